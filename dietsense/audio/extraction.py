@@ -1,0 +1,130 @@
+"""Encode a corpus into feature sets, one clip at a time, skipping what is already stored."""
+
+import logging
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from dietsense.audio.corpus import find_tables
+from dietsense.audio.decoding import AUDIO_SUFFIXES, MAX_CLIP_HOURS, load_clip, open_audio
+from dietsense.audio.encoders import load_encoder, with_weights
+from dietsense.audio.features import INDEX, FeatureSet
+from dietsense.audio.settings import FeatureSettings
+from dietsense.errors import BadFileError, InputError
+from dietsense.files import PathLike, as_paths, atomic, content_hash, find_files
+from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.store import Store
+
+log = logging.getLogger(__name__)
+
+_Outputs = list[tuple[FeatureSettings, Store]]
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """The sets that were written, how many clips went through a network, and the unreadable files."""
+
+    sets: list[FeatureSet]
+    encoded: int
+    failed: dict[str, str]
+
+
+def extract(
+    paths: PathLike | Iterable[PathLike],
+    settings: FeatureSettings | Sequence[FeatureSettings] | None = None,
+    *,
+    out: PathLike = "features",
+    labels: PathLike | None = None,
+    runtime: Runtime = DEFAULT_RUNTIME,
+) -> Extraction:
+    """Write one feature set per setting into `out`. Settings that differ only in the layer share a pass."""
+    wanted = [settings] if isinstance(settings, FeatureSettings) else settings or [FeatureSettings()]
+    sources = [path.absolute() for path in as_paths(paths)]
+    files = find_files(sources, AUDIO_SUFFIXES, "audio")
+    runtime.torch_device()
+    if labels and not Path(labels).is_file():
+        raise InputError(f"The table {labels} does not exist.")
+    sets = [_open_set(Path(out), with_weights(each, runtime), files) for each in dict.fromkeys(wanted)]
+    extraction = encode_clips(files, sets, runtime)
+    tables = [Path(labels).absolute()] if labels else find_tables(sources, sets[0].clips)
+    for each in sets:
+        each.sources = [str(path) for path in (tables if labels else sources)]
+        each.table_copies = [_copy_table(table, each.folder) for table in tables]
+        each.save()
+    return extraction
+
+
+def encode_clips(files: dict[str, Path], sets: list[FeatureSet], runtime: Runtime) -> Extraction:
+    """Fill each set's store and its list of clips."""
+    clips, failed = _hash_clips(files)
+    passes: defaultdict[FeatureSettings, _Outputs] = defaultdict(list)
+    for each in sets:
+        passes[replace(each.settings, layer=None)].append((each.settings, each.store))
+    encoded = 0
+    for shared, outputs in passes.items():
+        unique = {key: files[name] for name, key in clips.items()}
+        todo = [(key, path) for key, path in unique.items() if not all(store.has(key) for _, store in outputs)]
+        stage = f"Encoding with {' '.join(filter(None, (shared.net, shared.cmap)))}"
+        causes = runtime.map(stage, partial(_encode_clip, outputs, runtime.for_worker()), todo, feed=True)
+        bad = {key: cause for (key, _), cause in zip(todo, causes, strict=True) if cause}
+        failed |= {name: bad[key] for name, key in clips.items() if key in bad}
+        clips = {name: key for name, key in clips.items() if key not in bad}
+        encoded += len(todo) - len(bad)
+    for each in sets:
+        each.clips, each.failed, each.complete = clips, failed, True
+    return Extraction(sets, encoded, failed)
+
+
+def _hash_clips(files: dict[str, Path]) -> tuple[dict[str, str], dict[str, str]]:
+    """Each clip's content hash, and the cause for each file that its header already rules out."""
+    clips, failed = {}, {}
+    for name, path in files.items():
+        try:
+            with open_audio(path, MAX_CLIP_HOURS):
+                clips[name] = content_hash(path)
+        except BadFileError as error:
+            failed[name] = str(error)
+    return clips, failed
+
+
+def _open_set(out: Path, settings: FeatureSettings, files: dict[str, Path]) -> FeatureSet:
+    """A set to fill. A new one is marked as unfinished; an old one stays usable until the new list is saved."""
+    fresh = FeatureSet(out / settings.name, settings)
+    try:
+        earlier = FeatureSet.load(fresh.folder) if (fresh.folder / INDEX).is_file() else None
+    except InputError as error:
+        if not isinstance(error.__cause__, ValueError):  # only a damaged index is ours to replace
+            raise
+        earlier = None
+    if earlier is None:
+        fresh.save()
+    elif differing := settings.differences(earlier.settings):
+        raise InputError(f"{fresh.folder} holds features made with other {', '.join(differing)}. Choose another --out.")
+    elif gone := earlier.clips.keys() - files.keys():
+        log.warning(
+            "%s will list only the paths given now, without %d earlier clips such as %s. Their features are kept.",
+            *(settings.name, len(gone), min(gone)),
+        )
+    return fresh
+
+
+def _encode_clip(outputs: _Outputs, runtime: Runtime, item: tuple[str, Path]) -> str | None:
+    key, path = item
+    try:
+        samples = load_clip(path, outputs[0][0].sample_rate)
+    except BadFileError as error:
+        return str(error)
+    bags = load_encoder(outputs[0][0], runtime).encode(samples, [settings.layer for settings, _ in outputs])
+    for (_, store), bag in zip(outputs, bags, strict=True):
+        store.put(key, bag)
+    return None
+
+
+def _copy_table(table: Path, folder: Path) -> str:
+    name = f".labels/{content_hash(table)[:12]}/{table.name}"
+    with atomic(folder / name) as scratch:
+        shutil.copyfile(table, scratch)
+    return name

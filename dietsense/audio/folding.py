@@ -1,0 +1,55 @@
+"""Skip the work that a plot repeats.
+
+A 160 ms plot has 9 frames, stretched over 224 columns. So the early feature maps hold long runs
+of equal columns, and each run needs computing only once. This changes no value.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from torch import nn
+
+
+@dataclass(frozen=True)
+class Step:
+    """Pick `columns` from the previous step's output, then apply `layer` (a convolution has a ReLU)."""
+
+    columns: np.ndarray
+    layer: nn.Conv2d | nn.MaxPool2d
+
+
+def fold(trunk: nn.Sequential, columns: np.ndarray) -> tuple[list[Step], np.ndarray]:
+    """Plan `trunk` for an image whose column i is column `columns[i]` of a narrower input.
+
+    Returns the steps, and the columns that widen the last step's output to its true size.
+    """
+    steps = []
+    for layer in trunk:
+        if isinstance(layer, nn.Conv2d) and (layer.kernel_size, layer.stride) == ((3, 3), (1, 1)):
+            padded = np.concatenate([[-1], columns, [-1]])
+            picked, columns_after = _first_of_each_run(np.stack([padded[:-2], columns, padded[2:]], axis=1))
+            steps.append(Step(columns[picked], layer))
+        elif isinstance(layer, nn.MaxPool2d) and layer.kernel_size == 2:
+            pairs = columns.reshape(-1, 2)
+            picked, columns_after = _first_of_each_run(pairs)
+            steps.append(Step(pairs[picked].ravel(), layer))
+        elif isinstance(layer, nn.Conv2d | nn.MaxPool2d):
+            kernel, stride, padding = geometry(layer)
+            columns_after = np.arange((len(columns) + 2 * padding - kernel) // stride + 1)
+            steps.append(Step(columns, layer))
+        else:
+            continue
+        columns = columns_after
+    return steps, columns
+
+
+def geometry(layer: nn.Conv2d | nn.MaxPool2d) -> tuple[int, int, int]:
+    """A square layer's kernel size, stride and padding."""
+    kernel, stride, padding = (int(np.ravel(size)[0]) for size in (layer.kernel_size, layer.stride, layer.padding))
+    return kernel, stride, padding
+
+
+def _first_of_each_run(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows differ from the one before, and for every row the number of its run."""
+    new = np.concatenate([[True], (rows[1:] != rows[:-1]).any(axis=1)])
+    return new, np.cumsum(new) - 1

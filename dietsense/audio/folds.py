@@ -1,0 +1,122 @@
+"""Leave one speaker out. Everything that a fold fits, it fits without that speaker."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from dietsense.audio.bags import MeanAndDeviation
+from dietsense.audio.experiment import Experiment
+from dietsense.audio.pooling import Pooler, fit_scaling, reduction_notes, within_speakers
+from dietsense.audio.svm import C_VALUES, Machine, Readout, fit_machine
+from dietsense.audio.targets import Target
+from dietsense.errors import InputError
+from dietsense.runtime import Runtime
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """All that is learnt from the training clips, and the standardised vectors of every clip."""
+
+    poolers: list[Pooler]
+    mean: np.ndarray
+    scale: np.ndarray
+    machines: list[Machine]
+    vectors: np.ndarray
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One target's held-out predictions: as reported, at each fixed C, and the C that each speaker got."""
+
+    final: np.ndarray
+    by_c: np.ndarray
+    chosen: dict[str, float]
+
+
+def pool_once(experiment: Experiment) -> list[np.ndarray | None]:
+    """The vectors of the sets whose pooling fits nothing, and is therefore the same in every fold."""
+    return [
+        None if pooling.words else MeanAndDeviation().transform(features.bags(experiment.clips))
+        for features, pooling in zip(experiment.features, experiment.poolings, strict=True)
+    ]
+
+
+def fit(experiment: Experiment, train: np.ndarray, pooled: list[np.ndarray | None], runtime: Runtime) -> Fitted:
+    """Fit codebooks, scaling and one machine per target on the clips where `train` is true."""
+    design, speakers = experiment.design, experiment.speakers
+    training_clips = [clip for clip, used in zip(experiment.clips, train, strict=True) if used]
+    poolers, blocks = [], []
+    for features, pooling, block in zip(experiment.features, experiment.poolings, pooled, strict=True):
+        pooler = pooling.pooler(design.seed, str(runtime.torch_device())).fit(features.bags(training_clips))
+        block = pooler.transform(features.bags(experiment.clips)) if block is None else block
+        poolers.append(pooler)
+        blocks.append(within_speakers(block, speakers) if design.normalize and speakers is not None else block)
+    mean, scale = fit_scaling([block[train] for block in blocks])
+    vectors = (np.hstack(blocks) - mean) / scale
+    training = vectors[train]
+    gram = training @ training.T
+    machines = []
+    for target in experiment.targets:
+        known, used = target.known[train], target.known & train
+        groups = None if speakers is None else speakers[used]
+        machines.append(fit_machine(gram[np.ix_(known, known)], target.values[used], groups, design.c))
+    return Fitted(poolers, mean, scale, machines, vectors)
+
+
+def cross_validate(experiment: Experiment, runtime: Runtime) -> tuple[list[Predictions], list[str]]:
+    """Every clip's prediction from the fold that left its speaker out, per target, and any notices."""
+    speakers = experiment.speakers
+    assert speakers is not None
+    names = np.unique(speakers).tolist()
+    if len(names) < 2:
+        raise InputError(f"Leaving one speaker out needs two speakers or more; '{experiment.group}' has only '{names[0]}'.")
+    notes = [note for target in experiment.targets for note in _check_folds(target, speakers)]
+    if len(names) == 2 and experiment.design.c is None:
+        notes.append("With two speakers, C is chosen on folds of the one training speaker's clips.")
+    task = partial(_run_fold, experiment, pool_once(experiment), runtime.for_worker())
+    folds = runtime.map(f"Folds of {experiment.name}", task, names)
+    order = np.argsort(np.argsort(speakers, kind="stable"))  # from speaker order back to clip order
+    predictions = [
+        Predictions(
+            np.concatenate([part.final for part in parts])[order],
+            np.concatenate([part.by_c for part in parts], axis=1)[:, order],
+            {speaker: c for part in parts for speaker, c in part.chosen.items()},
+        )
+        for parts in zip(*(parts for parts, _ in folds), strict=True)
+    ]
+    return predictions, notes + next((reduced for _, reduced in folds if reduced), [])
+
+
+def c_values(experiment: Experiment) -> tuple[float, ...]:
+    return C_VALUES if experiment.design.c is None else (experiment.design.c,)
+
+
+def _run_fold(
+    experiment: Experiment, pooled: list[np.ndarray | None], runtime: Runtime, speaker: str
+) -> tuple[list[Predictions], list[str]]:
+    train = np.asarray(experiment.speakers != speaker)
+    fitted = fit(experiment, train, pooled, runtime)
+    products = fitted.vectors[~train] @ fitted.vectors.T
+    parts = []
+    for target, machine in zip(experiment.targets, fitted.machines, strict=True):
+        decisions = machine.decisions(products[:, train & target.known])
+        by_c = np.stack([Readout(machine.readout.classes).predict(each) for each in decisions])
+        final = machine.readout.predict(decisions[machine.chosen])
+        parts.append(Predictions(final, by_c, {speaker: c_values(experiment)[machine.chosen]}))
+    return parts, reduction_notes(fitted.poolers)
+
+
+def _check_folds(target: Target, speakers: np.ndarray) -> list[str]:
+    notes = []
+    for speaker in np.unique(speakers):
+        rest = set(target.values[target.known & (speakers != speaker)].tolist())
+        if len(rest) < 2:
+            raise InputError(f"Without speaker '{speaker}', '{target.name}' has fewer than two values to learn from.")
+        if not target.is_quantity:
+            own = set(target.values[target.known & (speakers == speaker)].tolist())
+            notes += [
+                f"Only speaker '{speaker}' has the class '{name}' of '{target.name}', so that fold cannot predict it."
+                for name in sorted(own - rest)
+            ]
+    return notes

@@ -1,0 +1,104 @@
+"""A trained audio model: feature settings, codebooks and one linear map."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dietsense.audio.bags import BagOfFeatures
+from dietsense.audio.encoders import encode
+from dietsense.audio.pooling import Pooler, Pooling
+from dietsense.audio.settings import FeatureSettings
+from dietsense.audio.svm import Readout
+from dietsense.files import PathLike, settings_hash
+from dietsense.models import arrays_hash, read_model, write_model
+from dietsense.runs import run_folder
+from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+
+_CODEBOOK_ARRAYS = ("mean_", "scale_", "codebook_")
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A class with every class's probability, or a quantity with none."""
+
+    value: str | float
+    probabilities: dict[str, float]
+
+
+@dataclass(frozen=True)
+class AudioModel:
+    """Decision values are (pooled vector − mean) @ weights + bias.
+
+    `training` records what the model saw: `clips` (content hashes), `speakers`, their column
+    `group`, the median `clip_seconds`, `c` and `seed`.
+    """
+
+    target: str
+    features: list[FeatureSettings]
+    poolings: list[Pooling]
+    poolers: list[Pooler]
+    mean: np.ndarray
+    weights: np.ndarray
+    bias: np.ndarray
+    readout: Readout
+    training: dict[str, Any]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The class names, or none for a regression."""
+        return self.readout.classes
+
+    def decisions(self, bags: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
+        """(clips, outputs), from one list of bags per feature set."""
+        pooled = np.hstack([pooler.transform(own) for pooler, own in zip(self.poolers, bags, strict=True)])
+        return np.einsum("cf,fo->co", pooled - self.mean, self.weights) + self.bias
+
+    def predict(self, samples: np.ndarray, rate: int, *, runtime: Runtime = DEFAULT_RUNTIME) -> Prediction:
+        """Predict one clip from an array of samples."""
+        decisions = self.decisions([[encode(samples, rate, settings, runtime=runtime)] for settings in self.features])
+        chances = dict(zip(self.classes, self.readout.probabilities(decisions)[0].tolist(), strict=False))
+        return Prediction(self.readout.predict(decisions)[0].item(), chances)
+
+    def fingerprint(self) -> str:
+        """Equal for two models only if they predict the same."""
+        return settings_hash([self._settings(), arrays_hash(self._arrays())])
+
+    def save(self, out: PathLike, *, force: bool = False) -> None:
+        with run_folder(out, force) as folder:
+            self.write(folder)
+
+    def write(self, folder: Path) -> None:
+        write_model(folder, "audio", self._settings(), self._arrays())
+
+    @classmethod
+    def load(cls, path: PathLike) -> "AudioModel":
+        with read_model(path, "audio") as (settings, arrays):
+            poolings = [Pooling(**pooling) for pooling in settings["pooling"]]
+            poolers = [pooling.pooler(settings["training"]["seed"]) for pooling in poolings]
+            for index, pooler in enumerate(poolers):
+                for name in _CODEBOOK_ARRAYS * isinstance(pooler, BagOfFeatures):
+                    setattr(pooler, name, arrays[f"{index}.{name}"])
+            features = [FeatureSettings(**each) for each in settings["features"]]
+            readout = Readout(**settings["readout"] | {"classes": tuple(settings["readout"]["classes"])})
+            linear = (arrays["mean"], arrays["weights"], arrays["bias"])
+            return cls(settings["target"], features, poolings, poolers, *linear, readout, settings["training"])
+
+    def _settings(self) -> dict[str, Any]:
+        return {
+            "target": self.target,
+            "features": [asdict(settings) for settings in self.features],
+            "pooling": [asdict(pooling) for pooling in self.poolings],
+            "readout": asdict(self.readout),
+            "training": self.training,
+        }
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        codebooks = {
+            f"{index}.{name}": getattr(pooler, name)
+            for index, pooler in enumerate(self.poolers)
+            for name in _CODEBOOK_ARRAYS * isinstance(pooler, BagOfFeatures)
+        }
+        return {"mean": self.mean, "weights": self.weights, "bias": self.bias, **codebooks}

@@ -1,0 +1,56 @@
+"""What a table's cells mean: missing values, numbers, and one spelling per name."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from dietsense.errors import InputError
+
+_MISSING = frozenset({"", "?", "-", "–", "—", ".", "na", "n/a", "n.a.", "#n/a", "nan", "null", "<na>", "\\n"})
+_GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}
+
+
+def is_missing(cell: str) -> bool:
+    return cell.casefold() in _MISSING
+
+
+def number(cell: str) -> float | None:
+    """The value of `12.5`, `12,5`, `1.234,5`, `1 234` or `75 %`. None for other text."""
+    text = re.sub(r"(?<=\d)[ '’](?=\d{3}\b)| ?%$", "", cell).replace("−", "-")
+    decimal = max(",.", key=text.rfind)
+    if text.count(decimal) > 1 and _GROUPED[decimal].fullmatch(text):
+        text = text.replace(decimal, "")
+    elif "," in text and "." in text:
+        whole, _, fraction = text.rpartition(decimal)
+        if not _GROUPED[",.".replace(decimal, "")].fullmatch(whole):
+            return None
+        text = f"{re.sub('[,.]', '', whole)}.{fraction}"
+    if not re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", text):
+        return None
+    value = float(text.replace(",", "."))
+    return value if math.isfinite(value) else None
+
+
+def check_thousands(cells: Iterable[tuple[str, str]]) -> None:
+    """Refuse a column of (cell, place) in which `1,234` or `1.234` could be either size."""
+    cells = list(cells)
+    for mark, other in (",.", ".,"):
+        marked = [(cell, place) for cell, place in cells if cell.count(mark) == 1 and other not in cell]
+        doubtful = [(cell, place) for cell, place in marked if _GROUPED[mark].fullmatch(cell)]
+        # A point is a decimal point unless the column also has decimal commas.
+        suspect = mark == "," or any("," in cell for cell, _ in cells)
+        if doubtful and len(doubtful) == len(marked) and suspect:
+            cell, place = doubtful[0]
+            raise InputError(
+                f"{place}: '{cell}' could be {cell.replace(mark, '')} or {cell.replace(mark, '.')}. "
+                "Write the column with decimal points and no thousands marks."
+            )
+
+
+def usual_spellings(names: Iterable[str]) -> dict[str, str]:
+    """Map each name to the most common of the spellings that differ from it only in case, or as 1 and 1.0."""
+    groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for name in names:
+        groups[re.sub(r"^(-?\d+)[.,]0+$", r"\1", name).casefold()][name] += 1
+    return {name: min(group, key=lambda n: (-group[n], n)) for group in groups.values() for name in group}

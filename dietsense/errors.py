@@ -1,0 +1,21 @@
+"""The errors that a user can act on. Each message names the cause and, where there is one, the fix."""
+
+
+class DietsenseError(Exception):
+    """Base of every error that dietsense raises on purpose."""
+
+
+class UsageError(DietsenseError):
+    """The call itself is wrong: an unknown name, or an option that does not apply."""
+
+
+class InputError(DietsenseError):
+    """The data cannot be used as it stands."""
+
+
+class BadFileError(InputError):
+    """One recording or photo is unreadable or past a limit. The other files can go on."""
+
+
+class WeightsError(DietsenseError):
+    """Pretrained weights are missing, damaged, or not the ones that a model was made with."""

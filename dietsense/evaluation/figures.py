@@ -1,0 +1,70 @@
+"""Figures as image bytes, drawn without pyplot or a screen."""
+
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image
+
+ACCENT = "#1f6f5c"
+
+
+@contextmanager
+def drawing(width: float, height: float) -> Iterator[Figure]:
+    """A figure, sized in inches, in which a label such as `$5` stays text."""
+    style = {"text.parse_math": False, "text.usetex": False, "font.size": 9}
+    with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield Figure(figsize=(width, height), dpi=130, layout="constrained")
+
+
+def png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png")
+    return buffer.getvalue()
+
+
+def jpeg(image: Image.Image, longest: int) -> bytes:
+    """A copy at most `longest` pixels long, without metadata."""
+    small, buffer = image.copy(), io.BytesIO()
+    small.thumbnail((longest, longest))
+    small.save(buffer, "JPEG", quality=80)
+    return buffer.getvalue()
+
+
+def heat_table(
+    shades: np.ndarray, texts: Sequence[Sequence[str]], rows: Sequence[str], columns: Sequence[str], title: str
+) -> bytes:
+    """A grid of texts on cells shaded from 0 to 1. A NaN cell stays blank."""
+    margin = 0.07 * min(40, max(map(len, rows)))
+    with drawing(min(1.2 + margin + 0.6 * len(columns), 16), min(1.5 + 0.45 * len(rows), 16)) as figure:
+        axes = figure.subplots()
+        axes.imshow(shades, cmap="Greens", vmin=0, vmax=1.1, aspect="auto")
+        axes.set_xticks(range(len(columns)), [name[:40] for name in columns], rotation=35, ha="right")
+        axes.set_yticks(range(len(rows)), [name[:40] for name in rows])
+        figure.suptitle(title, fontsize=10)
+        if shades.size <= 900:
+            for (row, column), shade in np.ndenumerate(shades):
+                colour = "white" if shade > 0.65 else "black"
+                axes.text(column, row, texts[row][column], ha="center", va="center", color=colour)
+        return png(figure)
+
+
+def confusion_figure(confusion: np.ndarray, classes: Sequence[str]) -> bytes:
+    """Counts, shaded by their share of the true class."""
+    shares = confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1)
+    return heat_table(shares, confusion.astype(str).tolist(), classes, classes, "Truth (rows) and prediction")
+
+
+def scatter_figure(truth: np.ndarray, predicted: np.ndarray) -> bytes:
+    """Predictions against the truth, with the line of perfect agreement."""
+    with drawing(4.2, 4) as figure:
+        axes = figure.subplots()
+        axes.axline((truth.mean(), truth.mean()), slope=1, color="grey", linewidth=1)
+        axes.scatter(truth, predicted, s=12, alpha=0.5, color=ACCENT, linewidths=0)
+        axes.set(xlabel="truth", ylabel="prediction")
+        return png(figure)

@@ -1,0 +1,68 @@
+"""Photos as people see them: upright, RGB, 8 bit."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pillow_heif
+from PIL import Image, ImageCms, ImageOps
+
+from dietsense.errors import BadFileError
+
+pillow_heif.register_heif_opener()
+
+PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".avif", ".bmp", ".tif", ".tiff"})
+MAX_PIXELS = 200_000_000
+
+# Pillow refuses at twice its limit, which would fall short of ours.
+if Image.MAX_IMAGE_PIXELS:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2)
+
+
+@contextmanager
+def open_image(path: Path) -> Iterator[Image.Image]:
+    """Open an image without decoding it. Any failure in the block becomes a `BadFileError`."""
+    too_large = f"is larger than the limit of {MAX_PIXELS // 10**6} megapixels"
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise BadFileError(too_large)
+            yield image
+    except Image.DecompressionBombError as error:
+        raise BadFileError(too_large) from error
+    except Image.UnidentifiedImageError as error:
+        raise BadFileError("is not a photo" if path.stat().st_size else "is empty") from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, ImageCms.PyCMSError) as error:
+        raise BadFileError(f"is not a readable photo ({error})") from error
+
+
+def load_photo(path: Path) -> Image.Image:
+    """Decode a photo. The result carries none of the file's metadata."""
+    with open_image(path) as image:
+        image.load()
+        return as_photo(image)
+
+
+def as_photo(image: Image.Image) -> Image.Image:
+    """Apply the EXIF rotation and convert to RGB, with transparency on white."""
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):
+        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    elif image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
+        srgb = ImageCms.createProfile("sRGB")
+        image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
+    if image.has_transparency_data:
+        layer = image.convert("RGBA")
+        image = Image.new("RGB", image.size, "white")
+        image.paste(layer, mask=layer)
+    photo = image if image.mode == "RGB" else image.convert("RGB")
+    photo.info = {}
+    return photo
+
+
+def square(photo: Image.Image, side: int, resample: Image.Resampling = Image.Resampling.BILINEAR) -> np.ndarray:
+    """The photo squeezed to (side, side, 3) bytes."""
+    return np.array(photo.resize((side, side), resample))
