@@ -80,10 +80,10 @@ def clean_cell(text: str) -> str:
     return text
 
 
-def read_table(path: PathLike, *, list_last: bool = False) -> Table:
+def read_table(path: PathLike, *, list_columns: Sequence[str] = ()) -> Table:
     """Read CSV (comma, semicolon or tab) or xlsx.
 
-    With `list_last`, cells past the header's end join the last column, for a list typed without quotes.
+    If the last column is one of `list_columns`, surplus cells join it: a list typed without quotes.
     """
     path = Path(path)
     if not path.is_file():
@@ -104,7 +104,7 @@ def read_table(path: PathLike, *, list_last: bool = False) -> Table:
         if cells == header or (cells[0].startswith("# ") and len(header) > 1):
             continue
         if len(cells) > len(header):
-            if not list_last:
+            if not find_column(header[-1:], *list_columns):
                 raise InputError(
                     f"{place} has {len(cells)} cells, but the header has {len(header)}. "
                     f"Put quotes around a value that contains '{delimiter}', or name every column."
@@ -119,12 +119,16 @@ def read_table(path: PathLike, *, list_last: bool = False) -> Table:
 
 def no_column(source: str, wanted: str, columns: Iterable[str], fix: str) -> InputError:
     """The error for a column that a table lacks."""
-    return InputError(f"{source} has no column '{wanted}'. Its columns: {listing(columns, 20) or 'none'}. {fix}")
+    return InputError(
+        f"{source} has no column '{wanted}'. Its columns: {listing(columns, 20) or 'none'}. {fix}"
+    )
 
 
 def _check_size(path: Path, size: int, factor: int = 1) -> None:
     if size > factor * MAX_TABLE_BYTES:
-        raise InputError(f"{path.name} is larger than the limit of {MAX_TABLE_BYTES // 10**6} MB for a table.")
+        raise InputError(
+            f"{path.name} is larger than the limit of {MAX_TABLE_BYTES // 10**6} MB for a table."
+        )
 
 
 def _lines(rows: Iterable[tuple[int, Iterable[str]]]) -> _Lines:
@@ -191,7 +195,9 @@ def _find_header(lines: _Lines) -> tuple[tuple[bool, bool, int], int]:
     filled = [sum(map(bool, cells)) for _, cells in lines]
     early = range(min(len(lines), _HEADER_WITHIN))
     usual, count = Counter(filled).most_common(1)[0]
-    if named := [index for index in early if find_column(lines[index][1], *FILE_COLUMNS) and filled[index] >= usual / 2]:
+    if named := [
+        index for index in early if find_column(lines[index][1], *FILE_COLUMNS) and filled[index] >= usual / 2
+    ]:
         start = max(named, key=lambda index: filled[index])
         return (filled[start] > 1, True, filled[start]), start
     start = next((index for index in early if filled[index] >= usual), 0)

@@ -12,10 +12,26 @@ from dietsense.audio.pooling import Pooling
 from dietsense.audio.prediction import predict
 from dietsense.audio.settings import FeatureSettings
 from dietsense.audio.sweeping import Sweep, sweep
+from dietsense.audio.timelines import timeline
 from dietsense.audio.training import train
 from dietsense.audio.validation import loso
 
 __all__ = [
-    "AudioModel", "BagOfFeatures", "Design", "FeatureSet", "FeatureSettings", "MeanAndDeviation", "Pooling", "Sweep",
-    "encode", "export", "extract", "loso", "plot", "predict", "sweep", "train",
+    "AudioModel",
+    "BagOfFeatures",
+    "Design",
+    "FeatureSet",
+    "FeatureSettings",
+    "MeanAndDeviation",
+    "Pooling",
+    "Sweep",
+    "encode",
+    "export",
+    "extract",
+    "loso",
+    "plot",
+    "predict",
+    "sweep",
+    "timeline",
+    "train",
 ]

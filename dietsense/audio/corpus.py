@@ -87,7 +87,9 @@ def read_labels(tables: Sequence[Table], clips: Collection[str]) -> Labels:
     source = listing(table.name for table in tables) or "The corpus, which has no label table,"
     if tables and not listed_in:
         raise InputError(f"No row of {source} names one of the clips, such as {next(iter(clips))}.")
-    folders = {name: column for name, column in _folder_columns(clips).items() if not find_column(cells, name)}
+    folders = {
+        name: column for name, column in _folder_columns(clips).items() if not find_column(cells, name)
+    }
     cells |= folders
     labelled = listed_in or folders.get("class", {})
     test = _test_partition(clips, cells, listed_in)

@@ -40,7 +40,9 @@ class Design:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "targets", (self.targets,) if isinstance(self.targets, str) else tuple(self.targets))
+        object.__setattr__(
+            self, "targets", (self.targets,) if isinstance(self.targets, str) else tuple(self.targets)
+        )
         if self.normalize not in (None, "speaker"):
             raise UsageError(f"--normalize takes 'speaker', not '{self.normalize}'.")
         if self.c is not None and not 0 < self.c <= 100:
@@ -98,7 +100,9 @@ def open_features(sources: FeatureSources, design: Design) -> list[Features]:
             opened.append(FeatureSet.load(source))
     for features in opened:
         if isinstance(features, FeatureSet) and not features.complete:
-            raise InputError(f"The extraction into {features.folder} did not finish. Run it again: it goes on.")
+            raise InputError(
+                f"The extraction into {features.folder} did not finish. Run it again: it goes on."
+            )
         if not features.clips:
             raise InputError(f"{features.name} holds no clips.")
     return opened
@@ -108,7 +112,9 @@ def prepare(sources: FeatureSources, design: Design, *, needs_speakers: bool) ->
     """Everything that can be checked before any fitting is checked here."""
     features = open_features(sources, design)
     features = [features[0], *(_named_like(other, features[0]) for other in features[1:])]
-    labels = read_labels([read_table(design.labels)] if design.labels else features[0].label_tables(), features[0].clips)
+    labels = read_labels(
+        [read_table(design.labels)] if design.labels else features[0].label_tables(), features[0].clips
+    )
     left_out = labels.left_out | {clip: cause for each in features for clip, cause in each.failed.items()}
     for each in features:
         others = {clip for other in features for clip in other.clips}
@@ -117,7 +123,9 @@ def prepare(sources: FeatureSources, design: Design, *, needs_speakers: bool) ->
     group = speaker_column(labels, design.group, required=needs_speakers)
     speakers = read_speakers(labels, group, clips) if group else None
     if speakers is not None:
-        left_out |= {clip: "has no speaker" for clip, speaker in zip(clips, speakers, strict=True) if not speaker}
+        left_out |= {
+            clip: "has no speaker" for clip, speaker in zip(clips, speakers, strict=True) if not speaker
+        }
         clips, speakers = [clip for clip in clips if clip not in left_out], speakers[speakers != ""]
     if len(clips) > MAX_CLIPS:
         raise InputError(f"{len(clips):,} labelled clips are more than the limit of {MAX_CLIPS:,}.")
@@ -125,7 +133,9 @@ def prepare(sources: FeatureSources, design: Design, *, needs_speakers: bool) ->
     for target in targets:
         notes += [target.note] if target.note else []
         if missing := [clip for clip, known in zip(clips, target.known, strict=True) if not known]:
-            notes.append(f"Clips without a value for '{target.name}' ({len(missing)}): {listing(missing, 5)}.")
+            notes.append(
+                f"Clips without a value for '{target.name}' ({len(missing)}): {listing(missing, 5)}."
+            )
     notes += [note for each in features for note in each.notes]
     notes += _twin_notes(features[0], clips, speakers) + _eat_notes(labels, clips, speakers)
     poolings = design.pooling.resolve([each.default_pooling for each in features])
@@ -144,7 +154,9 @@ def _named_like(features: Features, model: Features) -> Features:
     clips = {names[clip]: key for clip, key in features.clips.items()}
     changed = [clip for clip, key in clips.items() if model.clips.get(clip, key) != key]
     if changed and isinstance(model, FeatureSet):
-        raise InputError(f"{model.name} and {features.name} come from different audio for {listing(changed, 3)}. Extract both again.")
+        raise InputError(
+            f"{model.name} and {features.name} come from different audio for {listing(changed, 3)}. Extract both again."
+        )
     return replace(features, clips=clips)
 
 
@@ -153,7 +165,9 @@ def _twin_notes(features: Features, clips: list[str], speakers: np.ndarray | Non
     for clip, speaker in zip(clips, clips if speakers is None else speakers, strict=True):
         by_content[features.clips[clip]].setdefault(speaker, clip)
     twins = [" = ".join(copies.values()) for copies in by_content.values() if len(copies) > 1]
-    return [f"Identical files fall into different folds, which inflates scores: {listing(twins, 4)}."] * bool(twins)
+    return [f"Identical files fall into different folds, which inflates scores: {listing(twins, 4)}."] * bool(
+        twins
+    )
 
 
 def _eat_notes(labels: Labels, clips: list[str], speakers: np.ndarray | None) -> list[str]:

@@ -48,12 +48,16 @@ def export(
     values: Iterable[np.ndarray] = source.bags(clips)
     notes = []
     if bags:
-        pooler = design.pooling.resolve([source.default_pooling])[0].pooler(design.seed, str(runtime.torch_device()))
+        pooler = design.pooling.resolve([source.default_pooling])[0].pooler(
+            design.seed, str(runtime.torch_device())
+        )
         pooler.fit(source.bags(clip for clip in clips if clip not in labels.test))
         values = pooler.transform(source.bags(clips))[:, None]
         notes = reduction_notes([pooler])
         if hasattr(pooler, "codebook_"):
-            notes.append("The codebook saw all training speakers. For scores without that leak, use `audio loso`.")
+            notes.append(
+                "The codebook saw all training speakers. For scores without that leak, use `audio loso`."
+            )
     rows = 0
     with atomic(out) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = _Writer(file, out.suffix.lower() == ".arff", None if bags else source.settings.step, columns)
@@ -74,11 +78,20 @@ class _Writer:
         self.numeric = {name for name, texts in labels.items() if _is_quantity(texts)}
 
     def header(self, width: int) -> None:
-        numbers = ["timeStamp", *(f"neuron_{i}" for i in range(width))] if self.step else [f"bag_{i}" for i in range(width)]
+        numbers = (
+            ["timeStamp", *(f"neuron_{i}" for i in range(width))]
+            if self.step
+            else [f"bag_{i}" for i in range(width)]
+        )
         if not self.arff:
             self.file.write(",".join(["name", *numbers, *map(self._text, self.labels)]) + "\n")
             return
-        lines = ["@relation dietsense", "", "@attribute name string", *(f"@attribute {name} numeric" for name in numbers)]
+        lines = [
+            "@relation dietsense",
+            "",
+            "@attribute name string",
+            *(f"@attribute {name} numeric" for name in numbers),
+        ]
         for name, texts in self.labels.items():
             classes = ",".join(self._text(text) for text in sorted(set(texts)) if not is_missing(text))
             kind = "numeric" if name in self.numeric else f"{{{classes}}}" if classes else "string"

@@ -42,7 +42,9 @@ def pool_once(experiment: Experiment) -> list[np.ndarray | None]:
     ]
 
 
-def fit(experiment: Experiment, train: np.ndarray, pooled: list[np.ndarray | None], runtime: Runtime) -> Fitted:
+def fit(
+    experiment: Experiment, train: np.ndarray, pooled: list[np.ndarray | None], runtime: Runtime
+) -> Fitted:
     """Fit codebooks, scaling and one machine per target on the clips where `train` is true."""
     design, speakers = experiment.design, experiment.speakers
     training_clips = [clip for clip, used in zip(experiment.clips, train, strict=True) if used]
@@ -51,7 +53,9 @@ def fit(experiment: Experiment, train: np.ndarray, pooled: list[np.ndarray | Non
         pooler = pooling.pooler(design.seed, str(runtime.torch_device())).fit(features.bags(training_clips))
         block = pooler.transform(features.bags(experiment.clips)) if block is None else block
         poolers.append(pooler)
-        blocks.append(within_speakers(block, speakers) if design.normalize and speakers is not None else block)
+        blocks.append(
+            within_speakers(block, speakers) if design.normalize and speakers is not None else block
+        )
     mean, scale = fit_scaling([block[train] for block in blocks])
     vectors = (np.hstack(blocks) - mean) / scale
     training = vectors[train]
@@ -70,7 +74,9 @@ def cross_validate(experiment: Experiment, runtime: Runtime) -> tuple[list[Predi
     assert speakers is not None
     names = np.unique(speakers).tolist()
     if len(names) < 2:
-        raise InputError(f"Leaving one speaker out needs two speakers or more; '{experiment.group}' has only '{names[0]}'.")
+        raise InputError(
+            f"Leaving one speaker out needs two speakers or more; '{experiment.group}' has only '{names[0]}'."
+        )
     notes = [note for target in experiment.targets for note in _check_folds(target, speakers)]
     if len(names) == 2 and experiment.design.c is None:
         notes.append("With two speakers, C is chosen on folds of the one training speaker's clips.")
@@ -112,7 +118,9 @@ def _check_folds(target: Target, speakers: np.ndarray) -> list[str]:
     for speaker in np.unique(speakers):
         rest = set(target.values[target.known & (speakers != speaker)].tolist())
         if len(rest) < 2:
-            raise InputError(f"Without speaker '{speaker}', '{target.name}' has fewer than two values to learn from.")
+            raise InputError(
+                f"Without speaker '{speaker}', '{target.name}' has fewer than two values to learn from."
+            )
         if not target.is_quantity:
             own = set(target.values[target.known & (speakers == speaker)].tolist())
             notes += [

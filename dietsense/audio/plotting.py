@@ -45,14 +45,23 @@ def plot(
             (folder / stem).mkdir()
             windows = plotter.windows(samples)
             for index, window in enumerate(windows):
-                Image.fromarray(plotter.images(window[None])[0]).save(folder / stem / f"window-{index:05}.png")
+                Image.fromarray(plotter.images(window[None])[0]).save(
+                    folder / stem / f"window-{index:05}.png"
+                )
             picture = _labelled(samples, plotter, str(settings.cmap), name)
             (folder / stem / "spectrogram.png").write_bytes(picture)
             pictures += [Picture(picture, name, wide=True)] * (len(pictures) < _MOST_IN_REPORT)
             rows.append([name, len(windows), stem])
         summary = Grid(["file", "windows", "folder"], rows)
         sections = [Section("Spectrograms", pictures=pictures)]
-        results = Results("Mel plots", {"clips": summary.records()}, summary, asdict(settings), sections=sections, failed=failed)
+        results = Results(
+            "Mel plots",
+            {"clips": summary.records()},
+            summary,
+            asdict(settings),
+            sections=sections,
+            failed=failed,
+        )
         results.write(folder)
     return results
 
@@ -65,7 +74,14 @@ def _labelled(samples: np.ndarray, plotter: Plotter, cmap: str, title: str) -> b
     with drawing(8, 3.2) as figure:
         axes = figure.subplots()
         mesh = librosa.display.specshow(
-            level, sr=plotter.rate, hop_length=hop, x_axis="s", y_axis="mel", htk=plotter.htk, cmap=cmap, ax=axes
+            level,
+            sr=plotter.rate,
+            hop_length=hop,
+            x_axis="s",
+            y_axis="mel",
+            htk=plotter.htk,
+            cmap=cmap,
+            ax=axes,
         )
         axes.set(title=title, xlabel="time (s)", ylabel="frequency (Hz)")
         figure.colorbar(mesh, label="dB below the peak")

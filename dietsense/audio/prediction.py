@@ -28,7 +28,11 @@ _DOUBTFUL_SHOWN = 25
 
 
 def predict(
-    model: AudioModel, paths: PathLike | Iterable[PathLike], *, labels: PathLike | None = None, runtime: Runtime = DEFAULT_RUNTIME
+    model: AudioModel,
+    paths: PathLike | Iterable[PathLike],
+    *,
+    labels: PathLike | None = None,
+    runtime: Runtime = DEFAULT_RUNTIME,
 ) -> Results:
     """Predict every clip at `paths`. Labels come from `labels`, or from the tables and folders there."""
     sources = [path.absolute() for path in as_paths(paths)]
@@ -42,11 +46,15 @@ def predict(
             known = read_labels([read_table(table) for table in find_tables(sources, files)], files)
         except InputError as error:
             notes.append(f"Not scored: {error}")
-    sets = [FeatureSet(Store.cached("clips", asdict(s)).folder, with_weights(s, runtime)) for s in model.features]
+    sets = [
+        FeatureSet(Store.cached("clips", asdict(s)).folder, with_weights(s, runtime)) for s in model.features
+    ]
     failed = encode_clips(files, sets, runtime).failed
     clips = sets[0].clips
     if not clips:
-        raise InputError(f"No readable audio: {listing(f'{name} {cause}' for name, cause in failed.items())}.")
+        raise InputError(
+            f"No readable audio: {listing(f'{name} {cause}' for name, cause in failed.items())}."
+        )
     results = predict_bags(model, clips, [each.bags(clips) for each in sets], known)
     scored = known.left_out if known and results.metrics["targets"] else {}
     return replace(results, notes=notes + results.notes, left_out=scored, failed=failed)
@@ -58,7 +66,10 @@ def predict_bags(
     """`clips` maps names to content hashes, in the order of each feature set's `bags`."""
     decisions = model.decisions(bags)
     predicted = model.readout.predict(decisions)
-    columns, rows = ["file", "prediction"], [[clip, value] for clip, value in zip(clips, predicted.tolist(), strict=True)]
+    columns, rows = (
+        ["file", "prediction"],
+        [[clip, value] for clip, value in zip(clips, predicted.tolist(), strict=True)],
+    )
     sections = []
     if model.classes:
         columns += ["confidence", *(f"p_{name}" for name in model.classes)]
@@ -67,13 +78,19 @@ def predict_bags(
         doubtful = Grid(columns, sorted(rows, key=lambda row: row[2])[:_DOUBTFUL_SHOWN])
         sections.append(Section("The least certain clips", "Review these first.", [doubtful]))
     scores, scored, notes = _score(model, clips, predicted, labels) if labels else ({}, [], [])
-    named = ((PurePosixPath(clip).stem, f"{row[1]:.6g}" if not model.classes else row[1]) for clip, row in zip(clips, rows, strict=True))
+    named = (
+        (PurePosixPath(clip).stem, f"{row[1]:.6g}" if not model.classes else row[1])
+        for clip, row in zip(clips, rows, strict=True)
+    )
     table = Grid(columns, rows)
     return Results(
         f"Predictions: {model.target}",
         {"targets": scores, "predictions": table.records()},
         summary(scores) if scores else Grid(columns[:3], [row[:3] for row in rows]),
-        settings={"model": model.fingerprint(), "features": [asdict(settings) for settings in model.features]},
+        settings={
+            "model": model.fingerprint(),
+            "features": [asdict(settings) for settings in model.features],
+        },
         tables={"predictions.csv": table},
         files={"submission.csv": eat.submission(named)},
         sections=scored + sections,
@@ -92,22 +109,30 @@ def _score(
     target = read_target(labels, column, names, "classification" if model.classes else "regression")
     if model.classes:
         spelling = {name.casefold(): name for name in model.classes}
-        target = replace(target, values=np.array([spelling.get(value.casefold(), value) for value in target.values]))
+        target = replace(
+            target, values=np.array([spelling.get(value.casefold(), value) for value in target.values])
+        )
         if column in labels.from_folders and not set(target.values) & set(model.classes):
             return {}, [], []
     trained_on = set(model.training["clips"])
     seen = np.array([key in trained_on for key in clips.values()]) & target.known
-    notes = [f"Not scored, as the model was trained on them ({seen.sum()}): {listing(np.array(names)[seen], 5)}."] * bool(seen.any())
+    notes = [
+        f"Not scored, as the model was trained on them ({seen.sum()}): {listing(np.array(names)[seen], 5)}."
+    ] * bool(seen.any())
     target.values[seen] = "" if model.classes else np.nan
     if not target.known.any():
         return {}, [], notes or ["The labels of these clips are withheld, so there is no score."]
     group = find_column(labels.cells, model.training["group"] or "speaker", *SPEAKER_COLUMNS)
     speakers = read_speakers(labels, group, names) if group else None
-    if speakers is not None and (both := sorted(set(speakers[target.known]) & set(model.training["speakers"]))):
+    if speakers is not None and (
+        both := sorted(set(speakers[target.known]) & set(model.training["speakers"]))
+    ):
         notes.append(f"Speakers in both training and test, which inflates the score: {listing(both)}.")
     scores = score_target(target, predicted, speakers, model.training["seed"])
     if eat.task_columns(labels) and (task := eat.task_of(column)):
         scores["published_on_eat"] = eat.PUBLISHED["test"][task]
         if scores["clips"] != eat.TEST_CLIPS:
-            notes.append(f"These are not EAT's {eat.TEST_CLIPS} test clips, so the published scores are not comparable.")
+            notes.append(
+                f"These are not EAT's {eat.TEST_CLIPS} test clips, so the published scores are not comparable."
+            )
     return {model.target: scores}, [target_section(target, predicted, scores)], notes

@@ -51,7 +51,9 @@ class Machine:
         return gram @ self.duals + self.biases
 
 
-def fit_machine(gram: np.ndarray, truth: np.ndarray, speakers: np.ndarray | None, c: float | None = None) -> Machine:
+def fit_machine(
+    gram: np.ndarray, truth: np.ndarray, speakers: np.ndarray | None, c: float | None = None
+) -> Machine:
     """Solve at every C (or at `c`), and choose the one that predicts held-out training speakers best."""
     classes = () if truth.dtype.kind == "f" else tuple(np.unique(truth).tolist())
     values = C_VALUES if c is None else (c,)
@@ -62,7 +64,10 @@ def fit_machine(gram: np.ndarray, truth: np.ndarray, speakers: np.ndarray | None
         duals, biases = _solve(gram[np.ix_(train, train)], truth[train], classes, values)
         held_out[:, test] = gram[np.ix_(test, train)] @ duals + biases
     readouts = [_calibrate(truth, decisions, classes) for decisions in held_out]
-    scores = [score(truth, readout.predict(decisions)) for readout, decisions in zip(readouts, held_out, strict=True)]
+    scores = [
+        score(truth, readout.predict(decisions))
+        for readout, decisions in zip(readouts, held_out, strict=True)
+    ]
     chosen = int(np.argmax(np.nan_to_num(scores, nan=-1).round(9)))
     return Machine(*_solve(gram, truth, classes, values), chosen, readouts[chosen])
 
@@ -89,7 +94,9 @@ def _solve(
     return np.stack([duals for duals, _ in paths], axis=2), np.stack([b for _, b in paths], axis=1)[:, None]
 
 
-def _path(machine: SVC | SVR, gram: np.ndarray, y: np.ndarray, values: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
+def _path(
+    machine: SVC | SVR, gram: np.ndarray, y: np.ndarray, values: tuple[float, ...]
+) -> tuple[np.ndarray, np.ndarray]:
     """(C, clips) dual coefficients and (C,) biases, for rising C."""
     duals, biases = np.zeros((len(values), len(y))), np.zeros(len(values))
     if (y == y[0]).all():  # an inner fold can lack a class
@@ -117,5 +124,7 @@ def _calibrate(truth: np.ndarray, decisions: np.ndarray, classes: tuple[str, ...
     is_true = truth[:, None] == np.array(classes)
     doubt = 1 / (is_true @ is_true.sum(axis=0) + 2)[:, None]
     goals = np.where(is_true, 1 - doubt, doubt / (len(classes) - 1))
-    best = minimize_scalar(lambda t: -(goals * log_softmax(np.exp(t) * decisions, axis=1)).sum(), bounds=(-5, 7))
+    best = minimize_scalar(
+        lambda t: -(goals * log_softmax(np.exp(t) * decisions, axis=1)).sum(), bounds=(-5, 7)
+    )
     return Readout(classes, float(np.exp(best.x)))

@@ -106,7 +106,9 @@ def _check_labels(sources: list[Path], design: Design) -> None:
     tables = [design.labels] if design.labels else find_tables(sources, files)
     labels = read_labels([read_table(table) for table in tables], files)
     group = speaker_column(labels, design.group, required=True)
-    read_targets(labels, [clip for clip in labels.clips if clip not in labels.test], design.targets, group, design.task)
+    read_targets(
+        labels, [clip for clip in labels.clips if clip not in labels.test], design.targets, group, design.task
+    )
 
 
 def _available(grid: Sweep, runtime: Runtime) -> tuple[list[FeatureSettings], list[str]]:
@@ -130,13 +132,18 @@ def _combinations(settings: list[FeatureSettings], fusions: Sequence[str]) -> li
     return [[name] for name in names] + fused
 
 
-def _predictions(experiment: Experiment, folder: Path, runtime: Runtime) -> tuple[list[np.ndarray], list[str]]:
+def _predictions(
+    experiment: Experiment, folder: Path, runtime: Runtime
+) -> tuple[list[np.ndarray], list[str]]:
     """A row's held-out predictions, kept under a digest of everything that they depend on."""
     inputs = [
         dietsense.__version__,
         experiment.describe(),
         [[each.clips[clip] for clip in experiment.clips] for each in experiment.features],
-        [np.asarray(experiment.speakers).tolist(), *(target.values.tolist() for target in experiment.targets)],
+        [
+            np.asarray(experiment.speakers).tolist(),
+            *(target.values.tolist() for target in experiment.targets),
+        ],
     ]
     path = folder / ".sweep" / f"{settings_hash(inputs)}.safetensors"
     if (stored := read_arrays(path)) is None:
@@ -144,10 +151,15 @@ def _predictions(experiment: Experiment, folder: Path, runtime: Runtime) -> tupl
         stored = {"notes": np.frombuffer("\n".join(notices).encode(), np.uint8)}
         for target, predicted in zip(experiment.targets, predictions, strict=True):
             classes = np.unique(target.values)
-            stored[f"target {target.name}"] = predicted.final if target.is_quantity else classes.searchsorted(predicted.final)
+            stored[f"target {target.name}"] = (
+                predicted.final if target.is_quantity else classes.searchsorted(predicted.final)
+            )
         write_arrays(path, stored)
     finals = [stored[f"target {target.name}"] for target in experiment.targets]
-    decoded = [f if t.is_quantity else np.unique(t.values)[f] for t, f in zip(experiment.targets, finals, strict=True)]
+    decoded = [
+        f if t.is_quantity else np.unique(t.values)[f]
+        for t, f in zip(experiment.targets, finals, strict=True)
+    ]
     return decoded, stored["notes"].tobytes().decode().splitlines()
 
 
@@ -203,11 +215,20 @@ def _results(rows: list[_Row], record: dict[str, Any], notes: list[str], failed:
         entries = _compare(rows, target, [row.predictions[index] for row in rows])
         metrics[target.name] = {"rows": entries}
         table += [[target.name, target.metric.upper(), *entry.values()] for entry in entries]
-        picture = _heat_map(rows, [entry[target.metric] for entry in entries], f"{target.name}: {target.metric.upper()}")
+        picture = _heat_map(
+            rows, [entry[target.metric] for entry in entries], f"{target.name}: {target.metric.upper()}"
+        )
         files[f"heatmap-{stems[target.name]}.png"] = picture
         sections.append(Section(target.name, pictures=[Picture(picture, "Darker is better.")]))
         predictions += [
-            [entry["features"], entry["pooling"], first.clips[i], target.name, target.values[i], row.predictions[index][i]]
+            [
+                entry["features"],
+                entry["pooling"],
+                first.clips[i],
+                target.name,
+                target.values[i],
+                row.predictions[index][i],
+            ]
             for row, entry in zip(rows, entries, strict=True)
             for i in np.flatnonzero(target.known)
         ]

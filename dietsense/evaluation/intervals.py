@@ -21,7 +21,10 @@ def bootstrap(score: Callable[[np.ndarray], float], groups: np.ndarray, *, seed:
     draws = (random.integers(len(names), size=len(names)) for _ in range(RESAMPLES))
     single = np.concatenate(members) if sizes.max() == 1 else None
     scores = np.array(
-        [score(np.concatenate([members[g] for g in draw]) if single is None else single[draw]) for draw in draws]
+        [
+            score(np.concatenate([members[g] for g in draw]) if single is None else single[draw])
+            for draw in draws
+        ]
     )
     scores = scores[np.isfinite(scores)]
     return np.quantile(scores, [0.025, 0.975]).tolist() if len(scores) else [np.nan, np.nan]

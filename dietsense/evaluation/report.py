@@ -20,11 +20,6 @@ class Picture:
     caption: str
     wide: bool = False
 
-    @property
-    def uri(self) -> str:
-        kind = "png" if self.data.startswith(b"\x89PNG") else "jpeg"
-        return f"data:image/{kind};base64,{base64.b64encode(self.data).decode()}"
-
 
 @dataclass(frozen=True)
 class Section:
@@ -43,11 +38,16 @@ def shown(value: Any) -> str:
     return f"{value:.3f}" if isinstance(value, float) else str(value)
 
 
+def data_uri(image: bytes) -> str:
+    kind = "png" if image.startswith(b"\x89PNG") else "jpeg"
+    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
+
+
 def render(path: Path, template: str, **content: Any) -> None:
     """Fill a template, named by its path inside the package."""
     loader = jinja2.PackageLoader("dietsense", ".")
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters["shown"] = shown
+    environment.filters.update(shown=shown, data_uri=data_uri)
     environment.get_template(template).stream(**content).dump(str(path), "utf-8")

@@ -1,7 +1,7 @@
 """The frozen networks that turn a photo into a bag of instances."""
 
 from dataclasses import asdict, dataclass
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from dietsense.errors import BadFileError, UsageError
+from dietsense.inference import Forward, once_per_process
 from dietsense.runtime import Runtime
 from dietsense.store import Store
 from dietsense.vision.photos import load_photo, square
@@ -59,25 +60,13 @@ def build_backbone(net: str, weights: Weights | None = None) -> nn.Module:
     return backbone.eval().to(memory_format=torch.channels_last)
 
 
-@torch.inference_mode()
-def encode_tokens(backbone: nn.Module, photo: Image.Image) -> np.ndarray:
-    """DINOv2's class token, then its 28 × 28 patch tokens row by row: (785, 384)."""
-    pixels = normalise(square(photo, TOKEN_SIDE, Image.Resampling.BICUBIC))[None]
-    tokens = backbone.forward_features(pixels.to(next(backbone.parameters()).device))  # type: ignore[operator]
-    return tokens[0].half().cpu().numpy()
-
-
-@torch.inference_mode()
-def encode_patches(backbone: nn.Module, photo: Image.Image, corners: np.ndarray) -> np.ndarray:
-    """ResNet-34's pooled output for each patch: (patches, 512)."""
-    pixels, device = square(photo, PAPER_SIDE), next(backbone.parameters()).device
-    batches = np.array_split(corners, -(-len(corners) // (64 if device.type == "cpu" else 1024)))
-    return torch.cat([backbone(cut_patches(pixels, batch).to(device)) for batch in batches]).half().cpu().numpy()
-
-
 @dataclass(frozen=True)
 class Encoding:
-    """What decides a photo's stored bag. `overlap` and `pool` choose ResNet-34's patches."""
+    """What decides a photo's bag.
+
+    DINOv2 gives its class token and 28 × 28 patch tokens. ResNet-34 gives one row per patch of
+    the grid at `overlap`: all of them in order, or a `pool` of them drawn by the photo's hash.
+    """
 
     net: str
     weights: str
@@ -88,31 +77,45 @@ class Encoding:
     def store(self) -> Store:
         return Store.cached("photos", {**asdict(self), "side": TOKEN_SIDE})
 
+    def encode(self, photo: Image.Image, runtime: Runtime, key: str = "0") -> np.ndarray:
+        """An (instances, features) float16 array."""
+        forward = _frozen(self.net, self.weights, runtime.for_worker())
+        if self.overlap is None:
+            return (
+                forward(normalise(square(photo, TOKEN_SIDE, Image.Resampling.BICUBIC))[None])[0]
+                .half()
+                .numpy()
+            )
+        pixels, corners = square(photo, PAPER_SIDE), patch_grid(self.overlap)
+        if self.pool:
+            corners = np.random.default_rng(int(key[:16], 16)).permutation(corners)[: self.pool]
+        batches = np.array_split(corners, -(-len(corners) // (64 if forward.device.type == "cpu" else 1024)))
+        return torch.cat([forward(cut_patches(pixels, batch)) for batch in batches]).half().numpy()
 
-@lru_cache(maxsize=2)
-def frozen_backbone(net: str, sha256: str, runtime: Runtime) -> nn.Module:
-    """The pretrained network, loaded once per process."""
-    return build_backbone(net, fetch(net, runtime.weights, expect=sha256)).to(runtime.torch_device())
+
+@once_per_process
+def _frozen(net: str, sha256: str, runtime: Runtime) -> Forward:
+    device = runtime.torch_device()
+    backbone = build_backbone(net, fetch(net, runtime.weights, expect=sha256)).to(device)
+    return Forward(backbone.forward_features if net == "dinov2" else backbone, device)  # type: ignore[arg-type]
 
 
-def encode_photos(photos: dict[str, Path], encoding: Encoding, runtime: Runtime) -> dict[str, str]:
-    """Store the bag of each photo (by content hash) that has none yet. Returns why any failed."""
+def encode_photos(
+    photos: dict[str, Path], encoding: Encoding, runtime: Runtime
+) -> tuple[int, dict[str, str]]:
+    """Store the bag of each photo (by content hash) that has none. Returns how many, and why any failed."""
     store = encoding.store
     todo = [(key, path.absolute()) for key, path in photos.items() if not store.has(key)]
-    causes = runtime.map("Encoding photos", partial(_encode, encoding, store, runtime.for_worker()), todo)
-    return {key: cause for (key, _), cause in zip(todo, causes, strict=True) if cause}
+    causes = runtime.map(
+        "Encoding photos", partial(_encode, encoding, store, runtime.for_worker()), todo, feed=True
+    )
+    return causes.count(None), {key: cause for (key, _), cause in zip(todo, causes, strict=True) if cause}
 
 
 def _encode(encoding: Encoding, store: Store, runtime: Runtime, item: tuple[str, Path]) -> str | None:
     key, path = item
     try:
-        photo = load_photo(path)
+        store.put(key, encoding.encode(load_photo(path), runtime, key))
     except BadFileError as error:
         return str(error)
-    backbone = frozen_backbone(encoding.net, encoding.weights, runtime)
-    if encoding.overlap is None:
-        store.put(key, encode_tokens(backbone, photo))
-    else:
-        corners = np.random.default_rng(int(key[:16], 16)).permutation(patch_grid(encoding.overlap))
-        store.put(key, encode_patches(backbone, photo, corners[: encoding.pool]))
     return None

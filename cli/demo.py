@@ -1,0 +1,38 @@
+"""`dietsense demo`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from dietsense.cli import options as o
+from dietsense.cli.console import print_grid, running
+
+
+def demo(
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Where to write. [default: dietsense-demo]")
+    ] = None,
+    seed: o.Seed = 0,
+    device: o.Device = "auto",
+    weights: o.Weights = None,
+    force: o.Force = False,
+    as_json: o.Json = False,
+    quiet: o.Quiet = False,
+) -> None:
+    """Run both pipelines and a diary on a small synthetic study, in a few minutes."""
+    from dietsense.demo import SYNTHETIC_NOTE, run_demo
+    from dietsense.runs import unused_folder
+
+    out = out or unused_folder(Path("dietsense-demo"))
+    with running(quiet, device, weights) as runtime:
+        runs = run_demo(out, seed=seed, force=force, runtime=runtime)
+    if as_json:
+        print(json.dumps({name: results.record() for name, results in runs.items()}, indent=1))
+        return
+    for results in runs.values():
+        print(f"\n{results.title}")
+        print_grid(results.summary)
+    print(f"\n{SYNTHETIC_NOTE}\n\nReports:")
+    print("\n".join(f"  {out / name / 'report.html'}" for name in runs))

@@ -1,0 +1,55 @@
+"""`dietsense`."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+import dietsense
+from dietsense.cli import audio, cache, demo, diary, vision
+from dietsense.cli.console import say
+from dietsense.cli.options import group
+from dietsense.errors import DietsenseError, UsageError
+
+app = group("Tell what people eat, from photos and from sound.")
+app.command()(demo.demo)
+app.command()(diary.diary)
+app.add_typer(audio.app, name="audio")
+app.add_typer(vision.app, name="vision")
+app.add_typer(cache.app, name="cache")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"dietsense {dietsense.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit with 0 when done, 1 on failure and 2 on a wrong call."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        app(arguments, prog_name="dietsense")
+    except DietsenseError as error:
+        say(f"Error: {error}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except (OSError, MemoryError) as error:
+        say(
+            f"Error: {str(error) or 'out of memory'}. Finished work is kept, and the same command goes on from there."
+        )
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

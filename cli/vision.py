@@ -1,0 +1,140 @@
+"""`dietsense vision`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from dietsense.cli import options as o
+from dietsense.cli.console import destination, finish, running
+
+app = o.group("Recognise and outline food in photos, learning from photo-level labels alone.")
+
+Data = Annotated[
+    Path,
+    Argument(
+        metavar="DATA", help="FoodSeg103 (official or Parquet), a folder per class, or photos with a table."
+    ),
+]
+Targets = Annotated[
+    list[str] | None,
+    Option(
+        "--target",
+        metavar="NAME",
+        help="A class, meat, bakery, or your own group: fruit=apple,banana. Repeatable.",
+    ),
+]
+Model = Annotated[
+    Path | None, Option("--model", metavar="MODEL", help="[default: the bundled 103-food model]")
+]
+Overlap = Annotated[
+    float | None, Option(help="Paper preset: patch overlap when predicting. [default: 0.875]")
+]
+
+
+@app.command()
+def inspect(
+    data: Data = Path(),
+    targets: Targets = None,
+    labels: o.Labels = None,
+    skip_bad: o.SkipBad = False,
+    as_json: o.Json = False,
+    quiet: o.Quiet = False,
+) -> None:
+    """Count each target's positive, negative and excluded photos."""
+    from dietsense import vision
+
+    with running(quiet) as runtime:
+        results = vision.inspect(data, targets or (), labels=labels, runtime=runtime)
+    finish(results, None, as_json, skip_bad)
+
+
+@app.command()
+def train(
+    data: Data = Path(),
+    targets: Targets = None,
+    labels: o.Labels = None,
+    preset: Annotated[str, Option(help="dinov2, or paper for ResNet-34 on patches.")] = "dinov2",
+    epochs: Annotated[int | None, Option(help="Epochs with the encoder frozen. [paper: 50]")] = None,
+    finetune_epochs: Annotated[
+        int | None, Option(help="Paper preset: epochs of fine-tuning. [default: 80]")
+    ] = None,
+    finetune_photos: Annotated[
+        int | None, Option(help="Paper preset: photos per fine-tuning epoch. [default: all]")
+    ] = None,
+    pool: Annotated[
+        int | None, Option(help="Paper preset: patches per photo while frozen. [default: 841]")
+    ] = None,
+    overlap: Overlap = None,
+    validation: Annotated[float | None, Option(help="The share of photos kept for validation.")] = None,
+    seed: o.Seed = 0,
+    out: Annotated[Path | None, Option(metavar="MODEL", help="[default: a new folder in results/]")] = None,
+    device: o.Device = "auto",
+    weights: o.Weights = None,
+    scheduler: o.Scheduler = None,
+    skip_bad: o.SkipBad = False,
+    force: o.Force = False,
+    as_json: o.Json = False,
+    quiet: o.Quiet = False,
+) -> None:
+    """Train a model on every class, or on the targets. After a kill, the same command goes on."""
+    from dietsense import vision
+    from dietsense.vision.team import is_leader
+
+    out = destination(out, force, "vision-model")
+    recipe = vision.Recipe(preset, epochs, finetune_epochs, finetune_photos, pool, overlap, validation, seed)
+    with running(quiet or not is_leader(), device, weights, scheduler) as runtime:
+        _, results = vision.train(
+            data, targets or (), recipe, labels=labels, out=out, force=force, runtime=runtime
+        )
+    if is_leader():
+        finish(results, out, as_json, skip_bad)
+
+
+@app.command()
+def evaluate(
+    data: Data = Path(),
+    model: Model = None,
+    targets: Targets = None,
+    labels: o.Labels = None,
+    overlap: Overlap = None,
+    seed: o.Seed = 0,
+    out: o.Out = None,
+    device: o.Device = "auto",
+    weights: o.Weights = None,
+    scheduler: o.Scheduler = None,
+    skip_bad: o.SkipBad = False,
+    force: o.Force = False,
+    as_json: o.Json = False,
+    quiet: o.Quiet = False,
+) -> None:
+    """Score a model on the test split, leaving out any photo that it was trained on."""
+    from dietsense import vision
+
+    out, loaded = destination(out, force, "evaluate"), vision.VisionModel.load(model, overlap=overlap)
+    with running(quiet, device, weights, scheduler) as runtime:
+        results = vision.evaluate(data, loaded, targets or (), labels=labels, seed=seed, runtime=runtime)
+    finish(results, results.save(out, force=force), as_json, skip_bad)
+
+
+@app.command()
+def predict(
+    paths: o.Paths = None,
+    model: Model = None,
+    overlap: Overlap = None,
+    out: o.Out = None,
+    device: o.Device = "auto",
+    weights: o.Weights = None,
+    scheduler: o.Scheduler = None,
+    skip_bad: o.SkipBad = False,
+    force: o.Force = False,
+    as_json: o.Json = False,
+    quiet: o.Quiet = False,
+) -> None:
+    """Name and outline the foods in photos. A food's share is of the food area, not of weight."""
+    from dietsense import vision
+
+    out, loaded = destination(out, force, "predict"), vision.VisionModel.load(model, overlap=overlap)
+    with running(quiet, device, weights, scheduler) as runtime:
+        results = vision.predict(paths or ".", out, loaded, force=force, runtime=runtime)
+    finish(results, out, as_json, skip_bad)

@@ -1,0 +1,210 @@
+"""Slide a model over a recording of any length, in constant memory.
+
+The recording is encoded once, in stretches as long as the model's training clips. Every half
+second, the frames of one clip length around that moment are pooled and classified.
+"""
+
+import itertools
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import librosa
+import numpy as np
+import scipy.fft
+
+from dietsense.audio.decoding import open_audio, stated_seconds, stream_audio
+from dietsense.audio.encoders import load_encoder, with_weights
+from dietsense.audio.model import AudioModel
+from dietsense.audio.settings import FeatureSettings
+from dietsense.errors import BadFileError, InputError, UsageError
+from dietsense.files import content_hash
+from dietsense.runtime import Runtime
+from dietsense.store import Store, read_arrays, write_arrays
+
+STEP = 0.5
+SILENT_DB = -65
+#: Below this level, a step whose loudness varies by less than `_STEADY_DB` is room noise.
+QUIET_DB = -45
+
+_STEADY_DB = 4
+_STRETCH_STEPS = (4, 20)
+_FRAMES_PER_STEP = 10
+_BANDS = 48
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One row per step: class `probabilities` (all 0 in silence) and a coarse Mel `spectrum` in dB."""
+
+    probabilities: np.ndarray
+    spectrum: np.ndarray
+    seconds: float
+
+    @property
+    def audible(self) -> np.ndarray:
+        return self.probabilities.any(axis=1)
+
+
+@dataclass(frozen=True)
+class Scans:
+    """The scans of some recordings, read from the cache one at a time."""
+
+    paths: dict[str, Path]
+    encoded: int
+    failed: dict[str, str]
+
+    def __iter__(self) -> Iterator[tuple[str, Scan]]:
+        for name, path in self.paths.items():
+            if (arrays := read_arrays(path)) is None:
+                raise InputError(f"The cache lost the scan of {name}. Run the command again.")
+            yield name, Scan(arrays["probabilities"], arrays["spectrum"], float(arrays["seconds"]))
+
+
+def scan_recordings(model: AudioModel, files: dict[str, Path], runtime: Runtime) -> Scans:
+    """Scan the recordings that this model has not scanned before."""
+    if not model.classes:
+        raise UsageError(
+            f"A timeline needs a model of classes; this one predicts the quantity '{model.target}'."
+        )
+    store = Store.cached("recordings", {"model": model.fingerprint(), "step": STEP})
+    paths, failed = {}, {}
+    for name, file in files.items():
+        try:
+            with open_audio(file):
+                paths[name] = store.path(content_hash(file))
+        except BadFileError as error:
+            failed[name] = str(error)
+    todo = list(
+        {path: files[name].absolute() for name, path in paths.items() if read_arrays(path) is None}.items()
+    )
+    for settings in model.features * bool(todo):
+        with_weights(settings, runtime)
+    progress = None if runtime.scheduler else runtime.progress
+    task = partial(_scan_to_cache, model, replace(runtime.for_worker(), progress=progress))
+    causes = runtime.map("Recordings", task, todo, feed=True)
+    bad = {path: cause for (path, _), cause in zip(todo, causes, strict=True) if cause}
+    failed |= {name: bad[path] for name, path in paths.items() if path in bad}
+    return Scans(
+        {name: path for name, path in paths.items() if path not in bad}, len(todo) - len(bad), failed
+    )
+
+
+@dataclass(frozen=True)
+class _Step:
+    """`frames` holds one array per feature set, or is None in silence."""
+
+    frames: list[np.ndarray] | None
+    spectrum: np.ndarray
+    seconds: float
+
+
+def _scan_to_cache(model: AudioModel, runtime: Runtime, item: tuple[Path, Path]) -> str | None:
+    target, file = item
+    length = int(np.clip(round(model.training["clip_seconds"] / STEP), *_STRETCH_STEPS))
+    # Python's own buffers: hours of small arrays would fragment the heap between the network's large ones.
+    chances, spectra, seconds = bytearray(), bytearray(), 0.0
+    try:
+        for batch in _batched(_windows(_steps(model, file, length, runtime), length), 16):
+            probabilities = np.zeros((len(batch), len(model.classes)), np.float32)
+            if heard := [index for index, (centre, _) in enumerate(batch) if centre.frames]:
+                bags = [[_joined(batch[i][1], which) for i in heard] for which in range(len(model.features))]
+                probabilities[heard] = model.readout.probabilities(model.decisions(bags))
+            chances += probabilities.tobytes()
+            spectra += np.array([centre.spectrum for centre, _ in batch], np.int8).tobytes()
+            seconds += sum(centre.seconds for centre, _ in batch)
+    except BadFileError as error:
+        return str(error)
+    arrays = {
+        "probabilities": np.frombuffer(chances, np.float32).reshape(-1, len(model.classes)),
+        "spectrum": np.frombuffer(spectra, np.int8).reshape(-1, _BANDS),
+        "seconds": np.array(seconds),
+    }
+    write_arrays(target, arrays)
+    return None
+
+
+def _joined(window: list[_Step], which: int) -> np.ndarray:
+    return np.concatenate([step.frames[which] for step in window if step.frames])
+
+
+def _batched(
+    items: Iterator[tuple[_Step, list[_Step]]], size: int
+) -> Iterator[list[tuple[_Step, list[_Step]]]]:
+    return iter(lambda: list(itertools.islice(items, size)), [])
+
+
+def _windows(steps: Iterable[_Step], length: int) -> Iterator[tuple[_Step, list[_Step]]]:
+    """Each step, with the `length` steps around it."""
+    before = (length - 1) // 2
+    window: deque[_Step | None] = deque([None] * before, maxlen=length)
+    for step in itertools.chain(steps, [None] * (length - 1 - before)):
+        window.append(step)
+        if len(window) == length and (centre := window[before]):
+            yield centre, [step for step in window if step]
+
+
+def _steps(model: AudioModel, file: Path, length: int, runtime: Runtime) -> Iterator[_Step]:
+    rates = list(dict.fromkeys(settings.sample_rate for settings in model.features))
+    streams = zip(
+        *(_stretches(stream_audio(file, rate), round(length * STEP * rate)) for rate in rates), strict=False
+    )
+    with open_audio(file) as container:
+        expected = int(np.ceil(stated_seconds(container) / (length * STEP)))
+    frame = round(STEP * rates[0]) // _FRAMES_PER_STEP
+    filters = librosa.filters.mel(sr=rates[0], n_fft=frame, n_mels=_BANDS)
+    for stretches in runtime.track(file.name, streams, expected):
+        seconds = len(stretches[0]) / rates[0]
+        audible, spectra = _listen(stretches[0], frame, filters, int(np.ceil(seconds / STEP)))
+        bags = _encode(model, dict(zip(rates, stretches, strict=True)), runtime) if audible.any() else []
+        for index, spectrum in enumerate(spectra):
+            own = [
+                _frames_at(bag, settings, index) for bag, settings in zip(bags, model.features, strict=False)
+            ]
+            yield _Step(own if audible[index] else None, spectrum, min(STEP, seconds - index * STEP))
+
+
+def _stretches(blocks: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
+    rest = np.zeros(0, np.float32)
+    for block in blocks:
+        rest = np.concatenate([rest, block])
+        while len(rest) >= size:
+            yield rest[:size]
+            rest = rest[size:]
+    if len(rest):
+        yield rest
+
+
+def _listen(
+    samples: np.ndarray, frame: int, filters: np.ndarray, steps: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each step: whether there is anything to hear, and its spectrum."""
+    frames = np.resize(samples, (steps, _FRAMES_PER_STEP, frame))
+    levels = 10 * np.log10(frames.var(axis=2) + 1e-12)
+    peaks = levels.max(axis=1)
+    steady = peaks - np.median(levels, axis=1) < _STEADY_DB
+    audible = (peaks > SILENT_DB) & ~((peaks < QUIET_DB) & steady)
+    power = (np.abs(scipy.fft.rfft(frames * np.hanning(frame))) ** 2).mean(axis=1)
+    return audible, (10 * np.log10(np.einsum("sf,bf->sb", power, filters) + 1e-12)).clip(max=127)
+
+
+def _encode(model: AudioModel, by_rate: dict[int, np.ndarray], runtime: Runtime) -> list[np.ndarray]:
+    """One bag per feature set, with one pass for the layers of each network."""
+    bags: dict[FeatureSettings, np.ndarray] = {}
+    for settings in (settings for settings in model.features if settings not in bags):
+        shared = [other for other in model.features if settings.differences(other) in ([], ["layer"])]
+        encoded = load_encoder(settings, runtime).encode(
+            by_rate[settings.sample_rate], [each.layer for each in shared]
+        )
+        bags.update(zip(shared, encoded, strict=True))
+    return [bags[settings] for settings in model.features]
+
+
+def _frames_at(bag: np.ndarray, settings: FeatureSettings, step: int) -> np.ndarray:
+    """The frames whose centre lies in a step of the stretch, or else the nearest one."""
+    centres = np.arange(len(bag)) * settings.step + (settings.window or settings.step) / 2
+    first, last = np.searchsorted(centres, [step * STEP, (step + 1) * STEP])
+    first = min(first, len(bag) - 1)
+    return bag[first : max(last, first + 1)]

@@ -1,0 +1,49 @@
+"""The demo: generate, extract, score, train, and build a diary, with the real pretrained networks."""
+
+from pathlib import Path
+
+from dietsense import audio, vision
+from dietsense.demo.plates import write_foodseg
+from dietsense.demo.sounds import write_eat_corpus
+from dietsense.demo.study import write_study
+from dietsense.diary import build_diary
+from dietsense.evaluation.results import Results
+from dietsense.files import PathLike
+from dietsense.runs import check_out, run_folder
+from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+
+SYNTHETIC_NOTE = "SYNTHETIC DATA: generated sounds and drawn plates. The results show that the tools run, and nothing more."
+
+
+def run_demo(
+    out: PathLike, *, seed: int = 0, force: bool = False, runtime: Runtime = DEFAULT_RUNTIME
+) -> dict[str, Results]:
+    """Returns each run's results by the name of its folder in `out`. The inputs go to `synthetic-data`."""
+    out = check_out(out, force or (Path(out) / "SYNTHETIC.txt").is_file())
+    out.mkdir(parents=True, exist_ok=True)
+    (out / "SYNTHETIC.txt").write_text(SYNTHETIC_NOTE + "\n", "utf-8")
+    data = out / "synthetic-data"
+    corpus = write_eat_corpus(data / "eat-layout", seconds=1.2, seed=seed)
+    photos = write_foodseg(data / "foodseg-layout", seed=seed)
+    study = write_study(data / "study", seed=seed)
+    runs: dict[str, Results] = {}
+
+    def keep(name: str, results: Results, model: audio.AudioModel | vision.VisionModel | None = None) -> None:
+        results.title += " (synthetic data)"
+        results.notes.insert(0, SYNTHETIC_NOTE)
+        with run_folder(out / name, force=True) as folder:
+            results.write(folder)
+            if model:
+                model.write(folder)
+        runs[name] = results
+
+    networks = [audio.FeatureSettings("vgg16"), audio.FeatureSettings("whisper-tiny")]
+    deep_spectrum, whisper = audio.extract(corpus, networks, out=out / "features", runtime=runtime).sets
+    keep("audio-loso", audio.loso(deep_spectrum, audio.Design(seed=seed), runtime=runtime))
+    ears, tested = audio.train(whisper, audio.Design(seed=seed), runtime=runtime)
+    keep("audio-model", tested, ears)
+    eyes, trained = vision.train(photos, recipe=vision.Recipe(seed=seed), runtime=runtime)
+    keep("vision-model", trained, eyes)
+    keep("vision-evaluate", vision.evaluate(photos, eyes, seed=seed, runtime=runtime))
+    keep("diary", build_diary(study, audio_model=ears, vision_model=eyes, runtime=runtime))
+    return runs

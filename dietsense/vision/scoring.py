@@ -1,0 +1,104 @@
+"""Scores from what each test photo contributed, so that photos can be resampled."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from dietsense.evaluation.intervals import bootstrap
+from dietsense.evaluation.metrics import (
+    average_precision,
+    confusion_matrix,
+    defined_mean,
+    detection_scores,
+    ratio,
+)
+from dietsense.vision.targets import EXCLUDED
+
+
+@dataclass(frozen=True)
+class Tally:
+    """One photo's values per target or, stacked, every photo's.
+
+    `iou`, `mask_iou`, `ap` and `area` are NaN unless the photo is positive by the paper's rule.
+    The pixel counts have the background in front, and are 0 for a photo without a mask.
+    """
+
+    present: np.ndarray
+    labels: np.ndarray
+    probability: np.ndarray
+    reported: np.ndarray
+    iou: np.ndarray
+    mask_iou: np.ndarray
+    ap: np.ndarray
+    area: np.ndarray
+    true_pixels: np.ndarray
+    marked_pixels: np.ndarray
+    right_pixels: np.ndarray
+
+    @classmethod
+    def stack(cls, photos: list["Tally"]) -> "Tally":
+        return cls(*(np.stack([getattr(photo, field.name) for photo in photos]) for field in fields(cls)))
+
+    def confusion(self, target: int, photos: np.ndarray) -> np.ndarray:
+        labels, reported = self.labels[photos, target], self.reported[photos, target]
+        return confusion_matrix(labels[labels != EXCLUDED], reported[labels != EXCLUDED], 2)
+
+    def class_iou(self, photos: np.ndarray, classes: Any = slice(None)) -> np.ndarray:
+        """IoU over the pooled pixels. A class that is absent from the truth has none."""
+        true, marked, right = (
+            pixels[photos, classes].sum(axis=0)
+            for pixels in (self.true_pixels, self.marked_pixels, self.right_pixels)
+        )
+        return ratio(right, (true + marked - right) * (true > 0))
+
+    def photo_ap(self, target: int, photos: np.ndarray) -> float:
+        return average_precision(self.present[photos, target], self.probability[photos, target])
+
+
+def _with_intervals(
+    measures: dict[str, Callable[[np.ndarray], float]], count: int, seed: int, only: Any = None
+) -> dict[str, Any]:
+    everything = np.arange(count)
+    scores: dict[str, Any] = {name: measure(everything) for name, measure in measures.items()}
+    wanted = [name for name in measures if np.isfinite(scores[name]) and (only is None or name in only)]
+    return scores | {"intervals": {name: bootstrap(measures[name], everything, seed=seed) for name in wanted}}
+
+
+def overall_scores(tally: Tally, seed: int) -> dict[str, Any]:
+    """mIoU (with the background), pixel accuracy and photo-level mAP."""
+    targets = np.flatnonzero(tally.present.any(axis=0))
+    measures: dict[str, Callable[[np.ndarray], float]] = {
+        "miou": lambda at: defined_mean(tally.class_iou(at)),
+        "pixel_accuracy": lambda at: float(ratio(tally.right_pixels[at].sum(), tally.true_pixels[at].sum())),
+        "map": lambda at: defined_mean(np.array([tally.photo_ap(target, at) for target in targets])),
+    }
+    scores = _with_intervals(measures, len(tally.labels), seed)
+    return scores | {"background_iou": float(tally.class_iou(np.arange(len(tally.labels)), 0))}
+
+
+def target_scores(tally: Tally, target: int, seed: int) -> dict[str, Any]:
+    """The paper's Tables III to V for one target, and its pooled IoU and photo-level AP."""
+    measures: dict[str, Callable[..., float]] = {
+        name: lambda at, name=name: detection_scores(tally.confusion(target, at))[name]
+        for name in ("accuracy", "precision", "recall", "f1")
+    }
+    for name in ("iou", "mask_iou", "ap"):
+        measures[name] = lambda at, name=name: defined_mean(getattr(tally, name)[at, target])
+    measures["pooled_iou"] = lambda at: float(tally.class_iou(at, 1 + target))
+    measures["photo_ap"] = lambda at: tally.photo_ap(target, at)
+    (rejected, false_alarms), (missed, hits) = tally.confusion(target, np.arange(len(tally.labels))).tolist()
+    many = (
+        tally.labels.shape[1] > 10
+    )  # a thousand resamples of nine scores for a hundred foods would take long
+    return _with_intervals(
+        measures, len(tally.labels), seed, ("f1", "iou", "pooled_iou") if many else None
+    ) | {
+        "every_pixel_iou": defined_mean(tally.area[:, target]),
+        "photos": int(tally.present[:, target].sum()),
+        "positive": hits + missed,
+        "negative": rejected + false_alarms,
+        "excluded": int((tally.labels[:, target] == EXCLUDED).sum()),
+        "confusion": [[hits, missed], [false_alarms, rejected]],
+    }

@@ -1,0 +1,55 @@
+"""The processes that `torchrun` starts. Without it, the team is this process alone."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TypeVar
+
+import torch
+from torch import distributed, nn
+
+Value = TypeVar("Value")
+
+
+def is_leader() -> bool:
+    """Whether this process is the one that saves and prints."""
+    return not distributed.is_torchelastic_launched() or os.environ["RANK"] == "0"
+
+
+@dataclass(frozen=True)
+class Team:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    def gather(self, value: Value) -> list[Value]:
+        """Every process's value. All must call it, so it is also a barrier."""
+        values = [value] * self.size
+        if self.size > 1:
+            distributed.all_gather_object(values, value)
+        return values
+
+    def replicate(self, module: nn.Module) -> nn.Module:
+        """The module, with its gradients averaged over the team."""
+        return (
+            nn.parallel.DistributedDataParallel(module, broadcast_buffers=False) if self.size > 1 else module
+        )
+
+
+@contextmanager
+def joined(device: torch.device) -> Iterator[Team]:
+    """Join the team. On CUDA, each process takes the GPU of its local rank."""
+    if not distributed.is_torchelastic_launched():
+        yield Team(device)
+        return
+    if device.type == "cuda":
+        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+        torch.cuda.set_device(device)
+    # Processes wait for each other while they encode, which can take hours.
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=12))
+    try:
+        yield Team(device, distributed.get_rank(), distributed.get_world_size())
+    finally:
+        distributed.destroy_process_group()

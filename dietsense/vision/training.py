@@ -1,0 +1,208 @@
+"""Train a model from photo-level labels, with either preset."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+import numpy as np
+import torch
+
+import dietsense
+from dietsense.errors import InputError, UsageError
+from dietsense.evaluation.metrics import average_precision, confusion_matrix, defined_mean, detection_scores
+from dietsense.evaluation.results import Results
+from dietsense.files import PathLike, listing
+from dietsense.models import arrays_hash
+from dietsense.runs import check_out, run_folder
+from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.store import Store
+from dietsense.tables import Grid
+from dietsense.vision.datasets import open_dataset
+from dietsense.vision.encoders import Encoding, encode_photos
+from dietsense.vision.examples import Examples, read_examples
+from dietsense.vision.heads import PatchHead, RegionHead
+from dietsense.vision.loop import Trainer
+from dietsense.vision.model import VisionModel, photo_id
+from dietsense.vision.patch_training import PatchLearner, announce_time
+from dietsense.vision.recipes import TRAINING_OVERLAP, Recipe
+from dietsense.vision.region_training import load_regions, train_region_head
+from dietsense.vision.targets import (
+    EXCLUDED,
+    NEGATIVE,
+    POSITIVE,
+    Target,
+    check_disjoint,
+    makeup,
+    parse_targets,
+)
+from dietsense.vision.team import Team, joined
+from dietsense.weights import fetch
+
+
+def train(
+    data: PathLike,
+    targets: Sequence[str] = (),
+    recipe: Recipe | None = None,
+    *,
+    labels: PathLike | None = None,
+    out: PathLike | None = None,
+    force: bool = False,
+    runtime: Runtime = DEFAULT_RUNTIME,
+) -> tuple[VisionModel, Results]:
+    """Returns the model and its scores on the validation photos. With `out`, saves both.
+
+    The default preset learns every class of the data and reports the `targets`: knowing the other
+    foods is what keeps them out of a target's mask.
+    """
+    recipe, paper = recipe or Recipe(), bool(recipe and recipe.preset == "paper")
+    if out:
+        check_out(out, force)
+    dataset = open_dataset(data, labels)
+    chosen = parse_targets(targets, dataset.classes)
+    check_disjoint(chosen)
+    classes = chosen if paper else parse_targets((), dataset.classes)
+    weights = fetch(net := "resnet34" if paper else "dinov2", runtime.weights)
+    encoding = Encoding(net, weights.sha256, TRAINING_OVERLAP if paper else None, recipe.pool)
+    members = torch.from_numpy(makeup(classes, chosen))
+    with joined(runtime.torch_device()) as team:
+        if team.size > 1 and not paper:
+            raise UsageError(
+                "torchrun applies to --preset paper. To spread this preset's encoding, use --scheduler."
+            )
+        runtime = replace(runtime, device=str(team.device))
+        examples, left_out, failed = read_examples(dataset, classes, paper, runtime)
+        _check_learnable(_by_target(examples.labels, members), chosen, named=bool(targets))
+        if paper:
+            announce_time(
+                recipe,
+                len(examples.keys),
+                sum(not encoding.store.path(key).exists() for key in examples.keys),
+                team,
+            )
+        examples, unreadable = _encode(examples, encoding, team, runtime)
+        truth = _by_target(examples.labels, members)
+        notes = _check_learnable(truth, chosen, named=bool(targets))
+        identity = [
+            dietsense.__version__,
+            asdict(recipe),
+            asdict(encoding),
+            examples.keys,
+            arrays_hash({"y": examples.labels}),
+            team.size,
+        ]
+        # The DINOv2 head is so small that a GPU would only wait for its batches.
+        trainer = Trainer(
+            Store.cached("checkpoints", {"run": identity}).folder,
+            recipe.seed,
+            team if paper else Team(torch.device("cpu")),
+            runtime,
+        )
+        split = examples.split(recipe.validation or 0, trainer.generator("split"))
+        head: PatchHead | RegionHead
+        if paper:
+            head, backbone, probabilities = PatchLearner(examples, split, recipe, trainer).learn(
+                encoding.store, weights
+            )
+        else:
+            regions, backbone = load_regions(examples, encoding.store, trainer), {}
+            head, probabilities = train_region_head(
+                regions, examples, members, split, recipe.epochs or 0, trainer
+            )
+        held_out = (truth[split[1].numpy()], probabilities.numpy())
+        counts = dict(
+            zip((target.name for target in chosen), (truth == POSITIVE).sum(axis=0).tolist(), strict=True)
+        )
+        training = {"data": dataset.name, "photos": len(truth), "recipe": asdict(recipe), "positives": counts}
+        model = VisionModel(
+            replace(encoding, overlap=recipe.overlap, pool=None), head, classes, chosen,
+            0.5 if paper else _best_threshold(*held_out), frozenset(map(photo_id, examples.keys)), training, backbone,
+        )  # fmt: skip
+        results = replace(
+            _results(model, *held_out, trainer, notes),
+            left_out=dataset.left_out | left_out,
+            failed=failed | unreadable,
+        )
+        if team.rank == 0:
+            if out:
+                with run_folder(out, force) as folder:
+                    model.write(folder)
+                    results.write(folder)
+            shutil.rmtree(trainer.checkpoints, ignore_errors=True)
+    return model, results
+
+
+def _encode(
+    examples: Examples, encoding: Encoding, team: Team, runtime: Runtime
+) -> tuple[Examples, dict[str, str]]:
+    """Each process of the team encodes its share. Returns the examples that could be read, and the rest."""
+    share = dict(list(zip(examples.keys, examples.paths, strict=True))[team.rank :: team.size])
+    bad = {
+        key: cause
+        for own in team.gather(encode_photos(share, encoding, runtime)[1])
+        for key, cause in own.items()
+    }
+    return examples.without(set(bad)), {
+        name: bad[key] for name, key in zip(examples.names, examples.keys, strict=True) if key in bad
+    }
+
+
+def _by_target(labels: np.ndarray, members: torch.Tensor) -> np.ndarray:
+    positive, excluded = (
+        (labels == kind).astype(np.float32) @ members.numpy() > 0 for kind in (POSITIVE, EXCLUDED)
+    )
+    return np.select([positive, excluded], [POSITIVE, EXCLUDED], NEGATIVE)
+
+
+def _check_learnable(truth: np.ndarray, targets: list[Target], named: bool) -> list[str]:
+    """A named target needs photos with and without it. Among all classes, some may lack them."""
+    problems = {
+        target.name: f"is in {'every' if (own == POSITIVE).any() else 'no'} training photo"
+        for target, own in zip(targets, truth.T, strict=True)
+        if not {POSITIVE, NEGATIVE} <= set(own.tolist())
+    }
+    described = listing(f"'{name}' {problem}" for name, problem in problems.items())
+    if problems and (named or len(problems) == len(targets)):
+        raise InputError(f"A food is learnt from photos with it and without it, but {described}.")
+    return [f"Cannot be learnt: {described}."] * bool(problems)
+
+
+def _best_threshold(truth: np.ndarray, probabilities: np.ndarray) -> float:
+    """The one threshold with the best F1 over the validation photos' labels; of equals, the nearest to 0.5."""
+
+    def f1(threshold: float) -> float:
+        scores = detection_scores(confusion_matrix(truth, probabilities >= threshold, 2))
+        return float(np.nan_to_num(scores["f1"]))
+
+    return max(
+        sorted((step / 20 for step in range(4, 17)), key=lambda threshold: abs(threshold - 0.5)), key=f1
+    )
+
+
+def _results(
+    model: VisionModel, truth: np.ndarray, probabilities: np.ndarray, trainer: Trainer, notes: list[str]
+) -> Results:
+    scores = {}
+    for target, own, chances in zip(model.targets, truth.T, probabilities.T, strict=True):
+        labels, chances = own[own != EXCLUDED], chances[own != EXCLUDED]
+        scores[target.name] = detection_scores(confusion_matrix(labels, chances >= model.threshold, 2))
+        scores[target.name]["photo_ap"] = average_precision(labels == POSITIVE, chances)
+    rows = [
+        [name, model.training["positives"][name], own["f1"], own["photo_ap"]] for name, own in scores.items()
+    ]
+    validation = {
+        "photos": len(truth),
+        "map": defined_mean(np.array([row[3] for row in rows])),
+        "targets": scores,
+    }
+    used = "chose the epoch" if model.encoding.overlap is not None else "set the threshold"
+    return Results(
+        f"Vision model from {model.training['data']}",
+        {"validation": validation, "threshold": model.threshold},
+        Grid(["target", "training photos", "validation F1", "validation AP"], rows),
+        settings={**model.training, "encoding": asdict(model.encoding)},
+        tables={"history.csv": Grid(["phase", "epoch", "loss", "validation_loss"], trainer.history)},
+        notes=[
+            f"The {len(truth)} validation photos also {used}. For a score to report, run `dietsense vision evaluate`.",
+            *notes,
+        ],
+    )
