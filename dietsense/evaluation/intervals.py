@@ -7,11 +7,13 @@ import numpy as np
 RESAMPLES = 1000
 
 
-def bootstrap(score: Callable[[np.ndarray], float], groups: np.ndarray, *, seed: int) -> list[float]:
+def bootstrap(score: Callable[[np.ndarray], float], groups: np.ndarray, *, seed: int, centre: float | None = None) -> list[float]:
     """The percentile interval of `score(item indices)` when groups are drawn with replacement.
 
     Items of one group are not independent, so they enter or leave together. The same seed draws
     the same groups, which pairs the systems compared. With fewer than two groups, both ends are NaN.
+    A mean over many rare classes drifts upward, because a draw loses some of them: `centre` moves
+    the draws' median back onto the estimate.
     """
     names, inverse, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     if len(names) < 2:
@@ -27,4 +29,7 @@ def bootstrap(score: Callable[[np.ndarray], float], groups: np.ndarray, *, seed:
         ]
     )
     scores = scores[np.isfinite(scores)]
-    return np.quantile(scores, [0.025, 0.975]).tolist() if len(scores) else [np.nan, np.nan]
+    if not len(scores):
+        return [np.nan, np.nan]
+    low, middle, high = np.quantile(scores, [0.025, 0.5, 0.975]).tolist()
+    return [low, high] if centre is None else [low - middle + centre, high - middle + centre]

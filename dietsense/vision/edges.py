@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn.functional import interpolate, pad
 
 #: The longest side at each stage, and the distances in pixels over which its rounds of averaging reach.
-STAGES = ((112, (3, 2, 1, 3, 2, 1)), (224, (2, 1, 2, 1)), (448, (2, 1)))
-_COLOUR_SCALE = 14.0
+STAGES = ((112, (3, 2, 1, 3, 2, 1)), (224, (2, 1)), (448, (2, 1)))
+_COLOUR_SCALE = 6.0
 _NEIGHBOURS = [(down, right) for down in (-1, 0, 1) for right in (-1, 0, 1) if down or right]
 
 

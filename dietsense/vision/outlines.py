@@ -14,7 +14,7 @@ from dietsense.vision.targets import Target
 #: The paper's threshold on its heat maps.
 HEAT_THRESHOLD = 0.3
 #: In a region that is food, an unreported food needs 1 / this times the probability to beat a reported one.
-UNREPORTED_WEIGHT = 0.3
+UNREPORTED_WEIGHT = 0.2
 _STRIP_PIXELS = 4_000_000
 
 

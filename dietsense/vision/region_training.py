@@ -65,7 +65,7 @@ def train_region_head(
     head = RegionLearner(regions, labels, torch.arange(len(labels)), trainer, "Final").learn(epochs)
     head.calibration = _calibrate(torch.cat(evidence), (labels[validation] @ members.float()).clamp(max=1))
     if len(with_food := (found := torch.cat(likeness))[found > 0]):
-        head.min_likeness = 0.9 * with_food.quantile(0.01)
+        head.min_likeness = 0.85 * with_food.quantile(0.01)
     return head, (torch.cat(evidence) @ head.calibration).sigmoid()
 
 

@@ -63,7 +63,12 @@ def _with_intervals(
     everything = np.arange(count)
     scores: dict[str, Any] = {name: measure(everything) for name, measure in measures.items()}
     wanted = [name for name in measures if np.isfinite(scores[name]) and (only is None or name in only)]
-    return scores | {"intervals": {name: bootstrap(measures[name], everything, seed=seed) for name in wanted}}
+
+    def interval(name: str) -> list[float]:
+        centre = scores[name] if name in ("miou", "map") else None
+        return np.clip(bootstrap(measures[name], everything, seed=seed, centre=centre), 0, 1).tolist()
+
+    return scores | {"intervals": {name: interval(name) for name in wanted}}
 
 
 def overall_scores(tally: Tally, seed: int) -> dict[str, Any]:

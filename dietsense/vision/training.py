@@ -167,15 +167,13 @@ def _check_learnable(truth: np.ndarray, targets: list[Target], named: bool) -> l
 
 
 def _best_threshold(truth: np.ndarray, probabilities: np.ndarray) -> float:
-    """The one threshold with the best F1 over the validation photos' labels; of equals, the nearest to 0.5."""
+    """Half the best F1 on the validation photos' labels.
 
-    def f1(threshold: float) -> float:
-        scores = detection_scores(confusion_matrix(truth, probabilities >= threshold, 2))
-        return float(np.nan_to_num(scores["f1"]))
-
-    return max(
-        sorted((step / 20 for step in range(4, 17)), key=lambda threshold: abs(threshold - 0.5)), key=f1
-    )
+    For calibrated probabilities that is where F1 peaks, and it varies less than the observed peak.
+    """
+    counts = (confusion_matrix(truth, probabilities >= step / 20, 2) for step in range(1, 20))
+    best = np.nan_to_num([detection_scores(confusion)["f1"] for confusion in counts]).max()
+    return round(max(0.25, float(best) / 2), 3) if truth.any() else 0.5
 
 
 def _results(
