@@ -27,12 +27,8 @@ Bands = Annotated[int | None, Option(help="Mel bands. [default: 128]")]
 Rate = Annotated[int | None, Option(help="Resample to this many Hz. [default: 16000]")]
 Mel = Annotated[str | None, Option(help="htk (the paper) or slaney (DeepSpectrum). [default: htk]")]
 Precision = Annotated[str, Option(help="fp32, or int8 for CPUs with VNNI.")]
-Targets = Annotated[
-    list[str] | None, Option("--target", metavar="COLUMN", help="The column to predict. Repeatable.")
-]
-Group = Annotated[
-    str | None, Option(metavar="COLUMN", help="The speakers' column. [default: subject_id or speaker]")
-]
+Targets = Annotated[list[str] | None, Option("--target", metavar="COLUMN", help="The column to predict. Repeatable.")]
+Group = Annotated[str | None, Option(metavar="COLUMN", help="The speakers' column. [default: subject_id or speaker]")]
 Task = Annotated[str | None, Option(help="classification or regression. [default: from the values]")]
 Pooling = Annotated[
     str | None, Option(help="random or kmeans codebook, or mean-std. [default: random; mean-std for Whisper]")
@@ -70,9 +66,7 @@ def extract(
     from dietsense import audio
 
     chosen: list[str | None] = [*layers] if layers else [None]
-    settings = [
-        audio.FeatureSettings(net, layer, cmap, window, hop, bands, rate, mel, precision) for layer in chosen
-    ]
+    settings = [audio.FeatureSettings(net, layer, cmap, window, hop, bands, rate, mel, precision) for layer in chosen]
     with running(quiet, device, weights, scheduler) as runtime:
         extraction = audio.extract(paths or ".", settings, out=out, labels=labels, runtime=runtime)
     finish(extraction.results(), None, as_json, skip_bad)
@@ -122,9 +116,9 @@ def sweep(
         list[str] | None, Option(metavar="A+B", help="Add a row that fuses these sets. Repeatable.")
     ] = None,
     precision: Precision = "fp32",
-    features: Annotated[
-        Path, Option(metavar="DIR", help="Where features and finished rows are kept.")
-    ] = Path("features"),
+    features: Annotated[Path, Option(metavar="DIR", help="Where features and finished rows are kept.")] = Path(
+        "features"
+    ),
     labels: o.Labels = None,
     targets: Targets = None,
     group: Group = None,
@@ -176,9 +170,7 @@ def train(
     """Train and save a model, and score it on the test partition if that has labels."""
     from dietsense import audio
 
-    design = audio.Design(
-        labels, target or (), group, task, audio.Pooling(pooling, words, assignments), c=c, seed=seed
-    )
+    design = audio.Design(labels, target or (), group, task, audio.Pooling(pooling, words, assignments), c=c, seed=seed)
     with running(quiet, device) as runtime:
         _, results = audio.train(features or "features", design, out=out, force=force, runtime=runtime)
     finish(results, out, as_json)
@@ -229,9 +221,7 @@ def timeline(
 
     out, loaded = destination(out, force, "timeline"), audio.AudioModel.load(model)
     with running(quiet, device, weights, scheduler) as runtime:
-        results = audio.timeline(
-            loaded, recordings, background=background or (), truth=truth, runtime=runtime
-        )
+        results = audio.timeline(loaded, recordings, background=background or (), truth=truth, runtime=runtime)
     finish(results, results.save(out, force=force), as_json, skip_bad)
 
 

@@ -64,9 +64,7 @@ def running(
 
     text = progress.TextColumn("{task.description}", markup=False)
     columns = (text, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
-    with progress.Progress(
-        *columns, console=Console(stderr=True), transient=True, speed_estimate_period=600
-    ) as bars:
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True, speed_estimate_period=600) as bars:
         tasks: dict[str, progress.TaskID] = {}
 
         def report(stage: str, done: int, total: int) -> None:

@@ -11,9 +11,7 @@ from dietsense.cli.console import print_grid, running
 
 
 def demo(
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="Where to write. [default: dietsense-demo]")
-    ] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Where to write. [default: dietsense-demo]")] = None,
     seed: o.Seed = 0,
     device: o.Device = "auto",
     weights: o.Weights = None,

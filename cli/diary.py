@@ -11,20 +11,15 @@ from dietsense.cli.console import destination, finish, running
 
 def diary(
     study: Annotated[Path, Argument(metavar="STUDY", help="A folder with one subfolder per participant.")],
-    audio_model: Annotated[
-        Path | None, Option(metavar="MODEL", help="From `audio train`; recordings need it.")
-    ] = None,
+    audio_model: Annotated[Path | None, Option(metavar="MODEL", help="From `audio train`; recordings need it.")] = None,
     model: Annotated[
         Path | None, Option("--model", metavar="MODEL", help="For photos. [default: the bundled one]")
     ] = None,
     background: o.Background = None,
     times: Annotated[
-        Path | None,
-        Option(metavar="TABLE", help="Times, clock offsets and zones. [default: STUDY/times.csv]"),
+        Path | None, Option(metavar="TABLE", help="Times, clock offsets and zones. [default: STUDY/times.csv]")
     ] = None,
-    timezone: Annotated[
-        str | None, Option(metavar="ZONE", help="Where the study ran, such as Europe/Berlin.")
-    ] = None,
+    timezone: Annotated[str | None, Option(metavar="ZONE", help="Where the study ran, such as Europe/Berlin.")] = None,
     gap: Annotated[float, Option(metavar="MINUTES", help="The longest pause within one meal.")] = 15,
     no_photos: Annotated[bool, Option("--no-photos", help="Leave the pictures out of the report.")] = False,
     out: o.Out = None,

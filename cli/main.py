@@ -45,9 +45,7 @@ def main(arguments: list[str] | None = None) -> None:
         say(f"Error: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except (OSError, MemoryError) as error:
-        say(
-            f"Error: {str(error) or 'out of memory'}. Finished work is kept, and the same command goes on from there."
-        )
+        say(f"Error: {str(error) or 'out of memory'}. Finished work is kept, and the same command goes on from there.")
         sys.exit(1)
 
 

@@ -19,14 +19,11 @@ def group(description: str, **settings: Any) -> typer.Typer:
 
 
 Paths = Annotated[list[Path] | None, Argument(metavar="PATH...", help="Files or folders. [default: .]")]
-Out = Annotated[
-    Path | None, Option(metavar="DIR", help="Where to write. [default: a new folder in results/]")
-]
+Out = Annotated[Path | None, Option(metavar="DIR", help="Where to write. [default: a new folder in results/]")]
 Seed = Annotated[int, Option(min=0, max=2**31, metavar="N", help="The same seed gives the same result.")]
 Device = Annotated[str, Option(help="cuda, mps or cpu; auto takes the first that is there.")]
 Weights = Annotated[
-    Path | None,
-    Option(metavar="FILE", help="Local pretrained weights, or a folder of NET.safetensors / NET.pth."),
+    Path | None, Option(metavar="FILE", help="Local pretrained weights, or a folder of NET.safetensors / NET.pth.")
 ]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler.")]
 Force = Annotated[bool, Option("--force", help="Replace earlier results in --out.")]
@@ -35,6 +32,5 @@ Quiet = Annotated[bool, Option("--quiet", help="Show no progress.")]
 SkipBad = Annotated[bool, Option("--skip-bad", help="Exit with 0 even if some files are unreadable.")]
 Labels = Annotated[Path | None, Option(metavar="TABLE", help="A label table, in place of the corpus's own.")]
 Background = Annotated[
-    list[str] | None,
-    Option(metavar="LABEL", help="A class that is not eating; No_Food always is. Repeatable."),
+    list[str] | None, Option(metavar="LABEL", help="A class that is not eating; No_Food always is. Repeatable.")
 ]

@@ -11,25 +11,16 @@ from dietsense.cli.console import destination, finish, running
 app = o.group("Recognise and outline food in photos, learning from photo-level labels alone.")
 
 Data = Annotated[
-    Path,
-    Argument(
-        metavar="DATA", help="FoodSeg103 (official or Parquet), a folder per class, or photos with a table."
-    ),
+    Path, Argument(metavar="DATA", help="FoodSeg103 (official or Parquet), a folder per class, or photos with a table.")
 ]
 Targets = Annotated[
     list[str] | None,
     Option(
-        "--target",
-        metavar="NAME",
-        help="A class, meat, bakery, or your own group: fruit=apple,banana. Repeatable.",
+        "--target", metavar="NAME", help="A class, meat, bakery, or your own group: fruit=apple,banana. Repeatable."
     ),
 ]
-Model = Annotated[
-    Path | None, Option("--model", metavar="MODEL", help="[default: the bundled 103-food model]")
-]
-Overlap = Annotated[
-    float | None, Option(help="Paper preset: patch overlap when predicting. [default: 0.875]")
-]
+Model = Annotated[Path | None, Option("--model", metavar="MODEL", help="[default: the bundled 103-food model]")]
+Overlap = Annotated[float | None, Option(help="Paper preset: patch overlap when predicting. [default: 0.875]")]
 
 
 @app.command()
@@ -56,15 +47,11 @@ def train(
     labels: o.Labels = None,
     preset: Annotated[str, Option(help="dinov2, or paper for ResNet-34 on patches.")] = "dinov2",
     epochs: Annotated[int | None, Option(help="Epochs with the encoder frozen. [paper: 50]")] = None,
-    finetune_epochs: Annotated[
-        int | None, Option(help="Paper preset: epochs of fine-tuning. [default: 80]")
-    ] = None,
+    finetune_epochs: Annotated[int | None, Option(help="Paper preset: epochs of fine-tuning. [default: 80]")] = None,
     finetune_photos: Annotated[
         int | None, Option(help="Paper preset: photos per fine-tuning epoch. [default: all]")
     ] = None,
-    pool: Annotated[
-        int | None, Option(help="Paper preset: patches per photo while frozen. [default: 841]")
-    ] = None,
+    pool: Annotated[int | None, Option(help="Paper preset: patches per photo while frozen. [default: 841]")] = None,
     overlap: Overlap = None,
     validation: Annotated[float | None, Option(help="The share of photos kept for validation.")] = None,
     seed: o.Seed = 0,
@@ -84,9 +71,7 @@ def train(
     out = destination(out, force, "vision-model")
     recipe = vision.Recipe(preset, epochs, finetune_epochs, finetune_photos, pool, overlap, validation, seed)
     with running(quiet or not is_leader(), device, weights, scheduler) as runtime:
-        _, results = vision.train(
-            data, targets or (), recipe, labels=labels, out=out, force=force, runtime=runtime
-        )
+        _, results = vision.train(data, targets or (), recipe, labels=labels, out=out, force=force, runtime=runtime)
     if is_leader():
         finish(results, out, as_json, skip_bad)
 

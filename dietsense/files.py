@@ -29,9 +29,7 @@ def written_files(folder: Path) -> set[Path]:
     if not (folder / MANIFEST).is_file():
         return set()
     names = (folder / MANIFEST).read_text("utf-8").splitlines()
-    return {
-        folder / name for name in names if name and ".." not in Path(name).parts and not Path(name).anchor
-    }
+    return {folder / name for name in names if name and ".." not in Path(name).parts and not Path(name).anchor}
 
 
 def walk(root: Path, suffixes: Collection[str]) -> list[Path]:
@@ -69,9 +67,7 @@ def find_files(paths: PathLike | Iterable[PathLike], suffixes: Collection[str], 
 
 def relative_name(file: Path, base: Path) -> str:
     """A file's name below `base`, spelled the same on every system."""
-    return unicodedata.normalize(
-        "NFC", os.fsencode(file.relative_to(base).as_posix()).decode(errors="replace")
-    )
+    return unicodedata.normalize("NFC", os.fsencode(file.relative_to(base).as_posix()).decode(errors="replace"))
 
 
 def content_hash(path: Path) -> str:

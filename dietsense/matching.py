@@ -37,9 +37,7 @@ class FileIndex:
             return re.sub(r"(^|/)0+(?=\d+$)", r"\1", bare(name))
 
         self.spellings: list[Callable[[str], str]] = [str, str.casefold, bare, unpadded]
-        self.by_last: list[defaultdict[str, list[tuple[_Parts, str]]]] = [
-            defaultdict(list) for _ in self.spellings
-        ]
+        self.by_last: list[defaultdict[str, list[tuple[_Parts, str]]]] = [defaultdict(list) for _ in self.spellings]
         for file in files:
             for spell, index in zip(self.spellings, self.by_last, strict=True):
                 parts = _parts(spell(file))
@@ -53,9 +51,7 @@ class FileIndex:
             candidates = index.get(parts[-1], [])
             if exact := [file for own, file in candidates if own == parts]:
                 return exact, True
-            shared = {
-                file: n for own, file in candidates if own[-(n := min(len(own), len(parts))) :] == parts[-n:]
-            }
+            shared = {file: n for own, file in candidates if own[-(n := min(len(own), len(parts))) :] == parts[-n:]}
             if shared:
                 return [file for file, n in shared.items() if n == max(shared.values())], True
             elsewhere = elsewhere or [file for _, file in candidates]
@@ -69,7 +65,7 @@ def match_rows(table: Table, files: Iterable[str], suffixes: Collection[str]) ->
     found = [(row, *index.find(row.cells[column])) for row in table.rows]
     claimed = {files[0] for _, files, agree in found if agree and len(files) == 1}
     rows: defaultdict[str, list[Row]] = defaultdict(list)
-    unmatched = []
+    unmatched: list[Row] = []
     for row, candidates, agree in found:
         # A row that gives another folder may take a file only if no better row does.
         candidates = candidates if agree else [file for file in candidates if file not in claimed]
@@ -98,9 +94,7 @@ def _file_column(table: Table, index: FileIndex) -> str:
     named = [column for name in FILE_COLUMNS if (column := find_column(table.columns, name))]
     sample = table.rows[:: max(1, len(table.rows) // 500)]
     hits = {
-        column: len(
-            {file for row in sample if row.cells[column] for file in index.find(row.cells[column])[0][:1]}
-        )
+        column: len({file for row in sample if row.cells[column] for file in index.find(row.cells[column])[0][:1]})
         for column in (*named, *table.columns)
     }
     best = max(hits, key=lambda column: hits[column])
@@ -109,7 +103,5 @@ def _file_column(table: Table, index: FileIndex) -> str:
             f"No column of {table.name} names the files. Its columns: {listing(table.columns)}. Call one 'file'."
         )
     if best not in named and index.find(best)[0]:
-        raise InputError(
-            f"{table.name} has no header: its first line names the file {best}. Add column names."
-        )
+        raise InputError(f"{table.name} has no header: its first line names the file {best}. Add column names.")
     return best

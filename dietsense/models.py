@@ -16,14 +16,10 @@ from dietsense.store import read_arrays, write_arrays
 FORMAT_VERSION = 1
 
 
-def write_model(
-    folder: Path, kind: str, settings: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
-) -> None:
+def write_model(folder: Path, kind: str, settings: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
     """Write a model's two files. `kind` is `audio` or `vision`."""
     write_arrays(folder / "model.safetensors", arrays)
-    write_json(
-        folder / "model.json", {"format_version": FORMAT_VERSION, "kind": kind, **settings, **provenance()}
-    )
+    write_json(folder / "model.json", {"format_version": FORMAT_VERSION, "kind": kind, **settings, **provenance()})
 
 
 @contextmanager
@@ -52,13 +48,9 @@ def check_version(stored: Any, known: int, source: Path) -> None:
     if not isinstance(version, int):
         raise InputError(f"{source} was not written by dietsense.")
     if version > known:
-        raise InputError(
-            f"{source} has format version {version}; this release reads up to {known}. Upgrade dietsense."
-        )
+        raise InputError(f"{source} has format version {version}; this release reads up to {known}. Upgrade dietsense.")
 
 
 def arrays_hash(arrays: Mapping[str, np.ndarray]) -> str:
     """A digest by which results are tied to the model that made them."""
-    return settings_hash(
-        {name: hashlib.sha256(np.ascontiguousarray(a).data).hexdigest() for name, a in arrays.items()}
-    )
+    return settings_hash({name: hashlib.sha256(np.ascontiguousarray(a).data).hexdigest() for name, a in arrays.items()})

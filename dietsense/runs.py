@@ -41,9 +41,7 @@ def check_out(out: PathLike, force: bool) -> Path:
     if out.exists() and not out.is_dir():
         raise UsageError(f"{out} is a file. --out takes a folder.")
     if out.is_dir() and not force and any(not path.name.startswith(".") for path in out.iterdir()):
-        raise UsageError(
-            f"{out} is not empty. Choose another --out, or pass --force to replace earlier results."
-        )
+        raise UsageError(f"{out} is not empty. Choose another --out, or pass --force to replace earlier results.")
     return out
 
 
@@ -78,9 +76,7 @@ def _publish(stage: Path, out: Path) -> None:
         return
     earlier = written_files(out)
     if own := [name for name in names if (out / name).exists() and out / name not in earlier and earlier]:
-        raise UsageError(
-            f"{out / own[0]} is not an earlier result, so it is not replaced. Choose another --out."
-        )
+        raise UsageError(f"{out / own[0]} is not an earlier result, so it is not replaced. Choose another --out.")
     # Old files go first: a kill in this instant leaves a folder that is visibly incomplete, never a mix.
     for file in earlier:
         file.unlink(missing_ok=True)

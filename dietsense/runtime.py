@@ -81,9 +81,7 @@ class Runtime:
         import torch
 
         present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-        name = (
-            next(kind for kind, there in present.items() if there) if self.device == "auto" else self.device
-        )
+        name = next(kind for kind, there in present.items() if there) if self.device == "auto" else self.device
         kind, _, index = name.partition(":")
         known = not index or (kind == "cuda" and index.isdigit() and int(index) < torch.cuda.device_count())
         if not (present.get(kind) and known):

@@ -24,6 +24,7 @@ FILE_COLUMNS = (
 )
 
 _DELIMITERS = "\t;,|"
+_END = "\0"
 _HEADER_WITHIN = 30
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 
@@ -94,6 +95,8 @@ def read_table(path: PathLike, *, list_columns: Sequence[str] = ()) -> Table:
     if not headers:
         raise InputError(f"{path.name} is empty.")
     _, start, delimiter, lines = max(headers, key=lambda header: header[0])
+    if lines[-1][1][-1].endswith(_END):
+        raise InputError(f"{path.name} has a quote that is never closed, before '{lines[-1][1][-1][:20]}'.")
     header = lines[start][1]
     columns = [name for name in header if name]
     if twice := [name for name in columns if sum(column_key(name) == column_key(c) for c in columns) > 1]:
@@ -119,16 +122,12 @@ def read_table(path: PathLike, *, list_columns: Sequence[str] = ()) -> Table:
 
 def no_column(source: str, wanted: str, columns: Iterable[str], fix: str) -> InputError:
     """The error for a column that a table lacks."""
-    return InputError(
-        f"{source} has no column '{wanted}'. Its columns: {listing(columns, 20) or 'none'}. {fix}"
-    )
+    return InputError(f"{source} has no column '{wanted}'. Its columns: {listing(columns, 20) or 'none'}. {fix}")
 
 
 def _check_size(path: Path, size: int, factor: int = 1) -> None:
     if size > factor * MAX_TABLE_BYTES:
-        raise InputError(
-            f"{path.name} is larger than the limit of {MAX_TABLE_BYTES // 10**6} MB for a table."
-        )
+        raise InputError(f"{path.name} is larger than the limit of {MAX_TABLE_BYTES // 10**6} MB for a table.")
 
 
 def _lines(rows: Iterable[tuple[int, Iterable[str]]]) -> _Lines:
@@ -152,11 +151,14 @@ def _splits(path: Path) -> list[tuple[str, _Lines]]:
         raise InputError(f"{path.name} is not a text table. Save it as CSV (UTF-8) or xlsx.")
     splits = []
     for delimiter in [mark for mark in _DELIMITERS if mark in text] or ",":
-        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+        # The end mark gets a line of its own, unless an open quote swallows it.
+        source = io.StringIO(f"{text}\n{_END}", newline=None)
+        reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
         try:
-            splits.append((delimiter, _lines((reader.line_num, row) for row in reader)))
+            lines = _lines((reader.line_num, row) for row in reader)
         except csv.Error as error:
-            raise InputError(f"{path.name}, line {reader.line_num}: a quote is never closed.") from error
+            raise InputError(f"{path.name} has a quote that is never closed.") from error
+        splits.append((delimiter, lines[:-1] if lines[-1][1] == [_END] else lines))
     return splits
 
 

@@ -76,9 +76,7 @@ class Weights:
             raise WeightsError(f"{self.path} is not a safetensors or PyTorch state dict.") from error
 
 
-def fetch(
-    net: str, local: Path | None, *, source: Source | None = None, expect: str | None = None
-) -> Weights:
+def fetch(net: str, local: Path | None, *, source: Source | None = None, expect: str | None = None) -> Weights:
     """Find the weights of `net`: in `local` if given, else on disk or by download.
 
     `local` is a file, or a folder that holds `<net>.safetensors` or `<net>.pth`.
@@ -106,9 +104,7 @@ def load_into(module: torch.nn.Module, state: dict[str, torch.Tensor], net: str)
         fits = isinstance(state.get(name), torch.Tensor) and state[name].shape == tensor.shape
         if not fits and not name.endswith("num_batches_tracked"):
             raise WeightsError(f"These are not {net} weights: '{name}' is missing or has another shape.")
-    module.load_state_dict(
-        {name: state[name].to(needed[name].dtype) for name in needed if name in state}, assign=True
-    )
+    module.load_state_dict({name: state[name].to(needed[name].dtype) for name in needed if name in state}, assign=True)
     module.eval().requires_grad_(False)
 
 

@@ -108,11 +108,7 @@ def _statistics(bags: Iterable[np.ndarray]) -> tuple[list[int], np.ndarray, np.n
         lengths.append(len(bag))
     frames = sum(lengths)
     deviation = ((squares - total**2 / frames).clamp(min=0) / max(1, frames - 1)).sqrt().float().numpy()
-    return (
-        lengths,
-        (origin + total / frames).float().numpy(),
-        np.where(deviation > 0, deviation, np.float32(1)),
-    )
+    return (lengths, (origin + total / frames).float().numpy(), np.where(deviation > 0, deviation, np.float32(1)))
 
 
 def _blocks(bags: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:

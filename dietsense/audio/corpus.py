@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dietsense.audio.decoding import AUDIO_SUFFIXES
+from dietsense.cells import is_missing, number
 from dietsense.errors import InputError
 from dietsense.files import listing, walk
-from dietsense.cells import is_missing, number
 from dietsense.matching import disagreement, match_rows
 from dietsense.tables import MAX_TABLE_BYTES, TABLE_SUFFIXES, Table, column_key, find_column, read_table
 
@@ -87,9 +87,7 @@ def read_labels(tables: Sequence[Table], clips: Collection[str]) -> Labels:
     source = listing(table.name for table in tables) or "The corpus, which has no label table,"
     if tables and not listed_in:
         raise InputError(f"No row of {source} names one of the clips, such as {next(iter(clips))}.")
-    folders = {
-        name: column for name, column in _folder_columns(clips).items() if not find_column(cells, name)
-    }
+    folders = {name: column for name, column in _folder_columns(clips).items() if not find_column(cells, name)}
     cells |= folders
     labelled = listed_in or folders.get("class", {})
     test = _test_partition(clips, cells, listed_in)
@@ -100,11 +98,11 @@ def read_labels(tables: Sequence[Table], clips: Collection[str]) -> Labels:
 
 def _add(known: dict[str, tuple[str, str]], clip: str, column: str, cell: tuple[str, str]) -> None:
     earlier = known.setdefault(clip, cell)
+    same = earlier[0].casefold() == cell[0].casefold() or number(cell[0]) == number(earlier[0]) is not None
     if is_missing(earlier[0]) and cell[0]:
         known[clip] = cell
-    elif not is_missing(cell[0]) and earlier[0].casefold() != cell[0].casefold():
-        if number(cell[0]) is None or number(cell[0]) != number(earlier[0]):
-            raise disagreement(clip, column, earlier, cell)
+    elif not (same or is_missing(cell[0])):
+        raise disagreement(clip, column, earlier, cell)
 
 
 def _folder_columns(clips: Collection[str]) -> dict[str, dict[str, tuple[str, str]]]:

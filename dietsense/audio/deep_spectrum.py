@@ -14,11 +14,7 @@ from dietsense.weights import Weights, load_into
 
 MIN_INT8_COSINE = 0.995
 _IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
-_TIMM_TO_TORCHVISION = {
-    "pre_logits.fc1": "classifier.0",
-    "pre_logits.fc2": "classifier.3",
-    "head.fc": "classifier.6",
-}
+_TIMM_TO_TORCHVISION = {"pre_logits.fc1": "classifier.0", "pre_logits.fc2": "classifier.3", "head.fc": "classifier.6"}
 
 
 def _normalised(cells: np.ndarray, mean: Sequence[float], deviation: Sequence[float]) -> np.ndarray:
@@ -33,9 +29,7 @@ def _on_plots(network: nn.Module, plotter: Plotter, device: torch.device) -> For
     """Widen normalised cells to whole plots on the device, and return one flat row of output each."""
     network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     columns = torch.from_numpy(plotter.columns).to(device)
-    return Forward(
-        lambda cells: network(cells.index_select(2, columns).permute(0, 3, 1, 2)).flatten(1), device
-    )
+    return Forward(lambda cells: network(cells.index_select(2, columns).permute(0, 3, 1, 2)).flatten(1), device)
 
 
 def load_classifier(net: str, weights: Weights) -> nn.Module:
@@ -104,9 +98,7 @@ class PaperEncoder:
         exact = _on_plots(trunk, self.plotter, self.device)
         cosine = lowest_cosine(*(self._activations(run(check), 1)[0] for run in (quantised, exact)))
         if cosine < MIN_INT8_COSINE:
-            raise DietsenseError(
-                f"int8 disagrees with fp32 here (cosine {cosine:.4f}). Use --precision fp32."
-            )
+            raise DietsenseError(f"int8 disagrees with fp32 here (cosine {cosine:.4f}). Use --precision fp32.")
         return quantised
 
 
@@ -123,9 +115,7 @@ class TimmEncoder:
 
         try:
             overlay = {"file": str(weights.path), "custom_load": False}
-            network = timm.create_model(
-                settings.net, pretrained=True, num_classes=0, pretrained_cfg_overlay=overlay
-            )
+            network = timm.create_model(settings.net, pretrained=True, num_classes=0, pretrained_cfg_overlay=overlay)
         except Exception as error:
             raise WeightsError(f"{weights.path} does not hold {settings.net} weights.") from error
         config = network.pretrained_cfg
@@ -137,8 +127,4 @@ class TimmEncoder:
     def encode(self, samples: np.ndarray, layers: Sequence[str | None]) -> list[np.ndarray]:
         """A single (windows, features) array."""
         cells = map(self.plotter.cells, _batches(self.plotter.windows(samples), self.batch))
-        return [
-            torch.cat(
-                [self.forward(torch.from_numpy(_normalised(c, *self.statistics))) for c in cells]
-            ).numpy()
-        ]
+        return [torch.cat([self.forward(torch.from_numpy(_normalised(c, *self.statistics))) for c in cells]).numpy()]

@@ -8,11 +8,7 @@ from dietsense.tables import column_key, find_column
 FOODS = ("Apple", "Banana", "Biscuit", "Crisp", "Haribo", "Nectarine", "No_Food")
 TRAIN_CLIPS, TRAIN_SPEAKERS, TEST_CLIPS = 945, 20, 469
 
-_COLUMNS = {
-    "food": ("food_type", "food"),
-    "likability": ("likability", "likeability"),
-    "difficulty": ("difficulty",),
-}
+_COLUMNS = {"food": ("food_type", "food"), "likability": ("likability", "likeability"), "difficulty": ("difficulty",)}
 
 #: Table III of Amiriparian et al.
 PUBLISHED = {
@@ -34,9 +30,7 @@ def task_of(column: str) -> str | None:
     key = column_key(column)
     if key in map(column_key, _COLUMNS["food"]):
         return "food"
-    return next(
-        (task for task in ("likability", "difficulty") if any(n in key for n in _COLUMNS[task])), None
-    )
+    return next((task for task in ("likability", "difficulty") if any(n in key for n in _COLUMNS[task])), None)
 
 
 def other_names(name: str) -> tuple[str, ...]:

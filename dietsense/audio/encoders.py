@@ -50,9 +50,7 @@ def _load(settings: FeatureSettings, runtime: Runtime) -> Encoder:
 
 
 def _weights(settings: FeatureSettings, runtime: Runtime) -> Weights:
-    source = (
-        SOURCES[settings.net] if settings.net in PAPER_NETS + WHISPER_NETS else _timm_source(settings.net)
-    )
+    source = SOURCES[settings.net] if settings.net in PAPER_NETS + WHISPER_NETS else _timm_source(settings.net)
     return fetch(settings.net, runtime.weights, source=source, expect=settings.weights)
 
 

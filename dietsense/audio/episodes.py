@@ -22,7 +22,7 @@ _CHANGE_COST = 20.0
 
 @dataclass(frozen=True)
 class Episode:
-    """Seconds into the recording. `confidence` is the best food's mean probability; `eating` that of all foods."""
+    """Seconds into the recording. `confidence` is the best food's mean probability; `eating` that of food at all."""
 
     start: float
     end: float
@@ -43,9 +43,7 @@ def background_classes(classes: Sequence[str], named: Sequence[str]) -> list[str
 
 
 def background_notes(background: Sequence[str]) -> list[str]:
-    warning = (
-        "The model has no background class, so every sound counts as eating. Name one with --background."
-    )
+    warning = "The model has no background class, so every sound counts as eating. Name one with --background."
     return [] if background else [warning]
 
 
@@ -53,7 +51,9 @@ def find_episodes(scan: Scan, classes: Sequence[str], background: Sequence[str])
     """Decide when there is eating, then which food. An episode starts and ends on sound."""
     names = [name for name in classes if name not in background]
     foods = scan.probabilities[:, [name in names for name in classes]]
-    eating, audible = foods.sum(axis=1), scan.audible
+    # The best food against the background. The sum of many unlikely foods must not outvote it.
+    best, audible = foods.max(axis=1), scan.audible
+    eating = best / np.maximum(best + scan.probabilities.sum(axis=1) - foods.sum(axis=1), 1e-9)
     evidence = _log(np.stack([1 - eating, eating], axis=1))
     evidence[~audible] = [0, -0.1 * STEP]  # a pause says little, but must not draw an episode out
     state = best_path(evidence, _START_COST)
@@ -63,14 +63,12 @@ def find_episodes(scan: Scan, classes: Sequence[str], background: Sequence[str])
     episodes = []
     for first, last in _runs(state == 1):
         steps = first + np.flatnonzero(audible[first:last])
-        path = best_path(_log(foods[steps] / np.maximum(eating[steps, None], 1e-9)), _CHANGE_COST)
+        path = best_path(_log(foods[steps] / np.maximum(best[steps, None], 1e-9)), _CHANGE_COST)
         for own in np.split(steps, np.flatnonzero(np.diff(path)) + 1) if len(steps) else []:
             chances = foods[own].mean(axis=0, dtype=np.float64)
             label = names[int(chances.argmax())] if chances.max() >= SURE_FROM else UNSURE
             end = round(min(float(own[-1] + 1) * STEP, scan.seconds), 3)
-            episodes.append(
-                Episode(float(own[0] * STEP), end, label, float(chances.max()), float(chances.sum()))
-            )
+            episodes.append(Episode(float(own[0] * STEP), end, label, float(chances.max()), float(eating[own].mean())))
     return episodes
 
 

@@ -11,13 +11,13 @@ import numpy as np
 
 from dietsense.audio import eat
 from dietsense.audio.corpus import Labels, read_labels
+from dietsense.audio.decoding import AUDIO_SUFFIXES
 from dietsense.audio.features import Features, FeatureSet
 from dietsense.audio.peers import TableFeatures, read_features
 from dietsense.audio.pooling import Pooling
 from dietsense.audio.targets import Target, read_speakers, read_targets, speaker_column
 from dietsense.errors import InputError, UsageError
 from dietsense.files import PathLike, listing
-from dietsense.audio.decoding import AUDIO_SUFFIXES
 from dietsense.matching import FileIndex
 from dietsense.tables import read_table
 
@@ -40,9 +40,7 @@ class Design:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        object.__setattr__(
-            self, "targets", (self.targets,) if isinstance(self.targets, str) else tuple(self.targets)
-        )
+        object.__setattr__(self, "targets", (self.targets,) if isinstance(self.targets, str) else tuple(self.targets))
         if self.normalize not in (None, "speaker"):
             raise UsageError(f"--normalize takes 'speaker', not '{self.normalize}'.")
         if self.c is not None and not 0 < self.c <= 100:
@@ -100,9 +98,7 @@ def open_features(sources: FeatureSources, design: Design) -> list[Features]:
             opened.append(FeatureSet.load(source))
     for features in opened:
         if isinstance(features, FeatureSet) and not features.complete:
-            raise InputError(
-                f"The extraction into {features.folder} did not finish. Run it again: it goes on."
-            )
+            raise InputError(f"The extraction into {features.folder} did not finish. Run it again: it goes on.")
         if not features.clips:
             raise InputError(f"{features.name} holds no clips.")
     return opened
@@ -123,9 +119,7 @@ def prepare(sources: FeatureSources, design: Design, *, needs_speakers: bool) ->
     group = speaker_column(labels, design.group, required=needs_speakers)
     speakers = read_speakers(labels, group, clips) if group else None
     if speakers is not None:
-        left_out |= {
-            clip: "has no speaker" for clip, speaker in zip(clips, speakers, strict=True) if not speaker
-        }
+        left_out |= {clip: "has no speaker" for clip, speaker in zip(clips, speakers, strict=True) if not speaker}
         clips, speakers = [clip for clip in clips if clip not in left_out], speakers[speakers != ""]
     if len(clips) > MAX_CLIPS:
         raise InputError(f"{len(clips):,} labelled clips are more than the limit of {MAX_CLIPS:,}.")
@@ -133,9 +127,7 @@ def prepare(sources: FeatureSources, design: Design, *, needs_speakers: bool) ->
     for target in targets:
         notes += [target.note] if target.note else []
         if missing := [clip for clip, known in zip(clips, target.known, strict=True) if not known]:
-            notes.append(
-                f"Clips without a value for '{target.name}' ({len(missing)}): {listing(missing, 5)}."
-            )
+            notes.append(f"Clips without a value for '{target.name}' ({len(missing)}): {listing(missing, 5)}.")
     notes += [note for each in features for note in each.notes]
     notes += _twin_notes(features[0], clips, speakers) + _eat_notes(labels, clips, speakers)
     poolings = design.pooling.resolve([each.default_pooling for each in features])
@@ -161,13 +153,11 @@ def _named_like(features: Features, model: Features) -> Features:
 
 
 def _twin_notes(features: Features, clips: list[str], speakers: np.ndarray | None) -> list[str]:
-    by_content = defaultdict(dict[str, str])
+    by_content: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for clip, speaker in zip(clips, clips if speakers is None else speakers, strict=True):
         by_content[features.clips[clip]].setdefault(speaker, clip)
     twins = [" = ".join(copies.values()) for copies in by_content.values() if len(copies) > 1]
-    return [f"Identical files fall into different folds, which inflates scores: {listing(twins, 4)}."] * bool(
-        twins
-    )
+    return [f"Identical files fall into different folds, which inflates scores: {listing(twins, 4)}."] * bool(twins)
 
 
 def _eat_notes(labels: Labels, clips: list[str], speakers: np.ndarray | None) -> list[str]:

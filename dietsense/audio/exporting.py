@@ -11,10 +11,10 @@ import numpy as np
 from dietsense.audio.corpus import PARTITION_COLUMNS, read_labels
 from dietsense.audio.experiment import Design, open_features
 from dietsense.audio.features import Features, FeatureSet
+from dietsense.audio.pooling import reduction_notes
 from dietsense.cells import is_missing, number
 from dietsense.errors import UsageError
 from dietsense.evaluation.results import Results
-from dietsense.audio.pooling import reduction_notes
 from dietsense.files import PathLike, atomic
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.tables import Grid, find_column, read_table, spreadsheet_text
@@ -48,16 +48,12 @@ def export(
     values: Iterable[np.ndarray] = source.bags(clips)
     notes = []
     if bags:
-        pooler = design.pooling.resolve([source.default_pooling])[0].pooler(
-            design.seed, str(runtime.torch_device())
-        )
+        pooler = design.pooling.resolve([source.default_pooling])[0].pooler(design.seed, str(runtime.torch_device()))
         pooler.fit(source.bags(clip for clip in clips if clip not in labels.test))
         values = pooler.transform(source.bags(clips))[:, None]
         notes = reduction_notes([pooler])
         if hasattr(pooler, "codebook_"):
-            notes.append(
-                "The codebook saw all training speakers. For scores without that leak, use `audio loso`."
-            )
+            notes.append("The codebook saw all training speakers. For scores without that leak, use `audio loso`.")
     rows = 0
     with atomic(out) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = _Writer(file, out.suffix.lower() == ".arff", None if bags else source.settings.step, columns)
@@ -79,9 +75,7 @@ class _Writer:
 
     def header(self, width: int) -> None:
         numbers = (
-            ["timeStamp", *(f"neuron_{i}" for i in range(width))]
-            if self.step
-            else [f"bag_{i}" for i in range(width)]
+            ["timeStamp", *(f"neuron_{i}" for i in range(width))] if self.step else [f"bag_{i}" for i in range(width)]
         )
         if not self.arff:
             self.file.write(",".join(["name", *numbers, *map(self._text, self.labels)]) + "\n")

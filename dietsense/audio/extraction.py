@@ -14,11 +14,11 @@ from dietsense.audio.encoders import load_encoder, with_weights
 from dietsense.audio.features import INDEX, FeatureSet
 from dietsense.audio.settings import FeatureSettings
 from dietsense.errors import BadFileError, InputError
-from dietsense.files import PathLike, as_paths, atomic, content_hash, find_files, listing
 from dietsense.evaluation.results import Results
-from dietsense.tables import Grid
+from dietsense.files import PathLike, as_paths, atomic, content_hash, find_files, listing
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.store import Store
+from dietsense.tables import Grid
 
 log = logging.getLogger(__name__)
 
@@ -38,9 +38,7 @@ class Extraction:
         tables = listing(Path(copy).name for copy in self.sets[0].table_copies)
         summary = Grid(["features", "clips", "encoded"], rows)
         metrics = {"sets": summary.records(), "encoded": self.encoded, "failed": self.failed}
-        return Results(
-            "Extraction", metrics, summary, notes=[f"Labels: {tables}."] * bool(tables), failed=self.failed
-        )
+        return Results("Extraction", metrics, summary, notes=[f"Labels: {tables}."] * bool(tables), failed=self.failed)
 
 
 def extract(
@@ -77,9 +75,7 @@ def encode_clips(files: dict[str, Path], sets: list[FeatureSet], runtime: Runtim
     encoded = 0
     for shared, outputs in passes.items():
         unique = {key: files[name] for name, key in clips.items()}
-        todo = [
-            (key, path) for key, path in unique.items() if not all(store.has(key) for _, store in outputs)
-        ]
+        todo = [(key, path) for key, path in unique.items() if not all(store.has(key) for _, store in outputs)]
         stage = f"Encoding with {' '.join(filter(None, (shared.net, shared.cmap)))}"
         causes = runtime.map(stage, partial(_encode_clip, outputs, runtime.for_worker()), todo, feed=True)
         bad = {key: cause for (key, _), cause in zip(todo, causes, strict=True) if cause}
@@ -115,9 +111,7 @@ def _open_set(out: Path, settings: FeatureSettings, files: dict[str, Path]) -> F
     if earlier is None:
         fresh.save()
     elif differing := settings.differences(earlier.settings):
-        raise InputError(
-            f"{fresh.folder} holds features made with other {', '.join(differing)}. Choose another --out."
-        )
+        raise InputError(f"{fresh.folder} holds features made with other {', '.join(differing)}. Choose another --out.")
     elif gone := earlier.clips.keys() - files.keys():
         log.warning(
             "%s will list only the paths given now, without %d earlier clips such as %s. Their features are kept.",

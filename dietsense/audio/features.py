@@ -124,9 +124,7 @@ def _only_set(folder: Path) -> FeatureSet:
     if not sets:
         raise InputError(f"There are no features in {folder}. Run `dietsense audio extract` first.")
     if len(sets) > 1:
-        differing = dict.fromkeys(
-            name for other in sets for name in sets[0].settings.differences(other.settings)
-        )
+        differing = dict.fromkeys(name for other in sets for name in sets[0].settings.differences(other.settings))
         raise UsageError(
             f"{folder} holds {len(sets)} feature sets, which differ in {', '.join(differing)}. "
             f"Name one, or several to fuse them: {' '.join(str(folder / each.folder.name) for each in sets)}"

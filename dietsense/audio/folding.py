@@ -45,9 +45,7 @@ def fold(trunk: nn.Sequential, columns: np.ndarray) -> tuple[list[Step], np.ndar
 
 def geometry(layer: nn.Conv2d | nn.MaxPool2d) -> tuple[int, int, int]:
     """A square layer's kernel size, stride and padding."""
-    kernel, stride, padding = (
-        int(np.ravel(size)[0]) for size in (layer.kernel_size, layer.stride, layer.padding)
-    )
+    kernel, stride, padding = (int(np.ravel(size)[0]) for size in (layer.kernel_size, layer.stride, layer.padding))
     return kernel, stride, padding
 
 

@@ -42,9 +42,7 @@ def pool_once(experiment: Experiment) -> list[np.ndarray | None]:
     ]
 
 
-def fit(
-    experiment: Experiment, train: np.ndarray, pooled: list[np.ndarray | None], runtime: Runtime
-) -> Fitted:
+def fit(experiment: Experiment, train: np.ndarray, pooled: list[np.ndarray | None], runtime: Runtime) -> Fitted:
     """Fit codebooks, scaling and one machine per target on the clips where `train` is true."""
     design, speakers = experiment.design, experiment.speakers
     training_clips = [clip for clip, used in zip(experiment.clips, train, strict=True) if used]
@@ -53,9 +51,7 @@ def fit(
         pooler = pooling.pooler(design.seed, str(runtime.torch_device())).fit(features.bags(training_clips))
         block = pooler.transform(features.bags(experiment.clips)) if block is None else block
         poolers.append(pooler)
-        blocks.append(
-            within_speakers(block, speakers) if design.normalize and speakers is not None else block
-        )
+        blocks.append(within_speakers(block, speakers) if design.normalize and speakers is not None else block)
     mean, scale = fit_scaling([block[train] for block in blocks])
     vectors = (np.hstack(blocks) - mean) / scale
     training = vectors[train]
@@ -118,9 +114,7 @@ def _check_folds(target: Target, speakers: np.ndarray) -> list[str]:
     for speaker in np.unique(speakers):
         rest = set(target.values[target.known & (speakers != speaker)].tolist())
         if len(rest) < 2:
-            raise InputError(
-                f"Without speaker '{speaker}', '{target.name}' has fewer than two values to learn from."
-            )
+            raise InputError(f"Without speaker '{speaker}', '{target.name}' has fewer than two values to learn from.")
         if not target.is_quantity:
             own = set(target.values[target.known & (speakers == speaker)].tolist())
             notes += [

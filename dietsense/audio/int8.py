@@ -51,16 +51,7 @@ class Int8Trunk:
                 # With zero at the bottom of the output range, saturation is the ReLU.
                 scale_after = np.float32(max(float(maps.max()), 1e-12) * _HEADROOM / 255)
                 weights, scales, bias = _quantised(step.layer, float(scale))
-                inputs = (
-                    scale,
-                    zero,
-                    weights,
-                    scales,
-                    np.zeros(len(scales), np.int8),
-                    scale_after,
-                    np.uint8(0),
-                    bias,
-                )
+                inputs = (scale, zero, weights, scales, np.zeros(len(scales), np.int8), scale_after, np.uint8(0), bias)
                 graph.add("QLinearConv", *inputs, **shape)
                 scale, zero = scale_after, np.uint8(0)
             else:

@@ -58,9 +58,7 @@ class AudioModel:
 
     def predict(self, samples: np.ndarray, rate: int, *, runtime: Runtime = DEFAULT_RUNTIME) -> Prediction:
         """Predict one clip from an array of samples."""
-        decisions = self.decisions(
-            [[encode(samples, rate, settings, runtime=runtime)] for settings in self.features]
-        )
+        decisions = self.decisions([[encode(samples, rate, settings, runtime=runtime)] for settings in self.features])
         chances = dict(zip(self.classes, self.readout.probabilities(decisions)[0].tolist(), strict=False))
         return Prediction(self.readout.predict(decisions)[0].item(), chances)
 
@@ -86,9 +84,7 @@ class AudioModel:
             features = [FeatureSettings(**each) for each in settings["features"]]
             readout = Readout(**settings["readout"] | {"classes": tuple(settings["readout"]["classes"])})
             linear = (arrays["mean"], arrays["weights"], arrays["bias"])
-            return cls(
-                settings["target"], features, poolings, poolers, *linear, readout, settings["training"]
-            )
+            return cls(settings["target"], features, poolings, poolers, *linear, readout, settings["training"])
 
     def _settings(self) -> dict[str, Any]:
         return {

@@ -67,9 +67,7 @@ def read_features(path: Path, label_columns: Sequence[str] = ()) -> TableFeature
             columns, rows = _arff(file) if path.suffix.lower() == ".arff" else _csv(file)
             return _collect(path.name, columns, rows, label_columns)
     except (UnicodeError, csv.Error, StopIteration) as error:
-        raise InputError(
-            f"{path.name} is not a feature table: expected CSV or ARFF in UTF-8, with rows."
-        ) from error
+        raise InputError(f"{path.name} is not a feature table: expected CSV or ARFF in UTF-8, with rows.") from error
 
 
 def _csv(file: TextIO) -> tuple[list[str], _Rows]:
@@ -78,24 +76,16 @@ def _csv(file: TextIO) -> tuple[list[str], _Rows]:
     reader = csv.reader(itertools.chain([first], file), delimiter=delimiter)
     rows = ((reader.line_num, row) for row in reader if any(row))
     line, header = next(rows)
-    if sum(number(cell.strip()) is not None for cell in header) > 0.4 * len(
-        header
-    ):  # openXBOW writes no header
-        names = [
-            f"value_{i}" if number(cell.strip()) is not None else "class" for i, cell in enumerate(header)
-        ]
+    if sum(number(cell.strip()) is not None for cell in header) > 0.4 * len(header):  # openXBOW writes no header
+        names = [f"value_{i}" if number(cell.strip()) is not None else "class" for i, cell in enumerate(header)]
         return ["name", *names[1:]], itertools.chain([(line, header)], rows)
     return [clean_cell(name) for name in header], rows
 
 
 def _arff(file: TextIO) -> tuple[list[str], _Rows]:
-    lines = (
-        (place, line.strip()) for place, line in enumerate(file, start=1) if line.strip()[:1] not in ("", "%")
-    )
+    lines = ((place, line.strip()) for place, line in enumerate(file, start=1) if line.strip()[:1] not in ("", "%"))
     header = itertools.takewhile(lambda line: not line[1].lower().startswith("@data"), lines)
-    attributes = (
-        re.match(r"""@attribute\s+('(?:\\.|[^'])*'|"[^"]*"|\S+)""", line, re.I) for _, line in header
-    )
+    attributes = (re.match(r"""@attribute\s+('(?:\\.|[^'])*'|"[^"]*"|\S+)""", line, re.I) for _, line in header)
     columns = [re.sub(r"\\(.)", r"\1", match[1].strip("'\"")) for match in attributes if match]
 
     def cells(line: str) -> list[str]:
@@ -128,9 +118,7 @@ def _collect(name: str, columns: list[str], rows: _Rows, label_columns: Sequence
             step = number(row[times[0]])
     tables = [Table(name, list(cells), list(labels.values()))] if others else []
     note = f"{name}: the {len(used)} columns from '{columns[used[0]]}' to '{columns[used[-1]]}' are the features."
-    return TableFeatures(
-        name, {clip: np.stack(frames.pop(clip)) for clip in sorted(frames)}, tables, step, [note]
-    )
+    return TableFeatures(name, {clip: np.stack(frames.pop(clip)) for clip in sorted(frames)}, tables, step, [note])
 
 
 def _feature_columns(columns: list[str], row: list[str], never: Sequence[str]) -> list[int]:
@@ -138,9 +126,7 @@ def _feature_columns(columns: list[str], row: list[str], never: Sequence[str]) -
         return numbered
     barred = set(map(column_key, never))
     numeric = [
-        i
-        for i, cell in enumerate(row[: len(columns)])
-        if number(cell.strip()) is not None or cell.lower() == "nan"
+        i for i, cell in enumerate(row[: len(columns)]) if number(cell.strip()) is not None or cell.lower() == "nan"
     ]
     return [i for i in numeric if i and column_key(columns[i]) not in barred]
 
@@ -151,7 +137,5 @@ def _numbers(cells: list[str], place: str) -> np.ndarray:
     except ValueError:
         values = np.array([number(cell.strip()) for cell in cells], dtype=np.float32)
     if not np.isfinite(values).all():
-        raise InputError(
-            f"{place}: the feature value '{cells[int(np.isfinite(values).argmin())]}' is not a number."
-        )
+        raise InputError(f"{place}: the feature value '{cells[int(np.isfinite(values).argmin())]}' is not a number.")
     return values

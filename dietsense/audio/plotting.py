@@ -34,7 +34,7 @@ def plot(
     """Write `<clip>/spectrogram.png` and one 224 × 224 `<clip>/window-00000.png` per window."""
     settings = settings or FeatureSettings()
     plotter, files = Plotter(settings), find_files(paths, AUDIO_SUFFIXES, "audio")
-    rows, failed, pictures = [], {}, []
+    rows, failed, pictures = [], {}, list[Picture]()
     with run_folder(out, force) as folder:
         for name, stem in runtime.track("Plotting", safe_stems(list(files)).items(), len(files)):
             try:
@@ -45,9 +45,7 @@ def plot(
             (folder / stem).mkdir()
             windows = plotter.windows(samples)
             for index, window in enumerate(windows):
-                Image.fromarray(plotter.images(window[None])[0]).save(
-                    folder / stem / f"window-{index:05}.png"
-                )
+                Image.fromarray(plotter.images(window[None])[0]).save(folder / stem / f"window-{index:05}.png")
             picture = _labelled(samples, plotter, str(settings.cmap), name)
             (folder / stem / "spectrogram.png").write_bytes(picture)
             pictures += [Picture(picture, name, wide=True)] * (len(pictures) < _MOST_IN_REPORT)
@@ -55,12 +53,7 @@ def plot(
         summary = Grid(["file", "windows", "folder"], rows)
         sections = [Section("Spectrograms", pictures=pictures)]
         results = Results(
-            "Mel plots",
-            {"clips": summary.records()},
-            summary,
-            asdict(settings),
-            sections=sections,
-            failed=failed,
+            "Mel plots", {"clips": summary.records()}, summary, asdict(settings), sections=sections, failed=failed
         )
         results.write(folder)
     return results
@@ -74,14 +67,7 @@ def _labelled(samples: np.ndarray, plotter: Plotter, cmap: str, title: str) -> b
     with drawing(8, 3.2) as figure:
         axes = figure.subplots()
         mesh = librosa.display.specshow(
-            level,
-            sr=plotter.rate,
-            hop_length=hop,
-            x_axis="s",
-            y_axis="mel",
-            htk=plotter.htk,
-            cmap=cmap,
-            ax=axes,
+            level, sr=plotter.rate, hop_length=hop, x_axis="s", y_axis="mel", htk=plotter.htk, cmap=cmap, ax=axes
         )
         axes.set(title=title, xlabel="time (s)", ylabel="frequency (Hz)")
         figure.colorbar(mesh, label="dB below the peak")

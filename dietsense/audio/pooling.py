@@ -78,7 +78,5 @@ def within_speakers(vectors: np.ndarray, speakers: np.ndarray) -> np.ndarray:
     """Standardise each speaker's vectors by that speaker's own mean and deviation."""
     result = np.empty_like(vectors)
     for speaker in np.unique(speakers):
-        result[speakers == speaker] = StandardScaler().fit_transform(
-            vectors[speakers == speaker].astype(np.float64)
-        )
+        result[speakers == speaker] = StandardScaler().fit_transform(vectors[speakers == speaker].astype(np.float64))
     return result

@@ -46,15 +46,11 @@ def predict(
             known = read_labels([read_table(table) for table in find_tables(sources, files)], files)
         except InputError as error:
             notes.append(f"Not scored: {error}")
-    sets = [
-        FeatureSet(Store.cached("clips", asdict(s)).folder, with_weights(s, runtime)) for s in model.features
-    ]
+    sets = [FeatureSet(Store.cached("clips", asdict(s)).folder, with_weights(s, runtime)) for s in model.features]
     failed = encode_clips(files, sets, runtime).failed
     clips = sets[0].clips
     if not clips:
-        raise InputError(
-            f"No readable audio: {listing(f'{name} {cause}' for name, cause in failed.items())}."
-        )
+        raise InputError(f"No readable audio: {listing(f'{name} {cause}' for name, cause in failed.items())}.")
     results = predict_bags(model, clips, [each.bags(clips) for each in sets], known)
     scored = known.left_out if known and results.metrics["targets"] else {}
     return replace(results, notes=notes + results.notes, left_out=scored, failed=failed)
@@ -87,10 +83,7 @@ def predict_bags(
         f"Predictions: {model.target}",
         {"targets": scores, "predictions": table.records()},
         summary(scores) if scores else Grid(columns[:3], [row[:3] for row in rows]),
-        settings={
-            "model": model.fingerprint(),
-            "features": [asdict(settings) for settings in model.features],
-        },
+        settings={"model": model.fingerprint(), "features": [asdict(settings) for settings in model.features]},
         tables={"predictions.csv": table},
         files={"submission.csv": eat.submission(named)},
         sections=scored + sections,
@@ -109,9 +102,7 @@ def _score(
     target = read_target(labels, column, names, "classification" if model.classes else "regression")
     if model.classes:
         spelling = {name.casefold(): name for name in model.classes}
-        target = replace(
-            target, values=np.array([spelling.get(value.casefold(), value) for value in target.values])
-        )
+        target = replace(target, values=np.array([spelling.get(value.casefold(), value) for value in target.values]))
         if column in labels.from_folders and not set(target.values) & set(model.classes):
             return {}, [], []
     trained_on = set(model.training["clips"])
@@ -124,9 +115,7 @@ def _score(
         return {}, [], notes or ["The labels of these clips are withheld, so there is no score."]
     group = find_column(labels.cells, model.training["group"] or "speaker", *SPEAKER_COLUMNS)
     speakers = read_speakers(labels, group, names) if group else None
-    if speakers is not None and (
-        both := sorted(set(speakers[target.known]) & set(model.training["speakers"]))
-    ):
+    if speakers is not None and (both := sorted(set(speakers[target.known]) & set(model.training["speakers"]))):
         notes.append(f"Speakers in both training and test, which inflates the score: {listing(both)}.")
     scores = score_target(target, predicted, speakers, model.training["seed"])
     if eat.task_columns(labels) and (task := eat.task_of(column)):

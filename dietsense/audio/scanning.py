@@ -45,7 +45,7 @@ class Scan:
 
     @property
     def audible(self) -> np.ndarray:
-        return self.probabilities.any(axis=1)
+        return self.probabilities.sum(axis=1) > 0
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,7 @@ class Scans:
 def scan_recordings(model: AudioModel, files: dict[str, Path], runtime: Runtime) -> Scans:
     """Scan the recordings that this model has not scanned before."""
     if not model.classes:
-        raise UsageError(
-            f"A timeline needs a model of classes; this one predicts the quantity '{model.target}'."
-        )
+        raise UsageError(f"A timeline needs a model of classes; this one predicts the quantity '{model.target}'.")
     store = Store.cached("recordings", {"model": model.fingerprint(), "step": STEP})
     paths, failed = {}, {}
     for name, file in files.items():
@@ -77,9 +75,7 @@ def scan_recordings(model: AudioModel, files: dict[str, Path], runtime: Runtime)
                 paths[name] = store.path(content_hash(file))
         except BadFileError as error:
             failed[name] = str(error)
-    todo = list(
-        {path: files[name].absolute() for name, path in paths.items() if read_arrays(path) is None}.items()
-    )
+    todo = list({path: files[name].absolute() for name, path in paths.items() if read_arrays(path) is None}.items())
     for settings in model.features * bool(todo):
         with_weights(settings, runtime)
     progress = None if runtime.scheduler else runtime.progress
@@ -87,9 +83,7 @@ def scan_recordings(model: AudioModel, files: dict[str, Path], runtime: Runtime)
     causes = runtime.map("Recordings", task, todo, feed=True)
     bad = {path: cause for (path, _), cause in zip(todo, causes, strict=True) if cause}
     failed |= {name: bad[path] for name, path in paths.items() if path in bad}
-    return Scans(
-        {name: path for name, path in paths.items() if path not in bad}, len(todo) - len(bad), failed
-    )
+    return Scans({name: path for name, path in paths.items() if path not in bad}, len(todo) - len(bad), failed)
 
 
 @dataclass(frozen=True)
@@ -117,7 +111,7 @@ def _scan_to_cache(model: AudioModel, runtime: Runtime, item: tuple[Path, Path])
             seconds += sum(centre.seconds for centre, _ in batch)
     except BadFileError as error:
         return str(error)
-    arrays = {
+    arrays: dict[str, np.ndarray] = {
         "probabilities": np.frombuffer(chances, np.float32).reshape(-1, len(model.classes)),
         "spectrum": np.frombuffer(spectra, np.int8).reshape(-1, _BANDS),
         "seconds": np.array(seconds),
@@ -130,9 +124,7 @@ def _joined(window: list[_Step], which: int) -> np.ndarray:
     return np.concatenate([step.frames[which] for step in window if step.frames])
 
 
-def _batched(
-    items: Iterator[tuple[_Step, list[_Step]]], size: int
-) -> Iterator[list[tuple[_Step, list[_Step]]]]:
+def _batched(items: Iterator[tuple[_Step, list[_Step]]], size: int) -> Iterator[list[tuple[_Step, list[_Step]]]]:
     return iter(lambda: list(itertools.islice(items, size)), [])
 
 
@@ -148,9 +140,7 @@ def _windows(steps: Iterable[_Step], length: int) -> Iterator[tuple[_Step, list[
 
 def _steps(model: AudioModel, file: Path, length: int, runtime: Runtime) -> Iterator[_Step]:
     rates = list(dict.fromkeys(settings.sample_rate for settings in model.features))
-    streams = zip(
-        *(_stretches(stream_audio(file, rate), round(length * STEP * rate)) for rate in rates), strict=False
-    )
+    streams = zip(*(_stretches(stream_audio(file, rate), round(length * STEP * rate)) for rate in rates), strict=False)
     with open_audio(file) as container:
         expected = int(np.ceil(stated_seconds(container) / (length * STEP)))
     frame = round(STEP * rates[0]) // _FRAMES_PER_STEP
@@ -160,9 +150,7 @@ def _steps(model: AudioModel, file: Path, length: int, runtime: Runtime) -> Iter
         audible, spectra = _listen(stretches[0], frame, filters, int(np.ceil(seconds / STEP)))
         bags = _encode(model, dict(zip(rates, stretches, strict=True)), runtime) if audible.any() else []
         for index, spectrum in enumerate(spectra):
-            own = [
-                _frames_at(bag, settings, index) for bag, settings in zip(bags, model.features, strict=False)
-            ]
+            own = [_frames_at(bag, settings, index) for bag, settings in zip(bags, model.features, strict=False)]
             yield _Step(own if audible[index] else None, spectrum, min(STEP, seconds - index * STEP))
 
 
@@ -177,9 +165,7 @@ def _stretches(blocks: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
         yield rest
 
 
-def _listen(
-    samples: np.ndarray, frame: int, filters: np.ndarray, steps: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _listen(samples: np.ndarray, frame: int, filters: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
     """For each step: whether there is anything to hear, and its spectrum."""
     frames = np.resize(samples, (steps, _FRAMES_PER_STEP, frame))
     levels = 10 * np.log10(frames.var(axis=2) + 1e-12)
@@ -195,9 +181,7 @@ def _encode(model: AudioModel, by_rate: dict[int, np.ndarray], runtime: Runtime)
     bags: dict[FeatureSettings, np.ndarray] = {}
     for settings in (settings for settings in model.features if settings not in bags):
         shared = [other for other in model.features if settings.differences(other) in ([], ["layer"])]
-        encoded = load_encoder(settings, runtime).encode(
-            by_rate[settings.sample_rate], [each.layer for each in shared]
-        )
+        encoded = load_encoder(settings, runtime).encode(by_rate[settings.sample_rate], [each.layer for each in shared])
         bags.update(zip(shared, encoded, strict=True))
     return [bags[settings] for settings in model.features]
 

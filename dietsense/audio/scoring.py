@@ -12,18 +12,14 @@ from dietsense.evaluation.report import Picture, Section
 from dietsense.tables import Grid
 
 
-def score_target(
-    target: Target, predicted: np.ndarray, speakers: np.ndarray | None, seed: int
-) -> dict[str, Any]:
+def score_target(target: Target, predicted: np.ndarray, speakers: np.ndarray | None, seed: int) -> dict[str, Any]:
     """The pooled score with its interval (over speakers, or over clips if there are none), and the details."""
     known = np.flatnonzero(target.known)
     groups = known if speakers is None else speakers[known]
     scores: dict[str, Any] = {
         "task": "regression" if target.is_quantity else "classification",
         target.metric: target.score(predicted, known),
-        "intervals": {
-            target.metric: bootstrap(lambda drawn: target.score(predicted, known[drawn]), groups, seed=seed)
-        },
+        "intervals": {target.metric: bootstrap(lambda drawn: target.score(predicted, known[drawn]), groups, seed=seed)},
         "clips": len(known),
     }
     if not target.is_quantity:
@@ -46,18 +42,13 @@ def target_section(target: Target, predicted: np.ndarray, scores: dict[str, Any]
     """The confusion matrix or scatter plot, the scores per speaker and, after LOSO, at each C."""
     metric = target.metric
     if target.is_quantity:
-        picture = Picture(
-            scatter_figure(target.values[target.known], predicted[target.known]), "One point per clip."
-        )
+        picture = Picture(scatter_figure(target.values[target.known], predicted[target.known]), "One point per clip.")
     else:
         picture = Picture(confusion_figure(scores["confusion"], list(scores["class_recall"])), "Clips.")
     tables, text = [], ""
     if speakers := scores.get("speakers"):
         chosen = ["C"] * ("by_c" in scores)
-        rows = [
-            [name, own["clips"], own[metric], *(f"{own['c']:g}" for _ in chosen)]
-            for name, own in speakers.items()
-        ]
+        rows = [[name, own["clips"], own[metric], *(f"{own['c']:g}" for _ in chosen)] for name, own in speakers.items()]
         tables.append(Grid(["speaker", "clips", metric.upper(), *chosen], rows))
     if "by_c" in scores:
         tables.append(Grid(["fixed C", metric.upper()], list(scores["by_c"].items())))

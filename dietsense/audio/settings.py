@@ -54,16 +54,12 @@ class FeatureSettings:
 
         for option, choices in _CHOICES.items():
             if getattr(self, option) not in (None, *choices):
-                raise UsageError(
-                    f"--{option} must be one of {', '.join(choices)}, not '{getattr(self, option)}'."
-                )
+                raise UsageError(f"--{option} must be one of {', '.join(choices)}, not '{getattr(self, option)}'.")
         for option, (low, high) in _RANGES.items():
             if (value := getattr(self, option)) is not None and not low <= value <= high:
                 raise UsageError(f"--{option} must lie between {low} and {high}, not {value}.")
         if self.cmap is not None and self.cmap not in matplotlib.colormaps:
-            raise UsageError(
-                f"'{self.cmap}' is not a matplotlib colour map. The paper uses viridis and magma."
-            )
+            raise UsageError(f"'{self.cmap}' is not a matplotlib colour map. The paper uses viridis and magma.")
 
     @property
     def sample_rate(self) -> int:

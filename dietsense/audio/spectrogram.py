@@ -67,8 +67,8 @@ class Plotter:
         """Plot each cell in a colour that spells its index, and read the indices back."""
         index = np.arange(bands * frames)
         spelling = ListedColormap(np.stack([index >> 16, index >> 8 & 255, index & 255], axis=1) / 255)
-        with matplotlib.rc_context({"pcolormesh.snap": True, "path.snap": True, "axes.xmargin": 0}):
-            figure = Figure(figsize=(1, 1), dpi=side, layout="none")
+        with matplotlib.rc_context({"pcolormesh.snap": True, "path.snap": True, "figure.autolayout": False}):
+            figure = Figure(figsize=(1, 1), dpi=side)
             canvas = FigureCanvasAgg(figure)
             axes = figure.add_axes((0, 0, 1, 1))
             axes.set_axis_off()

@@ -51,9 +51,7 @@ class Machine:
         return gram @ self.duals + self.biases
 
 
-def fit_machine(
-    gram: np.ndarray, truth: np.ndarray, speakers: np.ndarray | None, c: float | None = None
-) -> Machine:
+def fit_machine(gram: np.ndarray, truth: np.ndarray, speakers: np.ndarray | None, c: float | None = None) -> Machine:
     """Solve at every C (or at `c`), and choose the one that predicts held-out training speakers best."""
     classes = () if truth.dtype.kind == "f" else tuple(np.unique(truth).tolist())
     values = C_VALUES if c is None else (c,)
@@ -64,10 +62,7 @@ def fit_machine(
         duals, biases = _solve(gram[np.ix_(train, train)], truth[train], classes, values)
         held_out[:, test] = gram[np.ix_(test, train)] @ duals + biases
     readouts = [_calibrate(truth, decisions, classes) for decisions in held_out]
-    scores = [
-        score(truth, readout.predict(decisions))
-        for readout, decisions in zip(readouts, held_out, strict=True)
-    ]
+    scores = [score(truth, readout.predict(decisions)) for readout, decisions in zip(readouts, held_out, strict=True)]
     chosen = int(np.argmax(np.nan_to_num(scores, nan=-1).round(9)))
     return Machine(*_solve(gram, truth, classes, values), chosen, readouts[chosen])
 
@@ -124,7 +119,5 @@ def _calibrate(truth: np.ndarray, decisions: np.ndarray, classes: tuple[str, ...
     is_true = truth[:, None] == np.array(classes)
     doubt = 1 / (is_true @ is_true.sum(axis=0) + 2)[:, None]
     goals = np.where(is_true, 1 - doubt, doubt / (len(classes) - 1))
-    best = minimize_scalar(
-        lambda t: -(goals * log_softmax(np.exp(t) * decisions, axis=1)).sum(), bounds=(-5, 7)
-    )
+    best = minimize_scalar(lambda t: -(goals * log_softmax(np.exp(t) * decisions, axis=1)).sum(), bounds=(-5, 7))
     return Readout(classes, float(np.exp(best.x)))

@@ -106,9 +106,7 @@ def _check_labels(sources: list[Path], design: Design) -> None:
     tables = [design.labels] if design.labels else find_tables(sources, files)
     labels = read_labels([read_table(table) for table in tables], files)
     group = speaker_column(labels, design.group, required=True)
-    read_targets(
-        labels, [clip for clip in labels.clips if clip not in labels.test], design.targets, group, design.task
-    )
+    read_targets(labels, [clip for clip in labels.clips if clip not in labels.test], design.targets, group, design.task)
 
 
 def _available(grid: Sweep, runtime: Runtime) -> tuple[list[FeatureSettings], list[str]]:
@@ -132,18 +130,13 @@ def _combinations(settings: list[FeatureSettings], fusions: Sequence[str]) -> li
     return [[name] for name in names] + fused
 
 
-def _predictions(
-    experiment: Experiment, folder: Path, runtime: Runtime
-) -> tuple[list[np.ndarray], list[str]]:
+def _predictions(experiment: Experiment, folder: Path, runtime: Runtime) -> tuple[list[np.ndarray], list[str]]:
     """A row's held-out predictions, kept under a digest of everything that they depend on."""
     inputs = [
         dietsense.__version__,
         experiment.describe(),
         [[each.clips[clip] for clip in experiment.clips] for each in experiment.features],
-        [
-            np.asarray(experiment.speakers).tolist(),
-            *(target.values.tolist() for target in experiment.targets),
-        ],
+        [np.asarray(experiment.speakers).tolist(), *(target.values.tolist() for target in experiment.targets)],
     ]
     path = folder / ".sweep" / f"{settings_hash(inputs)}.safetensors"
     if (stored := read_arrays(path)) is None:
@@ -156,10 +149,7 @@ def _predictions(
             )
         write_arrays(path, stored)
     finals = [stored[f"target {target.name}"] for target in experiment.targets]
-    decoded = [
-        f if t.is_quantity else np.unique(t.values)[f]
-        for t, f in zip(experiment.targets, finals, strict=True)
-    ]
+    decoded = [f if t.is_quantity else np.unique(t.values)[f] for t, f in zip(experiment.targets, finals, strict=True)]
     return decoded, stored["notes"].tobytes().decode().splitlines()
 
 

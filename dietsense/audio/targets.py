@@ -14,7 +14,7 @@ from dietsense.evaluation.metrics import concordance_correlation, unweighted_ave
 from dietsense.tables import find_column, no_column
 
 TASKS = ("classification", "regression")
-_MOST_NUMBERED_CLASSES = 10
+_CLASS_NUMBER_SPAN = 10
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,7 @@ class Target:
 
 def score(truth: np.ndarray, predicted: np.ndarray) -> float:
     """CCC for a quantity, UAR for classes."""
-    return (concordance_correlation if truth.dtype.kind == "f" else unweighted_average_recall)(
-        truth, predicted
-    )
+    return (concordance_correlation if truth.dtype.kind == "f" else unweighted_average_recall)(truth, predicted)
 
 
 def speaker_column(labels: Labels, group: str | None, *, required: bool) -> str | None:
@@ -54,11 +52,7 @@ def speaker_column(labels: Labels, group: str | None, *, required: bool) -> str 
     column = find_column(labels.cells, *([group] if group else SPEAKER_COLUMNS))
     if column is None and (group or required):
         usual = find_column(labels.cells, *SPEAKER_COLUMNS)
-        fix = (
-            f"Pass --group {usual}."
-            if usual
-            else "Name the speakers' column with --group, in a --labels table."
-        )
+        fix = f"Pass --group {usual}." if usual else "Name the speakers' column with --group, in a --labels table."
         raise no_column(labels.source, group or "speaker", labels.cells, fix)
     return column
 
@@ -71,9 +65,7 @@ def read_speakers(labels: Labels, column: str, clips: Sequence[str]) -> np.ndarr
     for speaker in sorted(set(spelling.values())):
         by_number[speaker.lstrip("0") if speaker.isdigit() else (speaker,)].append(speaker)
     if twins := next((ids for ids in by_number.values() if len(ids) > 1), None):
-        raise InputError(
-            f"{labels.source} has the speakers '{twins[0]}' and '{twins[1]}'. Spell one speaker one way."
-        )
+        raise InputError(f"{labels.source} has the speakers '{twins[0]}' and '{twins[1]}'. Spell one speaker one way.")
     return np.array([spelling[text] for text in texts], dtype=str)
 
 
@@ -86,11 +78,7 @@ def read_targets(
     if names:
         columns = dict.fromkeys(target_column(labels, name) for name in names)
         return [_learnable(read_target(labels, column, clips, task)) for column in columns], []
-    others = (
-        group,
-        find_column(labels.cells, *PARTITION_COLUMNS),
-        find_column(labels.cells, *SPEAKER_COLUMNS),
-    )
+    others = (group, find_column(labels.cells, *PARTITION_COLUMNS), find_column(labels.cells, *SPEAKER_COLUMNS))
     candidates = [column for column in labels.cells if column not in others]
     in_tables = [column for column in candidates if column not in labels.from_folders]
     targets, problems = [], []
@@ -113,14 +101,14 @@ def target_column(labels: Labels, name: str) -> str:
 
 
 def read_target(labels: Labels, column: str, clips: Sequence[str], task: str | None) -> Target:
-    """Read a column. Without `task`, up to ten whole numbers are classes, and other numbers a quantity."""
-    cells = {
-        clip: cell for clip in clips if not is_missing((cell := labels.cells[column].get(clip, ("", "")))[0])
-    }
+    """Read a column. Without `task`, whole numbers at most 10 apart are classes, others a quantity."""
+    cells = {clip: cell for clip in clips if not is_missing((cell := labels.cells[column].get(clip, ("", "")))[0])}
     numbers = {clip: value for clip, (text, _) in cells.items() if (value := number(text)) is not None}
     distinct, note = set(numbers.values()), None
     if task is None and len(numbers) > 0.8 * len(cells):
-        few = len(distinct) <= _MOST_NUMBERED_CLASSES and all(value.is_integer() for value in distinct)
+        few = (len(distinct) == 2 or max(distinct) - min(distinct) <= _CLASS_NUMBER_SPAN) and all(
+            value.is_integer() for value in distinct
+        )
         task, other = TASKS if few and eat.task_of(column) != "difficulty" else TASKS[::-1]
         note = f"'{column}' holds numbers and is treated as {task}. Pass --task {other} if that is wrong."
     if task == "regression":
@@ -137,11 +125,7 @@ def _learnable(target: Target) -> Target:
     known = target.values[target.known]
     distinct = np.unique(known)
     if len(distinct) < 2:
-        what = (
-            f"only one {'value' if target.is_quantity else 'class'}, '{distinct[0]}'"
-            if len(known)
-            else "no labels"
-        )
+        what = f"only one {'value' if target.is_quantity else 'class'}, '{distinct[0]}'" if len(known) else "no labels"
         raise InputError(f"'{target.name}' has {what}.")
     if not target.is_quantity and len(distinct) > 0.75 * len(known):
         raise InputError(f"'{target.name}' has {len(distinct)} classes for {len(known)} clips.")

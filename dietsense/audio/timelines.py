@@ -40,9 +40,7 @@ def timeline(
         outputs[f"{stems[name]}.labels.txt"] = "".join(track).encode()
         outputs[f"{stems[name]}.png"] = _plot(scan, found[name], true.get(name), model.classes)
         pictures.append(Picture(outputs[f"{stems[name]}.png"], name, wide=True))
-    rows = [
-        [name, e.start, e.end, e.label, round(e.confidence, 4)] for name, own in found.items() for e in own
-    ]
+    rows = [[name, e.start, e.end, e.label, round(e.confidence, 4)] for name, own in found.items() for e in own]
     table = Grid(["file", "start", "end", "label", "confidence"], rows)
     scores = score_episodes(found, true) if truth else {}
     summary = Grid(["measure", "value"], [[name.replace("_", " "), value] for name, value in scores.items()])
@@ -61,34 +59,24 @@ def timeline(
 
 
 def _plot(scan: Scan, episodes: list[Episode], truth: list[Episode] | None, classes: Sequence[str]) -> bytes:
-    unit, per = (
-        ("hours", 3600) if scan.seconds > 7200 else ("minutes", 60) if scan.seconds > 300 else ("seconds", 1)
-    )
+    unit, per = ("hours", 3600) if scan.seconds > 7200 else ("minutes", 60) if scan.seconds > 300 else ("seconds", 1)
     starts = np.arange(0, len(scan.spectrum), max(1, len(scan.spectrum) // _PLOT_COLUMNS))
     levels = np.maximum.reduceat(scan.spectrum, starts).T.astype(float)
     palette = matplotlib.colormaps["tab10"]
-    colours = {name: palette(index % 10) for index, name in enumerate(classes)} | {
-        UNSURE: (0.6, 0.6, 0.6, 1.0)
-    }
+    colours = {name: palette(index % 10) for index, name in enumerate(classes)} | {UNSURE: (0.6, 0.6, 0.6, 1.0)}
     with drawing(9, 3) as figure:
         bars, axes = figure.subplots(2, sharex=True, height_ratios=[1, 4])
         extent = (0, scan.seconds / per, 0, 1)
-        axes.imshow(
-            levels, origin="lower", aspect="auto", cmap="Greys", extent=extent, vmin=levels.max() - 70
-        )
+        axes.imshow(levels, origin="lower", aspect="auto", cmap="Greys", extent=extent, vmin=levels.max() - 70)
         axes.set(xlabel=unit, ylabel="Mel frequency", yticks=[])
         handles = {}
         for episode in episodes:
             span = (episode.start / per, episode.end / per)
-            handles[episode.label] = bars.axvspan(
-                *span, 0.5 * (truth is not None), 1, color=colours[episode.label]
-            )
+            handles[episode.label] = bars.axvspan(*span, 0.5 * (truth is not None), 1, color=colours[episode.label])
             axes.axvspan(*span, color=colours[episode.label], alpha=0.2, linewidth=0)
         for episode in truth or []:
             handles["(truth)"] = bars.axvspan(episode.start / per, episode.end / per, 0, 0.35, color="black")
         bars.set_axis_off()
         if handles:
-            figure.legend(
-                list(handles.values()), list(handles), loc="outside upper center", ncols=8, frameon=False
-            )
+            figure.legend(list(handles.values()), list(handles), loc="outside upper center", ncols=8, frameon=False)
         return png(figure)

@@ -31,11 +31,7 @@ def train(
         check_out(out, force)
     experiment = _one_target(prepare(features, design or Design(), needs_speakers=False))
     model, notes = _fit_model(experiment, runtime)
-    test = [
-        clip
-        for clip in sorted(experiment.labels.test)
-        if all(clip in each.clips for each in experiment.features)
-    ]
+    test = [clip for clip in sorted(experiment.labels.test) if all(clip in each.clips for each in experiment.features)]
     if test:
         bags = [each.bags(test) for each in experiment.features]
         results = predict_bags(
@@ -73,9 +69,7 @@ def _one_target(experiment: Experiment) -> Experiment:
 def _fit_model(experiment: Experiment, runtime: Runtime) -> tuple[AudioModel, list[str]]:
     sets = [each for each in experiment.features if isinstance(each, FeatureSet)]
     if len(sets) < len(experiment.features):
-        raise UsageError(
-            "A model must encode new audio, so it needs features from `audio extract`, not a table."
-        )
+        raise UsageError("A model must encode new audio, so it needs features from `audio extract`, not a table.")
     fitted = fit(experiment, np.ones(len(experiment.clips), bool), pool_once(experiment), runtime)
     (target,), (machine,) = experiment.targets, fitted.machines
     frames = np.median([len(bag) for bag in sets[0].bags(experiment.clips)])
@@ -91,12 +85,8 @@ def _fit_model(experiment: Experiment, runtime: Runtime) -> tuple[AudioModel, li
     weights = fitted.vectors[target.known].T @ machine.duals[machine.chosen] / fitted.scale[:, None]
     linear = (fitted.mean, weights, machine.biases[machine.chosen, 0])
     features = [each.settings for each in sets]
-    model = AudioModel(
-        target.name, features, experiment.poolings, fitted.poolers, *linear, machine.readout, training
-    )
+    model = AudioModel(target.name, features, experiment.poolings, fitted.poolers, *linear, machine.readout, training)
     notes = reduction_notes(fitted.poolers)
-    if len(training["speakers"]) < 2:  # type: ignore[arg-type]
-        notes.append(
-            "Without speakers, C and the calibration come from folds of clips: expect less on new people."
-        )
+    if len(training["speakers"]) < 2:
+        notes.append("Without speakers, C and the calibration come from folds of clips: expect less on new people.")
     return model, notes

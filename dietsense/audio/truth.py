@@ -42,9 +42,7 @@ def read_truth(
     truth: dict[str, list[Episode]] = {name: [] for name in recordings}
     for name, own in by_file.items():
         for row in own:
-            episode = Episode(
-                _seconds(row, start), _seconds(row, end), row.cells[label] if label else "", 1, 1
-            )
+            episode = Episode(_seconds(row, start), _seconds(row, end), row.cells[label] if label else "", 1, 1)
             if episode.end <= episode.start:
                 raise InputError(f"{row.place}: the episode does not end after it starts.")
             if column_key(episode.label) not in ignored and episode not in truth[name]:

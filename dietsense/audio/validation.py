@@ -27,17 +27,12 @@ def loso(
     for target, predicted in zip(experiment.targets, predictions, strict=True):
         targets[target.name] = _scores(experiment, target, predicted)
         sections.append(target_section(target, predicted.final, targets[target.name]))
-        clips = zip(
-            experiment.clips, experiment.speakers, target.values, predicted.final, target.known, strict=True
-        )
-        rows += [
-            [clip, speaker, target.name, truth, guess]
-            for clip, speaker, truth, guess, known in clips
-            if known
-        ]
+        clips = zip(experiment.clips, experiment.speakers, target.values, predicted.final, target.known, strict=True)
+        rows += [[clip, speaker, target.name, truth, guess] for clip, speaker, truth, guess, known in clips if known]
     speakers = len(set(experiment.speakers))
     how = "C was fixed" if experiment.design.c else "C was chosen on inner folds"
-    method = f"{speakers} speakers; pooling: {'; '.join(map(str, experiment.poolings))}. {how}; intervals resample speakers."
+    poolings = "; ".join(map(str, experiment.poolings))
+    method = f"{speakers} speakers; pooling: {poolings}. {how}; intervals resample speakers."
     held_back = [f"The {len(experiment.labels.test)} clips of the test partition were not used."]
     return Results(
         f"Leave one speaker out: {experiment.name}",

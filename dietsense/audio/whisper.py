@@ -34,8 +34,7 @@ class WhisperEncoder:
         with torch.device("meta"):
             self.network = modeling_whisper.WhisperEncoder(config)
         state = {
-            name.removeprefix("model.").removeprefix("encoder."): value
-            for name, value in weights.tensors().items()
+            name.removeprefix("model.").removeprefix("encoder."): value for name, value in weights.tensors().items()
         }
         load_into(self.network, state, settings.net)
         self.network.to(device)

@@ -26,8 +26,7 @@ class WinogradTrunk:
     def __init__(self, trunk: nn.Sequential, columns: np.ndarray) -> None:
         steps, self.widen = fold(trunk, columns)
         self.steps = [
-            (step.columns, _transformed(step.layer) if isinstance(step.layer, nn.Conv2d) else None)
-            for step in steps
+            (step.columns, _transformed(step.layer) if isinstance(step.layer, nn.Conv2d) else None) for step in steps
         ]
 
     def __call__(self, cells: np.ndarray) -> np.ndarray:

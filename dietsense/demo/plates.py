@@ -30,12 +30,8 @@ def plate(foods: Sequence[str], random: np.random.Generator) -> tuple[Image.Imag
         number, colour, pieces, (long, short) = FOODS[food]
         centre = 0.5 + 0.5j + 0.22 * (len(foods) > 1) * np.exp(1j * (turn + 2 * np.pi * place / len(foods)))
         for _ in range(pieces):
-            at = centre + max(0, 0.19 - long) * np.sqrt(random.uniform()) * np.exp(
-                2j * np.pi * random.uniform()
-            )
-            shape = (long * np.cos(around) + 1j * short * np.sin(around)) * np.exp(
-                2j * np.pi * random.uniform()
-            )
+            at = centre + max(0, 0.19 - long) * np.sqrt(random.uniform()) * np.exp(2j * np.pi * random.uniform())
+            shape = (long * np.cos(around) + 1j * short * np.sin(around)) * np.exp(2j * np.pi * random.uniform())
             shade = np.array(colour) * random.uniform(0.85, 1.07)
             for size, light in ((1, 0.78), (0.85, 1), (0.45, 1.08)):
                 points = [(point.real, point.imag) for point in (at + size * shape) * _SIDE]
@@ -60,7 +56,5 @@ def write_foodseg(root: Path, *, train: int = 60, test: int = 12, seed: int = 0)
             ):
                 (root / "Images" / folder / split).mkdir(parents=True, exist_ok=True)
                 image.save(root / "Images" / folder / split / f"{number:08}.{suffix}")
-        (root / "ImageSets" / f"{split}.txt").write_text(
-            "".join(f"{number:08}.jpg\n" for number in numbers), "utf-8"
-        )
+        (root / "ImageSets" / f"{split}.txt").write_text("".join(f"{number:08}.jpg\n" for number in numbers), "utf-8")
     return root

@@ -12,7 +12,7 @@ from dietsense.files import PathLike
 from dietsense.runs import check_out, run_folder
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 
-SYNTHETIC_NOTE = "SYNTHETIC DATA: generated sounds and drawn plates. The results show that the tools run, and nothing more."
+SYNTHETIC_NOTE = "SYNTHETIC DATA: generated sounds and drawn plates. The results show only that the tools run."
 
 
 def run_demo(

@@ -41,13 +41,7 @@ def sound(food: str, seconds: float, speaker: int, random: np.random.Generator) 
 
 
 def write_eat_corpus(
-    root: Path,
-    *,
-    speakers: int = 4,
-    test_speakers: int = 2,
-    takes: int = 1,
-    seconds: float = 1.0,
-    seed: int = 0,
+    root: Path, *, speakers: int = 4, test_speakers: int = 2, takes: int = 1, seconds: float = 1.0, seed: int = 0
 ) -> Path:
     """`audio/train_001.wav` … and `labels/`, with a food, a likability and a difficulty per clip."""
     random = np.random.default_rng(seed)

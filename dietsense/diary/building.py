@@ -66,9 +66,7 @@ class _Findings:
         self.encoded["photos"] = batch.encoded
         self.failed |= batch.failed
 
-    def listen(
-        self, model: AudioModel, files: dict[str, TimedFile], background: list[str], runtime: Runtime
-    ) -> None:
+    def listen(self, model: AudioModel, files: dict[str, TimedFile], background: list[str], runtime: Runtime) -> None:
         scans = scan_recordings(model, {name: file.path for name, file in files.items()}, runtime)
         for name, scan in scans:
             participant, start = files[name].participant, files[name].moment
@@ -94,16 +92,12 @@ def build_diary(
     if settings.background and not audio_model:
         raise UsageError("--background applies only with --audio-model.")
     background = background_classes(audio_model.classes, settings.background) if audio_model else []
-    found = read_study(
-        study, settings.times, read_zone(settings.timezone, "--timezone") if settings.timezone else None
-    )
+    found = read_study(study, settings.times, read_zone(settings.timezone, "--timezone") if settings.timezone else None)
     photos = {file.name: file for file in found.files if file.is_photo}
     recordings = {file.name: file for file in found.files if not file.is_photo}
     left_out = found.left_out | ({} if audio_model else dict.fromkeys(recordings, "needs --audio-model"))
     if not photos and not (recordings and audio_model):
-        raise InputError(
-            " ".join(["No file of the study can be used.", *left_out_notes(left_out | found.failed)])
-        )
+        raise InputError(" ".join(["No file of the study can be used.", *left_out_notes(left_out | found.failed)]))
     vision_model, findings = vision_model or VisionModel.load(), _Findings()
     if audio_model:
         findings.listen(audio_model, recordings, background, runtime)

@@ -62,13 +62,11 @@ class Participant:
 def _bars(kind: str, start: Moment, end: Moment) -> list[tuple[date, Bar]]:
     """A span, cut at each midnight."""
     first, whole_day = start.local.replace(tzinfo=None), timedelta(days=1)
-    last, bars = max(first, end.local.replace(tzinfo=None)), []
+    last, bars = max(first, end.local.replace(tzinfo=None)), list[tuple[date, Bar]]()
     while not bars or first < last:
         midnight = datetime.combine(first, time())
         cut = min(last, midnight + whole_day)
-        bars.append(
-            (first.date(), Bar(kind, 100 * (first - midnight) / whole_day, 100 * (cut - first) / whole_day))
-        )
+        bars.append((first.date(), Bar(kind, 100 * (first - midnight) / whole_day, 100 * (cut - first) / whole_day)))
         first = cut
     return bars
 
@@ -92,27 +90,19 @@ def diary_tables(participants: Sequence[Participant], class_ids: Mapping[str, in
             key = [person.name, number, clock(meal.start), round(meal.end - meal.start, 1)]
             own = meal.foods()
             meals.append([
-                *key, clock(meal.end), utc_offset_hours(meal.start), meal.evidence, meal.audio, meal.possibly_unreported,
+                *key, clock(meal.end), utc_offset_hours(meal.start),
+                meal.evidence, meal.audio, meal.possibly_unreported,
                 round(meal.eating_seconds, 1) if meal.audio != "no recording" else None, len(meal.photos),
                 "; ".join(food.name for food in own),
             ])  # fmt: skip
             foods += [
-                [
-                    *key,
-                    f.name,
-                    ids.get(column_key(f.name)),
-                    f.evidence,
-                    _round(f.confidence, 4),
-                    _round(f.share, 4),
-                ]
+                [*key, f.name, ids.get(column_key(f.name)), f.evidence, _round(f.confidence, 4), _round(f.share, 4)]
                 for f in own
             ]
         for when, day in person.days().items():
             unreported = sum(meal.possibly_unreported for meal in day.meals.values())
             amounts = (day.window_hours, day.eating_minutes, day.recorded_hours)
-            days.append(
-                [person.name, str(when), len(day.meals), unreported, *(_round(a, 3) for a in amounts)]
-            )
+            days.append([person.name, str(when), len(day.meals), unreported, *(_round(a, 3) for a in amounts)])
         review += [[person.name, clock(span.start), span.file, reason] for span, reason in person.review]
     key_columns = ["participant", "meal", "time", "duration"]
     meal_columns = [

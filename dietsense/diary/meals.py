@@ -78,9 +78,7 @@ class Meal:
             MealFood(
                 seen[key][0].name if seen[key] else heard[key][0].label,
                 _evidence(bool(seen[key]), bool(heard[key])),
-                max(
-                    [food.probability for food in seen[key]] + [episode.confidence for episode in heard[key]]
-                ),
+                max([food.probability for food in seen[key]] + [episode.confidence for episode in heard[key]]),
                 sum(food.share for food in seen[key]) / len(self.photos) if seen[key] else None,
             )
             for key in dict.fromkeys([*seen, *heard])

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -48,9 +47,7 @@ class Overrides:
 
     def unused(self) -> dict[str, str]:
         """Rows for a device that no file came from."""
-        rules = (
-            rule for by_path in self.rules.values() for rules in by_path.values() for rule in rules.items()
-        )
+        rules = (rule for by_path in self.rules.values() for rules in by_path.values() for rule in rules.items())
         return {
             place: "names a device that made no file"
             for device, (_, place) in rules
@@ -63,25 +60,21 @@ def read_overrides(path: PathLike, files: Collection[str]) -> Overrides:
     rows = [Row(cells, row.place) for row, cells in zip(table.rows, _standard_cells(table), strict=True)]
     timed = [row for row in rows if row.cells["time"]]
     times = dict(
-        zip(
-            (row.place for row in timed), read_times([(r.cells["time"], r.place) for r in timed]), strict=True
-        )
+        zip((row.place for row in timed), read_times([(r.cells["time"], r.place) for r in timed]), strict=True)
     )
     folders = {str(folder) for name in files for folder in PurePosixPath(name).parents if folder.name}
     indexes = (FileIndex(files, AUDIO_SUFFIXES | PHOTO_SUFFIXES), FileIndex(folders, ()))
-    overrides, zone_of = Overrides(), lru_cache(lambda text: read_zone(text, row.place))
+    overrides = Overrides()
     for row in rows:
         cells = row.cells
         values = {
             "time": times.get(row.place),
             "offset": read_offset(cells["offset"], row.place) if cells["offset"] else None,
-            "timezone": zone_of(cells["timezone"]) if cells["timezone"] else None,
+            "timezone": read_zone(cells["timezone"], row.place) if cells["timezone"] else None,
         }
         target = _target(row, *indexes)
         if target is None:
-            overrides.left_out[f"{cells['file'] or cells['participant']} ({row.place})"] = (
-                "has a row but no file"
-            )
+            overrides.left_out[f"{cells['file'] or cells['participant']} ({row.place})"] = "has a row but no file"
             continue
         if values["time"] and (not target or target in folders):
             raise InputError(f"{row.place}: a time belongs to one file, and this row names none.")
@@ -102,9 +95,7 @@ def _standard_cells(table: Table) -> list[dict[str, str]]:
     rows = []
     for row in table.rows:
         cells = {name: row.cells[column] if column else "" for name, column in columns.items()}
-        cells = {
-            name: "" if is_missing(text) and name != "participant" else text for name, text in cells.items()
-        }
+        cells = {name: "" if is_missing(text) and name != "participant" else text for name, text in cells.items()}
         if cells["date"]:
             day = cells["date"].removesuffix(" 00:00:00")  # a workbook's date cell
             cells["time"] = f"{day} {cells['time']}".strip()
@@ -128,7 +119,5 @@ def _target(row: Row, files: FileIndex, folders: FileIndex) -> str | None:
             if len(found) == 1:
                 return found[0]
             if found and spelled == name:
-                raise InputError(
-                    f"{row.place}: '{name}' matches {listing(found)}. Give its folder and extension."
-                )
+                raise InputError(f"{row.place}: '{name}' matches {listing(found)}. Give its folder and extension.")
     return None

@@ -52,8 +52,7 @@ def recording_stamps(path: Path) -> list[Stamp]:
     """The times at which the recording may have started, best first."""
     with open_audio(path) as container:
         tags = {
-            key.casefold(): value
-            for key, value in (container.streams.audio[0].metadata | container.metadata).items()
+            key.casefold(): value for key, value in (container.streams.audio[0].metadata | container.metadata).items()
         }
         length = timedelta(seconds=stated_seconds(container))
     named = name_stamps(path.stem)
@@ -80,9 +79,7 @@ def name_stamps(stem: str) -> list[Stamp]:
     hour = int(match["hour"])
     if match["half"]:
         hour = hour % 12 + 12 * (match["half"].upper() == "PM")
-    zone = (
-        match["zone"] or ("Z" if stem.startswith("PXL_") else "")
-    ).upper()  # Pixel phones name files in UTC
+    zone = (match["zone"] or ("Z" if stem.startswith("PXL_") else "")).upper()  # Pixel phones name files in UTC
     clock = f"{hour:02}:{match['minute']}:{match['second'] or '00'}"
     time = _iso(f"{match['year']}-{match['month']}-{match['day']}T{clock}{zone}")
     return [Stamp(time, "file name", universal=zone == "Z")] if time else []

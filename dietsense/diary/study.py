@@ -87,9 +87,7 @@ def read_study(folder: PathLike, table: PathLike | None = None, zone: tzinfo | N
     for participant, stamped in by_participant.items():
         offsets = [s.time for file in stamped for s in file.stamps[:1] if s.time.tzinfo and not s.universal]
         offsets += [time for file in stamped for time in _implied_offset(file.stamps)]
-        offsets += [
-            s.time.replace(tzinfo=file.zone) for file in stamped for s in file.stamps[:1] if file.zone
-        ]
+        offsets += [s.time.replace(tzinfo=file.zone) for file in stamped for s in file.stamps[:1] if file.zone]
         for file in stamped:
             placed = _place(file, offsets)
             if isinstance(placed, str):
@@ -101,9 +99,7 @@ def read_study(folder: PathLike, table: PathLike | None = None, zone: tzinfo | N
 
 def _find_table(folder: Path) -> Path | None:
     tables = [
-        path
-        for path in folder.iterdir()
-        if path.stem.casefold() == "times" and path.suffix.lower() in TABLE_SUFFIXES
+        path for path in folder.iterdir() if path.stem.casefold() == "times" and path.suffix.lower() in TABLE_SUFFIXES
     ]
     if len(tables) > 1:
         raise InputError(
@@ -150,9 +146,7 @@ def _place(file: _Stamped, offsets: list[datetime]) -> tuple[Moment, str] | str:
         if time.tzinfo is None:
             time = time.replace(tzinfo=zone or UTC)
             if time.utcoffset() != time.replace(fold=1).utcoffset():
-                return (
-                    "has a time in the hour when the clocks change; give it with its UTC offset in the table"
-                )
+                return "has a time in the hour when the clocks change; give it with its UTC offset in the table"
         elif zone is None:
             continue
         return Moment(time.astimezone(UTC), zone), stamp.source

@@ -5,6 +5,7 @@ import warnings
 import zoneinfo
 from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone, tzinfo
+from functools import cache
 
 from dateutil import parser
 
@@ -18,16 +19,12 @@ _UNITS = {"": 1, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60
 def read_times(cells: Sequence[tuple[str, str]]) -> list[datetime]:
     """Read a column of (text, place). `03/04/2026` needs another cell that shows whether days come first."""
     dates = [match for text, _ in cells if (match := _YEAR_LAST.search(text))]
-    orders = {True for date in dates if int(date[1]) > 12 or date[2] == "."} | {
-        False for d in dates if int(d[3]) > 12
-    }
+    orders = {True for date in dates if int(date[1]) > 12 or date[2] == "."} | {False for d in dates if int(d[3]) > 12}
     times = []
     for text, place in cells:
         date = _YEAR_LAST.search(text)
         if date and len(orders) != 1 and int(date[1]) != int(date[3]):
-            raise InputError(
-                f"{place}: '{text}' could have the day or the month first. Write it as YYYY-MM-DD HH:MM."
-            )
+            raise InputError(f"{place}: '{text}' could have the day or the month first. Write it as YYYY-MM-DD HH:MM.")
         times.append(_read_time(text, place, day_first=bool(date) and orders == {True}))
     return times
 
@@ -60,17 +57,18 @@ def read_offset(text: str, place: str) -> timedelta:
     text = text.replace("−", "-")
     seconds = None
     if clock := re.fullmatch(r"([+-]?)(\d{1,4}):(\d\d):(\d\d)", text):
-        seconds = (3600 * int(clock[2]) + 60 * int(clock[3]) + int(clock[4])) * (
-            -1.0 if clock[1] == "-" else 1.0
-        )
+        seconds = (3600 * int(clock[2]) + 60 * int(clock[3]) + int(clock[4])) * (-1.0 if clock[1] == "-" else 1.0)
     elif amount := re.fullmatch(rf"(.*?) ?({'|'.join(filter(None, _UNITS))}|)s?", text.casefold()):
         value = number(amount[1])
         seconds = None if value is None or text.endswith("ms") else value * _UNITS[amount[2]]
     if seconds is None or abs(seconds) > 2e9:
-        raise InputError(
-            f"{place}: '{text}' is not a clock offset. Write seconds, '2 min', '1 h' or h:mm:ss."
-        )
+        raise InputError(f"{place}: '{text}' is not a clock offset. Write seconds, '2 min', '1 h' or h:mm:ss.")
     return timedelta(seconds=seconds)
+
+
+@cache
+def _zone_names() -> dict[str, str]:
+    return {name.casefold(): name for name in zoneinfo.available_timezones() - {"localtime"}}
 
 
 def read_zone(text: str, place: str) -> tzinfo:
@@ -78,7 +76,6 @@ def read_zone(text: str, place: str) -> tzinfo:
     fixed = re.fullmatch(r"(?:UTC|GMT)? ?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?", text, re.IGNORECASE)
     if fixed:
         return timezone(int(f"{fixed[1]}1") * timedelta(hours=int(fixed[2]), minutes=int(fixed[3] or 0)))
-    names = {name.casefold(): name for name in zoneinfo.available_timezones() - {"localtime"}}
-    if name := names.get(text.casefold().replace(" ", "_")):
+    if name := _zone_names().get(text.casefold().replace(" ", "_")):
         return zoneinfo.ZoneInfo(name)
     raise InputError(f"{place}: '{text}' is not a time zone. Write one such as Europe/Berlin or +02:00.")

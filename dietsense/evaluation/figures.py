@@ -37,11 +37,7 @@ def jpeg(image: Image.Image, longest: int) -> bytes:
 
 
 def heat_table(
-    shades: np.ndarray,
-    texts: Sequence[Sequence[str]],
-    rows: Sequence[str],
-    columns: Sequence[str],
-    title: str,
+    shades: np.ndarray, texts: Sequence[Sequence[str]], rows: Sequence[str], columns: Sequence[str], title: str
 ) -> bytes:
     """A grid of texts on cells shaded from 0 to 1. A NaN cell stays blank."""
     margin = 0.07 * min(40, max(map(len, rows)))

@@ -7,7 +7,9 @@ import numpy as np
 RESAMPLES = 1000
 
 
-def bootstrap(score: Callable[[np.ndarray], float], groups: np.ndarray, *, seed: int, centre: float | None = None) -> list[float]:
+def bootstrap(
+    score: Callable[[np.ndarray], float], groups: np.ndarray, *, seed: int, centre: float | None = None
+) -> list[float]:
     """The percentile interval of `score(item indices)` when groups are drawn with replacement.
 
     Items of one group are not independent, so they enter or leave together. The same seed draws
@@ -23,10 +25,7 @@ def bootstrap(score: Callable[[np.ndarray], float], groups: np.ndarray, *, seed:
     draws = (random.integers(len(names), size=len(names)) for _ in range(RESAMPLES))
     single = np.concatenate(members) if sizes.max() == 1 else None
     scores = np.array(
-        [
-            score(np.concatenate([members[g] for g in draw]) if single is None else single[draw])
-            for draw in draws
-        ]
+        [score(np.concatenate([members[g] for g in draw]) if single is None else single[draw]) for draw in draws]
     )
     scores = scores[np.isfinite(scores)]
     if not len(scores):

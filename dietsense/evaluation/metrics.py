@@ -28,9 +28,7 @@ def unweighted_average_recall(truth: np.ndarray, predicted: np.ndarray) -> float
 def concordance_correlation(truth: np.ndarray, predicted: np.ndarray) -> float:
     """Lin's coefficient: 2 cov / (var₁ + var₂ + (mean₁ − mean₂)²)."""
     covariance = ((truth - truth.mean()) * (predicted - predicted.mean())).mean()
-    return float(
-        ratio(2 * covariance, truth.var() + predicted.var() + (truth.mean() - predicted.mean()) ** 2)
-    )
+    return float(ratio(2 * covariance, truth.var() + predicted.var() + (truth.mean() - predicted.mean()) ** 2))
 
 
 def detection_scores(confusion: np.ndarray) -> dict[str, float]:

@@ -69,9 +69,7 @@ def left_out_notes(left_out: dict[str, str]) -> list[str]:
     by_cause = defaultdict(list)
     for name, cause in left_out.items():
         by_cause[cause].append(name)
-    return [
-        f"Left out ({len(names)}): {listing(names, 5)}; cause: {cause}." for cause, names in by_cause.items()
-    ]
+    return [f"Left out ({len(names)}): {listing(names, 5)}; cause: {cause}." for cause, names in by_cause.items()]
 
 
 def plain(value: Any) -> Any:

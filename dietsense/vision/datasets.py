@@ -52,16 +52,12 @@ def open_dataset(data: PathLike, labels: PathLike | None = None) -> Dataset:
     tables = [Path(labels)] if labels else _find_tables(root)
     foods, split_names, left_out = read_food_table(tables, files) if tables else _class_folders(files)
     spelling = usual_spellings(food for own in foods.values() for food in own)
-    ids = {
-        food: number for number, food in enumerate(sorted(set(spelling.values()), key=str.casefold), start=1)
-    }
+    ids = {food: number for number, food in enumerate(sorted(set(spelling.values()), key=str.casefold), start=1)}
     if not ids:
         raise InputError(f"{root} has photos but no labels. Use a folder per class, or pass --labels TABLE.")
     marks = {photo: column_key(split_names.get(photo) or _split_folder(photo.split("/"))) for photo in foods}
     # A validation split serves as the test split only where there is no other.
-    meanings = _SPLITS | dict.fromkeys(
-        _VALIDATION, "train" if {"test", "testing"} & set(marks.values()) else "test"
-    )
+    meanings = _SPLITS | dict.fromkeys(_VALIDATION, "train" if {"test", "testing"} & set(marks.values()) else "test")
     by_split = defaultdict(list)
     for photo, own in sorted(foods.items()):
         if marks[photo] and marks[photo] not in meanings:
@@ -72,14 +68,10 @@ def open_dataset(data: PathLike, labels: PathLike | None = None) -> Dataset:
 
 
 def _find_tables(root: Path) -> list[Path]:
-    tables = [
-        path for path in walk(root, TABLE_SUFFIXES - {".txt"}) if path.parent in (root, root / "labels")
-    ]
+    tables = [path for path in walk(root, TABLE_SUFFIXES - {".txt"}) if path.parent in (root, root / "labels")]
     named = [path for path in tables if "label" in str(path.relative_to(root)).casefold()]
     if len(tables) > 1 and not named:
-        raise InputError(
-            f"{root} has several tables: {listing(path.name for path in tables)}. Choose with --labels."
-        )
+        raise InputError(f"{root} has several tables: {listing(path.name for path in tables)}. Choose with --labels.")
     return named or tables
 
 

@@ -44,7 +44,5 @@ def _shifted(image: Tensor, reach: int) -> list[Tensor]:
 
 def _weights(colours: Tensor, reach: int) -> Tensor:
     """(neighbours, rows, columns), summing to 1."""
-    distances = torch.stack(
-        [(neighbour - colours).abs_().sum(dim=0) for neighbour in _shifted(colours, reach)]
-    )
+    distances = torch.stack([(neighbour - colours).abs_().sum(dim=0) for neighbour in _shifted(colours, reach)])
     return (distances / -_COLOUR_SCALE).softmax(dim=0)

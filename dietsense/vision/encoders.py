@@ -30,7 +30,7 @@ _DEVIATION = torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
 def patch_grid(overlap: float) -> np.ndarray:
     """Top-left corners, (positions, 2), of the paper's 64-pixel patches on a 512-pixel square (Eq. 5)."""
     stride = PATCH * (1 - overlap)
-    if not (0 <= overlap <= 0.9375 and stride.is_integer() and (PAPER_SIDE - PATCH) % stride == 0):
+    if not (0 <= overlap <= 0.9375 and stride % 1 == 0 and (PAPER_SIDE - PATCH) % stride == 0):
         raise UsageError(f"An overlap of {overlap} does not tile the photo. Use 0, 0.5, 0.75 or 0.875.")
     starts = np.arange(0, PAPER_SIDE - PATCH + 1, int(stride))
     return np.stack(np.meshgrid(starts, starts, indexing="ij"), axis=-1).reshape(-1, 2)
@@ -81,11 +81,7 @@ class Encoding:
         """An (instances, features) float16 array."""
         forward = _frozen(self.net, self.weights, runtime.for_worker())
         if self.overlap is None:
-            return (
-                forward(normalise(square(photo, TOKEN_SIDE, Image.Resampling.BICUBIC))[None])[0]
-                .half()
-                .numpy()
-            )
+            return forward(normalise(square(photo, TOKEN_SIDE, Image.Resampling.BICUBIC))[None])[0].half().numpy()
         pixels, corners = square(photo, PAPER_SIDE), patch_grid(self.overlap)
         if self.pool:
             corners = np.random.default_rng(int(key[:16], 16)).permutation(corners)[: self.pool]
@@ -100,15 +96,11 @@ def _frozen(net: str, sha256: str, runtime: Runtime) -> Forward:
     return Forward(backbone.forward_features if net == "dinov2" else backbone, device)  # type: ignore[arg-type]
 
 
-def encode_photos(
-    photos: dict[str, Path], encoding: Encoding, runtime: Runtime
-) -> tuple[int, dict[str, str]]:
+def encode_photos(photos: dict[str, Path], encoding: Encoding, runtime: Runtime) -> tuple[int, dict[str, str]]:
     """Store the bag of each photo (by content hash) that has none. Returns how many, and why any failed."""
     store = encoding.store
     todo = [(key, path.absolute()) for key, path in photos.items() if not store.has(key)]
-    causes = runtime.map(
-        "Encoding photos", partial(_encode, encoding, store, runtime.for_worker()), todo, feed=True
-    )
+    causes = runtime.map("Encoding photos", partial(_encode, encoding, store, runtime.for_worker()), todo, feed=True)
     return causes.count(None), {key: cause for (key, _), cause in zip(todo, causes, strict=True) if cause}
 
 

@@ -23,27 +23,12 @@ from dietsense.vision.model import VisionModel, photo_id
 from dietsense.vision.outlines import Outline
 from dietsense.vision.prediction import PhotoBatch
 from dietsense.vision.scoring import Tally, overall_scores, target_scores
-from dietsense.vision.targets import (
-    MIN_PIXELS,
-    POSITIVE,
-    Truth,
-    check_disjoint,
-    membership,
-    parse_targets,
-    read_truth,
-)
+from dietsense.vision.targets import MIN_PIXELS, POSITIVE, Truth, check_disjoint, membership, parse_targets, read_truth
 
 #: Table V of Vlachopoulou et al., on the official test split.
 PUBLISHED = {
     "meat": {"accuracy": 0.802, "precision": 0.786, "recall": 0.775, "f1": 0.780, "iou": 0.534, "ap": 0.775},
-    "bakery": {
-        "accuracy": 0.848,
-        "precision": 0.831,
-        "recall": 0.528,
-        "f1": 0.645,
-        "iou": 0.474,
-        "ap": 0.714,
-    },
+    "bakery": {"accuracy": 0.848, "precision": 0.831, "recall": 0.528, "f1": 0.645, "iou": 0.474, "ap": 0.714},
 }
 OFFICIAL_TEST_PHOTOS = 2135
 _FEW_TARGETS = 6
@@ -113,11 +98,7 @@ def evaluate(
             "seed": seed,
             "training": model.training,
         },
-        tables={
-            "predictions.csv": Grid(
-                ["file", "target", "present", "probability", "reported", "iou", "ap"], rows
-            )
-        },
+        tables={"predictions.csv": Grid(["file", "target", "present", "probability", "reported", "iou", "ap"], rows)},
         sections=[*_sections(scores, has_masks), *gallery.sections()],
         notes=notes,
         left_out=dataset.left_out | left_out,
@@ -170,30 +151,21 @@ def _tally(
     if truth.mask is not None:
         numbers = np.zeros(max(ids) + 1, np.intp)
         numbers[ids] = np.arange(1, count + 1)
-        true, marked = (
-            (members @ np.arange(1, count + 1))[truth.mask],
-            numbers[resized(outline.mask, PAPER_SIDE)],
-        )
+        true, marked = ((members @ np.arange(1, count + 1))[truth.mask], numbers[resized(outline.mask, PAPER_SIDE)])
         pixels = np.stack(
             [np.bincount(own.ravel(), minlength=1 + count) for own in (true, marked, true[true == marked])]
         )
-        for index in np.flatnonzero(truth.labels == POSITIVE):
+        for index in np.flatnonzero(truth.labels == POSITIVE).tolist():
             target, wanted = model.targets[index], true == index + 1
             # The paper scores the heat map of every positive photo, whatever was decided about the photo.
             own = outline if target.name in outline.heat else model.outline(reading, case.photo, also=index)
-            heat = np.array(
-                Image.fromarray(own.heat[target.name]).resize(wanted.shape, Image.Resampling.BILINEAR)
-            )
+            heat = np.array(Image.fromarray(own.heat[target.name]).resize(wanted.shape, Image.Resampling.BILINEAR))
             mask = resized(own.mask, PAPER_SIDE) == target.id
-            iou[index], mask_iou[index] = (
-                intersection_over_union(wanted, m) for m in (mask, marked == index + 1)
-            )
+            iou[index], mask_iou[index] = (intersection_over_union(wanted, m) for m in (mask, marked == index + 1))
             ap[index], area[index] = average_precision(wanted, heat), wanted.mean()
             gallery.offer(target.name, iou[index], case, (wanted, heat, mask), own is outline)
     reported = np.isin(ids, [food.id for food in outline.foods])
-    return Tally(
-        truth.present, truth.labels, reading.probabilities.numpy(), reported, iou, mask_iou, ap, area, *pixels
-    )
+    return Tally(truth.present, truth.labels, reading.probabilities.numpy(), reported, iou, mask_iou, ap, area, *pixels)
 
 
 def _notes(scored: int, seen: int, has_masks: bool) -> list[str]:
@@ -228,8 +200,7 @@ def _summary(scores: dict[str, Any], overall: dict[str, Any], has_masks: bool) -
         ]
     width = 5 if any(row[4] for row in rows) else 4
     return Grid(
-        ["target", "measure", "score", "95% interval", "paper, official split"][:width],
-        [row[:width] for row in rows],
+        ["target", "measure", "score", "95% interval", "paper, official split"][:width], [row[:width] for row in rows]
     )
 
 

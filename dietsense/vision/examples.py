@@ -40,9 +40,7 @@ class Examples:
                 held[index], wanted = True, wanted - 1
                 left -= kinds[index]
         if not held.any():
-            raise InputError(
-                f"{len(kinds)} photos are too few to keep some for validation. Give each class several."
-            )
+            raise InputError(f"{len(kinds)} photos are too few to keep some for validation. Give each class several.")
         return torch.from_numpy(np.flatnonzero(~held)), torch.from_numpy(np.flatnonzero(held))
 
 
@@ -55,9 +53,7 @@ def read_examples(
     """
     photos = dataset.splits.get("train", [])
     if not 0 < len(photos) <= MAX_PHOTOS:
-        raise InputError(
-            f"{dataset.name} has {len(photos):,} training photos; training takes 1 to {MAX_PHOTOS:,}."
-        )
+        raise InputError(f"{dataset.name} has {len(photos):,} training photos; training takes 1 to {MAX_PHOTOS:,}.")
     members = membership(classes, dataset.classes)
     found: dict[str, tuple[str, Path, np.ndarray]] = {}
     left_out, failed = {}, {}

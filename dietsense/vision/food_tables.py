@@ -11,18 +11,7 @@ from dietsense.tables import Row, Table, clean_cell, column_key, find_column, no
 from dietsense.vision.photos import PHOTO_SUFFIXES
 
 NO_FOOD = ("none", "nofood", "nonfood", "background", "nothing")
-FOOD_COLUMNS = (
-    "foods",
-    "labels",
-    "classes",
-    "ingredients",
-    "tags",
-    "food",
-    "label",
-    "class",
-    "category",
-    "food_type",
-)
+FOOD_COLUMNS = ("foods", "labels", "classes", "ingredients", "tags", "food", "label", "class", "category", "food_type")
 
 _YES, _NO = {"1", "1.0", "1,0", "x", "y", "yes", "true"}, {"", "0", "0.0", "0,0", "n", "no", "false"}
 
@@ -59,10 +48,7 @@ def read_food_table(
                     known |= foods
                 elif set(map(str.casefold, known)) != set(map(str.casefold, foods)):
                     raise disagreement(
-                        photo,
-                        "its foods",
-                        (", ".join(sorted(known)), place),
-                        (", ".join(sorted(foods)), row.place),
+                        photo, "its foods", (", ".join(sorted(known)), place), (", ".join(sorted(foods)), row.place)
                     )
     return (
         {photo: foods for photo, (foods, _) in labelled.items()},
@@ -74,9 +60,7 @@ def read_food_table(
 def _reader(table: Table, taken: list[str | None]) -> tuple[Callable[[Row], set[str] | None], bool]:
     """A function from a row to its foods (None if it gives none), and whether a photo may have several rows."""
     others = [column for column in table.columns if column not in taken]
-    numbered = [
-        column for column in others if re.fullmatch(r"(food|label|item|ingredient)\d+", column_key(column))
-    ]
+    numbered = [column for column in others if re.fullmatch(r"(food|label|item|ingredient)\d+", column_key(column))]
     if columns := [column] if (column := find_column(others, *FOOD_COLUMNS)) else numbered:
 
         def listed(row: Row) -> set[str] | None:
@@ -85,9 +69,7 @@ def _reader(table: Table, taken: list[str | None]) -> tuple[Callable[[Row], set[
 
         singular = len(columns) == 1 and not column_key(columns[0]).endswith("s")
         return listed, singular and all(len(listed(row) or ()) <= 1 for row in table.rows)
-    ticked = [
-        column for column in others if {row.cells[column].casefold() for row in table.rows} <= _YES | _NO
-    ]
+    ticked = [column for column in others if {row.cells[column].casefold() for row in table.rows} <= _YES | _NO]
     if len(ticked) <= len(others) / 2:
         raise no_column(table.name, "foods", table.columns, "List each photo's foods under that name.")
     for column in (column for column in others if column not in ticked):

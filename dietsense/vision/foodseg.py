@@ -96,9 +96,7 @@ def _parquet(root: Path) -> FoodSeg:
         for split, prefix in (("train", "train"), ("test", "validation"))
         if (shards := sorted(root.glob(f"**/{prefix}-*.parquet")))
     }
-    return FoodSeg(
-        _classes(list(names.items())), {split: sorted(items) for split, items in splits.items()}, {}
-    )
+    return FoodSeg(_classes(list(names.items())), {split: sorted(items) for split, items in splits.items()}, {})
 
 
 def _unpack(shard: Path, split: str) -> list[_Item]:
@@ -115,18 +113,14 @@ def _unpack(shard: Path, split: str) -> list[_Item]:
     if not whole:
         sizes = {}
         try:
-            for batch in pyarrow.parquet.ParquetFile(shard).iter_batches(
-                16, columns=["id", "image", "label"]
-            ):
+            for batch in pyarrow.parquet.ParquetFile(shard).iter_batches(16, columns=["id", "image", "label"]):
                 for row in batch.to_pylist():
                     for column, suffix in (("image", "jpg"), ("label", "png")):
                         name = f"{int(row['id']):08}.{suffix}"
                         with atomic(folder / name) as scratch:
                             sizes[name] = scratch.write_bytes(row[column]["bytes"])
         except (pyarrow.ArrowException, KeyError, TypeError, ValueError) as error:
-            raise InputError(
-                f"{shard} is not a readable Parquet file with the columns id, image and label."
-            ) from error
+            raise InputError(f"{shard} is not a readable Parquet file with the columns id, image and label.") from error
         write_json(folder / "sizes.json", sizes)
     return [
         (f"{split}/{name}", folder / name, (folder / name).with_suffix(".png"))

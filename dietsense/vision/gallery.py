@@ -27,18 +27,14 @@ class Gallery:
         self.per_target = per_target
         self.kept: defaultdict[str, list[tuple[float, Picture]]] = defaultdict(list)
 
-    def offer(
-        self, target: str, iou: float, case: Case, maps: tuple[np.ndarray, ...], judged_present: bool
-    ) -> None:
+    def offer(self, target: str, iou: float, case: Case, maps: tuple[np.ndarray, ...], judged_present: bool) -> None:
         """`maps` are the truth, the heat map and the mask."""
         kept = self.kept[target if self.per_target else "all foods"]
         if len(kept) == 2 * _CASES and kept[_CASES][0] <= iou <= kept[_CASES - 1][0]:
             return
         panels = [case.photo]
         for values, colours in zip(maps, ("gray", "inferno", "gray"), strict=True):
-            panels.append(
-                Image.fromarray(matplotlib.colormaps[colours](values.astype(float), bytes=True)[..., :3])
-            )
+            panels.append(Image.fromarray(matplotlib.colormaps[colours](values.astype(float), bytes=True)[..., :3]))
         strip = Image.new("RGB", (4 * (_PANEL + 4), _PANEL), "white")
         for place, panel in enumerate(panels):
             strip.paste(panel.resize((_PANEL, _PANEL)), (place * (_PANEL + 4), 0))
@@ -55,9 +51,6 @@ class Gallery:
                 pictures=[picture for _, picture in part],
             )
             for target, kept in self.kept.items()
-            for title, part in (
-                ("Best", kept[: (len(kept) + 1) // 2]),
-                ("Worst", kept[(len(kept) + 1) // 2 :][::-1]),
-            )
+            for title, part in (("Best", kept[: (len(kept) + 1) // 2]), ("Worst", kept[(len(kept) + 1) // 2 :][::-1]))
             if part
         ]

@@ -33,9 +33,7 @@ def heat_maps(attention: Tensor) -> Tensor:
     """
     across = round(len(attention) ** 0.5)
     offsets = torch.arange(PAPER_SIDE)[:, None] - torch.linspace(0, PAPER_SIDE - PATCH, across).round()
-    covers = normalize(
-        ((offsets >= 0) & (offsets < PATCH)).float(), p=1, dim=1
-    )  # (pixels, patches), along one axis
+    covers = normalize(((offsets >= 0) & (offsets < PATCH)).float(), p=1, dim=1)  # (pixels, patches), along one axis
     heat = covers @ attention.T.reshape(-1, across, across) @ covers.T
     low, high = heat.amin(dim=(1, 2), keepdim=True), heat.amax(dim=(1, 2), keepdim=True)
     return torch.where(high - low > 1e-4 * high, (heat - low) / (high - low), 0)
@@ -53,8 +51,7 @@ class PatchHead(nn.Module):
         logits, attention, _ = self.mil(torch.from_numpy(bag).float()[None])
         maps = heat_maps(attention[0])
         return Reading(
-            (logits.sigmoid().T * members).amax(dim=0),
-            torch.stack([maps[own].amax(dim=0) for own in members.T]),
+            (logits.sigmoid().T * members).amax(dim=0), torch.stack([maps[own].amax(dim=0) for own in members.T])
         )
 
 
@@ -97,11 +94,7 @@ class RegionHead(nn.Module):
 
     def foods(self, regions: Regions) -> Tensor:
         """(..., regions, classes): the probability of each class, if the region is food."""
-        own = (
-            self.which_food(self.whiten(regions.features))
-            .masked_fill(~self.learnt, -torch.inf)
-            .softmax(dim=-1)
-        )
+        own = self.which_food(self.whiten(regions.features)).masked_fill(~self.learnt, -torch.inf).softmax(dim=-1)
         return (own + regions.spread(own)) / 2
 
     def likeness(self, regions: Regions, food: Tensor) -> Tensor:

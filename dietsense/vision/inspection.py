@@ -12,35 +12,19 @@ from dietsense.tables import Grid, find_column
 from dietsense.vision.datasets import open_dataset
 from dietsense.vision.foodseg import GROUPS
 from dietsense.vision.photos import open_image
-from dietsense.vision.targets import (
-    EXCLUDED,
-    MIN_PIXELS,
-    NEGATIVE,
-    POSITIVE,
-    membership,
-    parse_targets,
-    read_truth,
-)
+from dietsense.vision.targets import EXCLUDED, MIN_PIXELS, NEGATIVE, POSITIVE, membership, parse_targets, read_truth
 
 _KINDS = {"positive": POSITIVE, "negative": NEGATIVE, "excluded": EXCLUDED}
 
 
 def inspect(
-    data: PathLike,
-    targets: Sequence[str] = (),
-    *,
-    labels: PathLike | None = None,
-    runtime: Runtime = DEFAULT_RUNTIME,
+    data: PathLike, targets: Sequence[str] = (), *, labels: PathLike | None = None, runtime: Runtime = DEFAULT_RUNTIME
 ) -> Results:
     """Without `targets`: meat and bakery if the data has their classes, then every class."""
     dataset = open_dataset(data, labels)
     chosen = parse_targets(targets, dataset.classes)
     names = dataset.classes.values()
-    groups = [
-        g
-        for g, own in GROUPS.items()
-        if all(find_column(names, n) for n in own) and not find_column(names, g)
-    ]
+    groups = [g for g, own in GROUPS.items() if all(find_column(names, n) for n in own) and not find_column(names, g)]
     if groups and not targets:
         chosen = parse_targets(groups, dataset.classes) + chosen
     members, splits, failed = membership(chosen, dataset.classes), {}, {}
@@ -55,9 +39,7 @@ def inspect(
                 continue
             for kind, value in _KINDS.items():
                 counts[kind] += found == value
-        splits[split] = {
-            target.name: {kind: counts[kind][i] for kind in _KINDS} for i, target in enumerate(chosen)
-        }
+        splits[split] = {target.name: {kind: counts[kind][i] for kind in _KINDS} for i, target in enumerate(chosen)}
     columns = [f"{split} {kind}" for split in splits for kind in _KINDS]
     rows = [[t.name, *(int(n) for own in splits.values() for n in own[t.name].values())] for t in chosen]
     has_masks = any(photo.mask for photos in dataset.splits.values() for photo in photos)

@@ -74,9 +74,7 @@ class Trainer:
             torch.default_generator.manual_seed(self.generator(*purpose).initial_seed())
             return build().to(self.team.device)
 
-    def fit(
-        self, phase: Phase, module: nn.Module, loss: Loss, validate: Callable[[], float] | None = None
-    ) -> None:
+    def fit(self, phase: Phase, module: nn.Module, loss: Loss, validate: Callable[[], float] | None = None) -> None:
         """Train the module's unfrozen parameters. With `validate`, keep the epoch where it is lowest."""
         weights = {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
         optimiser = torch.optim.AdamW(
@@ -105,13 +103,9 @@ class Trainer:
     ) -> float:
         batches, total = phase.batches(self.generator(phase.name, epoch), self.team.size), 0.0
         for step, batch in enumerate(batches):
-            optimiser.param_groups[0]["lr"] = phase.rate_at(
-                (epoch + (step + 0.5) / len(batches)) / phase.epochs
-            )
+            optimiser.param_groups[0]["lr"] = phase.rate_at((epoch + (step + 0.5) / len(batches)) / phase.epochs)
             optimiser.zero_grad()
-            value = loss(
-                module, batch[self.team.rank :: self.team.size], self.generator(phase.name, epoch, step)
-            )
+            value = loss(module, batch[self.team.rank :: self.team.size], self.generator(phase.name, epoch, step))
             value.backward()
             optimiser.step()
             total += value.item()
@@ -140,13 +134,9 @@ class _State:
         tensors: dict[str, Tensor] = {f"best/{name}": tensor for name, tensor in self.best.items()}
         for name, weight in self.weights.items():
             tensors |= {
-                f"{kind}/{name}": value
-                for kind, value in {"now": weight, **self.optimiser.state[weight]}.items()
+                f"{kind}/{name}": value for kind, value in {"now": weight, **self.optimiser.state[weight]}.items()
             }
-        return {
-            "losses": np.array(self.losses),
-            **{name: t.detach().cpu().numpy() for name, t in tensors.items()},
-        }
+        return {"losses": np.array(self.losses), **{name: t.detach().cpu().numpy() for name, t in tensors.items()}}
 
     def restore(self, arrays: dict[str, np.ndarray]) -> None:
         self.losses = [(training, validation) for training, validation in arrays["losses"].tolist()]
@@ -154,12 +144,7 @@ class _State:
             weight.data.copy_(torch.from_numpy(arrays[f"now/{name}"]))
             moments = self.optimiser.state[weight]
             moments["step"] = torch.tensor(arrays[f"step/{name}"], device=weight.device)
-            for kind in (
-                "exp_avg",
-                "exp_avg_sq",
-            ):  # in the weight's own memory layout, as fused AdamW assumes
-                moments[kind] = torch.empty_like(weight.data).copy_(
-                    torch.from_numpy(arrays[f"{kind}/{name}"])
-                )
+            for kind in ("exp_avg", "exp_avg_sq"):  # in the weight's own memory layout, as fused AdamW assumes
+                moments[kind] = torch.empty_like(weight.data).copy_(torch.from_numpy(arrays[f"{kind}/{name}"]))
             if f"best/{name}" in arrays:
                 self.best[name] = torch.from_numpy(arrays[f"best/{name}"])

@@ -24,7 +24,6 @@ from dietsense.vision.photos import as_photo, load_photo
 from dietsense.vision.targets import Target, makeup
 
 BUNDLED = Path(__file__).parent / "bundled"
-HEADS = {"dinov2": RegionHead, "resnet34": PatchHead}
 
 
 def photo_id(sha256: str) -> str:
@@ -66,9 +65,7 @@ class VisionModel:
     ) -> Outline:
         """Outline the targets judged present, and target number `also`. `longest` shrinks the mask."""
         present = [
-            index
-            for index, chance in enumerate(reading.probabilities)
-            if chance >= self.threshold or index == also
+            index for index, chance in enumerate(reading.probabilities) if chance >= self.threshold or index == also
         ]
         scale = min(1, longest / max(photo.size)) if longest else 1
         size = (max(1, round(scale * photo.width)), max(1, round(scale * photo.height)))
@@ -126,26 +123,11 @@ class VisionModel:
                 [Target(each["name"], each["id"], tuple(each["members"])) for each in settings[kind]]
                 for kind in ("classes", "targets")
             )
-            head = HEADS[encoding.net](len(classes))
-            head.load_state_dict(
-                {name: torch.from_numpy(arrays[f"head.{name}"]) for name in head.state_dict()}
-            )
-            backbone = {
-                name.removeprefix("backbone."): a
-                for name, a in arrays.items()
-                if name.startswith("backbone.")
-            }
+            head = RegionHead(len(classes)) if encoding.net == "dinov2" else PatchHead(len(classes))
+            head.load_state_dict({name: torch.from_numpy(arrays[f"head.{name}"]) for name in head.state_dict()})
+            backbone = {name.removeprefix("backbone."): a for name, a in arrays.items() if name.startswith("backbone.")}
             photos = frozenset(row.tobytes().hex() for row in arrays["photos"])
-            return cls(
-                encoding,
-                head,
-                classes,
-                targets,
-                settings["threshold"],
-                photos,
-                settings["training"],
-                backbone,
-            )
+            return cls(encoding, head, classes, targets, settings["threshold"], photos, settings["training"], backbone)
 
     def _settings(self) -> dict[str, Any]:
         return {

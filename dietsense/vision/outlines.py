@@ -42,25 +42,17 @@ class Outline:
 
 
 def draw_outline(
-    reading: Reading,
-    targets: Sequence[Target],
-    present: Sequence[int],
-    photo: Image.Image,
-    size: tuple[int, int],
+    reading: Reading, targets: Sequence[Target], present: Sequence[int], photo: Image.Image, size: tuple[int, int]
 ) -> Outline:
     """Outline the targets numbered `present`, at `size` (width, height)."""
-    probabilities = dict(
-        zip((target.name for target in targets), reading.probabilities.tolist(), strict=True)
-    )
+    probabilities = dict(zip((target.name for target in targets), reading.probabilities.tolist(), strict=True))
     chosen = [targets[index] for index in present]
     maps = reading.maps[list(present)]
     if reading.food is None:
         maps = torch.cat([torch.full((1, *maps.shape[1:]), HEAT_THRESHOLD), maps])
     else:
         reported = maps.sum(dim=0)
-        maps = (
-            maps * reading.food / (reported + UNREPORTED_WEIGHT * (reading.food - reported)).clamp(min=1e-9)
-        )
+        maps = maps * reading.food / (reported + UNREPORTED_WEIGHT * (reading.food - reported)).clamp(min=1e-9)
         maps = torch.cat([1 - maps.sum(dim=0, keepdim=True), maps])
         maps = follow_edges(maps, photo) if chosen else maps
     mask, areas = _strongest(maps.numpy(), [0, *(target.id for target in chosen)], size)

@@ -22,9 +22,7 @@ def mask_image(mask: np.ndarray) -> Image.Image:
     if mask.max() > 255:
         return Image.fromarray(mask.astype(np.uint16))
     image = Image.fromarray(mask.astype(np.uint8))
-    hues = (
-        colorsys.hsv_to_rgb(number * 0.618 % 1, 0.6 + 0.2 * (number % 3), 255) for number in range(1, 256)
-    )
+    hues = (colorsys.hsv_to_rgb(number * 0.618 % 1, 0.6 + 0.2 * (number % 3), 255) for number in range(1, 256))
     image.putpalette([0, 0, 0, *(round(channel) for colour in hues for channel in colour)])
     return image
 
@@ -42,9 +40,7 @@ def overlay(photo: Image.Image, outline: Outline) -> Image.Image:
         moved = regions.crop((shift[0], shift[1], width + shift[0], height + shift[1]))
         alpha.paste(255, mask=ImageChops.difference(regions, moved).point([0] + [255] * 255))
     alpha = ImageChops.darker(alpha, regions.point([0] + [255] * 255))
-    regions.putpalette(
-        [0, 0, 0, *(channel for place in range(255) for channel in _COLOURS[place % len(_COLOURS)])]
-    )
+    regions.putpalette([0, 0, 0, *(channel for place in range(255) for channel in _COLOURS[place % len(_COLOURS)])])
     picture = photo.resize((width, height))
     picture.paste(regions.convert("RGB"), mask=alpha)
     _draw_legend(picture, outline)
@@ -54,14 +50,10 @@ def overlay(photo: Image.Image, outline: Outline) -> Image.Image:
 def _draw_legend(picture: Image.Image, outline: Outline) -> None:
     """In the corner that has the least food."""
     lines = [f"{food.name[:32]} {food.share:.0%}" for food in outline.foods] or ["no food found"]
-    size = max(
-        9, round(min((picture.width * picture.height) ** 0.5 / 32, picture.height / (1.4 * len(lines) + 1)))
-    )
+    size = max(9, round(min((picture.width * picture.height) ** 0.5 / 32, picture.height / (1.4 * len(lines) + 1))))
     font, row, pad = _font(size), round(1.3 * size), size // 2
     width, height = round(max(map(font.getlength, lines))) + row + 2 * pad, row * len(lines) + pad
-    corners = [
-        (x, y) for y in (0, max(0, picture.height - height)) for x in (0, max(0, picture.width - width))
-    ]
+    corners = [(x, y) for y in (0, max(0, picture.height - height)) for x in (0, max(0, picture.width - width))]
     left, top = min(
         corners, key=lambda at: np.count_nonzero(outline.mask[at[1] : at[1] + height, at[0] : at[0] + width])
     )
@@ -70,9 +62,7 @@ def _draw_legend(picture: Image.Image, outline: Outline) -> None:
     for place, text in enumerate(lines):
         x, y = left + pad, top + pad // 2 + place * row + row // 2
         if outline.foods:
-            draw.rectangle(
-                (x, y - 0.4 * size, x + 0.8 * size, y + 0.4 * size), fill=_COLOURS[place % len(_COLOURS)]
-            )
+            draw.rectangle((x, y - 0.4 * size, x + 0.8 * size, y + 0.4 * size), fill=_COLOURS[place % len(_COLOURS)])
         draw.text((x + row, y), text, fill="black", font=font, anchor="lm")
 
 

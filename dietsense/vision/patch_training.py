@@ -44,9 +44,7 @@ def announce_time(recipe: Recipe, photos: int, to_encode: int, team: Team) -> No
         recipe.validation or 0
     )  # backward costs 2.5 forwards
     patches_to_run = (to_encode * (recipe.pool or 0), (recipe.finetune_epochs or 0) * per_epoch * BAG)
-    encoding, tuning = (
-        timedelta(seconds=round(count * min(timings) / team.size)) for count in patches_to_run
-    )
+    encoding, tuning = (timedelta(seconds=round(count * min(timings) / team.size)) for count in patches_to_run)
     log.info(
         "Expected time: %s to encode patches and %s to fine-tune. "
         "--pool, --finetune-epochs and --finetune-photos shorten it.",
@@ -95,19 +93,10 @@ class PatchLearner:
         network = _EndToEnd(build_backbone("resnet34", weights), head).to(self.trainer.team.device)
         draws = recipe.finetune_photos or len(train)
         tuning = Phase(
-            "Fine-tuning",
-            recipe.finetune_epochs,
-            train,
-            draws,
-            _FINETUNE_RATE,
-            0.05,
-            _FINETUNE_BATCH,
-            frozen.chances,
+            "Fine-tuning", recipe.finetune_epochs, train, draws, _FINETUNE_RATE, 0.05, _FINETUNE_BATCH, frozen.chances
         )
         probabilities = self._run(tuning, network, self._patches)
-        backbone = {
-            name: tensor.cpu().contiguous().numpy() for name, tensor in network.backbone.state_dict().items()
-        }
+        backbone = {name: tensor.cpu().contiguous().numpy() for name, tensor in network.backbone.state_dict().items()}
         return head.cpu().requires_grad_(False), backbone, probabilities
 
     def _run(self, phase: Phase, network: nn.Module, bags: _Bags) -> Tensor:
@@ -128,9 +117,7 @@ class PatchLearner:
 
     def _loss(self, logits: Tensor, photos: Tensor) -> Tensor:
         labels = self.labels[photos].to(logits.device)
-        return binary_cross_entropy_with_logits(
-            logits, labels.clamp(min=0), weight=(labels != EXCLUDED).float()
-        )
+        return binary_cross_entropy_with_logits(logits, labels.clamp(min=0), weight=(labels != EXCLUDED).float())
 
     def _patches(self, photos: Tensor, seed: int) -> Tensor:
         pixels = (square(load_photo(self.examples.paths[photo]), PAPER_SIDE) for photo in photos)

@@ -14,9 +14,7 @@ from dietsense.errors import BadFileError
 
 pillow_heif.register_heif_opener()
 
-PHOTO_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".avif", ".bmp", ".tif", ".tiff"}
-)
+PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".avif", ".bmp", ".tif", ".tiff"})
 MAX_PIXELS = 200_000_000
 
 # Pillow refuses at twice its limit, which would fall short of ours.
@@ -65,8 +63,6 @@ def as_photo(image: Image.Image) -> Image.Image:
     return photo
 
 
-def square(
-    photo: Image.Image, side: int, resample: Image.Resampling = Image.Resampling.BILINEAR
-) -> np.ndarray:
+def square(photo: Image.Image, side: int, resample: Image.Resampling = Image.Resampling.BILINEAR) -> np.ndarray:
     """The photo squeezed to (side, side, 3) bytes."""
     return np.array(photo.resize((side, side), resample))

@@ -82,25 +82,19 @@ def predict(
                 "mask": mask_name,
                 "overlay": overlay_name,
             }
-            rows += [
-                [name, f.name, f.id, round(f.probability, 4), round(f.share, 4)] for f in outline.foods
-            ] or [[name, *[None] * 4]]
+            rows += [[name, f.name, f.id, round(f.probability, 4), round(f.share, 4)] for f in outline.foods] or [
+                [name, *[None] * 4]
+            ]
         shares = [[name, food or "(no food)", chance, share] for name, food, _, chance, share in rows]
         results = Results(
             "Foods in the photos",
             {"photos": photos},
             Grid(["photo", "food", "probability", "share of food area"], shares),
-            settings={
-                "model": model.fingerprint(),
-                "encoding": asdict(model.encoding),
-                "encoded": batch.encoded,
-            },
+            settings={"model": model.fingerprint(), "encoding": asdict(model.encoding), "encoded": batch.encoded},
             tables={"predictions.csv": Grid(["file", "food", "class_id", "probability", "area_share"], rows)},
             sections=[
                 Section(
-                    "Overlays",
-                    "Legends give shares of the food area; captions give probabilities.",
-                    pictures=pictures,
+                    "Overlays", "Legends give shares of the food area; captions give probabilities.", pictures=pictures
                 )
             ],
             notes=["A share is of the outlined area, not of weight."],

@@ -33,9 +33,7 @@ _DROPOUT = 0.2
 def load_regions(examples: Examples, store: Store, trainer: Trainer) -> Regions:
     """25 kB a photo: the tokens themselves stay on disk."""
     count = len(examples.keys)
-    regions = Regions(
-        torch.empty(count, REGIONS, DIMS["dinov2"], dtype=torch.float16), torch.empty(count, REGIONS)
-    )
+    regions = Regions(torch.empty(count, REGIONS, DIMS["dinov2"], dtype=torch.float16), torch.empty(count, REGIONS))
     for index, key in enumerate(trainer.runtime.track("Finding regions", examples.keys, count)):
         own = find_regions(patch_tokens(store.get(key)))
         regions.features[index], regions.areas[index] = own.features, own.areas
@@ -43,12 +41,7 @@ def load_regions(examples: Examples, store: Store, trainer: Trainer) -> Regions:
 
 
 def train_region_head(
-    regions: Regions,
-    examples: Examples,
-    members: Tensor,
-    split: tuple[Tensor, Tensor],
-    epochs: int,
-    trainer: Trainer,
+    regions: Regions, examples: Examples, members: Tensor, split: tuple[Tensor, Tensor], epochs: int, trainer: Trainer
 ) -> tuple[RegionHead, Tensor]:
     """The head, and the validation photos' probabilities.
 
@@ -71,11 +64,7 @@ def train_region_head(
 
 def _calibrate(evidence: Tensor, truth: Tensor) -> Tensor:
     """Logistic regression for all targets together, drawn toward the raw score when labels are few."""
-    inputs, labels, raw = (
-        evidence.reshape(-1, 3).double().numpy(),
-        truth.flatten().numpy(),
-        np.array([1.0, 0, 0]),
-    )
+    inputs, labels, raw = (evidence.reshape(-1, 3).double().numpy(), truth.flatten().numpy(), np.array([1.0, 0, 0]))
 
     def cost(weights: np.ndarray) -> float:
         logits = (inputs * weights).sum(axis=1)
@@ -111,9 +100,7 @@ class RegionLearner:
         self.fit_which_food(first, food, max(1, epochs // 4), "first")
         answers = self.head.which_food
         second = self._each(
-            lambda _, at: self._among_present(
-                answers(self.inputs[at].float()) + (seeds[at].float() + 1e-6).log(), at
-            )
+            lambda _, at: self._among_present(answers(self.inputs[at].float()) + (seeds[at].float() + 1e-6).log(), at)
         )
         self.fit_which_food(second, food, epochs, "second")
         self._fit_prototypes(food)
@@ -149,56 +136,37 @@ class RegionLearner:
             goals = clear * self.regions.areas.sqrt()[..., None]
             goals *= len(self.photos) / 2 / goals[self.photos].sum(dim=(0, 1)).clamp(min=1)
 
-            def loss(
-                module: nn.Module, batch: Tensor, random: torch.Generator, goals: Tensor = goals
-            ) -> Tensor:
+            def loss(module: nn.Module, batch: Tensor, random: torch.Generator, goals: Tensor = goals) -> Tensor:
                 inputs = _dropout(self.inputs[batch].float(), random, (len(batch), 1, DIMS["dinov2"]))
                 return -(goals[batch] * module(inputs).log_softmax(dim=2)).sum() / len(batch)
 
             self.head.is_food = self.trainer.create(lambda: perceptron(64, 2), "food", lesson)
             self.trainer.fit(self._phase(f"food or not {lesson}", epochs, 3e-3, 0.3), self.head.is_food, loss)
-            food = self._each(
-                lambda own, at: self.head.food(own)[..., 0] * self.labels[at].amax(dim=1, keepdim=True)
-            )
+            food = self._each(lambda own, at: self.head.food(own)[..., 0] * self.labels[at].amax(dim=1, keepdim=True))
             clear = torch.stack([(food < 0.4) & (seeded < 0.5), (food > 0.6) | (seeded > 0.8)], dim=2)
         return food.float()
 
     def fit_which_food(self, guesses: Tensor, food: Tensor, epochs: int, name: str) -> None:
         """Learn (photos, regions, classes) guesses, by area, with rare foods weighted up."""
         mass, chunks = self.regions.areas * food, self.photos.split(_CHUNK)
-        totals = sum(
-            (torch.einsum("pr,prc->c", mass[at], guesses[at].float()) for at in chunks), torch.tensor(1.0)
-        )
-        sums = (
-            torch.einsum("prc,prd->cd", guesses[at] * mass[at, :, None], self.inputs[at].float())
-            for at in chunks
-        )
+        totals = sum((torch.einsum("pr,prc->c", mass[at], guesses[at].float()) for at in chunks), torch.tensor(1.0))
+        sums = (torch.einsum("prc,prd->cd", guesses[at] * mass[at, :, None], self.inputs[at].float()) for at in chunks)
         centres, emphasis = sum(sums, torch.tensor(0.0)) / totals[:, None], totals**-0.7
         chances = mass * self._each(lambda _, at: guesses[at].float() @ emphasis).float() + 1e-9
         importance = chances.sum(dim=1) / chances[self.photos].sum(dim=1).mean()
 
         def loss(module: nn.Module, batch: Tensor, random: torch.Generator) -> Tensor:
-            drawn = (
-                batch[:, None],
-                torch.multinomial(chances[batch], _REGIONS_DRAWN, True, generator=random),
-            )
+            drawn = (batch[:, None], torch.multinomial(chances[batch], _REGIONS_DRAWN, True, generator=random))
             inputs, goals = self.inputs[drawn].float(), guesses[drawn].float()
             # A rare food has few looks. It borrows another region's difference from that region's own class.
             inputs = inputs + 0.5 * (inputs - goals @ centres).roll(2, dims=0)
             goals = normalize(goals * emphasis, p=1, dim=2) * importance[batch, None, None]
             blend = 0.4 * torch.rand(len(batch), _REGIONS_DRAWN, 1, generator=random)  # mixup
-            inputs, goals = (
-                inputs.lerp(inputs.roll(1, dims=0), blend),
-                goals.lerp(goals.roll(1, dims=0), blend),
-            )
-            return (
-                -(goals * module(_dropout(inputs, random, inputs.shape)).log_softmax(dim=2)).sum(dim=2).mean()
-            )
+            inputs, goals = (inputs.lerp(inputs.roll(1, dims=0), blend), goals.lerp(goals.roll(1, dims=0), blend))
+            return -(goals * module(_dropout(inputs, random, inputs.shape)).log_softmax(dim=2)).sum(dim=2).mean()
 
         self.head.which_food = self.trainer.create(lambda: perceptron(1024, len(totals)), "which", name)
-        self.trainer.fit(
-            self._phase(f"which food, {name} pass", epochs, 1e-3, 0.3), self.head.which_food, loss
-        )
+        self.trainer.fit(self._phase(f"which food, {name} pass", epochs, 1e-3, 0.3), self.head.which_food, loss)
 
     def _fit_whitening(self) -> None:
         """Half-way to white: full whitening would amplify noise."""
@@ -215,12 +183,8 @@ class RegionLearner:
         places = torch.multinomial(
             food[self.photos].flatten() ** 4 + 1e-9, count, generator=self.trainer.generator("prototypes")
         )
-        sample = normalize(
-            self.regions.features[self.photos[places // REGIONS], places % REGIONS].float(), dim=1
-        )
-        search = KMeans(
-            min(PROTOTYPES, count), init="random", n_init=1, max_iter=10, random_state=self.trainer.seed
-        )
+        sample = normalize(self.regions.features[self.photos[places // REGIONS], places % REGIONS].float(), dim=1)
+        search = KMeans(min(PROTOTYPES, count), init="random", n_init=1, max_iter=10, random_state=self.trainer.seed)
         with warnings.catch_warnings(action="ignore"):  # flat pictures have fewer distinct regions than that
             centres = torch.from_numpy(search.fit(sample.numpy()).cluster_centers_)
         self.head.prototypes[: len(centres)] = normalize(centres, dim=1)

@@ -7,13 +7,7 @@ from typing import Any
 import numpy as np
 
 from dietsense.evaluation.intervals import bootstrap
-from dietsense.evaluation.metrics import (
-    average_precision,
-    confusion_matrix,
-    defined_mean,
-    detection_scores,
-    ratio,
-)
+from dietsense.evaluation.metrics import average_precision, confusion_matrix, defined_mean, detection_scores, ratio
 from dietsense.vision.targets import EXCLUDED
 
 
@@ -48,8 +42,7 @@ class Tally:
     def class_iou(self, photos: np.ndarray, classes: Any = slice(None)) -> np.ndarray:
         """IoU over the pooled pixels. A class that is absent from the truth has none."""
         true, marked, right = (
-            pixels[photos, classes].sum(axis=0)
-            for pixels in (self.true_pixels, self.marked_pixels, self.right_pixels)
+            pixels[photos, classes].sum(axis=0) for pixels in (self.true_pixels, self.marked_pixels, self.right_pixels)
         )
         return ratio(right, (true + marked - right) * (true > 0))
 
@@ -73,7 +66,7 @@ def _with_intervals(
 
 def overall_scores(tally: Tally, seed: int) -> dict[str, Any]:
     """mIoU (with the background), pixel accuracy and photo-level mAP."""
-    targets = np.flatnonzero(tally.present.any(axis=0))
+    targets = np.flatnonzero(tally.present.any(axis=0)).tolist()
     measures: dict[str, Callable[[np.ndarray], float]] = {
         "miou": lambda at: defined_mean(tally.class_iou(at)),
         "pixel_accuracy": lambda at: float(ratio(tally.right_pixels[at].sum(), tally.true_pixels[at].sum())),
@@ -94,12 +87,8 @@ def target_scores(tally: Tally, target: int, seed: int) -> dict[str, Any]:
     measures["pooled_iou"] = lambda at: float(tally.class_iou(at, 1 + target))
     measures["photo_ap"] = lambda at: tally.photo_ap(target, at)
     (rejected, false_alarms), (missed, hits) = tally.confusion(target, np.arange(len(tally.labels))).tolist()
-    many = (
-        tally.labels.shape[1] > 10
-    )  # a thousand resamples of nine scores for a hundred foods would take long
-    return _with_intervals(
-        measures, len(tally.labels), seed, ("f1", "iou", "pooled_iou") if many else None
-    ) | {
+    many = tally.labels.shape[1] > 10  # a thousand resamples of nine scores for a hundred foods would take long
+    return _with_intervals(measures, len(tally.labels), seed, ("f1", "iou", "pooled_iou") if many else None) | {
         "every_pixel_iou": defined_mean(tally.area[:, target]),
         "photos": int(tally.present[:, target].sum()),
         "positive": hits + missed,

@@ -32,9 +32,7 @@ class Target:
         return frozenset(map(column_key, self.members))
 
 
-def parse_targets(
-    specs: str | Sequence[str], classes: Mapping[int, str], known: Sequence[Target] = ()
-) -> list[Target]:
+def parse_targets(specs: str | Sequence[str], classes: Mapping[int, str], known: Sequence[Target] = ()) -> list[Target]:
     """Targets from `rice`, `meat` or `fruit=apple,banana`; without any, one per class.
 
     `known` are a model's targets, whose names may be used too.
@@ -49,11 +47,7 @@ def parse_targets(
         if found := [classes[ids[own]] for own in map(column_key, groups.get(key, ())) if own in ids]:
             return found
         close = get_close_matches(name.casefold(), [*classes.values(), *groups], n=3)
-        advice = (
-            f"Did you mean {' or '.join(close)}?"
-            if close
-            else f"Its classes: {listing(classes.values(), 12)}."
-        )
+        advice = f"Did you mean {' or '.join(close)}?" if close else f"Its classes: {listing(classes.values(), 12)}."
         raise UsageError(f"The data has no class '{name.strip()}'. {advice}")
 
     if not specs:
@@ -64,15 +58,11 @@ def parse_targets(
         parts = [part for part in listed.split(",") if part.strip()] if equals else [name]
         members = tuple(dict.fromkeys(member for part in parts for member in members_of(part)))
         if not name or not members or any(column_key(name) == column_key(other.name) for other in targets):
-            raise UsageError(
-                f"--target '{spec}' needs a name of its own and classes, as in fruit=apple,banana."
-            )
+            raise UsageError(f"--target '{spec}' needs a name of its own and classes, as in fruit=apple,banana.")
         if len(members) == 1:
             targets.append(
                 Target(
-                    members[0] if column_key(name) in ids and not equals else name,
-                    ids[column_key(members[0])],
-                    members,
+                    members[0] if column_key(name) in ids and not equals else name, ids[column_key(members[0])], members
                 )
             )
         else:
@@ -86,9 +76,7 @@ def check_disjoint(targets: Sequence[Target]) -> None:
     for target in targets:
         for member in target.members:
             if (owner := owners.setdefault(member, target.name)) != target.name:
-                raise UsageError(
-                    f"'{member}' is in both '{owner}' and '{target.name}'. Use them in separate runs."
-                )
+                raise UsageError(f"'{member}' is in both '{owner}' and '{target.name}'. Use them in separate runs.")
 
 
 def membership(targets: Sequence[Target], classes: Mapping[int, str]) -> np.ndarray:
@@ -118,7 +106,7 @@ class Truth:
 def read_truth(photo: Photo, members: np.ndarray, size: tuple[int, int] | None = None) -> Truth:
     """A photo's labels for the targets of a `membership` table. Its mask must fit `size`, if given."""
     if photo.mask is None:
-        present = members[sorted(photo.foods)].any(axis=0)
+        present = members[sorted(photo.foods)].sum(axis=0) > 0
         return Truth(present, present.astype(np.int8), None)
     mask = load_mask(photo.mask)
     if size and abs(np.log(size[0] / size[1] * mask.shape[0] / mask.shape[1])) > 0.05:
@@ -129,4 +117,4 @@ def read_truth(photo: Photo, members: np.ndarray, size: tuple[int, int] | None =
     mask = resized(mask, PAPER_SIDE)
     pixels = np.bincount(mask.ravel(), minlength=len(members)) @ members
     labels = np.select([pixels >= MIN_PIXELS, pixels > 0], [POSITIVE, EXCLUDED], NEGATIVE)
-    return Truth(members[found].any(axis=0), labels.astype(np.int8), mask)
+    return Truth(members[found].sum(axis=0) > 0, labels.astype(np.int8), mask)

@@ -26,15 +26,7 @@ from dietsense.vision.model import VisionModel, photo_id
 from dietsense.vision.patch_training import PatchLearner, announce_time
 from dietsense.vision.recipes import TRAINING_OVERLAP, Recipe
 from dietsense.vision.region_training import load_regions, train_region_head
-from dietsense.vision.targets import (
-    EXCLUDED,
-    NEGATIVE,
-    POSITIVE,
-    Target,
-    check_disjoint,
-    makeup,
-    parse_targets,
-)
+from dietsense.vision.targets import EXCLUDED, NEGATIVE, POSITIVE, Target, check_disjoint, makeup, parse_targets
 from dietsense.vision.team import Team, joined
 from dietsense.weights import fetch
 
@@ -66,18 +58,13 @@ def train(
     members = torch.from_numpy(makeup(classes, chosen))
     with joined(runtime.torch_device()) as team:
         if team.size > 1 and not paper:
-            raise UsageError(
-                "torchrun applies to --preset paper. To spread this preset's encoding, use --scheduler."
-            )
+            raise UsageError("torchrun applies to --preset paper. To spread this preset's encoding, use --scheduler.")
         runtime = replace(runtime, device=str(team.device))
         examples, left_out, failed = read_examples(dataset, classes, paper, runtime)
         _check_learnable(_by_target(examples.labels, members), chosen, named=bool(targets))
         if paper:
             announce_time(
-                recipe,
-                len(examples.keys),
-                sum(not encoding.store.path(key).exists() for key in examples.keys),
-                team,
+                recipe, len(examples.keys), sum(not encoding.store.path(key).exists() for key in examples.keys), team
             )
         examples, unreadable = _encode(examples, encoding, team, runtime)
         truth = _by_target(examples.labels, members)
@@ -105,22 +92,16 @@ def train(
             )
         else:
             regions, backbone = load_regions(examples, encoding.store, trainer), {}
-            head, probabilities = train_region_head(
-                regions, examples, members, split, recipe.epochs or 0, trainer
-            )
+            head, probabilities = train_region_head(regions, examples, members, split, recipe.epochs or 0, trainer)
         held_out = (truth[split[1].numpy()], probabilities.numpy())
-        counts = dict(
-            zip((target.name for target in chosen), (truth == POSITIVE).sum(axis=0).tolist(), strict=True)
-        )
+        counts = dict(zip((target.name for target in chosen), (truth == POSITIVE).sum(axis=0).tolist(), strict=True))
         training = {"data": dataset.name, "photos": len(truth), "recipe": asdict(recipe), "positives": counts}
         model = VisionModel(
             replace(encoding, overlap=recipe.overlap, pool=None), head, classes, chosen,
             0.5 if paper else _best_threshold(*held_out), frozenset(map(photo_id, examples.keys)), training, backbone,
         )  # fmt: skip
         results = replace(
-            _results(model, *held_out, trainer, notes),
-            left_out=dataset.left_out | left_out,
-            failed=failed | unreadable,
+            _results(model, *held_out, trainer, notes), left_out=dataset.left_out | left_out, failed=failed | unreadable
         )
         if team.rank == 0:
             if out:
@@ -131,25 +112,17 @@ def train(
     return model, results
 
 
-def _encode(
-    examples: Examples, encoding: Encoding, team: Team, runtime: Runtime
-) -> tuple[Examples, dict[str, str]]:
+def _encode(examples: Examples, encoding: Encoding, team: Team, runtime: Runtime) -> tuple[Examples, dict[str, str]]:
     """Each process of the team encodes its share. Returns the examples that could be read, and the rest."""
     share = dict(list(zip(examples.keys, examples.paths, strict=True))[team.rank :: team.size])
-    bad = {
-        key: cause
-        for own in team.gather(encode_photos(share, encoding, runtime)[1])
-        for key, cause in own.items()
-    }
+    bad = {key: cause for own in team.gather(encode_photos(share, encoding, runtime)[1]) for key, cause in own.items()}
     return examples.without(set(bad)), {
         name: bad[key] for name, key in zip(examples.names, examples.keys, strict=True) if key in bad
     }
 
 
 def _by_target(labels: np.ndarray, members: torch.Tensor) -> np.ndarray:
-    positive, excluded = (
-        (labels == kind).astype(np.float32) @ members.numpy() > 0 for kind in (POSITIVE, EXCLUDED)
-    )
+    positive, excluded = ((labels == kind).astype(np.float32) @ members.numpy() > 0 for kind in (POSITIVE, EXCLUDED))
     return np.select([positive, excluded], [POSITIVE, EXCLUDED], NEGATIVE)
 
 
@@ -184,14 +157,8 @@ def _results(
         labels, chances = own[own != EXCLUDED], chances[own != EXCLUDED]
         scores[target.name] = detection_scores(confusion_matrix(labels, chances >= model.threshold, 2))
         scores[target.name]["photo_ap"] = average_precision(labels == POSITIVE, chances)
-    rows = [
-        [name, model.training["positives"][name], own["f1"], own["photo_ap"]] for name, own in scores.items()
-    ]
-    validation = {
-        "photos": len(truth),
-        "map": defined_mean(np.array([row[3] for row in rows])),
-        "targets": scores,
-    }
+    rows = [[name, model.training["positives"][name], own["f1"], own["photo_ap"]] for name, own in scores.items()]
+    validation = {"photos": len(truth), "map": defined_mean(np.array([row[3] for row in rows])), "targets": scores}
     used = "chose the epoch" if model.encoding.overlap is not None else "set the threshold"
     return Results(
         f"Vision model from {model.training['data']}",

@@ -1,0 +1,61 @@
+"""Long recordings with known episodes, spliced from clips that the model did not train on."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from dietsense.audio.decoding import load_clip
+
+RATE = 16_000
+
+
+def split_clips(eating, speech, corpus, per_food=None):
+    """Copy the first half of each food's clips, and the first speakers' speech, into class folders.
+
+    Returns the other halves' samples by class. Speech is `No_Food`.
+    """
+    classes = {folder.name: sorted(folder.iterdir()) for folder in sorted(Path(eating).glob("*/"))}
+    classes["No_Food"] = sorted(Path(speech).glob("*.wav"))
+    held_out = {}
+    for name, files in classes.items():
+        if name == "No_Food":
+            last_speaker = files[len(files) // 2].name[:2]
+            train = [file for file in files if file.name[:2] <= last_speaker][::6]
+            test = [file for file in files if file.name[:2] > last_speaker]
+        else:
+            train, test = files[: len(files) // 2], files[len(files) // 2 :]
+        (corpus / name).mkdir(parents=True)
+        for file in train[:per_food]:
+            shutil.copyfile(file, corpus / name / file.name)
+        held_out[name] = [load_clip(file, RATE) for file in test]
+    return held_out
+
+
+def stretch(clips, kind, seconds, random):
+    """`seconds` of one class, or of a quiet room if `kind` is `silence`."""
+    length = round(seconds * RATE)
+    if kind == "silence":
+        return random.normal(0, 10 ** random.uniform(-4.5, -3), length).astype(np.float32)
+    parts = []
+    while sum(map(len, parts)) < length:
+        parts.append(clips[kind][random.integers(len(clips[kind]))])
+    return np.concatenate(parts)[:length]
+
+
+def splice(path, clips, minutes, seed, between=("silence", "No_Food")):
+    """Write a recording, and return its episodes as (start, end, food)."""
+    random, foods = np.random.default_rng(seed), [name for name in clips if name != "No_Food"]
+    episodes, now = [], 0.0
+    with soundfile.SoundFile(path, "w", RATE, 1) as file:
+        while now < 60 * minutes:
+            for kind in (*random.choice(between, 2), random.choice(foods)):
+                seconds = round(min(random.uniform(15, 60), 60 * minutes - now), 2)
+                if kind in foods and seconds < 15:
+                    kind = between[0]
+                if seconds > 0:
+                    file.write(stretch(clips, kind, seconds, random))
+                    episodes += [(now, round(now + seconds, 2), str(kind))] * (kind in foods)
+                    now = round(now + seconds, 2)
+    return episodes

@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+import torch
+from transformers import WhisperFeatureExtractor, WhisperModel
+
+from benchmarks import plain
+from dietsense import audio
+from dietsense.audio.encoders import load_encoder
+from dietsense.audio.settings import LAYERS
+from dietsense.audio.spectrogram import Plotter
+from dietsense.demo.sounds import sound
+from dietsense.errors import UsageError
+from dietsense.inference import lowest_cosine
+from dietsense.runtime import Runtime
+from dietsense.weights import SOURCES, fetch
+
+CLIP = sound("Apple", 0.4, 1, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize(
+    ("options", "reference"),
+    [
+        ({}, {}),
+        ({"cmap": "magma", "mel": "slaney"}, {"cmap": "magma", "htk": False}),
+        ({"cmap": "tab10", "bands": 64, "window": 0.3}, {"cmap": "tab10", "bands": 64}),
+        ({"rate": 22050, "cmap": "jet"}, {"rate": 22050, "frame": 1024, "cmap": "jet"}),
+    ],
+)
+def test_plots_equal_specshow_pixel_for_pixel(options, reference):
+    plotter = Plotter(audio.FeatureSettings(**options))
+    windows = plotter.windows(np.concatenate([np.zeros(plotter.window, np.float32), CLIP]))
+    np.testing.assert_array_equal(plotter.images(windows), [plain.plot(window, **reference) for window in windows])
+    assert plotter.filters.any(axis=1).all()
+
+
+@pytest.mark.parametrize("net", ["vgg16", "alexnet"])
+def test_features_equal_a_plain_torchvision_pass(net, alexnet_weights):
+    path = alexnet_weights if net == "alexnet" else fetch(net, None).path
+    runtime, model = Runtime("cpu", path), plain.network(net, path)
+    images = [plain.plot(window) for window in plain.windows(CLIP)]
+    for layer, found in zip(
+        LAYERS, load_encoder(audio.FeatureSettings(net), runtime).encode(CLIP, LAYERS), strict=True
+    ):
+        expected = plain.features(model, images, layer)
+        np.testing.assert_allclose(found, expected, atol=1e-4 * expected.max())
+        if layer == "fc6":
+            quantised = audio.encode(CLIP, 16000, audio.FeatureSettings(net, precision="int8"), runtime=runtime)
+            assert 0.995 < lowest_cosine(torch.from_numpy(quantised), torch.from_numpy(expected)) < 0.999999
+
+
+@pytest.mark.parametrize(("frames", "side"), [(1, 20), (3, 36), (7, 28), (40, 24)])
+def test_folded_winograd_equals_plain_convolutions(frames, side):
+    from dietsense.audio.winograd import WinogradTrunk
+
+    torch.manual_seed(frames)
+    nn = torch.nn
+    layers = (nn.Conv2d(3, 5, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(5, 9, 3, padding=1), nn.ReLU())
+    trunk, cells = nn.Sequential(*layers).requires_grad_(False), torch.randn(3, side, frames, 3)
+    columns = np.arange(side) * frames // side
+    expected = trunk(cells[:, :, columns].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+    np.testing.assert_allclose(WinogradTrunk(trunk, columns)(cells.numpy()), expected, atol=1e-4)
+
+
+def test_a_timm_model_equals_its_own_forward_pass():
+    import timm
+
+    model = timm.create_model("resnet34.tv_in1k", pretrained=True, num_classes=0).eval()
+    images = torch.from_numpy(np.stack([plain.plot(window) for window in plain.windows(CLIP)])) / 255
+    inputs = (images - torch.tensor(model.pretrained_cfg["mean"])) / torch.tensor(model.pretrained_cfg["std"])
+    found = audio.encode(CLIP, 16000, audio.FeatureSettings("resnet34.tv_in1k"))
+    np.testing.assert_allclose(found, model(inputs.permute(0, 3, 1, 2)).detach(), atol=1e-3)
+
+
+@pytest.mark.parametrize("net", ["whisper-tiny", "whisper-base"])
+def test_whisper_equals_the_reference_encoder_on_thirty_seconds(net):
+    samples = sound("Crisp", 30, 2, np.random.default_rng(1))
+    reference = WhisperModel.from_pretrained(SOURCES[net].location, revision=SOURCES[net].revision).encoder
+    mel = WhisperFeatureExtractor()(samples, sampling_rate=16000, return_tensors="pt").input_features
+    with torch.inference_mode():
+        expected = torch.cat(reference(mel, output_hidden_states=True).hidden_states, dim=2)[0]
+    found = audio.encode(samples, 16000, audio.FeatureSettings(net), runtime=Runtime("cpu"))
+    np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3)  # stored as float16
+
+
+def test_whisper_takes_any_length():
+    for seconds in (0.001, 1, 31):
+        frames = audio.encode(np.zeros(round(16000 * seconds)), 16000, audio.FeatureSettings("whisper-tiny"))
+        assert frames.shape == (max(8, 50 * seconds), 5 * 384)
+        assert np.isfinite(frames).all()
+
+
+def test_a_short_silent_clip_gives_one_finite_window():
+    frames = audio.encode(np.zeros(10, np.int16), 44100, audio.FeatureSettings(), runtime=Runtime("cpu"))
+    assert frames.shape == (1, 4096)
+    assert np.isfinite(frames).all()
+
+
+@pytest.mark.parametrize(
+    ("net", "option"),
+    [("whisper-base", {"layer": "fc6"}), ("whisper-base", {"cmap": "viridis"}), ("whisper-tiny", {"precision": "int8"}),
+     ("resnet18", {"layer": "fc7"}), ("vgg16", {"layer": "fc9"}), ("vgg16", {"hop": 0}), ("vgg16", {"window": np.nan})],
+)  # fmt: skip
+def test_an_option_that_does_not_apply_is_an_error(net, option):
+    with pytest.raises(UsageError, match=f"--{next(iter(option))}"):
+        audio.FeatureSettings(net, **option)

@@ -1,0 +1,43 @@
+import subprocess
+import sys
+
+import pytest
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, dietsense.cli.main; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"numpy", "torch", "sklearn", "matplotlib", "PIL"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("audio extract", 1, "No audio"),
+        ("audio extract nowhere", 1, "does not exist"),
+        ("audio extract --net whisper-base --cmap magma", 2, "does not apply"),
+        ("audio extract --cmap rainbows", 2, "not a matplotlib colour map"),
+        ("audio loso", 1, "audio extract"),
+        ("audio loso --pooling max", 2, "--pooling"),
+        ("audio predict nothing", 1, "not a model"),
+        ("vision train", 1, "No photos"),
+        ("vision predict --overlap 0.5", 2, "paper preset"),
+        ("diary . --timezone Mars", 1, "not a time zone"),
+        ("frobnicate", 2, "No such command"),
+    ],
+)
+def test_errors_are_one_message_and_the_right_status(run, line, status, message):
+    outcome = run(line, status=status)
+    assert message in outcome.err
+    assert not outcome.out
+
+
+def test_an_unknown_network_or_device(run, eat):
+    assert "whisper-base" in run("audio extract", eat, "--net vgg99", status=2).err
+    assert "This machine has" in run("audio extract", eat, "--device tpu", status=2).err
+
+
+def test_shell_completion():
+    environment = {"_DIETSENSE_COMPLETE": "complete_bash", "COMP_WORDS": "dietsense audio ti", "COMP_CWORD": "2"}
+    done = subprocess.run([sys.executable, "-m", "dietsense.cli.main"], capture_output=True, text=True, env=environment)
+    assert done.stdout.split() == ["timeline"]

@@ -1,0 +1,161 @@
+"""Kills, a full disk, damaged files, two commands at once, and inputs past the limits."""
+
+import errno
+import json
+import os
+import random
+import struct
+import subprocess
+import sys
+import time
+import zlib
+from pathlib import Path
+
+import pytest
+
+from dietsense.demo.sounds import write_eat_corpus
+from dietsense.demo.study import write_study
+from tests.helpers import DIETSENSE
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
+
+#: Each command, and the files whose appearance shows that it is part-way.
+JOBS = {
+    "extract": ("audio extract {corpus} --net whisper-tiny", "features/*/bags*/*.safetensors"),
+    "sweep": (
+        "audio sweep {corpus} --net whisper-tiny --pooling random --words 9 --words 20 --words 30",
+        "features/.sweep/*.safetensors",
+    ),
+    "train": ("vision train {plates} --epochs 2 --out model", ".cache/checkpoints/*/*.safetensors"),
+    "diary": ("diary {study} --audio-model {model} --out diary", ".cache/*/*/*.safetensors"),
+}
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory, plates, eat_model):
+    root = tmp_path_factory.mktemp("inputs")
+    corpus = write_eat_corpus(root / "eat", speakers=3, test_speakers=0)
+    return {"corpus": corpus, "plates": plates, "study": write_study(root / "study"), "model": eat_model}
+
+
+def words(job, inputs):
+    return [word.format(**inputs) for word in JOBS[job][0].split()] + ["--json", "--quiet"]
+
+
+def outcome(run, job, inputs):
+    """What a finished command leaves, in a form to compare."""
+    result = run(*map(Path, words(job, inputs))).json
+    if job == "extract":
+        return {path.name: path.read_bytes() for path in Path().glob(JOBS[job][1])}
+    return (result, Path("model/model.safetensors").read_bytes()) if job == "train" else result
+
+
+@pytest.fixture(scope="module")
+def clean_outcomes():
+    return {}
+
+
+@pytest.fixture
+def clean(job, run, inputs, clean_outcomes, tmp_path_factory, monkeypatch, request):
+    """The outcome of an undisturbed run. The test itself then gets an empty cache."""
+    if job not in clean_outcomes:
+        with monkeypatch.context() as patch:
+            patch.chdir(tmp_path_factory.mktemp("clean"))
+            clean_outcomes[job] = outcome(run, job, inputs)
+    usual = Path(os.environ["DIETSENSE_CACHE"])
+    cache = request.getfixturevalue("empty_cache")
+    if job == "train":  # encoding photos is the diary's case
+        cache.mkdir()
+        (cache / "photos").symlink_to(usual / "photos")
+    return clean_outcomes[job]
+
+
+def stored(job):
+    return {path: path.stat().st_mtime_ns for path in Path().glob(JOBS[job][1])}
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_a_kill_and_a_truncated_file_lose_nothing(job, clean, run, inputs):
+    moment = random.Random(job)
+    wanted = moment.randint(2, 2 if job == "sweep" else 5)
+    with subprocess.Popen([*DIETSENSE, *words(job, inputs)], stdout=subprocess.DEVNULL) as process:
+        while len(stored(job)) < wanted and process.poll() is None:
+            time.sleep(0.005)
+        time.sleep(moment.uniform(0, 0.03))
+        process.kill()
+    assert process.returncode == -9
+    assert not Path("model").exists() and not Path("diary").exists() and not Path("results").exists()
+    finished = stored(job)
+    damaged, _ = finished.popitem()
+    os.truncate(damaged, damaged.stat().st_size // 2)
+    if job == "extract":
+        assert "did not finish" in run("audio loso", status=1).err
+    assert outcome(run, job, inputs) == clean
+    assert job == "train" or finished.items() <= stored(job).items()
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_a_full_disk_loses_nothing(job, clean, run, inputs, monkeypatch):
+    write = Path.write_bytes
+
+    def write_until_full(path, data):
+        if len(stored(job)) < 2:
+            return write(path, data)
+        write(path, data[: len(data) // 2])
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_bytes", write_until_full)
+        assert "No space left" in run(*map(Path, words(job, inputs)), status=1).err
+    assert len(stored(job)) == 2
+    assert not list(Path().rglob("*.partial"))
+    assert outcome(run, job, inputs) == clean
+
+
+@pytest.mark.parametrize("job", ["extract"])
+def test_two_commands_share_one_store(job, clean, run, inputs):
+    environment = os.environ | {"OMP_WAIT_POLICY": "passive"}
+    both = [
+        subprocess.Popen([*DIETSENSE, *words(job, inputs)], stdout=subprocess.PIPE, env=environment) for _ in range(2)
+    ]
+    assert [json.loads(process.communicate()[0])["sets"][0]["clips"] for process in both] == [21, 21]
+    assert run(*map(Path, words(job, inputs))).json["encoded"] == 0
+    assert outcome(run, job, inputs) == clean
+
+
+def test_the_cache_shows_its_size_and_clears_only_its_own(run, empty_cache, inputs):
+    run("audio predict", inputs["model"], inputs["corpus"] / "audio/train_001.wav")
+    (empty_cache / "photos").mkdir()
+    (empty_cache / "photos/holiday.jpg").write_bytes(b"mine")
+    assert run("cache --json").json["bytes"]["clips"] > 50 * 1920 * 2
+    run("cache clear")
+    assert sum(run("cache --json").json["bytes"].values()) == 4
+
+
+def test_inputs_past_the_limits_are_refused_under_a_memory_cap(eat_model):
+    import resource
+
+    for name, hours in (("long.wav", 49), ("clip.wav", 2)):
+        size = hours * 3600 * 8000
+        Path(name).write_bytes(
+            struct.pack("<4sI8sIHHIIHH4sI", b"RIFF", size + 36, b"WAVEfmt ", 16, 1, 1, 8000, 8000, 1, 8, b"data", size)
+        )
+        os.truncate(name, size + 44)
+    header = b"IHDR" + struct.pack(">IIBBBBB", 15_000, 14_000, 8, 2, 0, 0, 0)
+    Path("big.png").write_bytes(
+        b"\x89PNG\r\n\x1a\n\0\0\0\r" + header + struct.pack(">I", zlib.crc32(header)) + b"\0\0\0\0IDAT"
+    )
+    script = f"""
+from dietsense.cli.main import main
+for line in ("audio timeline {eat_model} long.wav", "audio extract clip.wav --net whisper-tiny", "vision predict big.png"):
+    try:
+        main(line.split())
+    except SystemExit as stop:
+        assert stop.code == 1
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (4 * 10**9,) * 2),
+    )  # fmt: skip
+    for limit in ("48 h", "1 h", "200 megapixels"):
+        assert f"limit of {limit}" in done.stderr

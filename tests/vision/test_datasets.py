@@ -1,0 +1,103 @@
+import json
+import re
+from pathlib import Path
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+from dietsense import vision
+from dietsense.errors import InputError, UsageError
+from dietsense.vision.datasets import open_dataset
+from dietsense.vision.targets import check_disjoint, parse_targets
+from tests.helpers import TABLE_FORMS, save_table
+
+EXPECTED = {"a.jpg": {"rice", "crème"}, "sub/é.JPG": {"rice"}, "c.png": set()}
+SHAPES = {
+    "list": [["file_name", "foods"], ["a", "rice, crème"], ["sub\\é.jpg", "rice"], ["c", "none"]],
+    "semicolon-list": [["photo", "foods"], ["a", "crème;rice"], ["é", "rice;"], ["c", "No food"]],
+    "python-list": [["image", "labels"], ["a", "['rice', 'crème']"], ["é", "['rice']"], ["c", "[]"]],
+    "long": [["file", "food"], ["a", "rice"], ["a", "crème"], ["é", "rice"], ["c", "none"]],
+    "numbered": [["file", "food_1", "food_2"], ["a", "rice", "crème"], ["é", "rice", ""], ["c", "none", ""]],
+    "ticks": [["file", "rice", "crème"], ["a", "1", "x"], ["é", "TRUE", "0"], ["c", "0", ""]],
+}
+
+
+def touch(*names):
+    for name in names:
+        Path("data", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("data", name).touch()
+
+
+def foods(split="train"):
+    data = open_dataset("data")
+    return {photo.name: {data.classes[number].lower() for number in photo.foods} for photo in data.splits[split]}
+
+
+@pytest.mark.parametrize("form", TABLE_FORMS)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_form_of_the_table_gives_the_same_foods(shape, form):
+    touch(*EXPECTED)
+    save_table("data/labels", SHAPES[shape], form)
+    assert foods() == EXPECTED
+
+
+def test_a_list_typed_without_quotes_and_rows_without_foods():
+    touch("a.jpg", "b.jpg", "c.jpg")
+    Path("data/meals.csv").write_text("file,foods\na.jpg,Rice,egg,ham\nb.jpg,\nghost.jpg,rice\n")
+    assert foods() == {"a.jpg": {"rice", "egg", "ham"}}
+    assert set(open_dataset("data").left_out) == {"b.jpg", "c.jpg", "ghost.jpg (meals.csv, line 4)"}
+
+
+def test_lists_that_disagree_are_both_named():
+    touch("a.jpg")
+    save_table("data/labels", [["file", "foods"], ["a", "rice"], ["a.jpg", "egg"]])
+    with pytest.raises(InputError, match=r"line 2.*line 3"):
+        open_dataset("data")
+
+
+def test_class_folders_with_splits():
+    touch("train/Rice/1.jpg", "train/no food/1.jpg", "val/egg/more/1.jpg", "test/rice/1.jpg", "train/Rice/._1.jpg")
+    assert foods() == {"train/Rice/1.jpg": {"rice"}, "train/no food/1.jpg": set(), "val/egg/more/1.jpg": {"egg"}}
+    assert foods("test") == {"test/rice/1.jpg": {"rice"}}
+
+
+def test_inspect_gives_the_published_counts(run, foodseg):
+    splits = run("vision inspect", foodseg, "--json").json["splits"]
+    counts = [
+        (splits[s][t]["positive"], splits[s][t]["negative"]) for s in ("train", "test") for t in ("meat", "bakery")
+    ]
+    assert counts == [(577, 749), (367, 994), (177, 197), (93, 290)]
+    assert splits["test"]["meat"]["excluded"] == 400 - 177 - 197
+    assert "cabbage" in splits["train"]
+
+
+def test_parquet_equals_the_official_layout(plates):
+    Path("hub/data").mkdir(parents=True)
+    Path("hub/id2label.json").write_text(
+        json.dumps(dict(re.findall(r"(\d+)\t(.*)", (plates / "category_id.txt").read_text())))
+    )
+    for split, name in (("train", "train"), ("test", "validation")):
+        rows = [
+            {
+                "image": {"bytes": photo.path.read_bytes(), "path": None},
+                "label": {"bytes": photo.mask.read_bytes(), "path": None},
+                "id": int(photo.path.stem),
+            }
+            for photo in open_dataset(plates).splits[split]
+        ]
+        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), f"hub/data/{name}-00000-of-00001.parquet")
+    assert vision.inspect("hub").metrics == vision.inspect(plates).metrics
+    open_dataset("hub").splits["test"][0].path.write_bytes(b"cut")
+    assert open_dataset("hub").splits["test"][0].path.read_bytes() == rows[0]["image"]["bytes"]
+
+
+def test_targets():
+    classes = {3: "apple", 5: "banana", 46: "steak", 48: "chicken duck"}
+    fruit, meat, steak = parse_targets(["fruit = Apple, banana", "meat", "STEAK"], classes)
+    assert (fruit.members, meat.members) == (("apple", "banana"), ("steak", "chicken duck"))
+    assert (fruit.id, meat.id, steak.id, steak.name) == (49, 50, 46, "steak")
+    with pytest.raises(UsageError, match="both 'meat' and 'steak'"):
+        check_disjoint([meat, steak])
+    with pytest.raises(UsageError, match="Did you mean banana"):
+        parse_targets(["bananna"], classes)

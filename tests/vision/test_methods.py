@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from sklearn.metrics import average_precision_score, jaccard_score
+
+from dietsense.vision import outlines
+from dietsense.vision.attention import AttentionMIL
+from dietsense.vision.encoders import patch_grid
+from dietsense.vision.heads import Reading, heat_maps
+from dietsense.vision.outlines import draw_outline
+from dietsense.vision.overlays import mask_image
+from dietsense.vision.scoring import Tally, overall_scores
+from dietsense.vision.targets import Target
+
+TARGETS = [Target("a", 7, ("a",)), Target("b", 300, ("b",))]
+
+
+@pytest.mark.parametrize(("overlap", "positions"), [(0.75, 841), (0.875, 3249)])
+def test_the_papers_grids(overlap, positions):
+    grid = patch_grid(overlap)
+    assert (len(np.unique(grid, axis=0)), grid.min(), grid.max()) == (positions, 0, 512 - 64)
+
+
+@torch.no_grad()
+def test_attention_follows_the_papers_equations():
+    torch.manual_seed(0)
+    mil, bag = AttentionMIL(6, classes=2), torch.randn(5, 6)
+    logits, attention, _ = mil(bag[None])
+    for target in range(2):
+        h = mil.embed(bag)
+        scores = torch.stack(
+            [(mil.attend[2].weight[target] @ torch.tanh(mil.attend[0].weight @ row)).exp() for row in h]
+        )
+        a = scores / scores.sum()
+        torch.testing.assert_close(attention[0, :, target], a)
+        torch.testing.assert_close(logits[0, target], mil.classify(sum(a[k] * h[k] for k in range(5)))[target])
+
+
+@pytest.mark.parametrize("overlap", [0, 0.5, 0.875])
+def test_heat_maps_equal_a_loop_over_patches(overlap):
+    grid = patch_grid(overlap)
+    attention = np.random.default_rng(0).dirichlet(np.ones(len(grid)))
+    total, covered = np.zeros((2, 512, 512))
+    for (top, left), weight in zip(grid, attention, strict=True):
+        total[top : top + 64, left : left + 64] += weight
+        covered[top : top + 64, left : left + 64] += 1
+    mean = total / covered
+    np.testing.assert_allclose(
+        heat_maps(torch.tensor(attention).float()[:, None])[0], (mean - mean.min()) / np.ptp(mean), atol=1e-5
+    )
+
+
+def test_a_flat_heat_map_and_an_absent_food_give_empty_masks():
+    photo, flat = Image.new("RGB", (30, 20)), heat_maps(torch.full((841, 2), 1 / 841))
+    for maps, present in ((flat, [0, 1]), (torch.ones(2, 8, 8), [])):
+        outline = draw_outline(Reading(torch.ones(2), maps), TARGETS, present, photo, photo.size)
+        assert (outline.foods, outline.mask.shape, outline.mask.any()) == ([], (20, 30), False)
+
+
+def test_masks_follow_edges_better_than_the_coarse_map():
+    rows, columns = np.indices((560, 560))
+    truth = (abs(rows - 271) < 117) & (abs(columns - 249) < 143)
+    photo = Image.fromarray(np.where(truth[..., None], (190, 60, 30), (235, 235, 240)).astype(np.uint8))
+    coarse = np.roll(truth, 7, axis=(0, 1)).reshape(28, 20, 28, 20).mean(axis=(1, 3), dtype=np.float32)
+    reading = Reading(torch.ones(1), torch.from_numpy(coarse)[None], torch.from_numpy(coarse))
+    found = draw_outline(reading, TARGETS[:1], [0], photo, photo.size).mask == 7
+    plain = np.array(Image.fromarray(coarse).resize(photo.size, Image.Resampling.BILINEAR)) > 0.5
+    assert (found != truth).sum() < 0.2 * (plain != truth).sum()
+
+
+@pytest.mark.parametrize("size", [(1, 1), (900, 3), (2, 700), (333, 217)])
+def test_foods_are_exactly_the_masks_ids_at_any_shape(size, monkeypatch):
+    maps = torch.rand(3, 28, 28, generator=torch.Generator().manual_seed(0)).mul(9).softmax(dim=0)[:2]
+    arguments = (Reading(torch.ones(2), maps, maps.sum(dim=0)), TARGETS, [0, 1], Image.new("RGB", size), size)
+    outline = draw_outline(*arguments)
+    assert outline.mask.shape == size[::-1]
+    shares = {
+        number: (outline.mask == number).sum() / (outline.mask > 0).sum() for number in set(outline.mask.flat) - {0}
+    }
+    assert {food.id: food.share for food in outline.foods} == pytest.approx(shares)
+    mask_image(outline.mask).save("m.png")
+    np.testing.assert_array_equal(Image.open("m.png"), outline.mask)
+    monkeypatch.setattr(outlines, "_STRIP_PIXELS", 1000)
+    assert (draw_outline(*arguments).mask != outline.mask).mean() < 1e-3
+
+
+def test_overall_scores_equal_scikit_learn():
+    random = np.random.default_rng(0)
+    true, marked = (random.integers(3, size=(12, 50)), random.integers(4, size=(12, 50)))  # class 3 is never true
+    present, chances = random.random((12, 3)) < [0.5, 0.5, 0], random.random((12, 3))
+    counts = [[np.bincount(own, minlength=4) for own in (t, m, t[t == m])] for t, m in zip(true, marked, strict=True)]
+    scores = overall_scores(Tally(present, present, chances, *[chances] * 5, *np.swapaxes(counts, 0, 1)), seed=0)
+    assert scores["miou"] == pytest.approx(
+        jaccard_score(true.ravel(), marked.ravel(), labels=[0, 1, 2], average="macro")
+    )
+    assert scores["pixel_accuracy"] == pytest.approx((true == marked).mean())
+    assert scores["map"] == pytest.approx(average_precision_score(present[:, :2], chances[:, :2]))
+    assert scores["intervals"]["miou"][0] < scores["miou"] < scores["intervals"]["miou"][1]

@@ -1,0 +1,101 @@
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from dietsense import vision
+from dietsense.errors import InputError, UsageError
+from dietsense.runtime import Runtime
+from dietsense.vision import Recipe
+from dietsense.vision.datasets import open_dataset
+from dietsense.weights import fetch
+from tests.helpers import PAPER, save_table
+
+QUICK = Recipe(epochs=2)
+
+
+@pytest.fixture(scope="module")
+def quick_model(plates):
+    return vision.train(plates, recipe=QUICK)[0]
+
+
+def same_head(first, second):
+    return all(tensor.equal(second.head.state_dict()[name]) for name, tensor in first.head.state_dict().items())
+
+
+def test_scrambled_masks_give_the_same_model(plates, quick_model):
+    random = np.random.default_rng(0)
+    for path in Path(shutil.copytree(plates, plates.name)).glob("Images/ann_dir/train/*"):
+        mask = np.array(Image.open(path))
+        classes = np.unique(mask)
+        Image.fromarray(random.choice(classes, mask.shape, p=random.dirichlet(np.full(len(classes), 5)))).save(path)
+    assert vision.train(plates.name, recipe=QUICK)[0].fingerprint() == quick_model.fingerprint()
+    assert not same_head(vision.train(plates, recipe=replace(QUICK, seed=1))[0], quick_model)
+
+
+def test_a_table_of_foods_trains_and_scores_without_masks(plates):
+    data = open_dataset(plates)
+    rows = [["file", "foods", "split"]]
+    for split, photos in data.splits.items():
+        for photo in photos:
+            rows.append([photo.name, ";".join(data.classes[n] for n in np.unique(Image.open(photo.mask))[1:]), split])
+    model, _ = vision.train(plates / "Images/img_dir", recipe=Recipe(epochs=16), labels=save_table("labels", rows))
+    scores = vision.evaluate(plates / "Images/img_dir", model, labels="labels.csv").metrics
+    assert (scores["photos"], scores["miou"]) == (4, None)
+    assert scores["map"] > 0.85
+
+
+def test_class_folders_train_and_training_photos_are_never_scored(plates):
+    for index, path in enumerate(sorted(plates.glob("Images/img_dir/train/*"))):
+        Path("data", f"kind {index % 6}").mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, Path("data", f"kind {index % 6}", path.name))
+    model, _ = vision.train("data", ["pair=kind 0,kind 1"], QUICK, out="model")
+    assert vision.VisionModel.load("model").fingerprint() == model.fingerprint()
+    with pytest.raises(InputError, match="no test photo that the model was not trained on"):
+        vision.evaluate("data", model)
+    shutil.copyfile(next(plates.glob("Images/img_dir/test/*")), "data/kind 0/new.jpg")
+    results = vision.evaluate("data", model)
+    assert (results.metrics["photos"], results.metrics["trained_on"]) == (1, 18)
+    assert "trained on 18" in str(results.notes)
+    with pytest.raises(InputError, match="is in every training photo"):
+        vision.train("data", [f"all={','.join(f'kind {n}' for n in range(6))}"])
+
+
+def test_the_backbone_changes_only_in_the_second_phase(plates):
+    pretrained = {name: tensor.numpy() for name, tensor in fetch("resnet34", None).tensors().items()}
+    frozen, _ = vision.train(plates, ["rice"], replace(PAPER, finetune_epochs=0))
+    assert frozen.encoder(Runtime())[0].weights == fetch("resnet34", None).sha256
+    tuned, results = vision.train(plates, ["rice"], PAPER)
+    changed = {name for name, array in tuned.backbone.items() if not np.array_equal(array, pretrained[name])}
+    assert changed == {name for name in tuned.backbone if name.endswith(("weight", "bias"))}
+    assert (
+        max(np.abs(tuned.backbone[name] - pretrained[name]).max() for name in changed) < 1e-4
+    )  # two small steps from ImageNet
+    assert [row[0] for row in results.tables["history.csv"].rows] == ["Frozen backbone"] * 3 + ["Fine-tuning"] * 2
+
+
+@pytest.mark.parametrize(("recipe", "stage"), [(QUICK, "Final head, which food, second pass"), (PAPER, "Fine-tuning")])
+def test_a_stopped_training_resumes_to_the_same_model(plates, recipe, stage):
+    totals = []
+
+    def stop_once(name, done, total):
+        if name == stage and not done:
+            totals.append(total)
+        if name == stage and done == 1 and len(totals) == 1:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        vision.train(plates, ["rice"], recipe, runtime=Runtime(progress=stop_once))
+    resumed, _ = vision.train(plates, ["rice"], recipe, runtime=Runtime(progress=stop_once))
+    assert totals == [2, 1]
+    assert resumed.fingerprint() == vision.train(plates, ["rice"], recipe)[0].fingerprint()
+
+
+def test_options_of_the_other_preset_are_errors():
+    with pytest.raises(UsageError, match="--pool applies only"):
+        Recipe(pool=100)
+    with pytest.raises(UsageError, match="does not tile"):
+        Recipe("paper", overlap=0.3)
