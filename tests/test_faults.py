@@ -145,9 +145,14 @@ def test_inputs_past_the_limits_are_refused_under_a_memory_cap(eat_model):
     Path("big.png").write_bytes(
         b"\x89PNG\r\n\x1a\n\0\0\0\r" + header + struct.pack(">I", zlib.crc32(header)) + b"\0\0\0\0IDAT"
     )
+    lines = [
+        f"audio timeline {eat_model} long.wav",
+        "audio extract clip.wav --net whisper-tiny",
+        "vision predict big.png",
+    ]
     script = f"""
 from dietsense.cli.main import main
-for line in ("audio timeline {eat_model} long.wav", "audio extract clip.wav --net whisper-tiny", "vision predict big.png"):
+for line in {lines}:
     try:
         main(line.split())
     except SystemExit as stop:

@@ -42,7 +42,7 @@ def plate(foods: Sequence[str], random: np.random.Generator) -> tuple[Image.Imag
     return Image.fromarray((blurred + grain).clip(0, 255).astype(np.uint8)), mask
 
 
-def write_foodseg(root: Path, *, train: int = 60, test: int = 12, seed: int = 0) -> Path:
+def write_foodseg(root: Path, *, train: int = 48, test: int = 12, seed: int = 0) -> Path:
     random = np.random.default_rng(seed)
     (root / "ImageSets").mkdir(parents=True, exist_ok=True)
     lines = ["0\tbackground", *(f"{number}\t{name}" for name, (number, *_) in FOODS.items())]

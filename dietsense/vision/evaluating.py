@@ -31,7 +31,7 @@ PUBLISHED = {
     "bakery": {"accuracy": 0.848, "precision": 0.831, "recall": 0.528, "f1": 0.645, "iou": 0.474, "ap": 0.714},
 }
 OFFICIAL_TEST_PHOTOS = 2135
-_FEW_TARGETS = 6
+_FEW_TARGETS = 4
 _TABLE_FIVE = {
     "accuracy": "accuracy",
     "precision": "precision",

@@ -25,7 +25,8 @@ from dietsense.vision.loop import Phase, Trainer
 from dietsense.vision.regions import REGIONS, Regions, find_regions, patch_tokens
 
 _MIN_DRAWS = 640  # a small data set repeats within an epoch, so that it still gets enough steps
-_CHUNK = 256
+_CHUNK = 128
+_OTHER_PHOTOS = 64
 _REGIONS_DRAWN = 12
 _DROPOUT = 0.2
 
@@ -33,10 +34,11 @@ _DROPOUT = 0.2
 def load_regions(examples: Examples, store: Store, trainer: Trainer) -> Regions:
     """25 kB a photo: the tokens themselves stay on disk."""
     count = len(examples.keys)
-    regions = Regions(torch.empty(count, REGIONS, DIMS["dinov2"], dtype=torch.float16), torch.empty(count, REGIONS))
+    features = torch.empty(count, REGIONS, DIMS["dinov2"], dtype=torch.float16)
+    regions = Regions(features, torch.empty(count, REGIONS), torch.empty(count, REGIONS))
     for index, key in enumerate(trainer.runtime.track("Finding regions", examples.keys, count)):
         own = find_regions(patch_tokens(store.get(key)))
-        regions.features[index], regions.areas[index] = own.features, own.areas
+        regions.features[index], regions.areas[index], regions.borders[index] = own.features, own.areas, own.borders
     return regions
 
 
@@ -92,6 +94,7 @@ class RegionLearner:
         self.head.learnt = self.labels[self.photos].any(dim=0)
         self._fit_whitening()
         self.inputs = self._each(lambda own, _: self.head.whiten(own.features))
+        self.prior = self._attention_prior()
 
     def learn(self, epochs: int) -> RegionHead:
         seeds = self.seeds(self.fit_mil(max(1, epochs // 2)))
@@ -110,10 +113,12 @@ class RegionLearner:
         mil = self.trainer.create(lambda: AttentionMIL(DIMS["dinov2"], self.labels.shape[1], hidden=None))
         positives = self.labels[self.photos].sum(dim=0)
         emphasis = ((len(self.photos) - positives + 1) / (positives + 1)).sqrt()
+        mil.classify.bias.data = -1 - emphasis.log()
 
         def loss(module: nn.Module, batch: Tensor, random: torch.Generator) -> Tensor:
             bags = _dropout(self.inputs[batch].float(), random, (len(batch), 1, DIMS["dinov2"]))
-            return binary_cross_entropy_with_logits(module(bags)[0], self.labels[batch], pos_weight=emphasis)
+            logits = module(bags, self.prior[batch].float())[0]
+            return binary_cross_entropy_with_logits(logits, self.labels[batch], pos_weight=emphasis)
 
         self.trainer.fit(self._phase("attention", epochs, 4e-3, 0.5), mil, loss)
         return mil
@@ -122,7 +127,7 @@ class RegionLearner:
         """(photos, regions, classes) from 0 to 1, for the foods that each photo is known to hold."""
 
         def compute(own: Regions, at: Tensor) -> Tensor:
-            _, attention, votes = mil(self.inputs[at].float())
+            _, attention, votes = mil(self.inputs[at].float(), self.prior[at].float())
             spread = own.spread(own.spread(attention * votes.sigmoid()))
             return spread / spread.amax(dim=1, keepdim=True).clamp(min=1e-30) * self.labels[at, None]
 
@@ -167,6 +172,25 @@ class RegionLearner:
 
         self.head.which_food = self.trainer.create(lambda: perceptron(1024, len(totals)), "which", name)
         self.trainer.fit(self._phase(f"which food, {name} pass", epochs, 1e-3, 0.3), self.head.which_food, loss)
+
+    def _attention_prior(self) -> Tensor:
+        """(photos, regions, classes), against regions like the photo's border or like photos without the class.
+
+        Tokens of plates and tables carry the gist of the whole photo. With few photos, attention
+        would settle on them.
+        """
+        order = torch.randperm(len(self.photos), generator=self.trainer.generator("others"))
+        others = self.photos[order[:_OTHER_PHOTOS]]
+        directions = normalize(self.regions[others].features, dim=2)
+
+        def compute(own: Regions, at: Tensor) -> Tensor:
+            cosines = torch.einsum("prd,osd->opsr", normalize(own.features, dim=2), directions).amax(dim=2)
+            familiar = torch.zeros(len(at), REGIONS, self.labels.shape[1])
+            for other, nearest in zip(others, cosines, strict=True):
+                familiar = familiar.maximum((nearest * (at != other)[:, None])[..., None] * (1 - self.labels[other]))
+            return -8 * familiar - 10 * own.spread((own.borders / own.areas.clamp(min=1))[..., None])
+
+        return self._each(compute)
 
     def _fit_whitening(self) -> None:
         """Half-way to white: full whitening would amplify noise."""

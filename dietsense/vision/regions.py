@@ -10,20 +10,25 @@ import torch
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 from torch import Tensor
-from torch.nn.functional import normalize, one_hot
+from torch.nn.functional import normalize, one_hot, pad
+
+from dietsense.vision.encoders import TOKEN_GRID
 
 REGIONS = 32
+
+_ON_BORDER = pad(torch.zeros(TOKEN_GRID - 2, TOKEN_GRID - 2), [1] * 4, value=1).flatten()
 
 
 @dataclass(frozen=True)
 class Regions:
-    """`features` is (..., regions, dim); `areas` (..., regions) counts patches."""
+    """`features` is (..., regions, dim); `areas` (..., regions) counts patches, and `borders` those on the photo's border."""
 
     features: Tensor
     areas: Tensor
+    borders: Tensor
 
     def __getitem__(self, photos: Tensor) -> "Regions":
-        return Regions(self.features[photos].float(), self.areas[photos])
+        return Regions(self.features[photos].float(), self.areas[photos], self.borders[photos])
 
     def spread(self, values: Tensor) -> Tensor:
         """Average (..., regions, n) values over similar regions, by softmax(cosine / 0.1) and area."""
@@ -43,4 +48,4 @@ def find_regions(tokens: Tensor) -> Regions:
     labels = fcluster(linkage(squareform(distances, checks=False), "ward"), REGIONS, "maxclust") - 1
     members = one_hot(torch.from_numpy(labels).long(), REGIONS).float()  # (patches, regions)
     areas = members.sum(dim=0)
-    return Regions(members.T @ tokens / areas.clamp(min=1)[:, None], areas)
+    return Regions(members.T @ tokens / areas.clamp(min=1)[:, None], areas, _ON_BORDER @ members)

@@ -48,6 +48,10 @@ def test_a_table_of_foods_trains_and_scores_without_masks(plates):
     assert scores["map"] > 0.85
 
 
+def test_few_photos_outline_the_food_and_not_the_plate(plates):
+    assert vision.evaluate(plates, vision.train(plates, recipe=Recipe(epochs=16))[0]).metrics["miou"] > 0.4
+
+
 def test_class_folders_train_and_training_photos_are_never_scored(plates):
     for index, path in enumerate(sorted(plates.glob("Images/img_dir/train/*"))):
         Path("data", f"kind {index % 6}").mkdir(parents=True, exist_ok=True)

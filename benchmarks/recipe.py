@@ -1,0 +1,74 @@
+"""What each step of the DINOv2 recipe adds to mIoU: python -m benchmarks.recipe FOODSEG103 MODEL
+
+MODEL is `dietsense vision train FOODSEG103`. The first rows use its attention MIL, trained again
+here. Every row uses the model's own predicted foods, so the rows differ in the masks alone.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn.functional import interpolate, normalize
+
+from dietsense import vision
+from dietsense.evaluation.metrics import confusion_matrix
+from dietsense.runtime import Runtime
+from dietsense.vision.datasets import open_dataset
+from dietsense.vision.examples import read_examples
+from dietsense.vision.foodseg import load_mask, resized
+from dietsense.vision.loop import Trainer
+from dietsense.vision.outlines import UNREPORTED_WEIGHT
+from dietsense.vision.prediction import PhotoBatch
+from dietsense.vision.region_training import RegionLearner, load_regions
+from dietsense.vision.regions import find_regions, patch_tokens
+from dietsense.vision.team import Team
+
+
+def coarse_maps(model, mil, tokens, present):
+    """For each step, (patches, 1 + foods) scores with the background first."""
+    regions = find_regions(tokens)
+    cosines = normalize(tokens, dim=1) @ normalize(regions.features, dim=1).T
+    _, attention, votes = mil(model.head.whiten(regions.features)[None])
+    raw = (attention * votes.sigmoid())[0][:, present]
+    seeds = regions.spread(regions.spread(raw))
+    raw, seeds = raw / raw.amax(dim=0), seeds / seeds.amax(dim=0)
+    food, foods = model.head.food(regions), model.head.foods(regions)[:, present]
+    foods /= (foods.sum(dim=1, keepdim=True) * (1 - UNREPORTED_WEIGHT)) + UNREPORTED_WEIGHT
+    steps = {
+        "attention MIL": (torch.full_like(food, 0.3), raw),
+        "+ spreading over similar regions": (torch.full_like(food, 0.3), seeds),
+        "+ food-or-not classifier": (1 - food, food * normalize(seeds**2, p=1, dim=1)),
+        "+ which-food classifier": (1 - (food * foods).sum(dim=1, keepdim=True), food * foods),
+    }
+    return {name: (cosines / 0.05).softmax(dim=1) @ torch.cat(parts, dim=1) for name, parts in steps.items()}
+
+
+def main(data, model, scratch):
+    dataset, model, runtime = open_dataset(data), vision.VisionModel.load(model), Runtime("cpu")
+    examples = read_examples(dataset, model.classes, False, runtime)[0]
+    trainer, labels = Trainer(scratch, 0, Team(torch.device("cpu")), runtime), torch.from_numpy(examples.labels).float()
+    regions = load_regions(examples, model.encoding.store, trainer)
+    mil = RegionLearner(regions, labels, torch.arange(len(labels)), trainer, "Final").fit_mil(15)
+    photos, confusions = {photo.name: photo for photo in dataset.splits["test"]}, {}
+    batch = PhotoBatch(model, {name: photo.path for name, photo in photos.items()}, runtime)
+    for name, _, reading, outline in batch.outlines():
+        present = (reading.probabilities >= model.threshold).nonzero()[:, 0]
+        ids, masks = np.array([0, *(model.targets[index].id for index in present)]), {}
+        with torch.no_grad():
+            for step, maps in coarse_maps(model, mil, patch_tokens(batch.store.get(batch.keys[name])), present).items():
+                masks[step] = ids[interpolate(maps.T.reshape(1, -1, 28, 28), 512, mode="bilinear")[0].max(dim=0)[1]]
+        masks["+ following edges"] = resized(outline.mask, 512)
+        truth = resized(load_mask(photos[name].mask), 512)
+        for step, mask in masks.items():
+            confusions[step] = confusions.get(step, 0) + confusion_matrix(truth, mask, max(dataset.classes) + 1)
+    for step, confusion in confusions.items():
+        right, true = np.diag(confusion), confusion.sum(axis=1)
+        iou = right[true > 0] / (true + confusion.sum(axis=0) - right)[true > 0]
+        print(f"{step:<34} mIoU {iou.mean():.3f}  pixel accuracy {right.sum() / true.sum():.3f}")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        main(*sys.argv[1:], Path(temporary))

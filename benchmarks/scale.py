@@ -1,0 +1,83 @@
+"""Time and peak memory at 1× and 10× the size: python -m benchmarks.scale EMODB_AUDIO FOODSEG103
+
+Larger jobs repeat the real files with other bytes appended, so that each copy counts as new.
+Vision training starts from the encoded photos, with two epochs; the diary covers encoding photos.
+"""
+
+import os
+import sys
+import tempfile
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from PIL import Image
+
+from benchmarks.measuring import command
+from dietsense import audio, vision
+from dietsense.demo.sounds import RATE, sound, write_eat_corpus
+from dietsense.demo.study import save_with_time
+from dietsense.files import content_hash
+from dietsense.runtime import Runtime
+from dietsense.tables import Grid, write_csv
+from dietsense.vision.datasets import open_dataset
+from dietsense.vision.encoders import encode_photos
+
+
+def copy(source, target, number):
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_bytes(source.read_bytes() + bytes(number))
+    return target
+
+
+def extraction(folder, times, speech):
+    for number in range(times):
+        for clip in sorted(Path(speech).glob("*.wav"))[:50]:
+            copy(clip, folder / "clips" / f"{number}-{clip.name}", number)
+    return "audio", "extract", folder / "clips", "--net", "whisper-tiny"
+
+
+def training(folder, times, dataset):
+    encoding, rows = vision.VisionModel.load().encoding, []
+    photos = {content_hash(photo.path): photo for photo in dataset.splits["train"]}
+    encode_photos({key: photo.path for key, photo in photos.items()}, encoding, Runtime())
+    store = folder / "photos" / encoding.store.folder.name
+    store.mkdir(parents=True)
+    for key, photo in photos.items():
+        foods = ";".join(
+            dataset.classes[n] for n, count in enumerate(Image.open(photo.mask).histogram()) if n and count
+        )
+        for number in range(times):
+            twin = copy(photo.path, folder / "data" / f"{number}-{photo.path.name}", number)
+            os.symlink(encoding.store.path(key), store / f"{content_hash(twin)}.safetensors")
+            rows.append([twin.name, foods])
+    write_csv(folder / "data" / "labels.csv", Grid(["file", "foods"], rows))
+    return "vision", "train", folder / "data", "--epochs", "2"
+
+
+def diary(folder, times, dataset):
+    """Per day: six photos and a minute of sound."""
+    corpus, random = write_eat_corpus(folder / "eat", speakers=2, test_speakers=0, seconds=3), np.random.default_rng(0)
+    audio.train(
+        audio.extract(corpus, audio.FeatureSettings("whisper-tiny"), out=folder / "f").sets, out=folder / "model"
+    )
+    for day in range(times):
+        start = datetime(2026, 3, 1, 8) + timedelta(days=day)
+        for index, photo in enumerate(dataset.splits["test"][6 * day : 6 * day + 6]):
+            save_with_time(
+                Image.open(photo.path), folder / f"study/p/{day}-{index}.jpg", start + timedelta(hours=2 * index)
+            )
+        soundfile.write(folder / f"study/p/{start:%Y%m%d_%H%M%S}.flac", sound("Apple", 60, 0, random), RATE)
+    return "diary", folder / "study", "--audio-model", folder / "model"
+
+
+if __name__ == "__main__":
+    foodseg = open_dataset(sys.argv[2])
+    for job, source in ((extraction, sys.argv[1]), (diary, foodseg), (training, foodseg)):
+        for times in (1, 10):
+            with tempfile.TemporaryDirectory() as temporary:
+                taken, memory = command(
+                    *job(Path(temporary), times, source), "--out", Path(temporary, "out"), cache=temporary
+                )
+            print(f"{job.__name__} {times}×: {taken:.0f} s, {memory:.2f} GB", flush=True)
