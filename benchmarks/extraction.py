@@ -49,6 +49,16 @@ def main(folder, scratch):
             row(f"{net} {precision}", slow, fast, f"lowest cosine {cosine:.4f}")
 
 
+def whisper(folder, scratch):
+    files = list(find_files(folder, AUDIO_SUFFIXES, "audio").values())
+    settings, runtime = audio.FeatureSettings("whisper-base"), Runtime("cpu")
+    audio.extract(files[0], settings, out=scratch / "start-up", runtime=runtime)
+    taken, _ = seconds(lambda: audio.extract(folder, settings, out=scratch / "features", runtime=runtime))
+    sound = sum(len(load_clip(file, 16000)) for file in files) / 16000
+    print(f"whisper-base: {sound:.0f} s of sound in {taken:.1f} s, {sound / taken:.0f}× real time")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         main(sys.argv[1], Path(temporary))
+        whisper(sys.argv[1], Path(temporary))

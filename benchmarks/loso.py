@@ -1,7 +1,7 @@
 """LOSO at EAT's size against its bare matrix products: python -m benchmarks.loso
 
-The features are random, so the scores mean nothing. Every fold has the same products: one fold's
-are timed before the run and one's after it, and the faster is multiplied by 20.
+The features are random, so the scores mean nothing. Every fold has the same products: a quarter
+of one fold's is timed before the run and after it, and the faster is scaled up to 20 folds.
 """
 
 import tempfile
@@ -37,7 +37,8 @@ def one_fold_of_products():
         torch.randn(TRAIN_CLIPS, WORDS),
     )
     distances = frames @ words.T
-    return seconds(lambda: ([torch.mm(frames, words.T, out=distances) for _ in range(20)], bags @ bags.T))[0]
+    quarter = seconds(lambda: [torch.mm(frames, words.T, out=distances) for _ in range(5)])[0]
+    return 4 * quarter + seconds(lambda: bags @ bags.T)[0]
 
 
 def main(folder):

@@ -4,7 +4,6 @@ Larger jobs repeat the real files with other bytes appended, so that each copy c
 Vision training starts from the encoded photos, with two epochs; the diary covers encoding photos.
 """
 
-import os
 import sys
 import tempfile
 from datetime import datetime, timedelta
@@ -50,7 +49,7 @@ def training(folder, times, dataset):
         )
         for number in range(times):
             twin = copy(photo.path, folder / "data" / f"{number}-{photo.path.name}", number)
-            os.symlink(encoding.store.path(key), store / f"{content_hash(twin)}.safetensors")
+            (store / f"{content_hash(twin)}.safetensors").symlink_to(encoding.store.path(key))
             rows.append([twin.name, foods])
     write_csv(folder / "data" / "labels.csv", Grid(["file", "foods"], rows))
     return "vision", "train", folder / "data", "--epochs", "2"

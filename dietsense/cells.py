@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
@@ -17,7 +18,7 @@ def is_missing(cell: str) -> bool:
 
 def number(cell: str) -> float | None:
     """The value of `12.5`, `12,5`, `1.234,5`, `1 234` or `75 %`. None for other text."""
-    text = re.sub(r"(?<=\d)[ '’](?=\d{3}\b)| ?%$", "", cell).replace("−", "-")
+    text = re.sub(r"(?<=\d)[ '’](?=\d{3}\b)| ?%$", "", unicodedata.normalize("NFKC", cell)).replace("−", "-")
     decimal = max(",.", key=text.rfind)
     if text.count(decimal) > 1 and _GROUPED[decimal].fullmatch(text):
         text = text.replace(decimal, "")
@@ -49,8 +50,9 @@ def check_thousands(cells: Iterable[tuple[str, str]]) -> None:
 
 
 def usual_spellings(names: Iterable[str]) -> dict[str, str]:
-    """Map each name to the most common of the spellings that differ from it only in case, or as 1 and 1.0."""
+    """Map each name to its most common spelling among those that differ only in case, a full stop, or as 1 and 1.0."""
     groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for name in names:
-        groups[re.sub(r"^(-?\d+)[.,]0+$", r"\1", name).casefold()][name] += 1
+        plain = unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+        groups[re.sub(r"^(-?\d+)[.,]0+$", r"\1", plain)][name] += 1
     return {name: min(group, key=lambda n: (-group[n], n)) for group in groups.values() for name in group}

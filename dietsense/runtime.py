@@ -1,7 +1,8 @@
 """Where work runs and how it reports progress. Nothing here changes a result."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -13,8 +14,6 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-_FEEDING_THREADS = 4
 
 #: Called with a stage's name, the steps done and the steps in all.
 Progress = Callable[[str, int, int], None]
@@ -37,24 +36,19 @@ class Runtime:
             yield item
             report(stage, done, total)
 
-    def map(
-        self, stage: str, task: Callable[[Item], Result], items: Sequence[Item], *, feed: bool = False
-    ) -> list[Result]:
-        """Run `task` on every item, here or on the scheduler's workers. Results keep the items' order.
-
-        With `feed`, a few tasks overlap on CUDA, so that decoding and writing do not leave the GPU idle.
-        """
-        if not items:
-            return []
-        if self.scheduler is not None:
+    def map(self, stage: str, task: Callable[[Item], Result], items: Sequence[Item], *, lanes: int = 1) -> list[Result]:
+        """Run `task` on every item: on the scheduler's workers, or here with `lanes` of them at a time."""
+        if items and self.scheduler is not None:
             return self._on_cluster(stage, task, items)
-        if not feed or self.torch_device().type != "cuda":
-            return list(self.track(stage, map(task, items), len(items)))
-        threads = ThreadPoolExecutor(_FEEDING_THREADS)
-        try:
-            return list(self.track(stage, threads.map(task, items), len(items)))
-        finally:
-            threads.shutdown(cancel_futures=True)
+        return list(self.track(stage, in_lanes(task, items, lanes), len(items))) if items else []
+
+    def encoding_lanes(self, small: bool = False) -> int:
+        """How many files to encode at a time.
+
+        A GPU must not wait for decoding. On a CPU, `small` matrix products run faster side by side
+        than each spread over all cores.
+        """
+        return {"cuda": 4, "cpu": 2 if small else 1}.get(self.torch_device().type, 1)
 
     def _on_cluster(self, stage: str, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         try:
@@ -91,3 +85,31 @@ class Runtime:
 
 
 DEFAULT_RUNTIME = Runtime()
+
+
+def in_lanes(task: Callable[[Item], Result], items: Iterable[Item], lanes: int) -> Iterator[Result]:
+    """Like `map`, on `lanes` threads that divide the cores. It reads only a few items ahead."""
+    if lanes == 1:
+        yield from map(task, items)
+        return
+    import torch
+    from threadpoolctl import threadpool_limits
+
+    cores, pending = torch.get_num_threads(), deque[Future[Result]]()
+
+    def take_share() -> None:
+        torch.get_num_threads()  # a thread's first call resets its count
+        torch.set_num_threads(max(1, cores // lanes))
+
+    threads = ThreadPoolExecutor(lanes, initializer=take_share)
+    try:
+        with threadpool_limits(1, "blas"):
+            for item in items:
+                pending.append(threads.submit(task, item))
+                if len(pending) > 4 * lanes:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+    finally:
+        threads.shutdown(cancel_futures=True)
+        torch.set_num_threads(cores)

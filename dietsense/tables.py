@@ -62,7 +62,7 @@ class Grid:
 
 def column_key(name: str) -> str:
     """A column's name without case, spaces or punctuation: `Subject ID` is `subject_id`."""
-    return re.sub(r"[\W_]+", "", name.casefold()) or name
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
 def find_column(columns: Iterable[str], *names: str) -> str | None:
@@ -72,8 +72,9 @@ def find_column(columns: Iterable[str], *names: str) -> str | None:
 
 
 def clean_cell(text: str) -> str:
-    """A cell without stray spaces, quotes, or the apostrophe that guards against formulas."""
-    text = " ".join(unicodedata.normalize("NFC", re.sub("[\u200b\ufeff]", "", text)).split())
+    """A cell without stray spaces, quotes, or the apostrophe that guards against formulas. Its lines become a list."""
+    lines = unicodedata.normalize("NFC", re.sub("[\u200b\ufeff]", "", text)).splitlines()
+    text = "; ".join(" ".join(line.split()) for line in lines if line.strip())
     if text.startswith("'") and _FORMULA.match(text) and not text.endswith("'"):
         return text[1:]
     if len(text) > 1 and text[0] + text[-1] in ("''", '""', "“”", "‘’") and text[0] not in text[1:-1]:

@@ -107,7 +107,7 @@ def test_a_full_disk_loses_nothing(job, clean, run, inputs, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Path, "write_bytes", write_until_full)
         assert "No space left" in run(*map(Path, words(job, inputs)), status=1).err
-    assert len(stored(job)) == 2
+    assert len(stored(job)) in (2, 3)  # two clips are encoded at a time
     assert not list(Path().rglob("*.partial"))
     assert outcome(run, job, inputs) == clean
 

@@ -31,6 +31,7 @@ def test_a_comma_that_may_be_a_thousands_mark_is_refused():
 
 def test_spellings_join_case_but_not_leading_zeros():
     spelled = usual_spellings(["Apple", "apple", "Apple", "1", "1.0", "01"])
+    assert usual_spellings(["Apple", "Apple", "apple."])["apple."] == "Apple"
     assert spelled == {"Apple": "Apple", "apple": "Apple", "1": "1", "1.0": "1", "01": "01"}
 
 

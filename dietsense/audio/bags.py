@@ -89,7 +89,7 @@ class MeanAndDeviation(TransformerMixin, BaseEstimator):
 
 def _mean_and_deviation(bag: np.ndarray) -> np.ndarray:
     pooled = []
-    for columns in torch.from_numpy(bag).split(512, dim=1):
+    for columns in torch.from_numpy(bag).split(max(64, 2**22 // len(bag)), dim=1):  # a long clip in parts
         values = columns.float()
         mean = values.mean(dim=0)
         pooled.append(torch.stack([mean, (values - mean).square_().mean(dim=0).sqrt_()]))

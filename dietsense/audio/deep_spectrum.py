@@ -61,13 +61,11 @@ class PaperEncoder:
         self.trunk: Callable[[Tensor], Tensor]
         if settings.precision == "int8":
             self.trunk = self._int8(trunk)
-        elif settings.net == "vgg16" and device.type == "cpu":
-            from dietsense.audio.winograd import WinogradTrunk
-
-            self.trunk = _flattening(WinogradTrunk(trunk, self.plotter.columns))
+        elif device.type == "cpu":
+            self.trunk = _flattening(self._winograd(settings.net, trunk))
         else:
-            forward, most = _on_plots(trunk, self.plotter, device), 8 if device.type == "cpu" else 64
-            self.trunk = lambda cells: torch.cat([forward(part) for part in cells.split(most)])
+            forward = _on_plots(trunk, self.plotter, device)
+            self.trunk = lambda cells: torch.cat([forward(part) for part in cells.split(64)])
 
     def encode(self, samples: np.ndarray, layers: Sequence[str | None]) -> list[np.ndarray]:
         """One (windows, neurons) array per layer."""
@@ -87,6 +85,20 @@ class PaperEncoder:
             values = layer(values) if layer is self.dense[-1] else layer(values).relu()
             outputs.append(values.cpu())
         return outputs
+
+    def _winograd(self, net: str, trunk: nn.Sequential) -> Callable[[np.ndarray], np.ndarray]:
+        """AlexNet's first convolution is strided, so it and its pooling stay in PyTorch."""
+        from dietsense.audio.winograd import WinogradTrunk
+
+        if net == "vgg16":
+            return WinogradTrunk(trunk, self.plotter.columns)
+        first, rest = _on_plots(trunk[:3], self.plotter, self.device), WinogradTrunk(trunk[3:], np.arange(27))
+
+        def run(cells: np.ndarray) -> np.ndarray:
+            maps = torch.cat([first(part) for part in torch.from_numpy(cells).split(4)]).unflatten(1, (-1, 27, 27))
+            return rest(maps.permute(0, 2, 3, 1).contiguous().numpy())
+
+        return run
 
     def _int8(self, trunk: nn.Sequential) -> Callable[[Tensor], Tensor]:
         """Quantise the convolutions, and check the result against fp32 on this CPU."""

@@ -12,7 +12,7 @@ from dietsense.audio.corpus import find_tables
 from dietsense.audio.decoding import AUDIO_SUFFIXES, MAX_CLIP_HOURS, load_clip, open_audio
 from dietsense.audio.encoders import load_encoder, with_weights
 from dietsense.audio.features import INDEX, FeatureSet
-from dietsense.audio.settings import FeatureSettings
+from dietsense.audio.settings import WHISPER_NETS, FeatureSettings
 from dietsense.errors import BadFileError, InputError
 from dietsense.evaluation.results import Results
 from dietsense.files import PathLike, as_paths, atomic, content_hash, find_files, listing
@@ -77,7 +77,8 @@ def encode_clips(files: dict[str, Path], sets: list[FeatureSet], runtime: Runtim
         unique = {key: files[name] for name, key in clips.items()}
         todo = [(key, path) for key, path in unique.items() if not all(store.has(key) for _, store in outputs)]
         stage = f"Encoding with {' '.join(filter(None, (shared.net, shared.cmap)))}"
-        causes = runtime.map(stage, partial(_encode_clip, outputs, runtime.for_worker()), todo, feed=True)
+        lanes = runtime.encoding_lanes(small=shared.net in WHISPER_NETS)
+        causes = runtime.map(stage, partial(_encode_clip, outputs, runtime.for_worker()), todo, lanes=lanes)
         bad = {key: cause for (key, _), cause in zip(todo, causes, strict=True) if cause}
         failed |= {name: bad[key] for name, key in clips.items() if key in bad}
         clips = {name: key for name, key in clips.items() if key not in bad}

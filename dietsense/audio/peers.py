@@ -22,6 +22,7 @@ from dietsense.tables import Row, Table, clean_cell, column_key, find_column
 
 MAX_VALUES = 600_000_000  # 2.4 GB; EAT's fc6 frames are 370 million
 
+_NAME_COLUMNS = ("name", "file", "file_name", "clip")
 _TIME_COLUMNS = ("timeStamp", "frameTime", "frameIndex", "start", "end")
 _LABEL_COLUMNS = ("class", "label", "target", "fold", *SPEAKER_COLUMNS, *PARTITION_COLUMNS)
 _NUMBERED = re.compile(r"(neuron|bag)_\d+")
@@ -61,7 +62,7 @@ class TableFeatures(Features):
 
 
 def read_features(path: Path, label_columns: Sequence[str] = ()) -> TableFeatures:
-    """The first column names the clip. Time columns, text and `label_columns` are never features."""
+    """`name` or `file`, else the first column, names the clip. Times, text and `label_columns` are no features."""
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             columns, rows = _arff(file) if path.suffix.lower() == ".arff" else _csv(file)
@@ -71,10 +72,14 @@ def read_features(path: Path, label_columns: Sequence[str] = ()) -> TableFeature
 
 
 def _csv(file: TextIO) -> tuple[list[str], _Rows]:
-    first = next(file)
+    early = list(itertools.islice(file, 10))
+    start = next(
+        (index for index, line in enumerate(early) if find_column(re.split("[,;\t]", line), *_NAME_COLUMNS)), 0
+    )
+    first = next(iter(early[start:]))
     delimiter = "\t" if "\t" in first else ";" if first.count(";") * 2 > first.count(",") else ","
-    reader = csv.reader(itertools.chain([first], file), delimiter=delimiter)
-    rows = ((reader.line_num, row) for row in reader if any(row))
+    reader = csv.reader(itertools.chain(early[start:], file), delimiter=delimiter)
+    rows = ((start + reader.line_num, row) for row in reader if any(map(str.strip, row)))
     line, header = next(rows)
     if sum(number(cell.strip()) is not None for cell in header) > 0.4 * len(header):  # openXBOW writes no header
         names = [f"value_{i}" if number(cell.strip()) is not None else "class" for i, cell in enumerate(header)]
@@ -95,12 +100,14 @@ def _arff(file: TextIO) -> tuple[list[str], _Rows]:
 
 
 def _collect(name: str, columns: list[str], rows: _Rows, label_columns: Sequence[str]) -> TableFeatures:
-    first = next(rows)
+    first, key = next(rows), columns.index(find_column(columns, *_NAME_COLUMNS) or columns[0])
     times = [i for i, column in enumerate(columns) if find_column([column], *_TIME_COLUMNS)]
-    used = _feature_columns(columns, first[1], [*_TIME_COLUMNS, *_LABEL_COLUMNS, *label_columns])
+    used = _feature_columns(
+        columns, first[1], ["", "Unnamed: 0", columns[key], *_TIME_COLUMNS, *_LABEL_COLUMNS, *label_columns]
+    )
     if not used:
         raise InputError(f"{name} has no numeric feature columns. Its columns: {listing(columns)}.")
-    others = sorted(set(range(1, len(columns))) - {*used, *times})
+    others = sorted({i for i, column in enumerate(columns) if column} - {key, *used, *times})
     frames: defaultdict[str, list[np.ndarray]] = defaultdict(list)
     labels: dict[tuple[str, ...], Row] = {}
     step = None
@@ -110,7 +117,7 @@ def _collect(name: str, columns: list[str], rows: _Rows, label_columns: Sequence
             raise InputError(f"{place} has {len(row)} values, but there are {len(columns)} columns.")
         if count * len(used) > MAX_VALUES:
             raise InputError(f"{name} holds more than the limit of {MAX_VALUES:,} values.")
-        clip = clean_cell(row[0]).replace("\\", "/")
+        clip = clean_cell(row[key]).replace("\\", "/")
         frames[clip].append(_numbers([row[i] for i in used], place))
         cells = {"file_name": clip, **{columns[i]: clean_cell(row[i]) for i in others}}
         labels.setdefault(tuple(cells.values()), Row(cells, place))
@@ -128,7 +135,7 @@ def _feature_columns(columns: list[str], row: list[str], never: Sequence[str]) -
     numeric = [
         i for i, cell in enumerate(row[: len(columns)]) if number(cell.strip()) is not None or cell.lower() == "nan"
     ]
-    return [i for i in numeric if i and column_key(columns[i]) not in barred]
+    return [i for i in numeric if column_key(columns[i]) not in barred]
 
 
 def _numbers(cells: list[str], place: str) -> np.ndarray:

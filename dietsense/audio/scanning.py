@@ -18,10 +18,10 @@ import scipy.fft
 from dietsense.audio.decoding import open_audio, stated_seconds, stream_audio
 from dietsense.audio.encoders import load_encoder, with_weights
 from dietsense.audio.model import AudioModel
-from dietsense.audio.settings import FeatureSettings
+from dietsense.audio.settings import WHISPER_NETS, FeatureSettings
 from dietsense.errors import BadFileError, InputError, UsageError
 from dietsense.files import content_hash
-from dietsense.runtime import Runtime
+from dietsense.runtime import Runtime, in_lanes
 from dietsense.store import Store, read_arrays, write_arrays
 
 STEP = 0.5
@@ -80,7 +80,7 @@ def scan_recordings(model: AudioModel, files: dict[str, Path], runtime: Runtime)
         with_weights(settings, runtime)
     progress = None if runtime.scheduler else runtime.progress
     task = partial(_scan_to_cache, model, replace(runtime.for_worker(), progress=progress))
-    causes = runtime.map("Recordings", task, todo, feed=True)
+    causes = runtime.map("Recordings", task, todo)
     bad = {path: cause for (path, _), cause in zip(todo, causes, strict=True) if cause}
     failed |= {name: bad[path] for name, path in paths.items() if path in bad}
     return Scans({name: path for name, path in paths.items() if path not in bad}, len(todo) - len(bad), failed)
@@ -88,11 +88,16 @@ def scan_recordings(model: AudioModel, files: dict[str, Path], runtime: Runtime)
 
 @dataclass(frozen=True)
 class _Step:
-    """`frames` holds one array per feature set, or is None in silence."""
+    """`frames` are the step's own and `stretch` its whole stretch's, per feature set. A silent stretch has none."""
 
-    frames: list[np.ndarray] | None
+    audible: bool
+    frames: list[np.ndarray]
+    stretch: list[np.ndarray]
     spectrum: np.ndarray
     seconds: float
+
+
+_Window = tuple[_Step, list[np.ndarray]]
 
 
 def _scan_to_cache(model: AudioModel, runtime: Runtime, item: tuple[Path, Path]) -> str | None:
@@ -103,8 +108,8 @@ def _scan_to_cache(model: AudioModel, runtime: Runtime, item: tuple[Path, Path])
     try:
         for batch in _batched(_windows(_steps(model, file, length, runtime), length), 16):
             probabilities = np.zeros((len(batch), len(model.classes)), np.float32)
-            if heard := [index for index, (centre, _) in enumerate(batch) if centre.frames]:
-                bags = [[_joined(batch[i][1], which) for i in heard] for which in range(len(model.features))]
+            if heard := [index for index, (centre, _) in enumerate(batch) if centre.audible]:
+                bags = [[batch[i][1][which] for i in heard] for which in range(len(model.features))]
                 probabilities[heard] = model.readout.probabilities(model.decisions(bags))
             chances += probabilities.tobytes()
             spectra += np.array([centre.spectrum for centre, _ in batch], np.int8).tobytes()
@@ -120,22 +125,24 @@ def _scan_to_cache(model: AudioModel, runtime: Runtime, item: tuple[Path, Path])
     return None
 
 
-def _joined(window: list[_Step], which: int) -> np.ndarray:
-    return np.concatenate([step.frames[which] for step in window if step.frames])
+def _batched(windows: Iterator[_Window], size: int) -> Iterator[list[_Window]]:
+    return iter(lambda: list(itertools.islice(windows, size)), [])
 
 
-def _batched(items: Iterator[tuple[_Step, list[_Step]]], size: int) -> Iterator[list[tuple[_Step, list[_Step]]]]:
-    return iter(lambda: list(itertools.islice(items, size)), [])
+def _windows(steps: Iterable[_Step], length: int) -> Iterator[_Window]:
+    """Each step, with the bags of the `length` steps around it.
 
-
-def _windows(steps: Iterable[_Step], length: int) -> Iterator[tuple[_Step, list[_Step]]]:
-    """Each step, with the `length` steps around it."""
+    Whisper's frames depend on their place in the stretch, so a bag must hold each place once.
+    Next to silence or an end, that makes it the step's own stretch.
+    """
     before = (length - 1) // 2
     window: deque[_Step | None] = deque([None] * before, maxlen=length)
     for step in itertools.chain(steps, [None] * (length - 1 - before)):
         window.append(step)
         if len(window) == length and (centre := window[before]):
-            yield centre, [step for step in window if step]
+            around = [step.frames for step in window if step and step.frames]
+            whole = centre.audible and len(around) == length
+            yield centre, [np.concatenate(own) for own in zip(*around, strict=True)] if whole else centre.stretch
 
 
 def _steps(model: AudioModel, file: Path, length: int, runtime: Runtime) -> Iterator[_Step]:
@@ -145,13 +152,29 @@ def _steps(model: AudioModel, file: Path, length: int, runtime: Runtime) -> Iter
         expected = int(np.ceil(stated_seconds(container) / (length * STEP)))
     frame = round(STEP * rates[0]) // _FRAMES_PER_STEP
     filters = librosa.filters.mel(sr=rates[0], n_fft=frame, n_mels=_BANDS)
-    for stretches in runtime.track(file.name, streams, expected):
-        seconds = len(stretches[0]) / rates[0]
+
+    def steps_of(stretches: tuple[np.ndarray, ...]) -> list[_Step]:
+        seconds, bags, steps = len(stretches[0]) / rates[0], [], []
         audible, spectra = _listen(stretches[0], frame, filters, int(np.ceil(seconds / STEP)))
-        bags = _encode(model, dict(zip(rates, stretches, strict=True)), runtime) if audible.any() else []
+        if audible.any():
+            filled = {rate: _filled(own, rate, audible, length) for rate, own in zip(rates, stretches, strict=True)}
+            bags = _encode(model, filled, runtime)
         for index, spectrum in enumerate(spectra):
-            own = [_frames_at(bag, settings, index) for bag, settings in zip(bags, model.features, strict=False)]
-            yield _Step(own if audible[index] else None, spectrum, min(STEP, seconds - index * STEP))
+            frames = [_frames_at(bag, settings, index) for bag, settings in zip(bags, model.features, strict=False)]
+            steps.append(_Step(audible[index], frames, bags, spectrum, min(STEP, seconds - index * STEP)))
+        return steps
+
+    lanes = runtime.encoding_lanes(small=all(settings.net in WHISPER_NETS for settings in model.features))
+    for steps in runtime.track(file.name, in_lanes(steps_of, streams, lanes), expected):
+        yield from steps
+
+
+def _filled(samples: np.ndarray, rate: int, audible: np.ndarray, length: int) -> np.ndarray:
+    """A whole stretch, with its silent and missing parts filled by its own sound, as no training clip is half empty."""
+    keep = np.repeat(audible, int(np.ceil(STEP * rate)))[: len(samples)]
+    filled = np.resize(samples[: len(keep)][keep], round(length * STEP * rate))
+    filled[: len(keep)][keep] = samples[: len(keep)][keep]
+    return filled
 
 
 def _stretches(blocks: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from dietsense.audio.decoding import AUDIO_SUFFIXES
 from dietsense.audio.episodes import Episode
-from dietsense.cells import number
+from dietsense.cells import check_thousands, number
 from dietsense.errors import InputError
 from dietsense.evaluation.metrics import detection_scores
 from dietsense.files import PathLike
@@ -31,6 +31,7 @@ def read_truth(
     start, end = find_column(columns, "start", "onset"), find_column(columns, "end", "offset", "stop")
     if not (start and end):
         raise no_column(table.name, "end" if start else "start", columns, "It needs file, start and end.")
+    check_thousands((row.cells[column], row.place) for row in rows for column in (start, end))
     if find_column(columns, *(name for name in FILE_COLUMNS if name != "id")) or len(recordings) > 1:
         matches = match_rows(table, recordings, AUDIO_SUFFIXES)
         by_file, left_out = matches.rows, matches.left_out()

@@ -100,7 +100,9 @@ def encode_photos(photos: dict[str, Path], encoding: Encoding, runtime: Runtime)
     """Store the bag of each photo (by content hash) that has none. Returns how many, and why any failed."""
     store = encoding.store
     todo = [(key, path.absolute()) for key, path in photos.items() if not store.has(key)]
-    causes = runtime.map("Encoding photos", partial(_encode, encoding, store, runtime.for_worker()), todo, feed=True)
+    causes = runtime.map(
+        "Encoding photos", partial(_encode, encoding, store, runtime.for_worker()), todo, lanes=runtime.encoding_lanes()
+    )
     return causes.count(None), {key: cause for (key, _), cause in zip(todo, causes, strict=True) if cause}
 
 

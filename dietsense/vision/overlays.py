@@ -14,7 +14,8 @@ _COLOURS = (
     *((0, 114, 255), (255, 0, 170), (0, 220, 220), (255, 214, 0), (150, 70, 255), (255, 90, 0)),
     *((60, 230, 60), (255, 170, 200), (0, 70, 130), (150, 0, 40), (170, 210, 255), (90, 90, 90)),
 )
-_TINT = 0.33
+_TINT = 0.35
+_FADE = 0.55
 
 
 def mask_image(mask: np.ndarray) -> Image.Image:
@@ -35,13 +36,16 @@ def overlay(photo: Image.Image, outline: Outline) -> Image.Image:
         places[food.id] = place
     regions = Image.fromarray(places[outline.mask])
     alpha = regions.point([0] + [round(255 * _TINT)] * 255)
-    line = max(1, round(max(width, height) / 450))
+    faded = regions.point([0] + [round(255 * _FADE)] * 255)
+    line = max(1, round(max(width, height) / 280))
     for shift in ((line, 0), (-line, 0), (0, line), (0, -line)):
         moved = regions.crop((shift[0], shift[1], width + shift[0], height + shift[1]))
         alpha.paste(255, mask=ImageChops.difference(regions, moved).point([0] + [255] * 255))
     alpha = ImageChops.darker(alpha, regions.point([0] + [255] * 255))
     regions.putpalette([0, 0, 0, *(channel for place in range(255) for channel in _COLOURS[place % len(_COLOURS)])])
     picture = photo.resize((width, height))
+    # Food fades toward grey first: blue on yellow would match no colour of the legend.
+    picture.paste(picture.convert("L").convert("RGB"), mask=faded)
     picture.paste(regions.convert("RGB"), mask=alpha)
     _draw_legend(picture, outline)
     return picture

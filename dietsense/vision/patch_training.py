@@ -85,7 +85,7 @@ class PatchLearner:
             ).float()
 
         frozen = Phase(
-            "Frozen backbone", recipe.epochs or 0, train, len(train), 1e-3, 0.05, 32, self._balanced_chances()
+            "Frozen backbone", recipe.epochs or 0, train, len(train), 3e-4, 0.05, 32, self._balanced_chances()
         )
         probabilities = self._run(frozen, head.mil, stored)
         if not recipe.finetune_epochs:

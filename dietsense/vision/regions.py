@@ -21,7 +21,7 @@ _ON_BORDER = pad(torch.zeros(TOKEN_GRID - 2, TOKEN_GRID - 2), [1] * 4, value=1).
 
 @dataclass(frozen=True)
 class Regions:
-    """`features` is (..., regions, dim); `areas` (..., regions) counts patches, and `borders` those on the photo's border."""
+    """`features` is (..., regions, dim). `areas` counts each region's patches, and `borders` those at the edge."""
 
     features: Tensor
     areas: Tensor

@@ -55,6 +55,7 @@ def test_folded_winograd_equals_plain_convolutions(frames, side):
     torch.manual_seed(frames)
     nn = torch.nn
     layers = (nn.Conv2d(3, 5, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(5, 9, 3, padding=1), nn.ReLU())
+    layers += (nn.MaxPool2d(3, 2), nn.Conv2d(9, 4, 5, padding=2), nn.ReLU())
     trunk, cells = nn.Sequential(*layers).requires_grad_(False), torch.randn(3, side, frames, 3)
     columns = np.arange(side) * frames // side
     expected = trunk(cells[:, :, columns].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)

@@ -61,6 +61,7 @@ def test_exports_open_in_independent_readers(stored):
         ("smile.csv", "name;frameTime;F0;loud\n'a';0.0;1.5e+00;2\n'a';0.01;3;4\n"),
         ("smile.csv", "\ufeffname;frameIndex;F0;loud;score\r\na;0;1,5;2;7\r\na;1;3;4;7\r\n"),
         ("python.csv", "file,start,end,F0,loud\na,0 days,0 days 00:00:01,1.5,2\na,0 days,0 days 00:00:02,3,4\n"),
+        ("pandas.csv", "Exported today\n,F0,name,loud\n0,1.5,a,2\n  \n1,3,a,4\n"),
         ("xbow.csv", "'a';1.5;2\n'a';3;4\n"),
         ("smile.arff", "% c\n@relation r\n@attribute name string\n@attribute F0 numeric\n@attribute loud numeric\n"
          "@attribute class numeric\n\n@data\n'a',1.5,2,0\n'a',3,4,0\n"),

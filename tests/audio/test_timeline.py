@@ -82,7 +82,7 @@ def test_the_command_encodes_each_sound_once_and_writes_every_output(run, eat_mo
     assert Path("out/r.labels.txt").read_text() == f"6.000000\t{float(row['end']):.6f}\tCrisp\n"
     assert Path("out/r.png").stat().st_size > 5000
     assert run("audio timeline", eat_model, "r.wav --background crisp --json").json["episodes"] == []
-    assert sum(encoded) == 14.3 * 16000
+    assert sum(encoded) == 16 * 16000  # 14.3 s of sound, in whole stretches of 2 s
     assert "no class 'Soup'" in run("audio timeline", eat_model, "r.wav --background Soup", status=2).err
 
 

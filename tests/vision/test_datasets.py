@@ -16,6 +16,7 @@ EXPECTED = {"a.jpg": {"rice", "crème"}, "sub/é.JPG": {"rice"}, "c.png": set()}
 SHAPES = {
     "list": [["file_name", "foods"], ["a", "rice, crème"], ["sub\\é.jpg", "rice"], ["c", "none"]],
     "semicolon-list": [["photo", "foods"], ["a", "crème;rice"], ["é", "rice;"], ["c", "No food"]],
+    "lines": [["photo", "foods"], ["a", "crème\r\nrice"], ["é", "rice"], ["c", "none"]],
     "python-list": [["image", "labels"], ["a", "['rice', 'crème']"], ["é", "['rice']"], ["c", "[]"]],
     "long": [["file", "food"], ["a", "rice"], ["a", "crème"], ["é", "rice"], ["c", "none"]],
     "numbered": [["file", "food_1", "food_2"], ["a", "rice", "crème"], ["é", "rice", ""], ["c", "none", ""]],
