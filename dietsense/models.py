@@ -1,6 +1,7 @@
 """The saved form of every model: `model.json` and `model.safetensors` in a folder. Nothing is pickled."""
 
 import hashlib
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,16 +11,32 @@ import numpy as np
 
 from dietsense.errors import InputError
 from dietsense.files import PathLike, read_json, settings_hash, write_json
-from dietsense.runs import provenance
+from dietsense.runs import provenance, run_folder
 from dietsense.store import read_arrays, write_arrays
 
 FORMAT_VERSION = 1
 
 
-def write_model(folder: Path, kind: str, settings: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
-    """Write a model's two files. `kind` is `audio` or `vision`."""
-    write_arrays(folder / "model.safetensors", arrays)
-    write_json(folder / "model.json", {"format_version": FORMAT_VERSION, "kind": kind, **settings, **provenance()})
+class SavedModel(ABC):
+    """A model that gives its state as JSON settings, with its `kind`, and as arrays."""
+
+    @abstractmethod
+    def _settings(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def _arrays(self) -> dict[str, np.ndarray]: ...
+
+    def fingerprint(self) -> str:
+        """Equal for two models only if they predict the same."""
+        return settings_hash([self._settings(), arrays_hash(self._arrays())])
+
+    def save(self, out: PathLike, *, force: bool = False) -> None:
+        with run_folder(out, force) as folder:
+            self.write(folder)
+
+    def write(self, folder: Path) -> None:
+        write_arrays(folder / "model.safetensors", self._arrays())
+        write_json(folder / "model.json", {"format_version": FORMAT_VERSION, **self._settings(), **provenance()})
 
 
 @contextmanager

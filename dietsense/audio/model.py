@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,8 @@ from dietsense.audio.encoders import encode
 from dietsense.audio.pooling import Pooler, Pooling
 from dietsense.audio.settings import FeatureSettings
 from dietsense.audio.svm import Readout
-from dietsense.files import PathLike, settings_hash
-from dietsense.models import arrays_hash, read_model, write_model
-from dietsense.runs import run_folder
+from dietsense.files import PathLike
+from dietsense.models import SavedModel, read_model
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 
 _CODEBOOK_ARRAYS = ("mean_", "scale_", "codebook_")
@@ -29,7 +27,7 @@ class Prediction:
 
 
 @dataclass(frozen=True)
-class AudioModel:
+class AudioModel(SavedModel):
     """Decision values are (pooled vector − mean) @ weights + bias.
 
     `training` records what the model saw: `clips` (content hashes), `speakers`, their column
@@ -62,17 +60,6 @@ class AudioModel:
         chances = dict(zip(self.classes, self.readout.probabilities(decisions)[0].tolist(), strict=False))
         return Prediction(self.readout.predict(decisions)[0].item(), chances)
 
-    def fingerprint(self) -> str:
-        """Equal for two models only if they predict the same."""
-        return settings_hash([self._settings(), arrays_hash(self._arrays())])
-
-    def save(self, out: PathLike, *, force: bool = False) -> None:
-        with run_folder(out, force) as folder:
-            self.write(folder)
-
-    def write(self, folder: Path) -> None:
-        write_model(folder, "audio", self._settings(), self._arrays())
-
     @classmethod
     def load(cls, path: PathLike) -> "AudioModel":
         with read_model(path, "audio") as (settings, arrays):
@@ -88,6 +75,7 @@ class AudioModel:
 
     def _settings(self) -> dict[str, Any]:
         return {
+            "kind": "audio",
             "target": self.target,
             "features": [asdict(settings) for settings in self.features],
             "pooling": [asdict(pooling) for pooling in self.poolings],

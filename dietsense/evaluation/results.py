@@ -37,7 +37,7 @@ class Results:
 
     def __post_init__(self) -> None:
         self.left_out = self.left_out | self.failed
-        self.notes = [*dict.fromkeys(self.notes), *left_out_notes(self.left_out)]
+        self.notes = list(dict.fromkeys([*self.notes, *left_out_notes(self.left_out)]))
         self.metrics = plain(self.metrics)
 
     def record(self) -> dict[str, Any]:

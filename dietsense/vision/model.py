@@ -11,9 +11,8 @@ import torch
 from PIL import Image
 
 from dietsense.errors import BadFileError, UsageError
-from dietsense.files import PathLike, content_hash, listing, settings_hash
-from dietsense.models import arrays_hash, read_model, write_model
-from dietsense.runs import run_folder
+from dietsense.files import PathLike, content_hash, listing
+from dietsense.models import SavedModel, arrays_hash, read_model
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.store import Store, read_arrays, write_arrays
 from dietsense.tables import column_key
@@ -32,7 +31,7 @@ def photo_id(sha256: str) -> str:
 
 
 @dataclass(frozen=True)
-class VisionModel:
+class VisionModel(SavedModel):
     """The head has one output per entry of `classes`; `targets` are the foods that the model reports.
 
     `backbone` is the fine-tuned network, if there is one. `photos` identifies the training photos.
@@ -99,16 +98,6 @@ class VisionModel:
             write_arrays(path, self.backbone)
         return path, content_hash(path)
 
-    def fingerprint(self) -> str:
-        return settings_hash([self._settings(), arrays_hash(self._arrays())])
-
-    def save(self, out: PathLike, *, force: bool = False) -> None:
-        with run_folder(out, force) as folder:
-            self.write(folder)
-
-    def write(self, folder: Path) -> None:
-        write_model(folder, "vision", self._settings(), self._arrays())
-
     @classmethod
     def load(cls, path: PathLike | None = None, *, overlap: float | None = None) -> "VisionModel":
         """A saved model, or the bundled one. `overlap` changes how densely the paper's model looks."""
@@ -131,6 +120,7 @@ class VisionModel:
 
     def _settings(self) -> dict[str, Any]:
         return {
+            "kind": "vision",
             "encoding": asdict(self.encoding),
             "threshold": self.threshold,
             "training": self.training,

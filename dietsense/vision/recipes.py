@@ -59,3 +59,7 @@ class Recipe:
                 patch_grid(value)
             elif not _RANGES[name][0] <= value <= _RANGES[name][1]:
                 raise UsageError(f"{option} must lie between {_RANGES[name][0]} and {_RANGES[name][1]}.")
+
+    @property
+    def is_paper(self) -> bool:
+        return self.preset == "paper"

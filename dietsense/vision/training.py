@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import torch
@@ -28,7 +28,7 @@ from dietsense.vision.recipes import TRAINING_OVERLAP, Recipe
 from dietsense.vision.region_training import load_regions, train_region_head
 from dietsense.vision.targets import EXCLUDED, NEGATIVE, POSITIVE, Target, check_disjoint, makeup, parse_targets
 from dietsense.vision.team import Team, joined
-from dietsense.weights import fetch
+from dietsense.weights import Weights, fetch
 
 
 def train(
@@ -46,63 +46,31 @@ def train(
     The default preset learns every class of the data and reports the `targets`: knowing the other
     foods is what keeps them out of a target's mask.
     """
-    recipe, paper = recipe or Recipe(), bool(recipe and recipe.preset == "paper")
+    recipe = recipe or Recipe()
     if out:
         check_out(out, force)
     dataset = open_dataset(data, labels)
     chosen = parse_targets(targets, dataset.classes)
     check_disjoint(chosen)
-    classes = chosen if paper else parse_targets((), dataset.classes)
-    weights = fetch(net := "resnet34" if paper else "dinov2", runtime.weights)
-    encoding = Encoding(net, weights.sha256, TRAINING_OVERLAP if paper else None, recipe.pool)
-    members = torch.from_numpy(makeup(classes, chosen))
+    classes = chosen if recipe.is_paper else parse_targets((), dataset.classes)
+    weights = fetch(net := "resnet34" if recipe.is_paper else "dinov2", runtime.weights)
+    encoding = Encoding(net, weights.sha256, TRAINING_OVERLAP if recipe.is_paper else None, recipe.pool)
+    job = _Job(dataset.name, classes, chosen, recipe, encoding, weights)
     with joined(runtime.torch_device()) as team:
-        if team.size > 1 and not paper:
+        if team.size > 1 and not recipe.is_paper:
             raise UsageError("torchrun applies to --preset paper. To spread this preset's encoding, use --scheduler.")
         runtime = replace(runtime, device=str(team.device))
-        examples, left_out, failed = read_examples(dataset, classes, paper, runtime)
-        _check_learnable(_by_target(examples.labels, members), chosen, named=bool(targets))
-        if paper:
-            announce_time(
-                recipe, len(examples.keys), sum(not encoding.store.path(key).exists() for key in examples.keys), team
-            )
+        examples, left_out, failed = read_examples(dataset, classes, recipe.is_paper, runtime)
+        _check_learnable(job.truth(examples), chosen, named=bool(targets))
+        if recipe.is_paper:
+            new = sum(not encoding.store.path(key).exists() for key in examples.keys)
+            announce_time(recipe, len(examples.keys), new, team)
         examples, unreadable = _encode(examples, encoding, team, runtime)
-        truth = _by_target(examples.labels, members)
-        notes = _check_learnable(truth, chosen, named=bool(targets))
-        identity = [
-            dietsense.__version__,
-            asdict(recipe),
-            asdict(encoding),
-            examples.keys,
-            arrays_hash({"y": examples.labels}),
-            team.size,
-        ]
-        # The DINOv2 head is so small that a GPU would only wait for its batches.
-        trainer = Trainer(
-            Store.cached("checkpoints", {"run": identity}).folder,
-            recipe.seed,
-            team if paper else Team(torch.device("cpu")),
-            runtime,
-        )
-        split = examples.split(recipe.validation or 0, trainer.generator("split"))
-        head: PatchHead | RegionHead
-        if paper:
-            head, backbone, probabilities = PatchLearner(examples, split, recipe, trainer).learn(
-                encoding.store, weights
-            )
-        else:
-            regions, backbone = load_regions(examples, encoding.store, trainer), {}
-            head, probabilities = train_region_head(regions, examples, members, split, recipe.epochs or 0, trainer)
-        held_out = (truth[split[1].numpy()], probabilities.numpy())
-        counts = dict(zip((target.name for target in chosen), (truth == POSITIVE).sum(axis=0).tolist(), strict=True))
-        training = {"data": dataset.name, "photos": len(truth), "recipe": asdict(recipe), "positives": counts}
-        model = VisionModel(
-            replace(encoding, overlap=recipe.overlap, pool=None), head, classes, chosen,
-            0.5 if paper else _best_threshold(*held_out), frozenset(map(photo_id, examples.keys)), training, backbone,
-        )  # fmt: skip
-        results = replace(
-            _results(model, *held_out, trainer, notes), left_out=dataset.left_out | left_out, failed=failed | unreadable
-        )
+        notes = _check_learnable(job.truth(examples), chosen, named=bool(targets))
+        trainer = job.trainer(examples, team, runtime)
+        model, validation = job.fit(examples, trainer)
+        results = _results(model, *validation, trainer, notes)
+        results = replace(results, left_out=dataset.left_out | left_out, failed=failed | unreadable)
         if team.rank == 0:
             if out:
                 with run_folder(out, force) as folder:
@@ -112,6 +80,62 @@ def train(
     return model, results
 
 
+@dataclass(frozen=True)
+class _Job:
+    """The head learns `classes`; the model reports `targets`."""
+
+    data: str
+    classes: list[Target]
+    targets: list[Target]
+    recipe: Recipe
+    encoding: Encoding
+    weights: Weights
+
+    def truth(self, examples: Examples) -> np.ndarray:
+        """(photos, targets) labels."""
+        members = makeup(self.classes, self.targets)
+        found = [(examples.labels == kind).astype(np.float32) @ members > 0 for kind in (POSITIVE, EXCLUDED)]
+        return np.select(found, [POSITIVE, EXCLUDED], NEGATIVE)
+
+    def trainer(self, examples: Examples, team: Team, runtime: Runtime) -> Trainer:
+        """Its checkpoints are found again only by a run with the same data and settings."""
+        settings = [asdict(each) for each in (self.recipe, self.encoding, *self.targets)]
+        data = [examples.keys, arrays_hash({"labels": examples.labels})]
+        store = Store.cached("checkpoints", {"run": [dietsense.__version__, settings, data, team.size]})
+        # The DINOv2 head is so small that a GPU would only wait for its batches.
+        return Trainer(
+            store.folder, self.recipe.seed, team if self.recipe.is_paper else Team(torch.device("cpu")), runtime
+        )
+
+    def fit(self, examples: Examples, trainer: Trainer) -> tuple[VisionModel, tuple[np.ndarray, np.ndarray]]:
+        """The model, and the validation photos' labels and probabilities."""
+        recipe, store, truth = self.recipe, self.encoding.store, self.truth(examples)
+        split = examples.split(recipe.validation or 0, trainer.generator("split"))
+        head: PatchHead | RegionHead
+        if recipe.is_paper:
+            head, backbone, chances = PatchLearner(examples, split, recipe, trainer).learn(store, self.weights)
+        else:
+            regions, members = (
+                load_regions(examples, store, trainer),
+                torch.from_numpy(makeup(self.classes, self.targets)),
+            )
+            head, chances = train_region_head(regions, examples, members, split, recipe.epochs or 0, trainer)
+            backbone = {}
+        validation = (truth[split[1].numpy()], chances.numpy())
+        counts = {target.name: int((own == POSITIVE).sum()) for target, own in zip(self.targets, truth.T, strict=True)}
+        model = VisionModel(
+            encoding=replace(self.encoding, overlap=recipe.overlap, pool=None),
+            head=head,
+            classes=self.classes,
+            targets=self.targets,
+            threshold=0.5 if recipe.is_paper else _best_threshold(*validation),
+            photos=frozenset(map(photo_id, examples.keys)),
+            training={"data": self.data, "photos": len(truth), "recipe": asdict(recipe), "positives": counts},
+            backbone=backbone,
+        )
+        return model, validation
+
+
 def _encode(examples: Examples, encoding: Encoding, team: Team, runtime: Runtime) -> tuple[Examples, dict[str, str]]:
     """Each process of the team encodes its share. Returns the examples that could be read, and the rest."""
     share = dict(list(zip(examples.keys, examples.paths, strict=True))[team.rank :: team.size])
@@ -119,11 +143,6 @@ def _encode(examples: Examples, encoding: Encoding, team: Team, runtime: Runtime
     return examples.without(set(bad)), {
         name: bad[key] for name, key in zip(examples.names, examples.keys, strict=True) if key in bad
     }
-
-
-def _by_target(labels: np.ndarray, members: torch.Tensor) -> np.ndarray:
-    positive, excluded = ((labels == kind).astype(np.float32) @ members.numpy() > 0 for kind in (POSITIVE, EXCLUDED))
-    return np.select([positive, excluded], [POSITIVE, EXCLUDED], NEGATIVE)
 
 
 def _check_learnable(truth: np.ndarray, targets: list[Target], named: bool) -> list[str]:
