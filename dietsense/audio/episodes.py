@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dietsense.audio.scanning import STEP, Scan
+from dietsense.audio.scanning import Scan
 from dietsense.errors import UsageError
 from dietsense.tables import find_column
 
@@ -55,20 +55,24 @@ def find_episodes(scan: Scan, classes: Sequence[str], background: Sequence[str])
     best, audible = foods.max(axis=1), scan.audible
     eating = best / np.maximum(best + scan.probabilities.sum(axis=1) - foods.sum(axis=1), 1e-9)
     evidence = _log(np.stack([1 - eating, eating], axis=1))
-    evidence[~audible] = [0, -0.1 * STEP]  # a pause says little, but must not draw an episode out
-    state = best_path(evidence, _START_COST)
+    evidence[~audible] = [0, -0.1]  # a pause says little, but must not draw an episode out
+    state = best_path(evidence, _START_COST / scan.step)
     for first, last in _runs(~audible):
-        if (last - first) * STEP > MAX_PAUSE_SECONDS:
+        if (last - first) * scan.step > MAX_PAUSE_SECONDS:
             state[first:last] = 0
     episodes = []
     for first, last in _runs(state == 1):
         steps = first + np.flatnonzero(audible[first:last])
-        path = best_path(_log(foods[steps] / np.maximum(best[steps, None], 1e-9)), _CHANGE_COST)
+        path = best_path(_log(foods[steps] / np.maximum(best[steps, None], 1e-9)), _CHANGE_COST / scan.step)
         for own in np.split(steps, np.flatnonzero(np.diff(path)) + 1) if len(steps) else []:
             chances = foods[own].mean(axis=0, dtype=np.float64)
             label = names[int(chances.argmax())] if chances.max() >= SURE_FROM else UNSURE
-            end = round(min(float(own[-1] + 1) * STEP, scan.seconds), 3)
-            episodes.append(Episode(float(own[0] * STEP), end, label, float(chances.max()), float(eating[own].mean())))
+            end = round(min(float(own[-1] + 1) * scan.step, scan.seconds), 3)
+            episodes.append(
+                Episode(
+                    round(float(own[0] * scan.step), 3), end, label, float(chances.max()), float(eating[own].mean())
+                )
+            )
     return episodes
 
 
@@ -89,7 +93,7 @@ def best_path(evidence: np.ndarray, change_cost: float) -> np.ndarray:
 
 
 def _log(probabilities: np.ndarray) -> np.ndarray:
-    return STEP * np.log(np.maximum(probabilities, _FLOOR))
+    return np.log(np.maximum(probabilities, _FLOOR))
 
 
 def _runs(mask: np.ndarray) -> Iterator[tuple[int, int]]:

@@ -1,6 +1,6 @@
 """Slide a model over a recording of any length, in constant memory.
 
-The recording is encoded once, in stretches as long as the model's training clips. Every half
+The recording is encoded once, in stretches as long as the model's training clips. About every half
 second, the frames of one clip length around that moment are pooled and classified.
 """
 
@@ -15,6 +15,7 @@ import librosa
 import numpy as np
 import scipy.fft
 
+import dietsense
 from dietsense.audio.decoding import open_audio, stated_seconds, stream_audio
 from dietsense.audio.encoders import load_encoder, with_weights
 from dietsense.audio.model import AudioModel
@@ -24,24 +25,25 @@ from dietsense.files import content_hash
 from dietsense.runtime import Runtime, in_lanes
 from dietsense.store import Store, read_arrays, write_arrays
 
-STEP = 0.5
 SILENT_DB = -65
 #: Below this level, a step whose loudness varies by less than `_STEADY_DB` is room noise.
 QUIET_DB = -45
 
 _STEADY_DB = 4
-_STRETCH_STEPS = (4, 20)
+_STRETCH_SECONDS = (0.5, 30)
+_STEP_SECONDS = 0.5
 _FRAMES_PER_STEP = 10
 _BANDS = 48
 
 
 @dataclass(frozen=True)
 class Scan:
-    """One row per step: class `probabilities` (all 0 in silence) and a coarse Mel `spectrum` in dB."""
+    """One row per `step` seconds: class `probabilities` (all 0 in silence) and a coarse Mel `spectrum` in dB."""
 
     probabilities: np.ndarray
     spectrum: np.ndarray
     seconds: float
+    step: float
 
     @property
     def audible(self) -> np.ndarray:
@@ -60,14 +62,15 @@ class Scans:
         for name, path in self.paths.items():
             if (arrays := read_arrays(path)) is None:
                 raise InputError(f"The cache lost the scan of {name}. Run the command again.")
-            yield name, Scan(arrays["probabilities"], arrays["spectrum"], float(arrays["seconds"]))
+            seconds, step = float(arrays["seconds"]), float(arrays["step"])
+            yield name, Scan(arrays["probabilities"], arrays["spectrum"], seconds, step)
 
 
 def scan_recordings(model: AudioModel, files: dict[str, Path], runtime: Runtime) -> Scans:
     """Scan the recordings that this model has not scanned before."""
     if not model.classes:
         raise UsageError(f"A timeline needs a model of classes; this one predicts the quantity '{model.target}'.")
-    store = Store.cached("recordings", {"model": model.fingerprint(), "step": STEP})
+    store = Store.cached("recordings", {"model": model.fingerprint(), "release": dietsense.__version__})
     paths, failed = {}, {}
     for name, file in files.items():
         try:
@@ -102,11 +105,14 @@ _Window = tuple[_Step, list[np.ndarray]]
 
 def _scan_to_cache(model: AudioModel, runtime: Runtime, item: tuple[Path, Path]) -> str | None:
     target, file = item
-    length = int(np.clip(round(model.training["clip_seconds"] / STEP), *_STRETCH_STEPS))
+    # Features depend on a clip's length, so a stretch has exactly the training length, in whole steps.
+    stretch = float(np.clip(model.training["clip_seconds"], *_STRETCH_SECONDS))
+    length = round(stretch / _STEP_SECONDS)
+    step = stretch / length
     # Python's own buffers: hours of small arrays would fragment the heap between the network's large ones.
     chances, spectra, seconds = bytearray(), bytearray(), 0.0
     try:
-        for batch in _batched(_windows(_steps(model, file, length, runtime), length), 16):
+        for batch in _batched(_windows(_steps(model, file, length, step, runtime), length), 16):
             probabilities = np.zeros((len(batch), len(model.classes)), np.float32)
             if heard := [index for index, (centre, _) in enumerate(batch) if centre.audible]:
                 bags = [[batch[i][1][which] for i in heard] for which in range(len(model.features))]
@@ -120,6 +126,7 @@ def _scan_to_cache(model: AudioModel, runtime: Runtime, item: tuple[Path, Path])
         "probabilities": np.frombuffer(chances, np.float32).reshape(-1, len(model.classes)),
         "spectrum": np.frombuffer(spectra, np.int8).reshape(-1, _BANDS),
         "seconds": np.array(seconds),
+        "step": np.array(step),
     }
     write_arrays(target, arrays)
     return None
@@ -145,23 +152,27 @@ def _windows(steps: Iterable[_Step], length: int) -> Iterator[_Window]:
             yield centre, [np.concatenate(own) for own in zip(*around, strict=True)] if whole else centre.stretch
 
 
-def _steps(model: AudioModel, file: Path, length: int, runtime: Runtime) -> Iterator[_Step]:
+def _steps(model: AudioModel, file: Path, length: int, step: float, runtime: Runtime) -> Iterator[_Step]:
     rates = list(dict.fromkeys(settings.sample_rate for settings in model.features))
-    streams = zip(*(_stretches(stream_audio(file, rate), round(length * STEP * rate)) for rate in rates), strict=False)
+    streams = zip(*(_stretches(stream_audio(file, rate), round(length * step * rate)) for rate in rates), strict=False)
     with open_audio(file) as container:
-        expected = int(np.ceil(stated_seconds(container) / (length * STEP)))
-    frame = round(STEP * rates[0]) // _FRAMES_PER_STEP
+        expected = int(np.ceil(stated_seconds(container) / (length * step)))
+    frame = round(step * rates[0]) // _FRAMES_PER_STEP
     filters = librosa.filters.mel(sr=rates[0], n_fft=frame, n_mels=_BANDS)
 
     def steps_of(stretches: tuple[np.ndarray, ...]) -> list[_Step]:
         seconds, bags, steps = len(stretches[0]) / rates[0], [], []
-        audible, spectra = _listen(stretches[0], frame, filters, int(np.ceil(seconds / STEP)))
+        audible, spectra = _listen(stretches[0], frame, filters, min(length, int(np.ceil(seconds / step))))
         if audible.any():
-            filled = {rate: _filled(own, rate, audible, length) for rate, own in zip(rates, stretches, strict=True)}
+            filled = {
+                rate: _filled(own, step * rate, audible, length) for rate, own in zip(rates, stretches, strict=True)
+            }
             bags = _encode(model, filled, runtime)
         for index, spectrum in enumerate(spectra):
-            frames = [_frames_at(bag, settings, index) for bag, settings in zip(bags, model.features, strict=False)]
-            steps.append(_Step(audible[index], frames, bags, spectrum, min(STEP, seconds - index * STEP)))
+            frames = [
+                _frames_at(bag, settings, index, step) for bag, settings in zip(bags, model.features, strict=False)
+            ]
+            steps.append(_Step(audible[index], frames, bags, spectrum, min(step, seconds - index * step)))
         return steps
 
     lanes = runtime.encoding_lanes(small=all(settings.net in WHISPER_NETS for settings in model.features))
@@ -169,10 +180,10 @@ def _steps(model: AudioModel, file: Path, length: int, runtime: Runtime) -> Iter
         yield from steps
 
 
-def _filled(samples: np.ndarray, rate: int, audible: np.ndarray, length: int) -> np.ndarray:
+def _filled(samples: np.ndarray, per_step: float, audible: np.ndarray, length: int) -> np.ndarray:
     """A whole stretch, with its silent and missing parts filled by its own sound, as no training clip is half empty."""
-    keep = np.repeat(audible, int(np.ceil(STEP * rate)))[: len(samples)]
-    filled = np.resize(samples[: len(keep)][keep], round(length * STEP * rate))
+    keep = np.repeat(audible, int(np.ceil(per_step)))[: len(samples)]
+    filled = np.resize(samples[: len(keep)][keep], round(length * per_step))
     filled[: len(keep)][keep] = samples[: len(keep)][keep]
     return filled
 
@@ -209,9 +220,9 @@ def _encode(model: AudioModel, by_rate: dict[int, np.ndarray], runtime: Runtime)
     return [bags[settings] for settings in model.features]
 
 
-def _frames_at(bag: np.ndarray, settings: FeatureSettings, step: int) -> np.ndarray:
+def _frames_at(bag: np.ndarray, settings: FeatureSettings, index: int, step: float) -> np.ndarray:
     """The frames whose centre lies in a step of the stretch, or else the nearest one."""
     centres = np.arange(len(bag)) * settings.step + (settings.window or settings.step) / 2
-    first, last = np.searchsorted(centres, [step * STEP, (step + 1) * STEP])
+    first, last = np.searchsorted(centres, [index * step, (index + 1) * step])
     first = min(first, len(bag) - 1)
     return bag[first : max(last, first + 1)]

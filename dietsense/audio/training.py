@@ -72,13 +72,11 @@ def _fit_model(experiment: Experiment, runtime: Runtime) -> tuple[AudioModel, li
         raise UsageError("A model must encode new audio, so it needs features from `audio extract`, not a table.")
     fitted = fit(experiment, np.ones(len(experiment.clips), bool), pool_once(experiment), runtime)
     (target,), (machine,) = experiment.targets, fitted.machines
-    frames = np.median([len(bag) for bag in sets[0].bags(experiment.clips)])
-    settings = sets[0].settings
     training = {
         "clips": sorted({sets[0].clips[clip] for clip in experiment.clips}),
         "group": experiment.group,
         "speakers": [] if experiment.speakers is None else np.unique(experiment.speakers).tolist(),
-        "clip_seconds": float((frames - 1) * settings.step + (settings.window or settings.step)),
+        "clip_seconds": max(_median_seconds(each, experiment.clips) for each in sets),
         "c": c_values(experiment)[machine.chosen],
         "seed": experiment.design.seed,
     }
@@ -90,3 +88,9 @@ def _fit_model(experiment: Experiment, runtime: Runtime) -> tuple[AudioModel, li
     if len(training["speakers"]) < 2:
         notes.append("Without speakers, C and the calibration come from folds of clips: expect less on new people.")
     return model, notes
+
+
+def _median_seconds(features: FeatureSet, clips: list[str]) -> float:
+    """The time that a typical clip's frames cover."""
+    frames, settings = np.median([len(bag) for bag in features.bags(clips)]), features.settings
+    return float((frames - 1) * settings.step + (settings.window or settings.step))

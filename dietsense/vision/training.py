@@ -99,7 +99,7 @@ class _Job:
 
     def trainer(self, examples: Examples, team: Team, runtime: Runtime) -> Trainer:
         """Its checkpoints are found again only by a run with the same data and settings."""
-        settings = [asdict(each) for each in (self.recipe, self.encoding, *self.targets)]
+        settings = [asdict(self.recipe), asdict(self.encoding), [target.name for target in self.targets]]
         data = [examples.keys, arrays_hash({"labels": examples.labels})]
         store = Store.cached("checkpoints", {"run": [dietsense.__version__, settings, data, team.size]})
         # The DINOv2 head is so small that a GPU would only wait for its batches.

@@ -46,7 +46,7 @@ def test_episodes_bridge_pauses_ignore_blips_and_mark_doubt():
         (torn, 10),
     ]
     chances = np.concatenate([np.tile(row, (2 * seconds, 1)) for row, seconds in parts])
-    episodes = find_episodes(Scan(chances, np.empty(0), len(chances) / 2), ["apple", "crisp", "talk"], ["talk"])
+    episodes = find_episodes(Scan(chances, np.empty(0), len(chances) / 2, 0.5), ["apple", "crisp", "talk"], ["talk"])
     expected = [(5, 27, "apple"), (27, 47, "crisp"), (55, 64, "crisp"), (83, 93, "unsure")]
     assert [(e.start, e.end, e.label) for e in episodes] == expected
 
@@ -94,6 +94,15 @@ def test_a_fused_codebook_model_slides_too(alexnet_weights, tmp_path):
     recording("r.wav")
     (episode,) = audio.timeline(model, "r.wav", runtime=runtime).metrics["episodes"]
     assert (episode["start"], episode["end"]) == pytest.approx((6, 14), abs=1.5)
+
+
+def test_training_clips_of_one_odd_length_slide_as_well(tmp_path):
+    corpus = write_eat_corpus(tmp_path / "eat", speakers=3, test_speakers=0, seconds=1.2)
+    model, _ = audio.train(audio.extract(corpus, audio.FeatureSettings("whisper-tiny")).sets)
+    recording("r.wav")
+    (episode,) = audio.timeline(model, "r.wav").metrics["episodes"]
+    assert (episode["start"], episode["end"]) == pytest.approx((6, 14), abs=0.7)
+    assert episode["label"] == "Crisp"
 
 
 def test_real_sounds_spliced(spliceable):
