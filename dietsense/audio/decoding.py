@@ -18,7 +18,8 @@ MAX_CLIP_HOURS = 1
 MAX_RECORDING_HOURS = 48
 
 # Playlists and scripts are left out: they would make FFmpeg open other files.
-_FORMATS = {"format_whitelist": "wav,w64,flac,ogg,mp3,mov,aac,aiff,matroska,caf,amr"}
+# Searching a WAV file's packets for another codec would take longer than decoding a clip.
+_OPTIONS = {"format_whitelist": "wav,w64,flac,ogg,mp3,mov,aac,aiff,matroska,caf,amr", "max_probe_packets": "1"}
 
 
 @contextmanager
@@ -27,7 +28,7 @@ def open_audio(path: Path, max_hours: float = MAX_RECORDING_HOURS) -> Iterator[I
     try:
         if not path.stat().st_size:
             raise BadFileError("is empty")
-        with av.open(str(path.absolute()), options=_FORMATS, metadata_errors="replace") as container:
+        with av.open(str(path.absolute()), options=_OPTIONS, metadata_errors="replace") as container:
             if not container.streams.audio:
                 raise BadFileError("has no sound track")
             _check_length(stated_seconds(container), max_hours)

@@ -22,6 +22,7 @@ from dietsense.tables import Grid
 
 log = logging.getLogger(__name__)
 
+_LARGE_BYTES = 20_000_000
 _Outputs = list[tuple[FeatureSettings, Store]]
 
 
@@ -89,12 +90,14 @@ def encode_clips(files: dict[str, Path], sets: list[FeatureSet], runtime: Runtim
 
 
 def _hash_clips(files: dict[str, Path]) -> tuple[dict[str, str], dict[str, str]]:
-    """Each clip's content hash, and the cause for each file that its header already rules out."""
+    """Each clip's content hash, and why any file failed. A large file's header may rule it out unread."""
     clips, failed = {}, {}
     for name, path in files.items():
         try:
-            with open_audio(path, MAX_CLIP_HOURS):
-                clips[name] = content_hash(path)
+            if path.is_file() and path.stat().st_size > _LARGE_BYTES:
+                with open_audio(path, MAX_CLIP_HOURS):
+                    pass
+            clips[name] = content_hash(path)
         except BadFileError as error:
             failed[name] = str(error)
     return clips, failed
