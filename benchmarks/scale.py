@@ -1,4 +1,4 @@
-"""Time and peak memory at 1× and 10× the size: python -m benchmarks.scale EMODB_AUDIO FOODSEG103
+"""Time and peak memory at 1× and 10× the size: python -m benchmarks.scale EMODB_AUDIO FOODSEG103 [JOB]
 
 Larger jobs repeat the real files with other bytes appended, so that each copy counts as new.
 Vision training starts from the encoded photos, with two epochs; the diary covers encoding photos.
@@ -74,7 +74,7 @@ def diary(folder, times, dataset):
 if __name__ == "__main__":
     foodseg = open_dataset(sys.argv[2])
     for job, source in ((extraction, sys.argv[1]), (diary, foodseg), (training, foodseg)):
-        for times in (1, 10):
+        for times in (1, 10) if sys.argv[3:] in ([], [job.__name__]) else ():
             with tempfile.TemporaryDirectory() as temporary:
                 taken, memory = command(
                     *job(Path(temporary), times, source), "--out", Path(temporary, "out"), cache=temporary

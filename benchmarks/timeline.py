@@ -1,6 +1,8 @@
 """Episodes in a spliced hour, then speed and memory at 48 minutes and 8 hours.
 
-python -m benchmarks.timeline EATING_SOUNDS EMODB_AUDIO [accuracy|scale]
+python -m benchmarks.timeline EATING_SOUNDS EMODB_AUDIO [MINUTES...]
+
+With MINUTES, only the speed and memory at those lengths are measured.
 """
 
 import sys
@@ -13,17 +15,17 @@ from dietsense import audio
 from dietsense.tables import Grid, write_csv
 
 
-def main(folder, eating, speech, part=None):
+def main(folder, eating, speech, *lengths):
     clips = split_clips(eating, speech, folder / "corpus")
     sets = audio.extract(folder / "corpus", audio.FeatureSettings("whisper-base"), out=folder / "features").sets
     model, _ = audio.train(sets, out=folder / "model")
-    if part != "scale":
+    if not lengths:
         write_csv(
             folder / "truth.csv", Grid(["start", "end", "label"], splice(folder / "hour.flac", clips, 60, seed=1))
         )
         for measure, value in audio.timeline(model, folder / "hour.flac", truth=folder / "truth.csv").summary.rows:
             print(f"{measure}: {value:.3g}", flush=True)
-    for minutes in (48, 480) if part != "accuracy" else ():
+    for minutes in map(int, lengths or (48, 480)):
         splice(folder / "long.flac", clips, minutes, seed=minutes, between=("No_Food",))  # silence would cost nothing
         arguments = ("audio", "timeline", folder / "model", folder / "long.flac", "--out", folder / str(minutes))
         taken, memory = command(*arguments, cache=folder)

@@ -103,6 +103,7 @@ def in_lanes(task: Callable[[Item], Result], items: Iterable[Item], lanes: int) 
 
     threads = ThreadPoolExecutor(lanes, initializer=take_share)
     try:
+        take_share()  # the caller's own work between results must not wake threads on the lanes' cores
         with threadpool_limits(1, "blas"):
             for item in items:
                 pending.append(threads.submit(task, item))

@@ -47,7 +47,7 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^)#:]+)#?([\w-]*)\)", page.read_text()):
         assert (page.parent / target).exists()
         if anchor:
-            assert re.search(f"^#+ {anchor.replace('-', '.')}$", (page.parent / target).read_text(), re.I | re.M)
+            assert re.search(f"^#+ {anchor.replace('-', ':?.')}$", (page.parent / target).read_text(), re.I | re.M)
 
 
 def test_the_demo_marks_every_report_as_synthetic_and_ends_with_a_diary(run, monkeypatch):

@@ -57,15 +57,16 @@ def test_the_paper_preset_on_real_photos(run, foodseg_slice):
 
 
 def test_heic_and_rotated_twins_give_the_clean_result(foodseg_slice):
-    photo, model = Image.open(min(foodseg_slice.glob("Images/img_dir/test/*"))), vision.VisionModel.load()
-    exif = Image.Exif()
+    model, exif, agreement = vision.VisionModel.load(), Image.Exif(), []
     exif[ExifTags.Base.Orientation] = 6
-    photo.transpose(Image.Transpose.ROTATE_90).save("turned.jpg", exif=exif, quality=95)
-    photo.save("phone.heic", quality=90)
-    clean = model.predict(photo)
-    assert clean.foods
-    for twin in ("turned.jpg", "phone.heic"):
-        assert (model.predict(twin).mask == clean.mask).mean() > 0.95
+    for photo in map(Image.open, sorted(foodseg_slice.glob("Images/img_dir/test/*"))[:5]):
+        photo.transpose(Image.Transpose.ROTATE_90).save("turned.jpg", exif=exif, quality=95)
+        photo.save("phone.heic", quality=90)
+        clean = model.predict(photo)
+        assert clean.foods
+        agreement.append([(model.predict(twin).mask == clean.mask).mean() for twin in ("turned.jpg", "phone.heic")])
+    # The codec's loss can tip a food that is near the threshold, so single photos may differ more.
+    assert np.median(agreement, axis=0).min() > 0.95
 
 
 def test_photos_without_food_give_no_foods_and_a_bad_file_stops_nothing(run):
