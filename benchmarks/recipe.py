@@ -14,15 +14,17 @@ from torch.nn.functional import interpolate, normalize
 
 from dietsense import vision
 from dietsense.evaluation.metrics import confusion_matrix
+from dietsense.intake import take_in
 from dietsense.runtime import Runtime
 from dietsense.vision.datasets import open_dataset
 from dietsense.vision.examples import read_examples
 from dietsense.vision.foodseg import load_mask, resized
 from dietsense.vision.loop import Trainer
 from dietsense.vision.outlines import UNREPORTED_WEIGHT
-from dietsense.vision.prediction import PhotoBatch
-from dietsense.vision.region_training import RegionLearner, load_regions
-from dietsense.vision.regions import find_regions, patch_tokens
+from dietsense.vision.photos import open_image
+from dietsense.vision.prediction import outline_photos
+from dietsense.vision.region_training import RegionLearner
+from dietsense.vision.regions import StoredRegions, find_regions, patch_tokens
 from dietsense.vision.team import Team
 
 
@@ -49,15 +51,16 @@ def main(data, model, scratch):
     dataset, model, runtime = open_dataset(data), vision.VisionModel.load(model), Runtime("cpu")
     examples = read_examples(dataset, model.classes, False, runtime)[0]
     trainer, labels = Trainer(scratch, 0, Team(torch.device("cpu")), runtime), torch.from_numpy(examples.labels).float()
-    regions = load_regions(examples, model.encoding.store, trainer)
+    regions = StoredRegions(examples.keys, model.encoding.store, runtime)
     mil = RegionLearner(regions, labels, torch.arange(len(labels)), trainer, "Final").fit_mil(15)
     photos, confusions = {photo.name: photo for photo in dataset.splits["test"]}, {}
-    batch = PhotoBatch(model, {name: photo.path for name, photo in photos.items()}, runtime)
-    for name, _, reading, outline in batch.outlines():
+    files = take_in({name: photo.path for name, photo in photos.items()}, open_image, runtime)
+    for name, _, reading, outline in outline_photos(model, files, runtime)[1]:
+        tokens = patch_tokens(model.encoding.store.get(files.keys[name]))
         present = (reading.probabilities >= model.threshold).nonzero()[:, 0]
         ids, masks = np.array([0, *(model.targets[index].id for index in present)]), {}
         with torch.no_grad():
-            for step, maps in coarse_maps(model, mil, patch_tokens(batch.store.get(batch.keys[name])), present).items():
+            for step, maps in coarse_maps(model, mil, tokens, present).items():
                 masks[step] = ids[interpolate(maps.T.reshape(1, -1, 28, 28), 512, mode="bilinear")[0].max(dim=0)[1]]
         masks["+ following edges"] = resized(outline.mask, 512)
         truth = resized(load_mask(photos[name].mask), 512)

@@ -1,5 +1,6 @@
 """`dietsense audio`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,8 +12,8 @@ from dietsense.cli.console import destination, finish, running
 app = o.group("Recognise eating from sound: extract features, score them, train and apply a model.")
 
 NETS = (
-    "vgg16; alexnet (the paper's best, and much lighter); whisper-tiny, whisper-base, whisper-small "
-    "(fastest); or a timm image model."
+    "vgg16; alexnet (the paper's best, and much lighter); whisper-tiny (the fastest), whisper-base or "
+    "whisper-small; or a timm image model."
 )
 Features = Annotated[
     list[Path] | None,
@@ -66,7 +67,8 @@ def extract(
     from dietsense import audio
 
     chosen: list[str | None] = [*layers] if layers else [None]
-    settings = [audio.FeatureSettings(net, layer, cmap, window, hop, bands, rate, mel, precision) for layer in chosen]
+    plots = partial(audio.FeatureSettings, cmap=cmap, window=window, hop=hop, bands=bands, rate=rate, mel=mel)
+    settings = [plots(net, layer, precision=precision) for layer in chosen]
     with running(quiet, device, weights, scheduler) as runtime:
         extraction = audio.extract(paths or ".", settings, out=out, labels=labels, runtime=runtime)
     finish(extraction.results(), None, as_json, skip_bad)
@@ -95,9 +97,11 @@ def loso(
     """Score features by leaving one speaker out: UAR for classes, CCC for a quantity."""
     from dietsense import audio
 
-    out = destination(out, force, "loso")
+    out = destination(out, force, "results/loso")
     pool = audio.Pooling(pooling, words, assignments)
-    design = audio.Design(labels, targets or (), group, task, pool, normalize, c, seed)
+    design = audio.Design(
+        labels, targets or (), group=group, task=task, pooling=pool, normalize=normalize, c=c, seed=seed
+    )
     with running(quiet, device, scheduler=scheduler) as runtime:
         results = audio.loso(features or "features", design, runtime=runtime)
     finish(results, results.save(out, force=force), as_json)
@@ -116,7 +120,7 @@ def sweep(
         list[str] | None, Option(metavar="A+B", help="Add a row that fuses these sets. Repeatable.")
     ] = None,
     precision: Precision = "fp32",
-    features: Annotated[Path, Option(metavar="DIR", help="Where features and finished rows are kept.")] = Path(
+    features: Annotated[Path, Option(metavar="DIR", help="Where features and finished folds are kept.")] = Path(
         "features"
     ),
     labels: o.Labels = None,
@@ -139,11 +143,10 @@ def sweep(
     """Compare networks, layers and colour maps on a corpus, as in the paper's Table II."""
     from dietsense import audio
 
-    out = destination(out, force, "sweep")
+    out = destination(out, force, "results/sweep")
     grid = audio.Sweep(nets or (), layers or (), cmaps or (), words or (), fuse or (), precision)
-    design = audio.Design(
-        labels, targets or (), group, task, audio.Pooling(pooling, None, assignments), normalize, seed=seed
-    )
+    pool = audio.Pooling(pooling, assignments=assignments)
+    design = audio.Design(labels, targets or (), group=group, task=task, pooling=pool, normalize=normalize, seed=seed)
     with running(quiet, device, weights, scheduler) as runtime:
         results = audio.sweep(paths or ".", grid, design, features=features, runtime=runtime)
     finish(results, results.save(out, force=force), as_json, skip_bad)
@@ -170,7 +173,9 @@ def train(
     """Train and save a model, and score it on the test partition if that has labels."""
     from dietsense import audio
 
-    design = audio.Design(labels, target or (), group, task, audio.Pooling(pooling, words, assignments), c=c, seed=seed)
+    out = destination(out, force, "results/audio-model")
+    pool = audio.Pooling(pooling, words, assignments)
+    design = audio.Design(labels, target or (), group=group, task=task, pooling=pool, c=c, seed=seed)
     with running(quiet, device) as runtime:
         _, results = audio.train(features or "features", design, out=out, force=force, runtime=runtime)
     finish(results, out, as_json)
@@ -193,7 +198,7 @@ def predict(
     """Predict clips, with calibrated probabilities and a file in the challenge's format."""
     from dietsense import audio
 
-    out = destination(out, force, "audio-predict")
+    out = destination(out, force, "results/audio-predict")
     with running(quiet, device, weights, scheduler) as runtime:
         results = audio.predict(audio.AudioModel.load(model), paths or ".", labels=labels, runtime=runtime)
     finish(results, results.save(out, force=force), as_json, skip_bad)
@@ -219,7 +224,7 @@ def timeline(
     """Find the episodes of eating in long recordings."""
     from dietsense import audio
 
-    out, loaded = destination(out, force, "timeline"), audio.AudioModel.load(model)
+    out, loaded = destination(out, force, "results/timeline"), audio.AudioModel.load(model)
     with running(quiet, device, weights, scheduler) as runtime:
         results = audio.timeline(loaded, recordings, background=background or (), truth=truth, runtime=runtime)
     finish(results, results.save(out, force=force), as_json, skip_bad)
@@ -243,7 +248,7 @@ def plot(
     """Write the images that the network sees, and a labelled spectrogram of each clip."""
     from dietsense import audio
 
-    out = destination(out, force, "plots")
+    out = destination(out, force, "results/plots")
     settings = audio.FeatureSettings(cmap=cmap, window=window, hop=hop, bands=bands, rate=rate, mel=mel)
     with running(quiet) as runtime:
         results = audio.plot(paths or ".", out, settings, force=force, runtime=runtime)

@@ -5,7 +5,7 @@ import logging
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 _MOST_ROWS = 120
 _LOG_SECONDS = 15
+
+#: The output folders that the running command holds.
+claims = ExitStack()
 
 
 def say(message: str) -> None:
@@ -76,10 +79,10 @@ def running(
 
 
 def destination(out: Path | None, force: bool, default: str) -> Path:
-    """The folder to write, checked before the work starts. The default never replaces anything."""
-    from dietsense.runs import check_out, unused_folder
+    """The folder to write, checked and claimed before the work starts. The default never replaces anything."""
+    from dietsense.runs import claimed, new_folder
 
-    return check_out(out or unused_folder(Path("results") / default), force)
+    return claims.enter_context(claimed(out, force) if out else new_folder(Path(default)))
 
 
 def finish(results: "Results", out: Path | None, as_json: bool, skip_bad: bool = True) -> None:

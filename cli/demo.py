@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from dietsense.cli import options as o
-from dietsense.cli.console import print_grid, running
+from dietsense.cli.console import destination, print_grid, running
 
 
 def demo(
@@ -21,9 +21,8 @@ def demo(
 ) -> None:
     """Run both pipelines and a diary on a small synthetic study, in a few minutes."""
     from dietsense.demo import SYNTHETIC_NOTE, run_demo
-    from dietsense.runs import unused_folder
 
-    out = out or unused_folder(Path("dietsense-demo"))
+    out = destination(out, force=True, default="dietsense-demo")  # run_demo decides: an unfinished demo goes on
     with running(quiet, device, weights) as runtime:
         runs = run_demo(out, seed=seed, force=force, runtime=runtime)
     if as_json:

@@ -36,7 +36,7 @@ def diary(
     from dietsense.diary import DiarySettings, build_diary
     from dietsense.vision import VisionModel
 
-    out = destination(out, force, "diary")
+    out = destination(out, force, "results/diary")
     settings = DiarySettings(times, timezone, gap, background or (), photos=not no_photos)
     ears, eyes = AudioModel.load(audio_model) if audio_model else None, VisionModel.load(model)
     with running(quiet, device, weights, scheduler) as runtime:

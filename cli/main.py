@@ -8,7 +8,7 @@ import typer
 
 import dietsense
 from dietsense.cli import audio, cache, demo, diary, vision
-from dietsense.cli.console import say
+from dietsense.cli.console import claims, say
 from dietsense.cli.options import group
 from dietsense.errors import DietsenseError, UsageError
 
@@ -40,7 +40,8 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        app(arguments, prog_name="dietsense")
+        with claims:
+            app(arguments, prog_name="dietsense")
     except DietsenseError as error:
         say(f"Error: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -68,8 +68,17 @@ def train(
     from dietsense import vision
     from dietsense.vision.team import is_leader
 
-    out = destination(out, force, "vision-model")
-    recipe = vision.Recipe(preset, epochs, finetune_epochs, finetune_photos, pool, overlap, validation, seed)
+    out = destination(out, force, "results/vision-model") if is_leader() else None
+    recipe = vision.Recipe(
+        preset,
+        epochs=epochs,
+        finetune_epochs=finetune_epochs,
+        finetune_photos=finetune_photos,
+        pool=pool,
+        overlap=overlap,
+        validation=validation,
+        seed=seed,
+    )
     with running(quiet or not is_leader(), device, weights, scheduler) as runtime:
         _, results = vision.train(data, targets or (), recipe, labels=labels, out=out, force=force, runtime=runtime)
     if is_leader():
@@ -96,7 +105,7 @@ def evaluate(
     """Score a model on the test split, leaving out any photo that it was trained on."""
     from dietsense import vision
 
-    out, loaded = destination(out, force, "evaluate"), vision.VisionModel.load(model, overlap=overlap)
+    out, loaded = destination(out, force, "results/evaluate"), vision.VisionModel.load(model, overlap=overlap)
     with running(quiet, device, weights, scheduler) as runtime:
         results = vision.evaluate(data, loaded, targets or (), labels=labels, seed=seed, runtime=runtime)
     finish(results, results.save(out, force=force), as_json, skip_bad)
@@ -119,7 +128,7 @@ def predict(
     """Name and outline the foods in photos. A food's share is of the food area, not of weight."""
     from dietsense import vision
 
-    out, loaded = destination(out, force, "predict"), vision.VisionModel.load(model, overlap=overlap)
+    out, loaded = destination(out, force, "results/predict"), vision.VisionModel.load(model, overlap=overlap)
     with running(quiet, device, weights, scheduler) as runtime:
         results = vision.predict(paths or ".", out, loaded, force=force, runtime=runtime)
     finish(results, out, as_json, skip_bad)

@@ -49,10 +49,14 @@ def check_thousands(cells: Iterable[tuple[str, str]]) -> None:
             )
 
 
+def spelling_key(name: str) -> str:
+    """Equal for names that differ only in case, a full stop, or as 1 and 1.0."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", name).casefold().removesuffix("."))
+
+
 def usual_spellings(names: Iterable[str]) -> dict[str, str]:
-    """Map each name to its most common spelling among those that differ only in case, a full stop, or as 1 and 1.0."""
+    """Map each name to the most common spelling of those with its `spelling_key`."""
     groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for name in names:
-        plain = unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
-        groups[re.sub(r"^(-?\d+)[.,]0+$", r"\1", plain)][name] += 1
+        groups[spelling_key(name)][name] += 1
     return {name: min(group, key=lambda n: (-group[n], n)) for group in groups.values() for name in group}

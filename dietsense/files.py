@@ -32,6 +32,11 @@ def written_files(folder: Path) -> set[Path]:
     return {folder / name for name in names if name and ".." not in Path(name).parts and not Path(name).anchor}
 
 
+def list_written(folder: Path, names: Iterable[str]) -> None:
+    """Record that dietsense wrote these files in `folder`."""
+    (folder / MANIFEST).write_text("".join(f"{name}\n" for name in names), "utf-8")
+
+
 def walk(root: Path, suffixes: Collection[str]) -> list[Path]:
     """Files below `root` with one of `suffixes`, sorted, without hidden files and dietsense's results."""
     found: list[Path] = []

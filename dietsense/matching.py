@@ -62,13 +62,21 @@ def match_rows(table: Table, files: Iterable[str], suffixes: Collection[str]) ->
     """Give each row to the one file that it names. A name that fits two files is an error."""
     index = FileIndex(files, suffixes)
     column = _file_column(table, index)
+    if column is None:
+        raise InputError(
+            f"No column of {table.name} names the files. Its columns: {listing(table.columns)}. Call one 'file'."
+        )
     found = [(row, *index.find(row.cells[column])) for row in table.rows]
     claimed = {files[0] for _, files, agree in found if agree and len(files) == 1}
+    # A table may come from another layout. But if some of its folders are the files', all are meant.
+    same_layout = any(
+        agree and "/" in files[0] and re.search(r"\w[\\/]", row.cells[column]) for row, files, agree in found
+    )
     rows: defaultdict[str, list[Row]] = defaultdict(list)
     unmatched: list[Row] = []
     for row, candidates, agree in found:
-        # A row that gives another folder may take a file only if no better row does.
-        candidates = candidates if agree else [file for file in candidates if file not in claimed]
+        if not agree:
+            candidates = [file for file in candidates if not same_layout and file not in claimed]
         if len(candidates) > 1:
             raise InputError(
                 f"{row.place}: '{row.cells[column]}' matches {len(candidates)} files: {listing(candidates)}. "
@@ -76,6 +84,13 @@ def match_rows(table: Table, files: Iterable[str], suffixes: Collection[str]) ->
             )
         (rows[candidates[0]] if candidates else unmatched).append(row)
     return Matches(column, dict(rows), unmatched)
+
+
+def names_files(table: Table, files: Iterable[str], suffixes: Collection[str]) -> bool:
+    """Whether any row names one of the files."""
+    index = FileIndex(files, suffixes)
+    column = _file_column(table, index)
+    return column is not None and any(index.find(row.cells[column])[0] for row in table.rows)
 
 
 def disagreement(file: str, what: str, first: tuple[object, str], second: tuple[object, str]) -> InputError:
@@ -89,7 +104,7 @@ def _parts(name: str) -> _Parts:
     return tuple(" ".join(part.split()) for part in name.split("/") if part not in ("", ".", "..")) or ("",)
 
 
-def _file_column(table: Table, index: FileIndex) -> str:
+def _file_column(table: Table, index: FileIndex) -> str | None:
     """The column that names the most files. A usual name for it settles a tie."""
     named = [column for name in FILE_COLUMNS if (column := find_column(table.columns, name))]
     sample = table.rows[:: max(1, len(table.rows) // 500)]
@@ -99,9 +114,7 @@ def _file_column(table: Table, index: FileIndex) -> str:
     }
     best = max(hits, key=lambda column: hits[column])
     if not hits[best] and not named:
-        raise InputError(
-            f"No column of {table.name} names the files. Its columns: {listing(table.columns)}. Call one 'file'."
-        )
+        return None
     if best not in named and index.find(best)[0]:
         raise InputError(f"{table.name} has no header: its first line names the file {best}. Add column names.")
     return best

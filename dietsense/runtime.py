@@ -1,4 +1,4 @@
-"""Where work runs and how it reports progress. Nothing here changes a result."""
+"""Where work runs, where it finds weights, and how it reports progress."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from dietsense.errors import DietsenseError, UsageError
+from dietsense.cluster import as_they_finish
+from dietsense.errors import UsageError
 
 if TYPE_CHECKING:
     import torch
@@ -39,7 +40,8 @@ class Runtime:
     def map(self, stage: str, task: Callable[[Item], Result], items: Sequence[Item], *, lanes: int = 1) -> list[Result]:
         """Run `task` on every item: on the scheduler's workers, or here with `lanes` of them at a time."""
         if items and self.scheduler is not None:
-            return self._on_cluster(stage, task, items)
+            results = dict(self.track(stage, as_they_finish(self.scheduler, task, items), len(items)))
+            return [results[index] for index in range(len(items))]
         return list(self.track(stage, in_lanes(task, items, lanes), len(items))) if items else []
 
     def encoding_lanes(self, small: bool = False) -> int:
@@ -49,21 +51,6 @@ class Runtime:
         than each spread over all cores.
         """
         return {"cuda": 4, "cpu": 2 if small else 1}.get(self.torch_device().type, 1)
-
-    def _on_cluster(self, stage: str, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        try:
-            from distributed import Client, as_completed
-        except ImportError as error:
-            raise UsageError("--scheduler needs Dask: install dietsense with its 'cluster' extra.") from error
-        try:
-            client = Client(self.scheduler, timeout=10, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise DietsenseError(f"No Dask scheduler answers at {self.scheduler}.") from error
-        with client:
-            futures = client.map(task, items, pure=False)
-            for future in self.track(stage, as_completed(futures, loop=client.loop), len(items)):
-                future.result()
-            return list(client.gather(futures))
 
     def for_worker(self) -> "Runtime":
         """The part of this runtime that a task takes along to another process."""

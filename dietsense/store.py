@@ -68,14 +68,22 @@ class Store:
     def has(self, key: str) -> bool:
         return read_arrays(self.path(key)) is not None
 
-    def get(self, key: str) -> np.ndarray:
+    def empty(self) -> None:
+        """Delete the entries. The folder stays, as another command may be writing there."""
+        for path in self.folder.glob("*.safetensors"):
+            path.unlink(missing_ok=True)
+
+    def find(self, key: str) -> np.ndarray | None:
         arrays = read_arrays(self.path(key))
-        if arrays is None:
+        return None if arrays is None else arrays["bag"]
+
+    def get(self, key: str) -> np.ndarray:
+        if (bag := self.find(key)) is None:
             raise InputError(
                 f"{self.path(key)} is missing or damaged. Run the command that encoded it again: "
                 "it redoes only what is needed."
             )
-        return arrays["bag"]
+        return bag
 
 
 def cache_folder() -> Path:

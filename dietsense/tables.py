@@ -143,13 +143,19 @@ def _lines(rows: Iterable[tuple[int, Iterable[str]]]) -> _Lines:
     return lines
 
 
-def _splits(path: Path) -> list[tuple[str, _Lines]]:
-    """The file's lines under each delimiter that it might use."""
+def read_text(path: Path) -> str:
+    """A text file in UTF-8, UTF-16 or Windows-1252."""
     decoded = charset_normalizer.from_bytes(
         path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, enable_fallback=False
     ).best()
     if decoded is None or "\0" in (text := str(decoded)):
         raise InputError(f"{path.name} is not a text table. Save it as CSV (UTF-8) or xlsx.")
+    return text
+
+
+def _splits(path: Path) -> list[tuple[str, _Lines]]:
+    """The file's lines under each delimiter that it might use."""
+    text = read_text(path)
     splits = []
     for delimiter in [mark for mark in _DELIMITERS if mark in text] or ",":
         # The end mark gets a line of its own, unless an open quote swallows it.

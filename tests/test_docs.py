@@ -56,3 +56,5 @@ def test_the_demo_marks_every_report_as_synthetic_and_ends_with_a_diary(run, mon
     reports = re.findall(r"\S+report\.html", run("demo").out)
     assert reports[-1] == str(Path("dietsense-demo/diary/report.html"))
     assert ["SYNTHETIC DATA" in Path(report).read_text() for report in reports] == [True] * 5
+    assert "--force" in run("demo --out dietsense-demo", status=2).err
+    assert "No audio" in run("audio extract", status=1).err

@@ -24,7 +24,7 @@ JOBS = {
     "extract": ("audio extract {corpus} --net whisper-tiny", "features/*/bags*/*.safetensors"),
     "sweep": (
         "audio sweep {corpus} --net whisper-tiny --pooling random --words 9 --words 20 --words 30",
-        "features/.sweep/*.safetensors",
+        "features/.sweep/*/*.safetensors",
     ),
     "train": ("vision train {plates} --epochs 2 --out model", ".cache/checkpoints/*/*.safetensors"),
     "diary": ("diary {study} --audio-model {model} --out diary", ".cache/*/*/*.safetensors"),

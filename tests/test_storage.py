@@ -1,8 +1,12 @@
 """The store, run folders, finding files, weights and the stored formats."""
 
 import json
+import os
+import re
 import shutil
 import socket
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +17,10 @@ from dietsense import audio, vision, weights
 from dietsense.errors import InputError, UsageError, WeightsError
 from dietsense.files import find_files, safe_stems
 from dietsense.inference import Forward
-from dietsense.runs import run_folder
+from dietsense.runs import new_folder, run_folder
 from dietsense.runtime import Runtime
 from dietsense.store import Store
+from tests.helpers import DIETSENSE
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -57,8 +62,29 @@ def test_force_replaces_only_earlier_results():
     assert {p.name: p.read_text() for p in Path("out").glob("[!.]*")} == {"a": "result", "mine": "my notes"}
 
 
+def test_force_spares_a_folder_that_holds_no_run_and_a_model():
+    Path("data").mkdir()
+    Path("data/a").write_text("my mask")
+    with pytest.raises(UsageError, match="not an earlier result"):
+        write("data", ["a"], force=True)
+    assert Path("data/a").read_text() == "my mask"
+    write("model", ["model.json", "run.json"])
+    with pytest.raises(UsageError, match="holds a model"):
+        write("model", ["run.json"], force=True)
+    Path("model/.dietsense").unlink()
+    write("model", ["model.json", "run.json", "new"], force=True)
+    assert Path("model/new").is_file()
+
+
 def test_two_commands_cannot_write_one_run():
-    with run_folder("out"), pytest.raises(UsageError, match="Another command"):
+    def another_command():
+        with new_folder(Path("out")) as folder:
+            return folder
+
+    with new_folder(Path("out")) as first, ThreadPoolExecutor() as other:
+        assert (first, other.submit(another_command).result()) == (Path("out"), Path("out-2"))
+        with pytest.raises(UsageError, match="Another command"):
+            other.submit(write, "out", ["a"]).result()
         write("out", ["a"])
 
 
@@ -84,6 +110,16 @@ def test_a_failed_download_names_the_ways_out(tmp_path, monkeypatch):
         source = weights.Source(f"http://127.0.0.1:{closed.getsockname()[1]}/alexnet.pth")
         with pytest.raises(WeightsError, match=r"--weights FILE.*vgg16"):
             weights.fetch("alexnet", None, source=source)
+
+
+def test_a_failed_hub_download_names_the_ways_out(tmp_path):
+    Path("a.wav").touch()
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "HF_HUB_CACHE": str(tmp_path / "hub")}
+        done = subprocess.run([*DIETSENSE, "audio", "extract"], env=os.environ | hub, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert re.search(r"^Error: .*--weights FILE.*whisper-base", done.stderr, re.MULTILINE)
 
 
 def test_a_download_is_checked_and_then_works_offline(tmp_path, monkeypatch):

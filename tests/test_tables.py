@@ -57,6 +57,10 @@ def test_folders_and_padding_tell_files_apart():
     assert matched(["x/a", "y/a"], ["x/a.wav"]) == {"x/a": "x/a.wav"}
 
 
+def test_a_row_for_a_missing_file_takes_no_namesake():
+    assert matched(["s1/a", "s1/b"], ["s1/a.wav", "s2/b.wav"]) == {"s1/a": "s1/a.wav"}
+
+
 def test_a_name_for_two_files_names_both():
     with pytest.raises(InputError, match=r"x/a\.wav, y/a\.wav"):
         matched(["a"], ["x/a.wav", "y/a.wav"])

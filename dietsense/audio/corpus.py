@@ -1,23 +1,19 @@
 """A corpus's labels: from its tables, its class folders and its partitions."""
 
-import re
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dietsense.audio.decoding import AUDIO_SUFFIXES
 from dietsense.cells import is_missing, number
 from dietsense.errors import InputError
-from dietsense.files import listing, walk
+from dietsense.files import PathLike, listing, walk
+from dietsense.layouts import PARTITION_COLUMNS, PARTITION_WORDS, folder_levels, folders, held_out, tables_naming, words
 from dietsense.matching import disagreement, match_rows
-from dietsense.tables import MAX_TABLE_BYTES, TABLE_SUFFIXES, Table, column_key, find_column, read_table
+from dietsense.tables import TABLE_SUFFIXES, Table, find_column, read_table
 
 SPEAKER_COLUMNS = ("subject_id", "speaker", "speaker_id", "subject", "participant", "participant_id")
-PARTITION_COLUMNS = ("partition", "split", "set")
 FOLDER_COLUMNS = ("class", "subfolder")
-
-_TRAIN, _TEST = ("train", "training"), ("test", "testing")
 
 
 @dataclass(frozen=True)
@@ -46,13 +42,13 @@ def find_tables(sources: Sequence[Path], clips: Collection[str]) -> list[Path]:
     paths: dict[Path, bool] = {}
     for source in filter(Path.exists, sources):
         folder = source.parent if source.is_file() else source
-        near = [folder.parent] if folder.name.casefold() in ("audio", "wav", *_TRAIN, *_TEST) else []
+        near = [folder.parent] if folder.name.casefold() in ("audio", "wav", *PARTITION_WORDS) else []
         for root in (folder, *near):
             inside = walk(root, TABLE_SUFFIXES) if root == source else _tables_beside(root)
             paths |= {path: "label" in str(path.relative_to(root)).casefold() for path in inside}
     if named := [path for path, is_named in paths.items() if is_named and path.suffix.lower() != ".txt"]:
         return named
-    return [path for path in paths if _names_clips(path, clips)]
+    return tables_naming(paths, clips, AUDIO_SUFFIXES, most_columns=100)  # a wider one holds features
 
 
 def _tables_beside(folder: Path) -> list[Path]:
@@ -60,14 +56,31 @@ def _tables_beside(folder: Path) -> list[Path]:
     return sorted(path for path in paths if path.suffix.lower() in TABLE_SUFFIXES)
 
 
-def _names_clips(path: Path, clips: Collection[str]) -> bool:
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        return False
-    try:
-        table = read_table(path)
-        return 1 < len(table.columns) <= 100 and bool(match_rows(table, clips, AUDIO_SUFFIXES).rows)
-    except InputError:
-        return False
+def read_tables(paths: Iterable[Path], sources: Sequence[Path], clips: Collection[str]) -> list[Table]:
+    """Read a corpus's tables. For a source such as `corpus/test`, rows and tables of other partitions are dropped.
+
+    Partitions often number their clips alike, and the clips' names lack the source's own.
+    """
+    tables = [read_table(path) for path in paths]
+    own = {source.name.casefold() for source in sources}
+    if not own or not own <= PARTITION_WORDS:
+        return tables
+    own |= {folder.casefold() for clip in clips for folder in folders(clip)}
+
+    def is_foreign(names: Iterable[str]) -> bool:
+        found = PARTITION_WORDS.intersection(map(str.casefold, names))
+        return bool(found) and not any(word[:3] == other[:3] for word in found for other in own & PARTITION_WORDS)
+
+    kept = []
+    for table in (table for table in tables if not is_foreign(words(table.name))):
+        if rows := [row for row in table.rows if not any(is_foreign(folders(cell)) for cell in row.cells.values())]:
+            kept.append(replace(table, rows=rows))
+    return kept
+
+
+def corpus_labels(sources: Sequence[Path], clips: Collection[str], table: PathLike | None) -> Labels:
+    """The labels in `table` or, without one, those of the corpus at `sources`."""
+    return read_labels(read_tables([Path(table)] if table else find_tables(sources, clips), sources, clips), clips)
 
 
 def read_labels(tables: Sequence[Table], clips: Collection[str]) -> Labels:
@@ -87,18 +100,20 @@ def read_labels(tables: Sequence[Table], clips: Collection[str]) -> Labels:
     source = listing(table.name for table in tables) or "The corpus, which has no label table,"
     if tables and not listed_in:
         raise InputError(f"No row of {source} names one of the clips, such as {next(iter(clips))}.")
-    folders = {name: column for name, column in _folder_columns(clips).items() if not find_column(cells, name)}
-    cells |= folders
-    labelled = listed_in or folders.get("class", {})
-    test = _test_partition(clips, cells, listed_in)
+    by_folder = {name: column for name, column in _folder_columns(clips).items() if not find_column(cells, name)}
+    cells |= by_folder
+    labelled = listed_in or by_folder.get("class", {})
+    partition = find_column(cells, *PARTITION_COLUMNS)
+    test = held_out(clips, cells[partition] if partition else {}, listed_in)
     cause = "has no row in the label table" if tables else "is in no class folder"
     left_out |= {clip: cause for clip in clips if clip not in labelled and cells}
-    return Labels(source, sorted(labelled), cells, list(folders), test, left_out)
+    return Labels(source, sorted(labelled), cells, list(by_folder), test if len(test) < len(clips) else set(), left_out)
 
 
 def _add(known: dict[str, tuple[str, str]], clip: str, column: str, cell: tuple[str, str]) -> None:
     earlier = known.setdefault(clip, cell)
-    same = earlier[0].casefold() == cell[0].casefold() or number(cell[0]) == number(earlier[0]) is not None
+    value = number(cell[0])
+    same = earlier[0].casefold() == cell[0].casefold() or (value is not None and value == number(earlier[0]))
     if is_missing(earlier[0]) and cell[0]:
         known[clip] = cell
     elif not (same or is_missing(cell[0])):
@@ -107,25 +122,8 @@ def _add(known: dict[str, tuple[str, str]], clip: str, column: str, cell: tuple[
 
 def _folder_columns(clips: Collection[str]) -> dict[str, dict[str, tuple[str, str]]]:
     """The first two folder levels that tell clips apart."""
-    levels: defaultdict[int, dict[str, tuple[str, str]]] = defaultdict(dict)
-    for clip in clips:
-        folders = [part for part in clip.split("/")[:-1] if part.casefold() not in (*_TRAIN, *_TEST)]
-        for depth, folder in enumerate(folders):
-            levels[depth][clip] = (folder, f"the folder of {clip}")
-    telling = [level for level in levels.values() if len({folder for folder, _ in level.values()}) > 1]
-    return dict(zip(FOLDER_COLUMNS, telling, strict=False))
-
-
-def _test_partition(
-    clips: Collection[str], cells: dict[str, dict[str, tuple[str, str]]], listed_in: dict[str, str]
-) -> set[str]:
-    """Test clips, by a partition column, else by the name of their table, else by their own path."""
-    column = find_column(cells, *PARTITION_COLUMNS)
-    if column and (test := {clip for clip, (text, _) in cells[column].items() if column_key(text) in _TEST}):
-        return test
-    for names in (listed_in, {clip: clip for clip in clips}):
-        words = {clip: set(re.split(r"[^a-z]+", name.casefold())) for clip, name in names.items()}
-        train = {clip for clip in words if words[clip].intersection(_TRAIN)}
-        if train and (test := {clip for clip in words if words[clip].intersection(_TEST)} - train):
-            return test
-    return set()
+    telling = (level for level in folder_levels(clips) if len(set(level.values())) > 1)
+    return {
+        column: {clip: (folder, f"the folder of {clip}") for clip, folder in level.items()}
+        for column, level in zip(FOLDER_COLUMNS, telling, strict=False)
+    }

@@ -12,7 +12,8 @@ from av.container import InputContainer
 from dietsense.errors import BadFileError, InputError
 
 AUDIO_SUFFIXES = frozenset(
-    {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".m4a", ".mp4", ".aac", ".aif", ".aiff", ".3gp", ".webm"}
+    {".wav", ".w64", ".flac", ".aif", ".aiff", ".caf"}
+    | {".ogg", ".oga", ".opus", ".mp3", ".m4a", ".mp4", ".aac", ".amr", ".3gp", ".webm"}
 )
 MAX_CLIP_HOURS = 1
 MAX_RECORDING_HOURS = 48

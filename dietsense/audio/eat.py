@@ -1,6 +1,7 @@
 """What is known of the EAT corpus (iHEARu-EAT, ICMI 2018): its tasks and the published scores."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 from dietsense.audio.corpus import Labels
 from dietsense.tables import column_key, find_column
@@ -46,10 +47,14 @@ def task_columns(labels: Labels) -> list[str]:
     return [column for task in _COLUMNS for column in labels.cells if task_of(column) == task]
 
 
-def submission(predictions: Iterable[tuple[str, str]]) -> bytes:
-    """The challenge's format, `'test_001';'Crisp'`, from (name, prediction) pairs."""
+def submission(clips: Sequence[str], predictions: Sequence[str]) -> bytes:
+    """The challenge's format, `'test_001';'Crisp'`. Names keep their folders only where they need them."""
+    names = [PurePosixPath(clip).stem for clip in clips]
+    names = names if len(set(names)) == len(names) else list(clips)
 
     def quoted(text: str) -> str:  # a spreadsheet must not find a cell boundary inside the text
         return "'" + "".join("_" if letter in "';,\t\r\n" else letter for letter in text) + "'"
 
-    return "".join(f"{quoted(name)};{quoted(prediction)}\n" for name, prediction in predictions).encode()
+    return "".join(
+        f"{quoted(name)};{quoted(prediction)}\n" for name, prediction in zip(names, predictions, strict=True)
+    ).encode()

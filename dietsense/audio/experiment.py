@@ -121,8 +121,7 @@ def prepare(sources: FeatureSources, design: Design, *, needs_speakers: bool) ->
     if speakers is not None:
         left_out |= {clip: "has no speaker" for clip, speaker in zip(clips, speakers, strict=True) if not speaker}
         clips, speakers = [clip for clip in clips if clip not in left_out], speakers[speakers != ""]
-    if len(clips) > MAX_CLIPS:
-        raise InputError(f"{len(clips):,} labelled clips are more than the limit of {MAX_CLIPS:,}.")
+    check_size(clips)
     targets, notes = read_targets(labels, clips, design.targets, group, design.task)
     for target in targets:
         notes += [target.note] if target.note else []
@@ -132,6 +131,11 @@ def prepare(sources: FeatureSources, design: Design, *, needs_speakers: bool) ->
     notes += _twin_notes(features[0], clips, speakers) + _eat_notes(labels, clips, speakers)
     poolings = design.pooling.resolve([each.default_pooling for each in features])
     return Experiment(design, features, poolings, labels, clips, group, speakers, targets, notes, left_out)
+
+
+def check_size(clips: Sequence[str]) -> None:
+    if len(clips) > MAX_CLIPS:
+        raise InputError(f"{len(clips):,} labelled clips are more than the limit of {MAX_CLIPS:,}.")
 
 
 def _named_like(features: Features, model: Features) -> Features:
@@ -157,7 +161,7 @@ def _twin_notes(features: Features, clips: list[str], speakers: np.ndarray | Non
     for clip, speaker in zip(clips, clips if speakers is None else speakers, strict=True):
         by_content[features.clips[clip]].setdefault(speaker, clip)
     twins = [" = ".join(copies.values()) for copies in by_content.values() if len(copies) > 1]
-    return [f"Identical files fall into different folds, which inflates scores: {listing(twins, 4)}."] * bool(twins)
+    return [f"Identical files fall into different folds, which inflates scores: {listing(twins, 4)}."] if twins else []
 
 
 def _eat_notes(labels: Labels, clips: list[str], speakers: np.ndarray | None) -> list[str]:

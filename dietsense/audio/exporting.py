@@ -8,14 +8,15 @@ from typing import TextIO
 
 import numpy as np
 
-from dietsense.audio.corpus import PARTITION_COLUMNS, read_labels
+from dietsense.audio.corpus import read_labels
 from dietsense.audio.experiment import Design, open_features
 from dietsense.audio.features import Features, FeatureSet
 from dietsense.audio.pooling import reduction_notes
 from dietsense.cells import is_missing, number
 from dietsense.errors import UsageError
 from dietsense.evaluation.results import Results
-from dietsense.files import PathLike, atomic
+from dietsense.files import PathLike, atomic, listing
+from dietsense.layouts import PARTITION_COLUMNS
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.tables import Grid, find_column, read_table, spreadsheet_text
 
@@ -62,8 +63,11 @@ def export(
                 writer.header(bag.shape[1])
             writer.clip(clips[index], index, bag)
             rows += len(bag)
+    rows_alone = {name: cause for name, cause in labels.left_out.items() if name not in source.clips}
+    if unlabelled := [clip for clip in clips if clip in labels.left_out]:
+        notes.append(f"Written without labels ({len(unlabelled)}): {listing(unlabelled, 5)}.")
     summary = Grid(["file", "clips", "rows"], [[str(out), len(clips), rows]])
-    return Results("Export", summary.records()[0], summary, notes=notes, left_out=source.failed)
+    return Results("Export", summary.records()[0], summary, notes=notes, left_out=rows_alone | source.failed)
 
 
 class _Writer:

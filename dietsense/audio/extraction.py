@@ -13,16 +13,16 @@ from dietsense.audio.decoding import AUDIO_SUFFIXES, MAX_CLIP_HOURS, load_clip, 
 from dietsense.audio.encoders import load_encoder, with_weights
 from dietsense.audio.features import INDEX, FeatureSet
 from dietsense.audio.settings import WHISPER_NETS, FeatureSettings
-from dietsense.errors import BadFileError, InputError
+from dietsense.errors import InputError
 from dietsense.evaluation.results import Results
 from dietsense.files import PathLike, as_paths, atomic, content_hash, find_files, listing
+from dietsense.intake import take_in
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.store import Store
-from dietsense.tables import Grid
+from dietsense.tables import TABLE_SUFFIXES, Grid
 
 log = logging.getLogger(__name__)
 
-_LARGE_BYTES = 20_000_000
 _Outputs = list[tuple[FeatureSettings, Store]]
 
 
@@ -39,7 +39,8 @@ class Extraction:
         tables = listing(Path(copy).name for copy in self.sets[0].table_copies)
         summary = Grid(["features", "clips", "encoded"], rows)
         metrics = {"sets": summary.records(), "encoded": self.encoded, "failed": self.failed}
-        return Results("Extraction", metrics, summary, notes=[f"Labels: {tables}."] * bool(tables), failed=self.failed)
+        notes = [f"Labels: {tables}."] if tables else []
+        return Results("Extraction", metrics, summary, notes=notes, failed=self.failed)
 
 
 def extract(
@@ -61,46 +62,27 @@ def extract(
     extraction = encode_clips(files, sets, runtime)
     tables = [Path(labels).absolute()] if labels else find_tables(sources, sets[0].clips)
     for each in sets:
-        each.sources = [str(path) for path in (tables if labels else sources)]
-        each.table_copies = [_copy_table(table, each.folder) for table in tables]
+        if tables or not each.table_copies:
+            each.sources = [str(path) for path in (tables if labels else sources)]
+            each.table_copies = [_copy_table(table, each.folder) for table in tables]
         each.save()
     return extraction
 
 
 def encode_clips(files: dict[str, Path], sets: list[FeatureSet], runtime: Runtime) -> Extraction:
     """Fill each set's store and its list of clips."""
-    clips, failed = _hash_clips(files)
+    intake = take_in(files, partial(open_audio, max_hours=MAX_CLIP_HOURS), runtime)
     passes: defaultdict[FeatureSettings, _Outputs] = defaultdict(list)
     for each in sets:
         passes[replace(each.settings, layer=None)].append((each.settings, each.store))
-    encoded = 0
     for shared, outputs in passes.items():
-        unique = {key: files[name] for name, key in clips.items()}
-        todo = [(key, path) for key, path in unique.items() if not all(store.has(key) for _, store in outputs)]
         stage = f"Encoding with {' '.join(filter(None, (shared.net, shared.cmap)))}"
+        encode = partial(_encode_clip, outputs, runtime.for_worker())
         lanes = runtime.encoding_lanes(small=shared.net in WHISPER_NETS)
-        causes = runtime.map(stage, partial(_encode_clip, outputs, runtime.for_worker()), todo, lanes=lanes)
-        bad = {key: cause for (key, _), cause in zip(todo, causes, strict=True) if cause}
-        failed |= {name: bad[key] for name, key in clips.items() if key in bad}
-        clips = {name: key for name, key in clips.items() if key not in bad}
-        encoded += len(todo) - len(bad)
+        intake = intake.fill(stage, [store for _, store in outputs], encode, runtime, lanes)
     for each in sets:
-        each.clips, each.failed, each.complete = clips, failed, True
-    return Extraction(sets, encoded, failed)
-
-
-def _hash_clips(files: dict[str, Path]) -> tuple[dict[str, str], dict[str, str]]:
-    """Each clip's content hash, and why any file failed. A large file's header may rule it out unread."""
-    clips, failed = {}, {}
-    for name, path in files.items():
-        try:
-            if path.is_file() and path.stat().st_size > _LARGE_BYTES:
-                with open_audio(path, MAX_CLIP_HOURS):
-                    pass
-            clips[name] = content_hash(path)
-        except BadFileError as error:
-            failed[name] = str(error)
-    return clips, failed
+        each.clips, each.failed, each.complete = intake.keys, intake.failed, True
+    return Extraction(sets, intake.encoded, intake.failed)
 
 
 def _open_set(out: Path, settings: FeatureSettings, files: dict[str, Path]) -> FeatureSet:
@@ -121,19 +103,16 @@ def _open_set(out: Path, settings: FeatureSettings, files: dict[str, Path]) -> F
             "%s will list only the paths given now, without %d earlier clips such as %s. Their features are kept.",
             *(settings.name, len(gone), min(gone)),
         )
+    elif any(Path(source).suffix.lower() in TABLE_SUFFIXES for source in earlier.sources):
+        fresh.sources, fresh.table_copies = earlier.sources, earlier.table_copies  # what --labels gave
     return fresh
 
 
-def _encode_clip(outputs: _Outputs, runtime: Runtime, item: tuple[str, Path]) -> str | None:
-    key, path = item
-    try:
-        samples = load_clip(path, outputs[0][0].sample_rate)
-    except BadFileError as error:
-        return str(error)
+def _encode_clip(outputs: _Outputs, runtime: Runtime, key: str, path: Path) -> None:
+    samples = load_clip(path, outputs[0][0].sample_rate)
     bags = load_encoder(outputs[0][0], runtime).encode(samples, [settings.layer for settings, _ in outputs])
     for (_, store), bag in zip(outputs, bags, strict=True):
         store.put(key, bag)
-    return None
 
 
 def _copy_table(table: Path, folder: Path) -> str:

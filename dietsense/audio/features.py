@@ -8,13 +8,13 @@ from typing import Any, overload
 
 import numpy as np
 
-from dietsense.audio.corpus import find_tables
+from dietsense.audio.corpus import find_tables, read_tables
 from dietsense.audio.settings import WHISPER_NETS, FeatureSettings
 from dietsense.errors import InputError, UsageError
 from dietsense.files import PathLike, read_json, write_json
 from dietsense.models import check_version
 from dietsense.store import Store
-from dietsense.tables import Table, read_table
+from dietsense.tables import Table
 
 FORMAT_VERSION = 1
 INDEX = "features.json"
@@ -112,8 +112,9 @@ class FeatureSet(Features):
 
     def label_tables(self) -> list[Table]:
         """The corpus's tables as they are now or, if it has moved, as they were at extraction."""
-        current = find_tables([Path(source) for source in self.sources], self.clips)
-        return [read_table(path) for path in current or (self.folder / copy for copy in self.table_copies)]
+        sources = [Path(source) for source in self.sources]
+        paths = find_tables(sources, self.clips) or [self.folder / copy for copy in self.table_copies]
+        return read_tables(paths, sources, self.clips)
 
     def describe(self) -> dict[str, Any]:
         return asdict(self.settings)

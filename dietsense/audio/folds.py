@@ -1,17 +1,23 @@
 """Leave one speaker out. Everything that a fold fits, it fits without that speaker."""
 
+import json
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+import dietsense
 from dietsense.audio.bags import MeanAndDeviation
 from dietsense.audio.experiment import Experiment
 from dietsense.audio.pooling import Pooler, fit_scaling, reduction_notes, within_speakers
 from dietsense.audio.svm import C_VALUES, Machine, Readout, fit_machine
 from dietsense.audio.targets import Target
 from dietsense.errors import InputError
+from dietsense.files import settings_hash
 from dietsense.runtime import Runtime
+from dietsense.store import Store
 
 
 @dataclass(frozen=True)
@@ -64,8 +70,13 @@ def fit(experiment: Experiment, train: np.ndarray, pooled: list[np.ndarray | Non
     return Fitted(poolers, mean, scale, machines, vectors)
 
 
-def cross_validate(experiment: Experiment, runtime: Runtime) -> tuple[list[Predictions], list[str]]:
-    """Every clip's prediction from the fold that left its speaker out, per target, and any notices."""
+def cross_validate(
+    experiment: Experiment, runtime: Runtime, keep: Path | None = None
+) -> tuple[list[Predictions], list[str]]:
+    """Every clip's prediction from the fold that left its speaker out, per target, and any notices.
+
+    Each finished fold is stored: in `keep` for good, or else in the cache until all are done.
+    """
     speakers = experiment.speakers
     assert speakers is not None
     names = np.unique(speakers).tolist()
@@ -76,27 +87,50 @@ def cross_validate(experiment: Experiment, runtime: Runtime) -> tuple[list[Predi
     notes = [note for target in experiment.targets for note in _check_folds(target, speakers)]
     if len(names) == 2 and experiment.design.c is None:
         notes.append("With two speakers, C is chosen on folds of the one training speaker's clips.")
-    task = partial(_run_fold, experiment, pool_once(experiment), runtime.for_worker())
-    folds = runtime.map(f"Folds of {experiment.name}", task, names)
+    inputs = _inputs(experiment)
+    store = Store(keep.absolute() / settings_hash(inputs)) if keep else Store.cached("checkpoints", inputs)
+    done = {name: _stored_fold(store, name) for name in names}
+    if todo := [name for name in names if not done[name]]:
+        task = partial(_run_fold, experiment, pool_once(experiment), store, runtime.for_worker())
+        done.update(zip(todo, runtime.map(f"Folds of {experiment.name}", task, todo), strict=True))
+    if not keep:
+        store.empty()
+    folds = [done[name] for name in names]
     order = np.argsort(np.argsort(speakers, kind="stable"))  # from speaker order back to clip order
     predictions = [
         Predictions(
-            np.concatenate([part.final for part in parts])[order],
-            np.concatenate([part.by_c for part in parts], axis=1)[:, order],
-            {speaker: c for part in parts for speaker, c in part.chosen.items()},
+            np.concatenate([part["final"] for part in parts])[order],
+            np.concatenate([part["by_c"] for part in parts], axis=1)[:, order],
+            {name: part["c"] for name, part in zip(names, parts, strict=True)},
         )
-        for parts in zip(*(parts for parts, _ in folds), strict=True)
+        for parts in zip(*(fold["targets"] for fold in folds), strict=True)
     ]
-    return predictions, notes + next((reduced for _, reduced in folds if reduced), [])
+    return predictions, notes + next((fold["notes"] for fold in folds if fold["notes"]), [])
 
 
 def c_values(experiment: Experiment) -> tuple[float, ...]:
     return C_VALUES if experiment.design.c is None else (experiment.design.c,)
 
 
+def _inputs(experiment: Experiment) -> dict[str, Any]:
+    """All that the folds depend on."""
+    return {
+        "release": dietsense.__version__,
+        "settings": experiment.describe(),
+        "clips": [[each.clips[clip] for clip in experiment.clips] for each in experiment.features],
+        "speakers": np.asarray(experiment.speakers).tolist(),
+        "targets": [target.values.tolist() for target in experiment.targets],
+    }
+
+
+def _stored_fold(store: Store, speaker: str) -> dict[str, Any]:
+    stored = store.find(settings_hash(speaker))
+    return {} if stored is None else json.loads(stored.tobytes())
+
+
 def _run_fold(
-    experiment: Experiment, pooled: list[np.ndarray | None], runtime: Runtime, speaker: str
-) -> tuple[list[Predictions], list[str]]:
+    experiment: Experiment, pooled: list[np.ndarray | None], store: Store, runtime: Runtime, speaker: str
+) -> dict[str, Any]:
     train = np.asarray(experiment.speakers != speaker)
     fitted = fit(experiment, train, pooled, runtime)
     products = fitted.vectors[~train] @ fitted.vectors.T
@@ -105,8 +139,10 @@ def _run_fold(
         decisions = machine.decisions(products[:, train & target.known])
         by_c = np.stack([Readout(machine.readout.classes).predict(each) for each in decisions])
         final = machine.readout.predict(decisions[machine.chosen])
-        parts.append(Predictions(final, by_c, {speaker: c_values(experiment)[machine.chosen]}))
-    return parts, reduction_notes(fitted.poolers)
+        parts.append({"final": final.tolist(), "by_c": by_c.tolist(), "c": c_values(experiment)[machine.chosen]})
+    fold = {"targets": parts, "notes": reduction_notes(fitted.poolers)}
+    store.put(settings_hash(speaker), np.frombuffer(json.dumps(fold).encode(), np.uint8))
+    return fold
 
 
 def _check_folds(target: Target, speakers: np.ndarray) -> list[str]:

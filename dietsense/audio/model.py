@@ -15,8 +15,6 @@ from dietsense.files import PathLike
 from dietsense.models import SavedModel, read_model
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 
-_CODEBOOK_ARRAYS = ("mean_", "scale_", "codebook_")
-
 
 @dataclass(frozen=True)
 class Prediction:
@@ -65,9 +63,8 @@ class AudioModel(SavedModel):
         with read_model(path, "audio") as (settings, arrays):
             poolings = [Pooling(**pooling) for pooling in settings["pooling"]]
             poolers = [pooling.pooler(settings["training"]["seed"]) for pooling in poolings]
-            for index, pooler in enumerate(poolers):
-                for name in _CODEBOOK_ARRAYS * isinstance(pooler, BagOfFeatures):
-                    setattr(pooler, name, arrays[f"{index}.{name}"])
+            for pooler, name, key in _codebook_arrays(poolers):
+                setattr(pooler, name, arrays[key])
             features = [FeatureSettings(**each) for each in settings["features"]]
             readout = Readout(**settings["readout"] | {"classes": tuple(settings["readout"]["classes"])})
             linear = (arrays["mean"], arrays["weights"], arrays["bias"])
@@ -84,9 +81,15 @@ class AudioModel(SavedModel):
         }
 
     def _arrays(self) -> dict[str, np.ndarray]:
-        codebooks = {
-            f"{index}.{name}": getattr(pooler, name)
-            for index, pooler in enumerate(self.poolers)
-            for name in _CODEBOOK_ARRAYS * isinstance(pooler, BagOfFeatures)
-        }
+        codebooks = {key: getattr(pooler, name) for pooler, name, key in _codebook_arrays(self.poolers)}
         return {"mean": self.mean, "weights": self.weights, "bias": self.bias, **codebooks}
+
+
+def _codebook_arrays(poolers: Sequence[Pooler]) -> list[tuple[Pooler, str, str]]:
+    """Each fitted array's pooler, its attribute, and its name in the model's file."""
+    return [
+        (pooler, name, f"{index}.{name}")
+        for index, pooler in enumerate(poolers)
+        if isinstance(pooler, BagOfFeatures)
+        for name in ("mean_", "scale_", "codebook_")
+    ]

@@ -12,12 +12,13 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from dietsense.audio.corpus import PARTITION_COLUMNS, SPEAKER_COLUMNS
+from dietsense.audio.corpus import SPEAKER_COLUMNS
 from dietsense.audio.features import Features
 from dietsense.audio.settings import WHISPER_STEP
 from dietsense.cells import number
 from dietsense.errors import InputError
 from dietsense.files import listing
+from dietsense.layouts import PARTITION_COLUMNS
 from dietsense.tables import Row, Table, clean_cell, column_key, find_column
 
 MAX_VALUES = 600_000_000  # 2.4 GB; EAT's fc6 frames are 370 million

@@ -12,7 +12,7 @@ from dietsense.audio.settings import FeatureSettings
 from dietsense.audio.spectrogram import RANGE_DB, Plotter
 from dietsense.errors import BadFileError
 from dietsense.evaluation.figures import drawing, png
-from dietsense.evaluation.report import Picture, Section
+from dietsense.evaluation.report import MOST_PLOTS, Picture, Section
 from dietsense.evaluation.results import Results
 from dietsense.files import PathLike, find_files, safe_stems
 from dietsense.runs import run_folder
@@ -20,7 +20,6 @@ from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.tables import Grid
 
 _MOST_COLUMNS = 4000
-_MOST_IN_REPORT = 50
 
 
 def plot(
@@ -48,7 +47,8 @@ def plot(
                 Image.fromarray(plotter.images(window[None])[0]).save(folder / stem / f"window-{index:05}.png")
             picture = _labelled(samples, plotter, str(settings.cmap), name)
             (folder / stem / "spectrogram.png").write_bytes(picture)
-            pictures += [Picture(picture, name, wide=True)] * (len(pictures) < _MOST_IN_REPORT)
+            if len(pictures) < MOST_PLOTS:
+                pictures.append(Picture(picture, name, wide=True))
             rows.append([name, len(windows), stem])
         summary = Grid(["file", "windows", "folder"], rows)
         sections = [Section("Spectrograms", pictures=pictures)]

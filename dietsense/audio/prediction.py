@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
-from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 
 from dietsense.audio import eat
-from dietsense.audio.corpus import SPEAKER_COLUMNS, Labels, find_tables, read_labels
+from dietsense.audio.corpus import SPEAKER_COLUMNS, Labels, corpus_labels
 from dietsense.audio.decoding import AUDIO_SUFFIXES
 from dietsense.audio.encoders import with_weights
 from dietsense.audio.extraction import encode_clips
@@ -16,13 +15,14 @@ from dietsense.audio.features import FeatureSet
 from dietsense.audio.model import AudioModel
 from dietsense.audio.scoring import score_target, summary, target_section
 from dietsense.audio.targets import read_speakers, read_target, target_column
+from dietsense.cells import spelling_key
 from dietsense.errors import InputError
 from dietsense.evaluation.report import Section
 from dietsense.evaluation.results import Results
 from dietsense.files import PathLike, as_paths, find_files, listing
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.store import Store
-from dietsense.tables import Grid, find_column, read_table
+from dietsense.tables import Grid, find_column
 
 _DOUBTFUL_SHOWN = 25
 
@@ -39,11 +39,11 @@ def predict(
     files = find_files(sources, AUDIO_SUFFIXES, "audio")
     known, notes = None, []
     if labels:
-        known = read_labels([read_table(labels)], files)
+        known = corpus_labels(sources, files, labels)
         target_column(known, model.target)
     elif any(source.is_dir() for source in sources):
         try:
-            known = read_labels([read_table(table) for table in find_tables(sources, files)], files)
+            known = corpus_labels(sources, files, None)
         except InputError as error:
             notes.append(f"Not scored: {error}")
     sets = [FeatureSet(Store.cached("clips", asdict(s)).folder, with_weights(s, runtime)) for s in model.features]
@@ -62,10 +62,8 @@ def predict_bags(
     """`clips` maps names to content hashes, in the order of each feature set's `bags`."""
     decisions = model.decisions(bags)
     predicted = model.readout.predict(decisions)
-    columns, rows = (
-        ["file", "prediction"],
-        [[clip, value] for clip, value in zip(clips, predicted.tolist(), strict=True)],
-    )
+    columns = ["file", "prediction"]
+    rows = [[clip, value] for clip, value in zip(clips, predicted.tolist(), strict=True)]
     sections = []
     if model.classes:
         columns += ["confidence", *(f"p_{name}" for name in model.classes)]
@@ -74,10 +72,7 @@ def predict_bags(
         doubtful = Grid(columns, sorted(rows, key=lambda row: row[2])[:_DOUBTFUL_SHOWN])
         sections.append(Section("The least certain clips", "Review these first.", [doubtful]))
     scores, scored, notes = _score(model, clips, predicted, labels) if labels else ({}, [], [])
-    named = (
-        (PurePosixPath(clip).stem, f"{row[1]:.6g}" if not model.classes else row[1])
-        for clip, row in zip(clips, rows, strict=True)
-    )
+    answers = [value if model.classes else f"{value:.6g}" for value in predicted.tolist()]
     table = Grid(columns, rows)
     return Results(
         f"Predictions: {model.target}",
@@ -85,7 +80,7 @@ def predict_bags(
         summary(scores) if scores else Grid(columns[:3], [row[:3] for row in rows]),
         settings={"model": model.fingerprint(), "features": [asdict(settings) for settings in model.features]},
         tables={"predictions.csv": table},
-        files={"submission.csv": eat.submission(named)},
+        files={"submission.csv": eat.submission(list(clips), answers)},
         sections=scored + sections,
         notes=notes,
     )
@@ -100,22 +95,28 @@ def _score(
         return {}, [], []
     names = list(clips)
     target = read_target(labels, column, names, "classification" if model.classes else "regression")
+    notes = []
     if model.classes:
-        spelling = {name.casefold(): name for name in model.classes}
-        target = replace(target, values=np.array([spelling.get(value.casefold(), value) for value in target.values]))
+        spelling = {spelling_key(name): name for name in model.classes}
+        target = replace(target, values=np.array([spelling.get(spelling_key(text), text) for text in target.values]))
         if column in labels.from_folders and not set(target.values) & set(model.classes):
             return {}, [], []
+        if unknown := sorted(set(target.values[target.known]) - set(model.classes)):
+            notes.append(f"The model lacks these classes, so their recall is 0: {listing(unknown)}.")
     trained_on = set(model.training["clips"])
     seen = np.array([key in trained_on for key in clips.values()]) & target.known
-    notes = [
-        f"Not scored, as the model was trained on them ({seen.sum()}): {listing(np.array(names)[seen], 5)}."
-    ] * bool(seen.any())
+    if seen.any():
+        notes.append(
+            f"Not scored, as the model was trained on them ({seen.sum()}): {listing(np.array(names)[seen], 5)}."
+        )
     target.values[seen] = "" if model.classes else np.nan
     if not target.known.any():
         return {}, [], notes or ["The labels of these clips are withheld, so there is no score."]
     group = find_column(labels.cells, model.training["group"] or "speaker", *SPEAKER_COLUMNS)
     speakers = read_speakers(labels, group, names) if group else None
-    if speakers is not None and (both := sorted(set(speakers[target.known]) & set(model.training["speakers"]))):
+    heard = {spelling_key(name).lstrip("0") for name in model.training["speakers"]}
+    tested = np.unique([] if speakers is None else speakers[target.known])
+    if both := [name for name in tested if name and spelling_key(name).lstrip("0") in heard]:
         notes.append(f"Speakers in both training and test, which inflates the score: {listing(both)}.")
     scores = score_target(target, predicted, speakers, model.training["seed"])
     if eat.task_columns(labels) and (task := eat.task_of(column)):

@@ -11,29 +11,21 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import librosa
 import numpy as np
-import scipy.fft
 
 import dietsense
 from dietsense.audio.decoding import open_audio, stated_seconds, stream_audio
 from dietsense.audio.encoders import load_encoder, with_weights
+from dietsense.audio.loudness import BANDS, Listener
 from dietsense.audio.model import AudioModel
 from dietsense.audio.settings import WHISPER_NETS, FeatureSettings
-from dietsense.errors import BadFileError, InputError, UsageError
-from dietsense.files import content_hash
+from dietsense.errors import InputError, UsageError
+from dietsense.intake import take_in
 from dietsense.runtime import Runtime, in_lanes
 from dietsense.store import Store, read_arrays, write_arrays
 
-SILENT_DB = -65
-#: Below this level, a step whose loudness varies by less than `_STEADY_DB` is room noise.
-QUIET_DB = -45
-
-_STEADY_DB = 4
 _STRETCH_SECONDS = (0.5, 30)
 _STEP_SECONDS = 0.5
-_FRAMES_PER_STEP = 10
-_BANDS = 48
 
 
 @dataclass(frozen=True)
@@ -71,22 +63,12 @@ def scan_recordings(model: AudioModel, files: dict[str, Path], runtime: Runtime)
     if not model.classes:
         raise UsageError(f"A timeline needs a model of classes; this one predicts the quantity '{model.target}'.")
     store = Store.cached("recordings", {"model": model.fingerprint(), "release": dietsense.__version__})
-    paths, failed = {}, {}
-    for name, file in files.items():
-        try:
-            with open_audio(file):
-                paths[name] = store.path(content_hash(file))
-        except BadFileError as error:
-            failed[name] = str(error)
-    todo = list({path: files[name].absolute() for name, path in paths.items() if read_arrays(path) is None}.items())
-    for settings in model.features * bool(todo):
+    for settings in model.features:
         with_weights(settings, runtime)
     progress = None if runtime.scheduler else runtime.progress
-    task = partial(_scan_to_cache, model, replace(runtime.for_worker(), progress=progress))
-    causes = runtime.map("Recordings", task, todo)
-    bad = {path: cause for (path, _), cause in zip(todo, causes, strict=True) if cause}
-    failed |= {name: bad[path] for name, path in paths.items() if path in bad}
-    return Scans({name: path for name, path in paths.items() if path not in bad}, len(todo) - len(bad), failed)
+    scan = partial(_scan_to_store, model, store, replace(runtime.for_worker(), progress=progress))
+    intake = take_in(files, open_audio, runtime).fill("Recordings", [store], scan, runtime)
+    return Scans({name: store.path(key) for name, key in intake.keys.items()}, intake.encoded, intake.failed)
 
 
 @dataclass(frozen=True)
@@ -103,33 +85,28 @@ class _Step:
 _Window = tuple[_Step, list[np.ndarray]]
 
 
-def _scan_to_cache(model: AudioModel, runtime: Runtime, item: tuple[Path, Path]) -> str | None:
-    target, file = item
+def _scan_to_store(model: AudioModel, store: Store, runtime: Runtime, key: str, file: Path) -> None:
     # Features depend on a clip's length, so a stretch has exactly the training length, in whole steps.
     stretch = float(np.clip(model.training["clip_seconds"], *_STRETCH_SECONDS))
     length = round(stretch / _STEP_SECONDS)
     step = stretch / length
     # Python's own buffers: hours of small arrays would fragment the heap between the network's large ones.
     chances, spectra, seconds = bytearray(), bytearray(), 0.0
-    try:
-        for batch in _batched(_windows(_steps(model, file, length, step, runtime), length), 16):
-            probabilities = np.zeros((len(batch), len(model.classes)), np.float32)
-            if heard := [index for index, (centre, _) in enumerate(batch) if centre.audible]:
-                bags = [[batch[i][1][which] for i in heard] for which in range(len(model.features))]
-                probabilities[heard] = model.readout.probabilities(model.decisions(bags))
-            chances += probabilities.tobytes()
-            spectra += np.array([centre.spectrum for centre, _ in batch], np.int8).tobytes()
-            seconds += sum(centre.seconds for centre, _ in batch)
-    except BadFileError as error:
-        return str(error)
+    for batch in _batched(_windows(_steps(model, file, length, step, runtime), length), 16):
+        probabilities = np.zeros((len(batch), len(model.classes)), np.float32)
+        if heard := [index for index, (centre, _) in enumerate(batch) if centre.audible]:
+            bags = [[batch[i][1][which] for i in heard] for which in range(len(model.features))]
+            probabilities[heard] = model.readout.probabilities(model.decisions(bags))
+        chances += probabilities.tobytes()
+        spectra += np.array([centre.spectrum for centre, _ in batch], np.int8).tobytes()
+        seconds += sum(centre.seconds for centre, _ in batch)
     arrays: dict[str, np.ndarray] = {
         "probabilities": np.frombuffer(chances, np.float32).reshape(-1, len(model.classes)),
-        "spectrum": np.frombuffer(spectra, np.int8).reshape(-1, _BANDS),
+        "spectrum": np.frombuffer(spectra, np.int8).reshape(-1, BANDS),
         "seconds": np.array(seconds),
         "step": np.array(step),
     }
-    write_arrays(target, arrays)
-    return None
+    write_arrays(store.path(key), arrays)
 
 
 def _batched(windows: Iterator[_Window], size: int) -> Iterator[list[_Window]]:
@@ -157,12 +134,11 @@ def _steps(model: AudioModel, file: Path, length: int, step: float, runtime: Run
     streams = zip(*(_stretches(stream_audio(file, rate), round(length * step * rate)) for rate in rates), strict=False)
     with open_audio(file) as container:
         expected = int(np.ceil(stated_seconds(container) / (length * step)))
-    frame = round(step * rates[0]) // _FRAMES_PER_STEP
-    filters = librosa.filters.mel(sr=rates[0], n_fft=frame, n_mels=_BANDS)
+    listen = Listener(rates[0], step)
 
     def steps_of(stretches: tuple[np.ndarray, ...]) -> list[_Step]:
         seconds, bags, steps = len(stretches[0]) / rates[0], [], []
-        audible, spectra = _listen(stretches[0], frame, filters, min(length, int(np.ceil(seconds / step))))
+        audible, spectra = listen(stretches[0], min(length, int(np.ceil(seconds / step))))
         if audible.any():
             filled = {
                 rate: _filled(own, step * rate, audible, length) for rate, own in zip(rates, stretches, strict=True)
@@ -197,17 +173,6 @@ def _stretches(blocks: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
             rest = rest[size:]
     if len(rest):
         yield rest
-
-
-def _listen(samples: np.ndarray, frame: int, filters: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each step: whether there is anything to hear, and its spectrum."""
-    frames = np.resize(samples, (steps, _FRAMES_PER_STEP, frame))
-    levels = 10 * np.log10(frames.var(axis=2) + 1e-12)
-    peaks = levels.max(axis=1)
-    steady = peaks - np.median(levels, axis=1) < _STEADY_DB
-    audible = (peaks > SILENT_DB) & ~((peaks < QUIET_DB) & steady)
-    power = (np.abs(scipy.fft.rfft(frames * np.hanning(frame))) ** 2).mean(axis=1)
-    return audible, (10 * np.log10(np.einsum("sf,bf->sb", power, filters) + 1e-12)).clip(max=127)
 
 
 def _encode(model: AudioModel, by_rate: dict[int, np.ndarray], runtime: Runtime) -> list[np.ndarray]:

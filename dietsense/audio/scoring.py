@@ -47,15 +47,17 @@ def target_section(target: Target, predicted: np.ndarray, scores: dict[str, Any]
         picture = Picture(confusion_figure(scores["confusion"], list(scores["class_recall"])), "Clips.")
     tables, text = [], ""
     if speakers := scores.get("speakers"):
-        chosen = ["C"] * ("by_c" in scores)
+        chosen = ["C"] if "by_c" in scores else []
         rows = [[name, own["clips"], own[metric], *(f"{own['c']:g}" for _ in chosen)] for name, own in speakers.items()]
         tables.append(Grid(["speaker", "clips", metric.upper(), *chosen], rows))
     if "by_c" in scores:
         tables.append(Grid(["fixed C", metric.upper()], list(scores["by_c"].items())))
         text = (
             "The best score at a fixed C is the one to compare with the paper. It is optimistic, because it "
-            "picks C on the scored clips." + " It has no correction for shrinkage." * target.is_quantity
+            "picks C on the scored clips."
         )
+        if target.is_quantity:
+            text += " It has no correction for shrinkage."
     return Section(target.name, text, tables, [picture])
 
 
@@ -63,11 +65,12 @@ def summary(targets: dict[str, dict[str, Any]]) -> Grid:
     """A row per target, with the published scores on EAT if any target has them."""
     columns = ["target", "metric", "score", "95% interval", "clips"]
     at_fixed_c = any("by_c" in scores for scores in targets.values())
-    sources = ["paper", "challenge"] * any(scores.get("published_on_eat") for scores in targets.values())
+    sources = ["paper", "challenge"] if any(scores.get("published_on_eat") for scores in targets.values()) else []
     rows = []
     for name, scores in targets.items():
         metric = "ccc" if "ccc" in scores else "uar"
         rows.append([name, metric.upper(), scores[metric], scores["intervals"][metric], scores["clips"]])
         rows[-1] += [max(scores["by_c"].values())] if at_fixed_c else []
         rows[-1] += [scores.get("published_on_eat", {}).get(source) for source in sources]
-    return Grid(columns + ["best fixed C"] * at_fixed_c + [f"{source} on EAT" for source in sources], rows)
+    columns += ["best fixed C"] if at_fixed_c else []
+    return Grid(columns + [f"{source} on EAT" for source in sources], rows)

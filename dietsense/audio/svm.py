@@ -83,9 +83,11 @@ def _solve(
         duals, biases = _path(SVR(kernel="precomputed"), gram, (truth - truth.mean()) / spread, values)
         return spread * duals[..., None], (spread * biases + truth.mean())[:, None, None]
     machine = SVC(kernel="precomputed", class_weight="balanced")
-    paths = [_path(machine, gram, truth == name, values) for name in classes[len(classes) == 2 :]]
     if len(classes) == 2:
-        paths.insert(0, (-paths[0][0], -paths[0][1]))
+        duals, biases = _path(machine, gram, truth == classes[1], values)
+        paths = [(-duals, -biases), (duals, biases)]
+    else:
+        paths = [_path(machine, gram, truth == name, values) for name in classes]
     return np.stack([duals for duals, _ in paths], axis=2), np.stack([b for _, b in paths], axis=1)[:, None]
 
 

@@ -1,5 +1,6 @@
 """From label columns to what a model learns: classes or a quantity, and who spoke."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,10 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from dietsense.audio import eat
-from dietsense.audio.corpus import PARTITION_COLUMNS, SPEAKER_COLUMNS, Labels
+from dietsense.audio.corpus import SPEAKER_COLUMNS, Labels
 from dietsense.cells import check_thousands, is_missing, number, usual_spellings
 from dietsense.errors import InputError, UsageError
 from dietsense.evaluation.metrics import concordance_correlation, unweighted_average_recall
+from dietsense.files import listing
+from dietsense.layouts import PARTITION_COLUMNS
 from dietsense.tables import find_column, no_column
 
 TASKS = ("classification", "regression")
@@ -58,9 +61,14 @@ def speaker_column(labels: Labels, group: str | None, *, required: bool) -> str 
 
 
 def read_speakers(labels: Labels, column: str, clips: Sequence[str]) -> np.ndarray:
-    """Each clip's speaker as text, or ''. Ids that a spreadsheet may have split in two are refused."""
+    """Each clip's speaker as text, or ''. `NA` is a speaker only among other initials.
+
+    Ids that a spreadsheet may have split in two are refused.
+    """
     texts = [labels.text(column, clip) for clip in clips]
-    spelling = usual_spellings(texts) | {"?": ""}
+    spelling = usual_spellings(texts)
+    has_initials = all(re.fullmatch(r"[^\W\d]{2,3}", text) for text in spelling if not is_missing(text))
+    spelling |= {text: "" for text in spelling if is_missing(text) and not (has_initials and text.isalpha())}
     by_number = defaultdict(list)
     for speaker in sorted(set(spelling.values())):
         by_number[speaker.lstrip("0") if speaker.isdigit() else (speaker,)].append(speaker)
@@ -81,8 +89,10 @@ def read_targets(
     others = (group, find_column(labels.cells, *PARTITION_COLUMNS), find_column(labels.cells, *SPEAKER_COLUMNS))
     candidates = [column for column in labels.cells if column not in others]
     in_tables = [column for column in candidates if column not in labels.from_folders]
-    targets, problems = [], []
-    for column in eat.task_columns(labels) or in_tables or candidates[:1]:
+    targets, problems, tasks = [], [], eat.task_columns(labels)
+    if tasks and (skipped := [column for column in in_tables if column not in tasks]):
+        problems.append(f"Only EAT's tasks are scored unless --target names others: {listing(skipped)}.")
+    for column in tasks or in_tables or candidates[:1]:
         target = read_target(labels, column, clips, task)
         try:
             targets.append(_learnable(target))

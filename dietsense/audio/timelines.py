@@ -11,9 +11,9 @@ from dietsense.audio.model import AudioModel
 from dietsense.audio.scanning import Scan, scan_recordings
 from dietsense.audio.truth import read_truth, score_episodes
 from dietsense.evaluation.figures import drawing, png
-from dietsense.evaluation.report import Picture, Section
+from dietsense.evaluation.report import MOST_PLOTS, Picture, Section
 from dietsense.evaluation.results import Results
-from dietsense.files import PathLike, find_files, safe_stems
+from dietsense.files import PathLike, find_files, listing, safe_stems
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.tables import Grid, spreadsheet_text
 
@@ -32,14 +32,18 @@ def timeline(
     background = background_classes(model.classes, background)
     files = find_files(recordings, AUDIO_SUFFIXES, "audio")
     true, left_out = read_truth(truth, list(files), background) if truth else ({}, {})
+    notes = background_notes(background)
+    if without := [name for name, episodes in true.items() if not episodes]:
+        notes.append(f"Scored as holding no eating, as the truth lists none ({len(without)}): {listing(without)}.")
     scans, stems = scan_recordings(model, files, runtime), safe_stems(list(files))
-    found, outputs, pictures = {}, {}, []
+    found, outputs, pictures = {}, {}, list[Picture]()
     for name, scan in scans:
         found[name] = find_episodes(scan, model.classes, background)
         track = (f"{e.start:.6f}\t{e.end:.6f}\t{spreadsheet_text(e.label)}\n" for e in found[name])
         outputs[f"{stems[name]}.labels.txt"] = "".join(track).encode()
         outputs[f"{stems[name]}.png"] = _plot(scan, found[name], true.get(name), model.classes)
-        pictures.append(Picture(outputs[f"{stems[name]}.png"], name, wide=True))
+        if len(pictures) < MOST_PLOTS:
+            pictures.append(Picture(outputs[f"{stems[name]}.png"], name, wide=True))
     rows = [[name, e.start, e.end, e.label, round(e.confidence, 4)] for name, own in found.items() for e in own]
     table = Grid(["file", "start", "end", "label", "confidence"], rows)
     scores = score_episodes(found, true) if truth else {}
@@ -52,7 +56,7 @@ def timeline(
         tables={"episodes.csv": table},
         files=outputs,
         sections=[Section("Recordings", "Times are in seconds.", [table] if truth else [], pictures)],
-        notes=background_notes(background),
+        notes=notes,
         left_out=left_out,
         failed=scans.failed,
     )

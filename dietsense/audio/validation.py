@@ -47,7 +47,7 @@ def loso(
 
 
 def caveats(experiment: Experiment) -> list[str]:
-    return [NORMALIZED_NOTE] * bool(experiment.design.normalize) + experiment.notes
+    return [NORMALIZED_NOTE, *experiment.notes] if experiment.design.normalize else experiment.notes
 
 
 def _scores(experiment: Experiment, target: Target, predicted: Predictions) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from dietsense.demo.sounds import write_eat_corpus
 from dietsense.demo.study import write_study
 from dietsense.diary import build_diary
 from dietsense.evaluation.results import Results
-from dietsense.files import PathLike
+from dietsense.files import PathLike, list_written
 from dietsense.runs import check_out, run_folder
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 
@@ -19,13 +19,15 @@ def run_demo(
     out: PathLike, *, seed: int = 0, force: bool = False, runtime: Runtime = DEFAULT_RUNTIME
 ) -> dict[str, Results]:
     """Returns each run's results by the name of its folder in `out`. The inputs go to `synthetic-data`."""
-    out = check_out(out, force or (Path(out) / "SYNTHETIC.txt").is_file())
+    unfinished = (Path(out) / "SYNTHETIC.txt").is_file() and not (Path(out) / "diary").exists()
+    out = check_out(out, force or unfinished)
     out.mkdir(parents=True, exist_ok=True)
     (out / "SYNTHETIC.txt").write_text(SYNTHETIC_NOTE + "\n", "utf-8")
     data = out / "synthetic-data"
     corpus = write_eat_corpus(data / "eat-layout", seconds=1.2, seed=seed)
     photos = write_foodseg(data / "foodseg-layout", seed=seed)
     study = write_study(data / "study", seed=seed)
+    list_written(out, (file.relative_to(out).as_posix() for file in data.rglob("*") if file.is_file()))
     runs: dict[str, Results] = {}
 
     def keep(name: str, results: Results, model: audio.AudioModel | vision.VisionModel | None = None) -> None:

@@ -12,16 +12,18 @@ from dietsense.diary.meals import Heard, Seen, Span, find_meals
 from dietsense.diary.study import TimedFile, read_study
 from dietsense.diary.typed_times import read_zone
 from dietsense.errors import InputError, UsageError
-from dietsense.evaluation.figures import jpeg
+from dietsense.evaluation.figures import jpeg, thumbnail_side
 from dietsense.evaluation.results import Results, left_out_notes
 from dietsense.files import PathLike
+from dietsense.intake import take_in
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.tables import Grid
 from dietsense.vision.model import VisionModel
 from dietsense.vision.overlays import overlay
-from dietsense.vision.prediction import PhotoBatch
+from dietsense.vision.photos import open_image
+from dietsense.vision.prediction import outline_photos
 
-_PICTURE_SIDE = 400
+_MASK_SIDE = 400
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,11 @@ class _Findings:
     failed: dict[str, str] = field(default_factory=dict)
 
     def look(self, model: VisionModel, files: dict[str, TimedFile], pictures: bool, runtime: Runtime) -> None:
-        batch = PhotoBatch(model, {name: file.path for name, file in files.items()}, runtime)
-        for name, photo, _, outline in batch.outlines(longest=_PICTURE_SIDE):
+        photos = take_in({name: file.path for name, file in files.items()}, open_image, runtime)
+        batch, outlines = outline_photos(model, photos, runtime, longest=_MASK_SIDE)
+        for name, photo, _, outline in outlines:
             file = files[name]
-            picture = jpeg(overlay(photo, outline), 2 * _PICTURE_SIDE) if pictures and outline.foods else None
+            picture = jpeg(overlay(photo, outline), thumbnail_side(len(files))) if pictures and outline.foods else None
             self.photos[file.participant].append(Seen(name, file.moment, file.moment, outline.foods, picture))
         self.encoded["photos"] = batch.encoded
         self.failed |= batch.failed

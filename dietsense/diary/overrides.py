@@ -55,7 +55,8 @@ class Overrides:
         }
 
 
-def read_overrides(path: PathLike, files: Collection[str]) -> Overrides:
+def read_overrides(path: PathLike, files: Collection[str], alone: str | None) -> Overrides:
+    """`alone` is the participant of a study without participants' folders."""
     table = read_table(path)
     rows = [Row(cells, row.place) for row, cells in zip(table.rows, _standard_cells(table), strict=True)]
     timed = [row for row in rows if row.cells["time"]]
@@ -67,6 +68,8 @@ def read_overrides(path: PathLike, files: Collection[str]) -> Overrides:
     overrides = Overrides()
     for row in rows:
         cells = row.cells
+        if alone and cells["participant"].casefold() == alone.casefold():
+            cells["participant"] = ""
         values = {
             "time": times.get(row.place),
             "offset": read_offset(cells["offset"], row.place) if cells["offset"] else None,

@@ -9,9 +9,14 @@ from dietsense.audio.decoding import AUDIO_SUFFIXES
 from dietsense.diary.overrides import Overrides, read_overrides
 from dietsense.diary.stamps import Stamp, photo_stamps, recording_stamps
 from dietsense.errors import BadFileError, InputError
-from dietsense.files import PathLike, find_files, listing
+from dietsense.files import PathLike, find_files, listing, relative_name, walk
 from dietsense.tables import TABLE_SUFFIXES
 from dietsense.vision.photos import PHOTO_SUFFIXES
+
+#: Photos and recordings that a diary must not pass over in silence.
+_UNREAD = frozenset(
+    {".dng", ".cr2", ".cr3", ".nef", ".arw", ".gif", ".jxl", ".wma", ".dss", ".ds2", ".mov", ".mkv", ".avi"}
+)
 
 
 @dataclass(frozen=True)
@@ -70,10 +75,11 @@ def read_study(folder: PathLike, table: PathLike | None = None, zone: tzinfo | N
         raise InputError(f"{folder} is a file. A study is a folder with a subfolder per participant.")
     paths = find_files(folder, PHOTO_SUFFIXES | AUDIO_SUFFIXES, "photos or recordings")
     table = table or _find_table(folder)
-    overrides = read_overrides(table, paths) if table else Overrides()
     alone = None if any("/" in name for name in paths) else folder.resolve().name
+    overrides = read_overrides(table, paths, alone) if table else Overrides()
     by_participant: defaultdict[str, list[_Stamped]] = defaultdict(list)
     left_out, failed = dict(overrides.left_out), {}
+    left_out |= {relative_name(path, folder): "is in a format that is not read" for path in walk(folder, _UNREAD)}
     for name, path in paths.items():
         if not alone and "/" not in name:
             left_out[name] = "is in no participant's folder"

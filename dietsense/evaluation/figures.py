@@ -36,6 +36,11 @@ def jpeg(image: Image.Image, longest: int) -> bytes:
     return buffer.getvalue()
 
 
+def thumbnail_side(photos: int) -> int:
+    """The size for a report's photos. Past 500 they shrink, so that the page stays small enough to open."""
+    return int(np.clip(480 * (500 / photos) ** 0.5, 128, 480))
+
+
 def heat_table(
     shades: np.ndarray, texts: Sequence[Sequence[str]], rows: Sequence[str], columns: Sequence[str], title: str
 ) -> bytes:

@@ -11,6 +11,9 @@ import jinja2
 
 from dietsense.tables import Grid
 
+#: A report shows this many per-file plots. The folder has them all.
+MOST_PLOTS = 50
+
 
 @dataclass(frozen=True)
 class Picture:

@@ -10,8 +10,9 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from dietsense.errors import BadFileError, UsageError
+from dietsense.errors import UsageError
 from dietsense.inference import Forward, once_per_process
+from dietsense.intake import Intake
 from dietsense.runtime import Runtime
 from dietsense.store import Store
 from dietsense.vision.photos import load_photo, square
@@ -74,6 +75,10 @@ class Encoding:
     pool: int | None = None
 
     @property
+    def is_paper(self) -> bool:
+        return self.net == "resnet34"
+
+    @property
     def store(self) -> Store:
         return Store.cached("photos", {**asdict(self), "side": TOKEN_SIDE})
 
@@ -96,20 +101,11 @@ def _frozen(net: str, sha256: str, runtime: Runtime) -> Forward:
     return Forward(backbone.forward_features if net == "dinov2" else backbone, device)  # type: ignore[arg-type]
 
 
-def encode_photos(photos: dict[str, Path], encoding: Encoding, runtime: Runtime) -> tuple[int, dict[str, str]]:
-    """Store the bag of each photo (by content hash) that has none. Returns how many, and why any failed."""
-    store = encoding.store
-    todo = [(key, path.absolute()) for key, path in photos.items() if not store.has(key)]
-    causes = runtime.map(
-        "Encoding photos", partial(_encode, encoding, store, runtime.for_worker()), todo, lanes=runtime.encoding_lanes()
-    )
-    return causes.count(None), {key: cause for (key, _), cause in zip(todo, causes, strict=True) if cause}
+def encode_photos(photos: Intake, encoding: Encoding, runtime: Runtime) -> Intake:
+    """Store the bag of each photo that has none."""
+    encode = partial(_encode, encoding, encoding.store, runtime.for_worker())
+    return photos.fill("Encoding photos", [encoding.store], encode, runtime, runtime.encoding_lanes())
 
 
-def _encode(encoding: Encoding, store: Store, runtime: Runtime, item: tuple[str, Path]) -> str | None:
-    key, path = item
-    try:
-        store.put(key, encoding.encode(load_photo(path), runtime, key))
-    except BadFileError as error:
-        return str(error)
-    return None
+def _encode(encoding: Encoding, store: Store, runtime: Runtime, key: str, path: Path) -> None:
+    store.put(key, encoding.encode(load_photo(path), runtime, key))

@@ -11,17 +11,19 @@ from dietsense.errors import BadFileError, InputError
 from dietsense.evaluation.metrics import average_precision, intersection_over_union
 from dietsense.evaluation.report import Section
 from dietsense.evaluation.results import Results
-from dietsense.files import PathLike, content_hash, listing
+from dietsense.files import PathLike, listing
+from dietsense.intake import take_in
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.tables import Grid, column_key
-from dietsense.vision.datasets import Dataset, Photo, open_dataset
+from dietsense.vision.datasets import Dataset, open_dataset
 from dietsense.vision.encoders import PAPER_SIDE
 from dietsense.vision.foodseg import resized
 from dietsense.vision.gallery import Case, Gallery
 from dietsense.vision.heads import Reading
 from dietsense.vision.model import VisionModel, photo_id
 from dietsense.vision.outlines import Outline
-from dietsense.vision.prediction import PhotoBatch
+from dietsense.vision.photos import open_image
+from dietsense.vision.prediction import outline_photos
 from dietsense.vision.scoring import Tally, overall_scores, target_scores
 from dietsense.vision.targets import MIN_PIXELS, POSITIVE, Truth, check_disjoint, membership, parse_targets, read_truth
 
@@ -54,11 +56,15 @@ def evaluate(
     """Data without a test split is scored whole. Photos that the model was trained on never are."""
     dataset = open_dataset(data, labels)
     model, notes = _aimed_at(model or VisionModel.load(), dataset, targets)
-    photos, left_out, failed = _unseen(dataset, model)
-    batch = PhotoBatch(model, {name: photo.path for name, photo in photos.items()}, runtime)
+    photos = {photo.name: photo for photo in dataset.splits.get("test") or dataset.splits.get("train", [])}
+    files = take_in({name: photo.path for name, photo in photos.items()}, open_image, runtime)
+    seen = {name for name, key in files.keys.items() if photo_id(key) in model.photos}
+    if len(seen) == len(photos):
+        raise InputError(f"{dataset.name} has no test photo that the model was not trained on.")
+    files, outlines = outline_photos(model, files.only(name for name in files.keys if name not in seen), runtime)
     members, gallery = membership(model.targets, dataset.classes), Gallery(len(model.targets) <= _FEW_TARGETS)
-    tallies = {}
-    for name, image, reading, outline in batch.outlines():
+    tallies, failed = {}, dict(files.failed)
+    for name, image, reading, outline in outlines:
         try:
             truth = read_truth(photos[name], members, image.size)
         except BadFileError as error:
@@ -66,9 +72,7 @@ def evaluate(
             continue
         tallies[name] = _tally(model, Case(name, image), reading, outline, truth, members, gallery)
     if not tallies:
-        raise InputError(
-            f"No test photo could be read: {listing(f'{n} {c}' for n, c in (failed | batch.failed).items())}."
-        )
+        raise InputError(f"No test photo could be read: {listing(map(' '.join, failed.items()))}.")
     tally = Tally.stack(list(tallies.values()))
     scores = {target.name: target_scores(tally, index, seed) for index, target in enumerate(model.targets)}
     overall = overall_scores(tally, seed)
@@ -87,10 +91,10 @@ def evaluate(
         if own.present[i] or own.reported[i] or len(model.targets) <= _FEW_TARGETS
     ]
     has_masks = bool(tally.true_pixels.any())
-    notes += _notes(len(tallies), len(left_out), has_masks)
+    notes += _notes(len(tallies), len(seen), has_masks)
     return Results(
         f"Vision scores on {dataset.name}",
-        {**overall, "photos": len(tallies), "trained_on": len(left_out), "targets": scores},
+        {**overall, "photos": len(tallies), "trained_on": len(seen), "targets": scores},
         _summary(scores, overall, has_masks),
         settings={
             "model": model.fingerprint(),
@@ -101,8 +105,8 @@ def evaluate(
         tables={"predictions.csv": Grid(["file", "target", "present", "probability", "reported", "iou", "ap"], rows)},
         sections=[*_sections(scores, has_masks), *gallery.sections()],
         notes=notes,
-        left_out=dataset.left_out | left_out,
-        failed=failed | batch.failed,
+        left_out=dataset.left_out | dict.fromkeys(sorted(seen), "is one of the model's training photos"),
+        failed=failed,
     )
 
 
@@ -118,22 +122,7 @@ def _aimed_at(model: VisionModel, dataset: Dataset, specs: Sequence[str]) -> tup
     known = {key for own in model.classes for key in own.keys}
     unknown = [name for name in dataset.classes.values() if column_key(name) not in known]
     notes = [f"Classes that the model does not know are not scored: {listing(unknown)}."]
-    return model.reporting(chosen), notes if unknown and model.encoding.overlap is None else []
-
-
-def _unseen(dataset: Dataset, model: VisionModel) -> tuple[dict[str, Photo], dict[str, str], dict[str, str]]:
-    photos, seen, failed = {}, {}, {}
-    for photo in dataset.splits.get("test") or dataset.splits.get("train", []):
-        try:
-            if photo_id(content_hash(photo.path)) in model.photos:
-                seen[photo.name] = "is one of the model's training photos"
-            else:
-                photos[photo.name] = photo
-        except BadFileError as error:
-            failed[photo.name] = str(error)
-    if not photos:
-        raise InputError(f"{dataset.name} has no test photo that the model was not trained on.")
-    return photos, seen, failed
+    return model.reporting(chosen), notes if unknown and not model.encoding.is_paper else []
 
 
 def _tally(

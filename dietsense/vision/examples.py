@@ -1,13 +1,14 @@
 """What training may know of the data: each photo's file and its photo-level labels. No mask gets past here."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from dietsense.errors import BadFileError, InputError
-from dietsense.files import content_hash
+from dietsense.intake import Intake, take_in
 from dietsense.runtime import Runtime
 from dietsense.vision.datasets import Dataset
 from dietsense.vision.photos import open_image
@@ -18,17 +19,22 @@ MAX_PHOTOS = 100_000
 
 @dataclass(frozen=True)
 class Examples:
-    """`keys` are content hashes. `labels` is (photos, classes): positive, negative or excluded."""
+    """`labels` is (photos, classes), in the order of `photos.keys`: positive, negative or excluded."""
 
-    names: list[str]
-    keys: list[str]
-    paths: list[Path]
+    photos: Intake
     labels: np.ndarray
 
-    def without(self, keys: set[str]) -> "Examples":
-        kept = [index for index, key in enumerate(self.keys) if key not in keys]
-        names, paths = [self.names[i] for i in kept], [self.paths[i] for i in kept]
-        return Examples(names, [self.keys[i] for i in kept], paths, self.labels[kept])
+    @cached_property
+    def keys(self) -> list[str]:
+        return list(self.photos.keys.values())
+
+    @cached_property
+    def paths(self) -> list[Path]:
+        return [self.photos.paths[name] for name in self.photos.keys]
+
+    def failing(self, causes: dict[str, str]) -> "Examples":
+        """Without the photos that `causes` names."""
+        return Examples(self.photos.failing(causes), self.labels[[name not in causes for name in self.photos.keys]])
 
     def split(self, share: float, random: torch.Generator) -> tuple[torch.Tensor, torch.Tensor]:
         """Training and validation photos. Training keeps a positive and a negative of each class that has one."""
@@ -46,32 +52,32 @@ class Examples:
 
 def read_examples(
     dataset: Dataset, classes: list[Target], by_area: bool, runtime: Runtime
-) -> tuple[Examples, dict[str, str], dict[str, str]]:
-    """The training split, what was left out, and what was unreadable.
+) -> tuple[Examples, dict[str, str]]:
+    """The training split, and what was left out of it.
 
     With `by_area`, labels follow the paper's 20,000-pixel rule. Otherwise any amount is positive.
     """
-    photos = dataset.splits.get("train", [])
+    photos = {photo.name: photo for photo in dataset.splits.get("train", [])}
     if not 0 < len(photos) <= MAX_PHOTOS:
         raise InputError(f"{dataset.name} has {len(photos):,} training photos; training takes 1 to {MAX_PHOTOS:,}.")
     members = membership(classes, dataset.classes)
-    found: dict[str, tuple[str, Path, np.ndarray]] = {}
+    files = take_in({name: photo.path for name, photo in photos.items()}, open_image, runtime)
+    found: dict[str, tuple[str, np.ndarray]] = {}
     left_out, failed = {}, {}
-    for photo in runtime.track("Reading labels", photos, len(photos)):
+    for name, key in runtime.track("Reading labels", files.keys.items(), len(files.keys)):
         try:
-            with open_image(photo.path):
-                key, truth = content_hash(photo.path), read_truth(photo, members)
+            with open_image(photos[name].path):  # so that two empty files are two faults, not copies
+                truth = read_truth(photos[name], members)
         except BadFileError as error:
-            failed[photo.name] = str(error)
+            failed[name] = str(error)
             continue
         labels = truth.labels if by_area else truth.present.astype(np.int8)
         if key in found:  # one photo in two class folders holds both foods
-            left_out[photo.name] = "is a copy of another photo, which takes its labels too"
-            found[key][2][labels == POSITIVE] = POSITIVE
+            left_out[name] = "is a copy of another photo, which takes its labels too"
+            found[key][1][labels == POSITIVE] = POSITIVE
         elif (labels == EXCLUDED).all():
-            left_out[photo.name] = "has too little of the target for the paper's rule"
+            left_out[name] = "has too little of the target for the paper's rule"
         else:
-            found[key] = (photo.name, photo.path, labels)
-    names, paths = [name for name, _, _ in found.values()], [path for _, path, _ in found.values()]
-    stacked = np.array([labels for _, _, labels in found.values()], np.int8).reshape(len(found), len(classes))
-    return Examples(names, list(found), paths, stacked), left_out, failed
+            found[key] = (name, labels)
+    stacked = np.array([labels for _, labels in found.values()], np.int8).reshape(len(found), len(classes))
+    return Examples(files.failing(failed).only(name for name, _ in found.values()), stacked), left_out

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from dietsense.cells import is_missing
 from dietsense.errors import InputError
+from dietsense.layouts import PARTITION_COLUMNS
 from dietsense.matching import disagreement, match_rows
 from dietsense.tables import Row, Table, clean_cell, column_key, find_column, no_column, read_table
 from dietsense.vision.photos import PHOTO_SUFFIXES
@@ -16,45 +18,46 @@ FOOD_COLUMNS = ("foods", "labels", "classes", "ingredients", "tags", "food", "la
 _YES, _NO = {"1", "1.0", "1,0", "x", "y", "yes", "true"}, {"", "0", "0.0", "0,0", "n", "no", "false"}
 
 
-def read_food_table(
-    paths: Sequence[Path], photos: Collection[str]
-) -> tuple[dict[str, set[str]], dict[str, str], dict[str, str]]:
-    """Each labelled photo's foods, its split if the table gives one, and what was left out and why."""
+@dataclass(frozen=True)
+class FoodLabels:
+    """By photo: its foods, or why it was left out; its (text, place) in a split column; and its table's name."""
+
+    foods: dict[str, set[str]]
+    left_out: dict[str, str]
+    splits: dict[str, tuple[str, str]] = field(default_factory=dict)
+    tables: dict[str, str] = field(default_factory=dict)
+
+
+def read_food_tables(paths: Sequence[Path], photos: Collection[str]) -> FoodLabels:
     labelled: dict[str, tuple[set[str], str]] = {}
     splits: dict[str, tuple[str, str]] = {}
+    tables: dict[str, str] = {}
     left_out = dict.fromkeys(photos, "has no row in the label table")
     for path in paths:
         table = read_table(path, list_columns=FOOD_COLUMNS)
         matches = match_rows(table, photos, PHOTO_SUFFIXES)
         if not matches.rows:
             raise InputError(f"No row of {table.name} names one of the photos, such as {next(iter(photos))}.")
-        left_out |= matches.left_out() | dict.fromkeys(
-            matches.rows, "has no foods in the table (write 'none' for no food)"
-        )
-        split = find_column(table.columns, "split", "partition", "set")
+        left_out |= dict.fromkeys(matches.rows, "has no foods in the table (write 'none' for no food)")
+        left_out |= matches.left_out()
+        tables |= dict.fromkeys(matches.rows, table.name)
+        split = find_column(table.columns, *PARTITION_COLUMNS)
         foods_of, row_per_food = _reader(table, [matches.column, split])
-        for photo, rows in matches.rows.items():
-            for row in rows:
-                if (
-                    split
-                    and (earlier := splits.setdefault(photo, (row.cells[split], row.place)))[0].casefold()
-                    != row.cells[split].casefold()
-                ):
-                    raise disagreement(photo, split, earlier, (row.cells[split], row.place))
-                if (foods := foods_of(row)) is None:
-                    continue
-                known, place = labelled.setdefault(photo, (foods, row.place))
-                if row_per_food:
-                    known |= foods
-                elif set(map(str.casefold, known)) != set(map(str.casefold, foods)):
-                    raise disagreement(
-                        photo, "its foods", (", ".join(sorted(known)), place), (", ".join(sorted(foods)), row.place)
-                    )
-    return (
-        {photo: foods for photo, (foods, _) in labelled.items()},
-        {photo: name for photo, (name, _) in splits.items()},
-        {name: cause for name, cause in left_out.items() if name not in labelled},
-    )
+        for photo, row in ((photo, row) for photo, rows in matches.rows.items() for row in rows):
+            if split and row.cells[split]:
+                cell = (row.cells[split], row.place)
+                if splits.setdefault(photo, cell)[0].casefold() != cell[0].casefold():
+                    raise disagreement(photo, split, splits[photo], cell)
+            if (foods := foods_of(row)) is None:
+                continue
+            known, place = labelled.setdefault(photo, (foods, row.place))
+            if row_per_food:
+                known |= foods
+            elif set(map(str.casefold, known)) != set(map(str.casefold, foods)):
+                first, second = (", ".join(sorted(own)) for own in (known, foods))
+                raise disagreement(photo, "its foods", (first, place), (second, row.place))
+    unlabelled = {name: cause for name, cause in left_out.items() if name not in labelled}
+    return FoodLabels({photo: foods for photo, (foods, _) in labelled.items()}, unlabelled, splits, tables)
 
 
 def _reader(table: Table, taken: list[str | None]) -> tuple[Callable[[Row], set[str] | None], bool]:
@@ -71,7 +74,12 @@ def _reader(table: Table, taken: list[str | None]) -> tuple[Callable[[Row], set[
         return listed, singular and all(len(listed(row) or ()) <= 1 for row in table.rows)
     ticked = [column for column in others if {row.cells[column].casefold() for row in table.rows} <= _YES | _NO]
     if len(ticked) <= len(others) / 2:
-        raise no_column(table.name, "foods", table.columns, "List each photo's foods under that name.")
+        raise no_column(
+            table.name,
+            "foods",
+            table.columns,
+            "List each photo's foods under that name, or choose a table with --labels.",
+        )
     for column in (column for column in others if column not in ticked):
         odd = [row for row in table.rows if row.cells[column].casefold() not in _YES | _NO]
         if len(odd) < len(table.rows) / 2:

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from PIL import Image
 from dietsense.errors import BadFileError, InputError
 from dietsense.files import atomic, content_hash, read_json, walk, write_json
 from dietsense.store import Store
+from dietsense.tables import read_text
 from dietsense.vision.photos import PHOTO_SUFFIXES, open_image
 
 #: The paper's meta-classes.
@@ -61,12 +63,12 @@ def resized(mask: np.ndarray, side: int) -> np.ndarray:
 def _official(root: Path) -> FoodSeg:
     if not (root / "category_id.txt").is_file():
         raise InputError(f"{root} looks like FoodSeg103 but has no category_id.txt.")
-    lines = re.findall(r"^\s*(\d+)[ \t]+(\S.*)$", _text(root / "category_id.txt"), re.MULTILINE)
+    lines = re.findall(r"^\s*(\d+)[ \t,;]+(\S.*)$", read_text(root / "category_id.txt"), re.MULTILINE)
     splits, left_out = defaultdict(list), {}
     for split in ("train", "test"):
         photos = {path.stem: path for path in walk(root / "Images" / "img_dir" / split, PHOTO_SUFFIXES)}
         index = root / "ImageSets" / f"{split}.txt"
-        listed = {Path(name).stem for name in _text(index).split()} if index.is_file() else set(photos)
+        listed = {Path(name).stem for name in read_text(index).split()} if index.is_file() else set(photos)
         for stem in sorted(listed | photos.keys()):
             name = f"{split}/{photos[stem].name if stem in photos else stem}"
             mask = root / "Images" / "ann_dir" / split / f"{stem}.png"
@@ -76,27 +78,27 @@ def _official(root: Path) -> FoodSeg:
                 left_out[name] = "has no mask" if stem in photos else "is listed but has no photo"
             else:
                 splits[split].append((name, photos[stem], mask))
-    return FoodSeg(_classes(lines), dict(splits), left_out)
+    return FoodSeg(_classes(lines, root / "category_id.txt"), dict(splits), left_out)
 
 
-def _text(path: Path) -> str:
-    return path.read_text("utf-8-sig", errors="replace")
-
-
-def _classes(pairs: list[tuple[str, str]]) -> dict[int, str]:
-    return dict(sorted((int(number), name.strip()) for number, name in pairs if int(number)))
+def _classes(pairs: Iterable[tuple[str, object]], source: Path) -> dict[int, str]:
+    classes = {int(number): str(name).strip() for number, name in pairs if number.isdecimal() and int(number)}
+    if not classes:
+        raise InputError(f"{source} lists no class ids with their names. Download it again.")
+    return dict(sorted(classes.items()))
 
 
 def _parquet(root: Path) -> FoodSeg:
     if not (root / "id2label.json").is_file():
         raise InputError(f"{root} has Parquet files but no id2label.json with the class names.")
     names = read_json(root / "id2label.json", "Download it again.")
+    classes = _classes(names.items() if isinstance(names, dict) else (), root / "id2label.json")
     splits = {
         split: [item for shard in shards for item in _unpack(shard, split)]
         for split, prefix in (("train", "train"), ("test", "validation"))
         if (shards := sorted(root.glob(f"**/{prefix}-*.parquet")))
     }
-    return FoodSeg(_classes(list(names.items())), {split: sorted(items) for split, items in splits.items()}, {})
+    return FoodSeg(classes, {split: sorted(items) for split, items in splits.items()}, {})
 
 
 def _unpack(shard: Path, split: str) -> list[_Item]:

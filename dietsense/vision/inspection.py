@@ -32,8 +32,10 @@ def inspect(
         counts = {kind: np.zeros(len(chosen), int) for kind in _KINDS}
         for photo in runtime.track(f"Reading {split}", photos, len(photos)):
             try:
-                with open_image(photo.path):
-                    found = read_truth(photo, members).labels
+                with open_image(photo.path) as image:
+                    image.draft(None, (1, 1))  # a JPEG decodes faster at its smallest
+                    image.load()
+                found = read_truth(photo, members).labels
             except BadFileError as error:
                 failed[photo.name] = str(error)
                 continue
@@ -43,14 +45,12 @@ def inspect(
     columns = [f"{split} {kind}" for split in splits for kind in _KINDS]
     rows = [[t.name, *(int(n) for own in splits.values() for n in own[t.name].values())] for t in chosen]
     has_masks = any(photo.mask for photos in dataset.splits.values() for photo in photos)
-    notes = [
-        f"As in the paper, a photo with 1 to {MIN_PIXELS - 1:,} target pixels at 512 × 512 is excluded."
-    ] * has_masks
+    rule = f"As in the paper, a photo with 1 to {MIN_PIXELS - 1:,} target pixels at 512 × 512 is excluded."
     return Results(
         dataset.name,
         {"splits": splits},
         Grid(["target", *columns], rows),
-        notes=notes,
+        notes=[rule] if has_masks else [],
         left_out=dataset.left_out,
         failed=failed,
     )

@@ -104,7 +104,7 @@ class VisionModel(SavedModel):
         with read_model(path or BUNDLED, "vision") as (settings, arrays):
             encoding = Encoding(**settings["encoding"])
             if overlap is not None:
-                if encoding.overlap is None:
+                if not encoding.is_paper:
                     raise UsageError("--overlap applies only to a model of the paper preset.")
                 patch_grid(overlap)
                 encoding = replace(encoding, overlap=overlap)
@@ -112,7 +112,7 @@ class VisionModel(SavedModel):
                 [Target(each["name"], each["id"], tuple(each["members"])) for each in settings[kind]]
                 for kind in ("classes", "targets")
             )
-            head = RegionHead(len(classes)) if encoding.net == "dinov2" else PatchHead(len(classes))
+            head = PatchHead(len(classes)) if encoding.is_paper else RegionHead(len(classes))
             head.load_state_dict({name: torch.from_numpy(arrays[f"head.{name}"]) for name in head.state_dict()})
             backbone = {name.removeprefix("backbone."): a for name, a in arrays.items() if name.startswith("backbone.")}
             photos = frozenset(row.tobytes().hex() for row in arrays["photos"])

@@ -40,9 +40,8 @@ def announce_time(recipe: Recipe, photos: int, to_encode: int, team: Team) -> No
             start = time.perf_counter()
             backbone(patches.to(team.device).contiguous(memory_format=torch.channels_last)).sum().item()
             timings.append((time.perf_counter() - start) / BAG)
-    per_epoch = 3.5 * (recipe.finetune_photos or photos) + photos * (
-        recipe.validation or 0
-    )  # backward costs 2.5 forwards
+    # A backward pass costs 2.5 forward ones.
+    per_epoch = 3.5 * (recipe.finetune_photos or photos) + photos * (recipe.validation or 0)
     patches_to_run = (to_encode * (recipe.pool or 0), (recipe.finetune_epochs or 0) * per_epoch * BAG)
     encoding, tuning = (timedelta(seconds=round(count * min(timings) / team.size)) for count in patches_to_run)
     log.info(

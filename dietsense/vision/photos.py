@@ -1,6 +1,7 @@
 """Photos as people see them: upright, RGB, 8 bit."""
 
 import io
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,8 +15,21 @@ from dietsense.errors import BadFileError
 
 pillow_heif.register_heif_opener()
 
-PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".avif", ".bmp", ".tif", ".tiff"})
+PHOTO_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".heic", ".heif", ".hif", ".avif", ".bmp", ".tif", ".tiff"}
+)
 MAX_PIXELS = 200_000_000
+
+_DECODER_ERRORS = (
+    OSError,
+    ValueError,
+    TypeError,
+    SyntaxError,
+    EOFError,
+    RuntimeError,
+    struct.error,
+    ImageCms.PyCMSError,
+)
 
 # Pillow refuses at twice its limit, which would fall short of ours.
 if Image.MAX_IMAGE_PIXELS:
@@ -35,7 +49,7 @@ def open_image(path: Path) -> Iterator[Image.Image]:
         raise BadFileError(too_large) from error
     except Image.UnidentifiedImageError as error:
         raise BadFileError("is not a photo" if path.stat().st_size else "is empty") from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, ImageCms.PyCMSError) as error:
+    except _DECODER_ERRORS as error:
         raise BadFileError(f"is not a readable photo ({error})") from error
 
 

@@ -1,16 +1,15 @@
-"""Outline many photos. `predict`, `evaluate` and the diary all go through `PhotoBatch`."""
+"""Outline many photos. `predict`, `evaluate` and the diary all go through `outline_photos`."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
-from pathlib import Path
 
 from PIL import Image
 
-from dietsense.errors import BadFileError
-from dietsense.evaluation.figures import jpeg
+from dietsense.evaluation.figures import jpeg, thumbnail_side
 from dietsense.evaluation.report import Picture, Section
 from dietsense.evaluation.results import Results
-from dietsense.files import PathLike, content_hash, find_files, safe_stems
+from dietsense.files import PathLike, find_files, safe_stems
+from dietsense.intake import Intake, take_in
 from dietsense.runs import run_folder
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.tables import Grid
@@ -19,39 +18,26 @@ from dietsense.vision.heads import Reading
 from dietsense.vision.model import VisionModel
 from dietsense.vision.outlines import Outline
 from dietsense.vision.overlays import mask_image, overlay
-from dietsense.vision.photos import PHOTO_SUFFIXES, load_photo
+from dietsense.vision.photos import PHOTO_SUFFIXES, load_photo, open_image
 from dietsense.weights import fetch
 
-_THUMBNAIL = 480
 _JPEG_LONGEST = 65_000
 
 
-class PhotoBatch:
-    """Encodes the photos that the cache lacks. `failed` grows with every file that proves unreadable."""
+def outline_photos(
+    model: VisionModel, photos: Intake, runtime: Runtime, longest: int | None = None
+) -> tuple[Intake, Iterator[tuple[str, Image.Image, Reading, Outline]]]:
+    """Encode the photos that the cache lacks. The outlines then come one at a time; `longest` shrinks their masks."""
+    encoding, encoder_runtime = model.encoder(runtime)
+    fetch(encoding.net, encoder_runtime.weights, expect=encoding.weights)
+    photos = encode_photos(photos, encoding, encoder_runtime)
 
-    def __init__(self, model: VisionModel, files: dict[str, Path], runtime: Runtime) -> None:
-        self.model, self.files, self.runtime = model, files, runtime
-        self.keys: dict[str, str] = {}
-        self.failed: dict[str, str] = {}
-        for name, path in files.items():
-            try:
-                self.keys[name] = content_hash(path)
-            except BadFileError as error:
-                self.failed[name] = str(error)
-        encoding, encoder_runtime = model.encoder(runtime)
-        fetch(encoding.net, encoder_runtime.weights, expect=encoding.weights)
-        self.store = encoding.store
-        self.encoded, bad = encode_photos(
-            {key: files[name] for name, key in self.keys.items()}, encoding, encoder_runtime
-        )
-        self.failed |= {name: bad[key] for name, key in self.keys.items() if key in bad}
+    def outlines() -> Iterator[tuple[str, Image.Image, Reading, Outline]]:
+        for name, key in runtime.track("Outlining", photos.keys.items(), len(photos.keys)):
+            photo, reading = load_photo(photos.paths[name]), model.read(encoding.store.get(key))
+            yield name, photo, reading, model.outline(reading, photo, longest=longest)
 
-    def outlines(self, longest: int | None = None) -> Iterator[tuple[str, Image.Image, Reading, Outline]]:
-        """One photo at a time. `longest` shrinks the masks."""
-        names = [name for name in self.keys if name not in self.failed]
-        for name in self.runtime.track("Outlining", names, len(names)):
-            photo, reading = load_photo(self.files[name]), self.model.read(self.store.get(self.keys[name]))
-            yield name, photo, reading, self.model.outline(reading, photo, longest=longest)
+    return photos, outlines()
 
 
 def predict(
@@ -66,25 +52,24 @@ def predict(
     model, files = model or VisionModel.load(), find_files(paths, PHOTO_SUFFIXES, "photos")
     stems, photos, rows, pictures = safe_stems(list(files)), {}, [], []
     with run_folder(out, force) as folder:
-        batch = PhotoBatch(model, files, runtime)
+        batch, outlines = outline_photos(model, take_in(files, open_image, runtime), runtime)
         for kind in ("masks", "overlays"):
             (folder / kind).mkdir()
-        for name, photo, _, outline in batch.outlines():
+        for name, photo, _, outline in outlines:
             mask_name = f"masks/{stems[name]}.png"
             overlay_name = f"overlays/{stems[name]}.{'jpg' if max(photo.size) <= _JPEG_LONGEST else 'png'}"
             mask_image(outline.mask).save(folder / mask_name)
             picture = overlay(photo, outline)
             picture.save(folder / overlay_name, quality=90)
             foods = ", ".join(f"{food.name} {food.probability:.2f}" for food in outline.foods) or "no food"
-            pictures.append(Picture(jpeg(picture, _THUMBNAIL), f"{name}: {foods}"))
+            pictures.append(Picture(jpeg(picture, thumbnail_side(len(files))), f"{name}: {foods}"))
             photos[name] = {
                 "foods": [asdict(food) for food in outline.foods],
                 "mask": mask_name,
                 "overlay": overlay_name,
             }
-            rows += [[name, f.name, f.id, round(f.probability, 4), round(f.share, 4)] for f in outline.foods] or [
-                [name, *[None] * 4]
-            ]
+            found = [[name, f.name, f.id, round(f.probability, 4), round(f.share, 4)] for f in outline.foods]
+            rows += found or [[name, None, None, None, None]]
         shares = [[name, food or "(no food)", chance, share] for name, food, _, chance, share in rows]
         results = Results(
             "Foods in the photos",

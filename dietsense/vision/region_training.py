@@ -16,13 +16,13 @@ from sklearn.cluster import KMeans
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
-from dietsense.store import Store
 from dietsense.vision.attention import AttentionMIL
 from dietsense.vision.encoders import DIMS
 from dietsense.vision.examples import Examples
 from dietsense.vision.heads import PROTOTYPES, RegionHead, perceptron
 from dietsense.vision.loop import Phase, Trainer
-from dietsense.vision.regions import REGIONS, Regions, find_regions, patch_tokens
+from dietsense.vision.regions import REGIONS, Regions, StoredRegions
+from dietsense.vision.rows import Rows
 
 _MIN_DRAWS = 640  # a small data set repeats within an epoch, so that it still gets enough steps
 _CHUNK = 128
@@ -31,19 +31,13 @@ _REGIONS_DRAWN = 12
 _DROPOUT = 0.2
 
 
-def load_regions(examples: Examples, store: Store, trainer: Trainer) -> Regions:
-    """25 kB a photo: the tokens themselves stay on disk."""
-    count = len(examples.keys)
-    features = torch.empty(count, REGIONS, DIMS["dinov2"], dtype=torch.float16)
-    regions = Regions(features, torch.empty(count, REGIONS), torch.empty(count, REGIONS))
-    for index, key in enumerate(trainer.runtime.track("Finding regions", examples.keys, count)):
-        own = find_regions(patch_tokens(store.get(key)))
-        regions.features[index], regions.areas[index], regions.borders[index] = own.features, own.areas, own.borders
-    return regions
-
-
 def train_region_head(
-    regions: Regions, examples: Examples, members: Tensor, split: tuple[Tensor, Tensor], epochs: int, trainer: Trainer
+    regions: StoredRegions,
+    examples: Examples,
+    members: Tensor,
+    split: tuple[Tensor, Tensor],
+    epochs: int,
+    trainer: Trainer,
 ) -> tuple[RegionHead, Tensor]:
     """The head, and the validation photos' probabilities.
 
@@ -81,9 +75,9 @@ def _dropout(values: Tensor, random: torch.Generator, shape: tuple[int, ...]) ->
 
 @dataclass
 class RegionLearner:
-    """Trains a head on `photos`. Tensors over photos are kept in half precision and computed in chunks."""
+    """Trains a head on `photos`. Large tensors over photos are computed in chunks, and kept on disk."""
 
-    regions: Regions
+    regions: StoredRegions
     labels: Tensor
     photos: Tensor
     trainer: Trainer
@@ -99,12 +93,10 @@ class RegionLearner:
     def learn(self, epochs: int) -> RegionHead:
         seeds = self.seeds(self.fit_mil(max(1, epochs // 2)))
         food = self.fit_is_food(seeds, max(1, epochs // 8))
-        first = self._each(lambda _, at: self._among_present(2 * (seeds[at].float() + 1e-6).log(), at))
+        first = self._each(lambda _, at: self._among_present(2 * (seeds[at] + 1e-6).log(), at))
         self.fit_which_food(first, food, max(1, epochs // 4), "first")
         answers = self.head.which_food
-        second = self._each(
-            lambda _, at: self._among_present(answers(self.inputs[at].float()) + (seeds[at].float() + 1e-6).log(), at)
-        )
+        second = self._each(lambda _, at: self._among_present(answers(self.inputs[at]) + (seeds[at] + 1e-6).log(), at))
         self.fit_which_food(second, food, epochs, "second")
         self._fit_prototypes(food)
         return self.head.requires_grad_(False)
@@ -116,53 +108,55 @@ class RegionLearner:
         mil.classify.bias.data = -1 - emphasis.log()
 
         def loss(module: nn.Module, batch: Tensor, random: torch.Generator) -> Tensor:
-            bags = _dropout(self.inputs[batch].float(), random, (len(batch), 1, DIMS["dinov2"]))
-            logits = module(bags, self.prior[batch].float())[0]
+            bags = _dropout(self.inputs[batch], random, (len(batch), 1, DIMS["dinov2"]))
+            logits = module(bags, self.prior[batch])[0]
             return binary_cross_entropy_with_logits(logits, self.labels[batch], pos_weight=emphasis)
 
         self.trainer.fit(self._phase("attention", epochs, 4e-3, 0.5), mil, loss)
         return mil
 
-    def seeds(self, mil: AttentionMIL) -> Tensor:
+    def seeds(self, mil: AttentionMIL) -> Rows:
         """(photos, regions, classes) from 0 to 1, for the foods that each photo is known to hold."""
 
         def compute(own: Regions, at: Tensor) -> Tensor:
-            _, attention, votes = mil(self.inputs[at].float(), self.prior[at].float())
+            _, attention, votes = mil(self.inputs[at], self.prior[at])
             spread = own.spread(own.spread(attention * votes.sigmoid()))
             return spread / spread.amax(dim=1, keepdim=True).clamp(min=1e-30) * self.labels[at, None]
 
         return self._each(compute)
 
-    def fit_is_food(self, seeds: Tensor, epochs: int) -> Tensor:
+    def fit_is_food(self, seeds: Rows, epochs: int) -> Tensor:
         """Returns each region's (photos, regions) probability of food."""
-        seeded = seeds.amax(dim=2)
+        seeded = self._per_region(lambda _, at: seeds[at].amax(dim=2))
         clear = torch.stack([seeded < 0.1, seeded > 0.5], dim=2)  # (photos, regions, 2)
         for lesson in range(1, 5):
             goals = clear * self.regions.areas.sqrt()[..., None]
             goals *= len(self.photos) / 2 / goals[self.photos].sum(dim=(0, 1)).clamp(min=1)
 
             def loss(module: nn.Module, batch: Tensor, random: torch.Generator, goals: Tensor = goals) -> Tensor:
-                inputs = _dropout(self.inputs[batch].float(), random, (len(batch), 1, DIMS["dinov2"]))
+                inputs = _dropout(self.inputs[batch], random, (len(batch), 1, DIMS["dinov2"]))
                 return -(goals[batch] * module(inputs).log_softmax(dim=2)).sum() / len(batch)
 
             self.head.is_food = self.trainer.create(lambda: perceptron(64, 2), "food", lesson)
             self.trainer.fit(self._phase(f"food or not {lesson}", epochs, 3e-3, 0.3), self.head.is_food, loss)
-            food = self._each(lambda own, at: self.head.food(own)[..., 0] * self.labels[at].amax(dim=1, keepdim=True))
+            food = self._per_region(
+                lambda own, at: self.head.food(own)[..., 0] * self.labels[at].amax(dim=1, keepdim=True)
+            )
             clear = torch.stack([(food < 0.4) & (seeded < 0.5), (food > 0.6) | (seeded > 0.8)], dim=2)
         return food.float()
 
-    def fit_which_food(self, guesses: Tensor, food: Tensor, epochs: int, name: str) -> None:
+    def fit_which_food(self, guesses: Rows, food: Tensor, epochs: int, name: str) -> None:
         """Learn (photos, regions, classes) guesses, by area, with rare foods weighted up."""
         mass, chunks = self.regions.areas * food, self.photos.split(_CHUNK)
-        totals = sum((torch.einsum("pr,prc->c", mass[at], guesses[at].float()) for at in chunks), torch.tensor(1.0))
-        sums = (torch.einsum("prc,prd->cd", guesses[at] * mass[at, :, None], self.inputs[at].float()) for at in chunks)
+        totals = sum((torch.einsum("pr,prc->c", mass[at], guesses[at]) for at in chunks), torch.tensor(1.0))
+        sums = (torch.einsum("prc,prd->cd", guesses[at] * mass[at, :, None], self.inputs[at]) for at in chunks)
         centres, emphasis = sum(sums, torch.tensor(0.0)) / totals[:, None], totals**-0.7
-        chances = mass * self._each(lambda _, at: guesses[at].float() @ emphasis).float() + 1e-9
+        chances = mass * self._per_region(lambda _, at: guesses[at] @ emphasis).float() + 1e-9
         importance = chances.sum(dim=1) / chances[self.photos].sum(dim=1).mean()
 
         def loss(module: nn.Module, batch: Tensor, random: torch.Generator) -> Tensor:
-            drawn = (batch[:, None], torch.multinomial(chances[batch], _REGIONS_DRAWN, True, generator=random))
-            inputs, goals = self.inputs[drawn].float(), guesses[drawn].float()
+            drawn = torch.multinomial(chances[batch], _REGIONS_DRAWN, True, generator=random)[..., None]
+            inputs, goals = (rows[batch].take_along_dim(drawn, dim=1) for rows in (self.inputs, guesses))
             # A rare food has few looks. It borrows another region's difference from that region's own class.
             inputs = inputs + 0.5 * (inputs - goals @ centres).roll(2, dims=0)
             goals = normalize(goals * emphasis, p=1, dim=2) * importance[batch, None, None]
@@ -173,7 +167,7 @@ class RegionLearner:
         self.head.which_food = self.trainer.create(lambda: perceptron(1024, len(totals)), "which", name)
         self.trainer.fit(self._phase(f"which food, {name} pass", epochs, 1e-3, 0.3), self.head.which_food, loss)
 
-    def _attention_prior(self) -> Tensor:
+    def _attention_prior(self) -> Rows:
         """(photos, regions, classes), against regions like the photo's border or like photos without the class.
 
         Tokens of plates and tables carry the gist of the whole photo. With few photos, attention
@@ -207,7 +201,10 @@ class RegionLearner:
         places = torch.multinomial(
             food[self.photos].flatten() ** 4 + 1e-9, count, generator=self.trainer.generator("prototypes")
         )
-        sample = normalize(self.regions.features[self.photos[places // REGIONS], places % REGIONS].float(), dim=1)
+        sample = torch.empty(count, DIMS["dinov2"])
+        for rows, own in zip(sample.split(_CHUNK), places.split(_CHUNK), strict=True):
+            features = self.regions[self.photos[own // REGIONS]].features
+            rows[:] = normalize(features[torch.arange(len(own)), own % REGIONS], dim=1)
         search = KMeans(min(PROTOTYPES, count), init="random", n_init=1, max_iter=10, random_state=self.trainer.seed)
         with warnings.catch_warnings(action="ignore"):  # flat pictures have fewer distinct regions than that
             centres = torch.from_numpy(search.fit(sample.numpy()).cluster_centers_)
@@ -218,13 +215,12 @@ class RegionLearner:
         return (logits + 1e4 * (present - 1)).softmax(dim=2) * present
 
     @torch.no_grad()
-    def _each(self, compute: Callable[[Regions, Tensor], Tensor]) -> Tensor:
-        result = torch.empty(0)
-        for at in torch.arange(len(self.labels)).split(_CHUNK):
-            part = compute(self.regions[at], at).half()
-            result = result if len(result) else part.new_empty(len(self.labels), *part.shape[1:])
-            result[at] = part
-        return result
+    def _each(self, compute: Callable[[Regions, Tensor], Tensor]) -> Rows:
+        return Rows(compute(self.regions[at], at) for at in torch.arange(len(self.labels)).split(_CHUNK))
+
+    def _per_region(self, compute: Callable[[Regions, Tensor], Tensor]) -> Tensor:
+        """A (photos, regions) result is small enough for memory."""
+        return self._each(compute)[torch.arange(len(self.labels))].half()
 
     def _phase(self, name: str, epochs: int, learning_rate: float, weight_decay: float) -> Phase:
         draws = max(len(self.photos), _MIN_DRAWS)

@@ -3,6 +3,7 @@
 A region's mean token is less noisy than one patch, and 32 of them stand for 784 in training.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,10 @@ from scipy.spatial.distance import squareform
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot, pad
 
+from dietsense.runtime import Runtime
+from dietsense.store import Store
 from dietsense.vision.encoders import TOKEN_GRID
+from dietsense.vision.rows import Rows
 
 REGIONS = 32
 
@@ -26,9 +30,6 @@ class Regions:
     features: Tensor
     areas: Tensor
     borders: Tensor
-
-    def __getitem__(self, photos: Tensor) -> "Regions":
-        return Regions(self.features[photos].float(), self.areas[photos], self.borders[photos])
 
     def spread(self, values: Tensor) -> Tensor:
         """Average (..., regions, n) values over similar regions, by softmax(cosine / 0.1) and area."""
@@ -49,3 +50,21 @@ def find_regions(tokens: Tensor) -> Regions:
     members = one_hot(torch.from_numpy(labels).long(), REGIONS).float()  # (patches, regions)
     areas = members.sum(dim=0)
     return Regions(members.T @ tokens / areas.clamp(min=1)[:, None], areas, _ON_BORDER @ members)
+
+
+class StoredRegions:
+    """The regions of many photos, from their stored bags. Their features stay on disk."""
+
+    def __init__(self, keys: Sequence[str], store: Store, runtime: Runtime) -> None:
+        self.areas, self._borders = torch.empty(2, len(keys), REGIONS)
+
+        def features() -> Iterator[Tensor]:
+            for index, key in enumerate(runtime.track("Finding regions", keys, len(keys))):
+                own = find_regions(patch_tokens(store.get(key)))
+                self.areas[index], self._borders[index] = own.areas, own.borders
+                yield own.features[None]
+
+        self._features = Rows(features())
+
+    def __getitem__(self, photos: Tensor) -> Regions:
+        return Regions(self._features[photos], self.areas[photos], self._borders[photos])

@@ -1,6 +1,5 @@
 """Train a model from photo-level labels, with either preset."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
@@ -25,7 +24,8 @@ from dietsense.vision.loop import Trainer
 from dietsense.vision.model import VisionModel, photo_id
 from dietsense.vision.patch_training import PatchLearner, announce_time
 from dietsense.vision.recipes import TRAINING_OVERLAP, Recipe
-from dietsense.vision.region_training import load_regions, train_region_head
+from dietsense.vision.region_training import train_region_head
+from dietsense.vision.regions import StoredRegions
 from dietsense.vision.targets import EXCLUDED, NEGATIVE, POSITIVE, Target, check_disjoint, makeup, parse_targets
 from dietsense.vision.team import Team, joined
 from dietsense.weights import Weights, fetch
@@ -60,23 +60,23 @@ def train(
         if team.size > 1 and not recipe.is_paper:
             raise UsageError("torchrun applies to --preset paper. To spread this preset's encoding, use --scheduler.")
         runtime = replace(runtime, device=str(team.device))
-        examples, left_out, failed = read_examples(dataset, classes, recipe.is_paper, runtime)
+        examples, left_out = read_examples(dataset, classes, recipe.is_paper, runtime)
         _check_learnable(job.truth(examples), chosen, named=bool(targets))
         if recipe.is_paper:
             new = sum(not encoding.store.path(key).exists() for key in examples.keys)
             announce_time(recipe, len(examples.keys), new, team)
-        examples, unreadable = _encode(examples, encoding, team, runtime)
+        examples = _encode(examples, encoding, team, runtime)
         notes = _check_learnable(job.truth(examples), chosen, named=bool(targets))
         trainer = job.trainer(examples, team, runtime)
         model, validation = job.fit(examples, trainer)
         results = _results(model, *validation, trainer, notes)
-        results = replace(results, left_out=dataset.left_out | left_out, failed=failed | unreadable)
+        results = replace(results, left_out=dataset.left_out | left_out, failed=examples.photos.failed)
         if team.rank == 0:
             if out:
                 with run_folder(out, force) as folder:
                     model.write(folder)
                     results.write(folder)
-            shutil.rmtree(trainer.checkpoints, ignore_errors=True)
+            Store(trainer.checkpoints).empty()
     return model, results
 
 
@@ -115,10 +115,8 @@ class _Job:
         if recipe.is_paper:
             head, backbone, chances = PatchLearner(examples, split, recipe, trainer).learn(store, self.weights)
         else:
-            regions, members = (
-                load_regions(examples, store, trainer),
-                torch.from_numpy(makeup(self.classes, self.targets)),
-            )
+            regions = StoredRegions(examples.keys, store, trainer.runtime)
+            members = torch.from_numpy(makeup(self.classes, self.targets))
             head, chances = train_region_head(regions, examples, members, split, recipe.epochs or 0, trainer)
             backbone = {}
         validation = (truth[split[1].numpy()], chances.numpy())
@@ -136,13 +134,11 @@ class _Job:
         return model, validation
 
 
-def _encode(examples: Examples, encoding: Encoding, team: Team, runtime: Runtime) -> tuple[Examples, dict[str, str]]:
-    """Each process of the team encodes its share. Returns the examples that could be read, and the rest."""
-    share = dict(list(zip(examples.keys, examples.paths, strict=True))[team.rank :: team.size])
-    bad = {key: cause for own in team.gather(encode_photos(share, encoding, runtime)[1]) for key, cause in own.items()}
-    return examples.without(set(bad)), {
-        name: bad[key] for name, key in zip(examples.names, examples.keys, strict=True) if key in bad
-    }
+def _encode(examples: Examples, encoding: Encoding, team: Team, runtime: Runtime) -> Examples:
+    """Each process of the team encodes its share. Returns the examples that could be read."""
+    share = examples.photos.only(list(examples.photos.keys)[team.rank :: team.size])
+    failures = team.gather(encode_photos(share, encoding, runtime).failed)
+    return examples.failing({name: cause for failed in failures for name, cause in failed.items()})
 
 
 def _check_learnable(truth: np.ndarray, targets: list[Target], named: bool) -> list[str]:
@@ -155,7 +151,7 @@ def _check_learnable(truth: np.ndarray, targets: list[Target], named: bool) -> l
     described = listing(f"'{name}' {problem}" for name, problem in problems.items())
     if problems and (named or len(problems) == len(targets)):
         raise InputError(f"A food is learnt from photos with it and without it, but {described}.")
-    return [f"Cannot be learnt: {described}."] * bool(problems)
+    return [f"Cannot be learnt: {described}."] if problems else []
 
 
 def _best_threshold(truth: np.ndarray, probabilities: np.ndarray) -> float:
@@ -178,7 +174,7 @@ def _results(
         scores[target.name]["photo_ap"] = average_precision(labels == POSITIVE, chances)
     rows = [[name, model.training["positives"][name], own["f1"], own["photo_ap"]] for name, own in scores.items()]
     validation = {"photos": len(truth), "map": defined_mean(np.array([row[3] for row in rows])), "targets": scores}
-    used = "chose the epoch" if model.encoding.overlap is not None else "set the threshold"
+    used = "chose the epoch" if model.encoding.is_paper else "set the threshold"
     return Results(
         f"Vision model from {model.training['data']}",
         {"validation": validation, "threshold": model.threshold},

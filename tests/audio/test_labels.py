@@ -60,3 +60,22 @@ def test_class_folders_and_partitions():
     labels = read_labels([], [f"{part}/{food}/x.wav" for part in ("train", "test") for food in ("apple", "crisp")])
     assert labels.text("class", "test/crisp/x.wav") == "crisp"
     assert labels.test == {"test/apple/x.wav", "test/crisp/x.wav"}
+
+
+@pytest.mark.parametrize(
+    ("typed", "read"),
+    [(["03", "NA", "-", "n/a"], ["03", "", "", ""]), (["JS", "NA", "?", "KB"], ["JS", "NA", "", "KB"])],
+)
+def test_a_missing_speaker_is_no_speaker(typed, read):
+    labels = labels_of([["file", "speaker"], *zip(CLIPS, typed, strict=True)])
+    assert read_speakers(labels, "speaker", CLIPS).tolist() == read
+
+
+def test_compare_names_and_columns_beyond_eats_tasks():
+    clips = [f"train_{number:04}.wav" for number in range(1, 5)]
+    rows = [[clip, f"Prob0{n // 2}", ("Apple", "No_Food")[n % 2], f"{n}.5"] for n, clip in enumerate(clips)]
+    labels = labels_of([["file_name", "subject_id", "food_type", "crunch"], *rows], clips)
+    assert read_speakers(labels, "subject_id", clips).tolist() == ["Prob00", "Prob00", "Prob01", "Prob01"]
+    (food,), (note,) = read_targets(labels, clips, (), "subject_id", None)
+    assert food.name == "food_type"
+    assert note.endswith("crunch.")

@@ -2,16 +2,19 @@ import json
 import shutil
 from pathlib import Path
 
+import audmetric
 import numpy as np
+import pandas
 import pytest
 import soundfile
 from PIL import Image
 
 from benchmarks import plain
 from dietsense import audio
-from dietsense.audio import deep_spectrum, sweeping
+from dietsense.audio import deep_spectrum, folds
 from dietsense.audio.decoding import load_clip
 from dietsense.demo.sounds import write_eat_corpus
+from dietsense.tables import read_table
 from tests.helpers import read_csv, save_table
 
 TINY = "--net whisper-tiny"
@@ -46,7 +49,9 @@ def test_real_speech_with_real_weights(run, shared):
     run("audio extract clips --labels", source / "labels.csv")
     targets = run("audio loso --json").json["targets"]
     assert targets["emotion"]["uar"] > 0.75
-    assert -1 < targets["naturalness"]["ccc"] < 1
+    rated = pandas.read_csv("results/loso/predictions.csv").query("target == 'naturalness'")
+    expected = audmetric.concordance_cc(rated["truth"].astype(float), rated["prediction"].astype(float))
+    assert targets["naturalness"]["ccc"] == pytest.approx(expected, abs=1e-6)
 
 
 def test_extraction_does_only_what_is_new_and_keeps_the_rest(run, corpus):
@@ -146,6 +151,45 @@ def test_sweep_shares_passes_resumes_and_matches_loso(run, corpus, alexnet_weigh
     assert "optimistic" in Path("results/sweep/sweep.md").read_text()
     assert len(read_csv("results/sweep/sweep.csv")) == 11
     assert Path("results/sweep/heatmap-food_type.png").is_file()
-    monkeypatch.setattr(sweeping, "cross_validate", None)
+    monkeypatch.setattr(folds, "fit", None)
     assert run(*command).json == first
     assert len(passes) == 2 * 28
+
+
+def test_a_table_given_once_stays_with_the_features(run, corpus):
+    Path("EAT/labels").rename("tables")
+    run("audio extract EAT --labels tables/synthetic_train.csv", TINY)
+    run("audio extract EAT", TINY)
+    assert run("audio loso --json").json["speakers"] == 3
+    assert "Written without labels (7)" in run("audio export --bags").err
+
+
+def test_test_labels_in_another_spelling_are_scored_alike(run, eat, eat_features):
+    rows = [row for table in sorted(eat.glob("labels/*")) for row in read_table(table).rows]
+    for name, ending, speaker in (("clean", "", "09"), ("respelt", ".0", "1")):
+        lines = [["file", "speaker", "crisp"]]
+        for cells in (row.cells for row in rows):
+            is_test, value = "test" in cells["file_name"], str(int(cells["food_type"] == "Crisp"))
+            lines.append(
+                [cells["file_name"], *([speaker, value + ending] if is_test else [cells["subject_id"], value])]
+            )
+        save_table(name, lines)
+    clean, respelt = (
+        run("audio train", eat_features.folder, f"--labels {name}.csv --out {name} --json")
+        for name in ("clean", "respelt")
+    )
+    assert respelt.json["targets"]["crisp"]["uar"] == clean.json["targets"]["crisp"]["uar"] > 0.5
+    assert ["Speakers in both" in outcome.err for outcome in (clean, respelt)] == [False, True]
+
+
+def test_a_partitions_clips_never_take_another_partitions_labels(run, eat, eat_model):
+    for folder in ("train", "test"):
+        Path("corpus", folder).mkdir(parents=True)
+        shutil.copyfile(eat / f"audio/{folder}_001.wav", f"corpus/{folder}/001.wav")
+    rows = [["file", "food_type"], ["train/001.wav", "Crisp"], ["test/001.wav", "Apple"]]
+    save_table("corpus/labels", rows[:2])
+    assert run("audio predict", eat_model, "corpus/test --json").json["targets"] == {}
+    save_table("corpus/labels", rows)
+    assert run("audio predict", eat_model, "corpus/test --json").json["targets"]["food_type"]["uar"] == 1
+    run("audio predict", eat_model, "corpus --out both")
+    assert Path("both/submission.csv").read_text().startswith("'test/001.wav';")

@@ -122,3 +122,11 @@ def test_zones_come_from_the_participants_own_files():
     found = times()
     assert found["a/utc.m4a"] == found["a/summer.jpg"] == "2026-07-01 12:00:00"
     assert found["b/20260701_060000.m4a"] == found["c/20260701_060000.m4a"] == "2026-07-01 06:00:00"
+
+
+def test_a_lone_participants_table_may_name_them():
+    photo("a.jpg", "2026-03-02 12:00")
+    Path("study/b.dng").touch()
+    save_table("study/times", [["participant", "offset"], ["Study", "60"]])
+    assert times() == {"a.jpg": "2026-03-02 12:01:00"}
+    assert read_study("study").left_out == {"b.dng": "is in a format that is not read"}

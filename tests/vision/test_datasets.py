@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pyarrow
@@ -102,3 +103,19 @@ def test_targets():
         check_disjoint([meat, steak])
     with pytest.raises(UsageError, match="Did you mean banana"):
         parse_targets(["bananna"], classes)
+
+
+def test_the_class_list_as_it_may_be_saved_again(plates):
+    root = Path(shutil.copytree(plates, "copy"))
+    listed = root / "category_id.txt"
+    listed.write_text(listed.read_text().replace("\t", ","), "utf-16")
+    assert open_dataset(root).classes == open_dataset(plates).classes
+    listed.write_text("")
+    with pytest.raises(InputError, match="lists no class ids"):
+        open_dataset(root)
+
+
+def test_inspect_names_a_cut_photo(run, plates):
+    photo = min(Path(shutil.copytree(plates, "copy")).glob("Images/img_dir/test/*"))
+    photo.write_bytes(photo.read_bytes()[:2000])
+    assert f"{photo.name} is not a readable photo" in run("vision inspect copy", status=1).err

@@ -1,0 +1,42 @@
+"""Tasks on the workers of a Dask scheduler."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from typing import TypeVar
+
+from dietsense.errors import DietsenseError, UsageError
+
+log = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_KEPT = "Finished work is kept, and the same command goes on from there."
+
+
+def as_they_finish(
+    scheduler: str, task: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[tuple[int, Result]]:
+    """Yield each item's index and result. Dask redoes the work of a lost worker."""
+    try:
+        from distributed import Client, KilledWorker, as_completed
+    except ImportError as error:
+        raise UsageError("--scheduler needs Dask: install dietsense with its 'cluster' extra.") from error
+    try:
+        client = Client(scheduler, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise DietsenseError(f"No Dask scheduler answers at {scheduler}.") from error
+    with client:
+        if not client.nthreads():
+            log.warning("Waiting for workers: the scheduler at %s has none yet.", scheduler)
+        places = {future: index for index, future in enumerate(client.map(task, items, pure=False))}
+        for future in as_completed(places, loop=client.loop):
+            try:
+                yield places[future], future.result()
+            except KilledWorker as error:
+                raise DietsenseError(
+                    f"Workers keep dying on {items[places[future]]}. Give each more memory. {_KEPT}"
+                ) from error
+            except CancelledError as error:
+                raise DietsenseError(f"The scheduler at {scheduler} has gone. {_KEPT}") from error
