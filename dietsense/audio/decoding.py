@@ -1,7 +1,7 @@
 """Any recording as mono float samples, in blocks, so that length costs no memory."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import av
@@ -36,6 +36,10 @@ def open_audio(path: Path, max_hours: float = MAX_RECORDING_HOURS) -> Iterator[I
             yield container
     except (av.FFmpegError, FileNotFoundError, PermissionError) as error:
         raise BadFileError(f"is not readable audio ({error.strerror})") from error
+
+
+def open_clip(path: Path) -> AbstractContextManager[InputContainer]:
+    return open_audio(path, MAX_CLIP_HOURS)
 
 
 def stated_seconds(container: InputContainer) -> float:

@@ -1,6 +1,6 @@
 """One door to every network that turns samples into a bag of frames."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Protocol
 
@@ -37,10 +37,22 @@ def encode(
     return load_encoder(settings, runtime).encode(samples, [settings.layer])[0]
 
 
+def encode_all(
+    by_rate: Mapping[int, np.ndarray], features: Sequence[FeatureSettings], runtime: Runtime
+) -> list[np.ndarray]:
+    """One bag per setting, from a sound at each setting's rate. The layers of a network share a pass."""
+    bags: dict[FeatureSettings, np.ndarray] = {}
+    for settings in (settings for settings in features if settings not in bags):
+        shared = [other for other in features if settings.differences(other) in ([], ["layer"])]
+        encoded = load_encoder(settings, runtime).encode(by_rate[settings.sample_rate], [each.layer for each in shared])
+        bags.update(zip(shared, encoded, strict=True))
+    return [bags[settings] for settings in features]
+
+
 @once_per_process
 def _load(settings: FeatureSettings, runtime: Runtime) -> Encoder:
     arguments = (settings, _weights(settings, runtime), runtime.torch_device())
-    if settings.net in WHISPER_NETS:
+    if settings.is_whisper:
         from dietsense.audio.whisper import WhisperEncoder
 
         return WhisperEncoder(*arguments)

@@ -9,14 +9,14 @@ from functools import partial
 from pathlib import Path
 
 from dietsense.audio.corpus import find_tables
-from dietsense.audio.decoding import AUDIO_SUFFIXES, MAX_CLIP_HOURS, load_clip, open_audio
+from dietsense.audio.decoding import AUDIO_SUFFIXES, load_clip, open_clip
 from dietsense.audio.encoders import load_encoder, with_weights
 from dietsense.audio.features import INDEX, FeatureSet
-from dietsense.audio.settings import WHISPER_NETS, FeatureSettings
+from dietsense.audio.settings import FeatureSettings
 from dietsense.errors import InputError
 from dietsense.evaluation.results import Results
 from dietsense.files import PathLike, as_paths, atomic, content_hash, find_files, listing
-from dietsense.intake import take_in
+from dietsense.intake import Intake, take_in
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.store import Store
 from dietsense.tables import TABLE_SUFFIXES, Grid
@@ -59,30 +59,29 @@ def extract(
     if labels and not Path(labels).is_file():
         raise InputError(f"The table {labels} does not exist.")
     sets = [_open_set(Path(out), with_weights(each, runtime), files) for each in dict.fromkeys(wanted)]
-    extraction = encode_clips(files, sets, runtime)
+    intake = _encode_clips(files, sets, runtime)
+    for each in sets:
+        each.clips, each.failed, each.complete = intake.keys, intake.failed, True
     tables = [Path(labels).absolute()] if labels else find_tables(sources, sets[0].clips)
     for each in sets:
         if tables or not each.table_copies:
             each.sources = [str(path) for path in (tables if labels else sources)]
             each.table_copies = [_copy_table(table, each.folder) for table in tables]
         each.save()
-    return extraction
+    return Extraction(sets, intake.encoded, intake.failed)
 
 
-def encode_clips(files: dict[str, Path], sets: list[FeatureSet], runtime: Runtime) -> Extraction:
-    """Fill each set's store and its list of clips."""
-    intake = take_in(files, partial(open_audio, max_hours=MAX_CLIP_HOURS), runtime)
+def _encode_clips(files: dict[str, Path], sets: list[FeatureSet], runtime: Runtime) -> Intake:
+    intake = take_in(files, open_clip, runtime)
     passes: defaultdict[FeatureSettings, _Outputs] = defaultdict(list)
     for each in sets:
         passes[replace(each.settings, layer=None)].append((each.settings, each.store))
     for shared, outputs in passes.items():
         stage = f"Encoding with {' '.join(filter(None, (shared.net, shared.cmap)))}"
         encode = partial(_encode_clip, outputs, runtime.for_worker())
-        lanes = runtime.encoding_lanes(small=shared.net in WHISPER_NETS)
+        lanes = runtime.encoding_lanes(small=shared.is_whisper)
         intake = intake.fill(stage, [store for _, store in outputs], encode, runtime, lanes)
-    for each in sets:
-        each.clips, each.failed, each.complete = intake.keys, intake.failed, True
-    return Extraction(sets, intake.encoded, intake.failed)
+    return intake
 
 
 def _open_set(out: Path, settings: FeatureSettings, files: dict[str, Path]) -> FeatureSet:

@@ -9,7 +9,7 @@ from typing import Any, overload
 import numpy as np
 
 from dietsense.audio.corpus import find_tables, read_tables
-from dietsense.audio.settings import WHISPER_NETS, FeatureSettings
+from dietsense.audio.settings import FeatureSettings
 from dietsense.errors import InputError, UsageError
 from dietsense.files import PathLike, read_json, write_json
 from dietsense.models import check_version
@@ -30,7 +30,12 @@ class Features(ABC):
 
     @property
     @abstractmethod
-    def default_pooling(self) -> str: ...
+    def follows_position(self) -> bool:
+        """Whether a frame depends on its place in the clip, as Whisper's do."""
+
+    @property
+    def default_pooling(self) -> str:
+        return "mean-std" if self.follows_position else "random"
 
     @abstractmethod
     def frames(self, clip: str) -> np.ndarray:
@@ -104,8 +109,8 @@ class FeatureSet(Features):
         return Store(self.folder / f"bags-{str(self.settings.weights)[:12]}")
 
     @property
-    def default_pooling(self) -> str:
-        return "mean-std" if self.settings.net in WHISPER_NETS else "random"
+    def follows_position(self) -> bool:
+        return self.settings.is_whisper
 
     def frames(self, clip: str) -> np.ndarray:
         return self.store.get(self.clips[clip])

@@ -11,6 +11,7 @@ import numpy as np
 import dietsense
 from dietsense.audio.bags import MeanAndDeviation
 from dietsense.audio.experiment import Experiment
+from dietsense.audio.features import Features
 from dietsense.audio.pooling import Pooler, fit_scaling, reduction_notes, within_speakers
 from dietsense.audio.svm import C_VALUES, Machine, Readout, fit_machine
 from dietsense.audio.targets import Target
@@ -40,25 +41,44 @@ class Predictions:
     chosen: dict[str, float]
 
 
-def pool_once(experiment: Experiment) -> list[np.ndarray | None]:
-    """The vectors of the sets whose pooling fits nothing, and is therefore the same in every fold."""
-    return [
-        None if pooling.words else MeanAndDeviation().transform(features.bags(experiment.clips))
-        for features, pooling in zip(experiment.features, experiment.poolings, strict=True)
-    ]
+@dataclass(frozen=True)
+class Moments:
+    """Each clip's means and deviations, and its number of frames. They fit nothing, so all folds share them."""
+
+    vectors: np.ndarray
+    frames: np.ndarray
+
+    def of_one_length(self, among: np.ndarray) -> bool:
+        """Whether the middle 80% of the clips lie within a factor of two."""
+        short, long = np.quantile(self.frames[among], [0.1, 0.9])
+        return bool(long < 2 * short)
 
 
-def fit(experiment: Experiment, train: np.ndarray, pooled: list[np.ndarray | None], runtime: Runtime) -> Fitted:
+def pool_once(experiment: Experiment) -> list[Moments | None]:
+    """The moments of each set that has no codebook."""
+
+    def moments(features: Features) -> Moments:
+        bags = features.bags(experiment.clips)
+        vectors, frames = zip(*((MeanAndDeviation().transform([bag])[0], len(bag)) for bag in bags), strict=True)
+        return Moments(np.stack(vectors), np.array(frames))
+
+    sets = zip(experiment.features, experiment.poolings, strict=True)
+    return [None if pooling.words else moments(features) for features, pooling in sets]
+
+
+def fit(experiment: Experiment, train: np.ndarray, pooled: list[Moments | None], runtime: Runtime) -> Fitted:
     """Fit codebooks, scaling and one machine per target on the clips where `train` is true."""
     design, speakers = experiment.design, experiment.speakers
     training_clips = [clip for clip, used in zip(experiment.clips, train, strict=True) if used]
-    poolers, blocks = [], []
-    for features, pooling, block in zip(experiment.features, experiment.poolings, pooled, strict=True):
+    poolers, blocks, by_frames = [], [], []
+    for features, pooling, moments in zip(experiment.features, experiment.poolings, pooled, strict=True):
         pooler = pooling.pooler(design.seed, str(runtime.torch_device())).fit(features.bags(training_clips))
-        block = pooler.transform(features.bags(experiment.clips)) if block is None else block
+        block = moments.vectors if moments else pooler.transform(features.bags(experiment.clips))
+        at_risk = features.follows_position and not design.normalize
+        by_frames.append(at_risk and moments is not None and moments.of_one_length(train))
         poolers.append(pooler)
         blocks.append(within_speakers(block, speakers) if design.normalize and speakers is not None else block)
-    mean, scale = fit_scaling([block[train] for block in blocks])
+    mean, scale = fit_scaling([block[train] for block in blocks], by_frames)
     vectors = (np.hstack(blocks) - mean) / scale
     training = vectors[train]
     gram = training @ training.T
@@ -129,7 +149,7 @@ def _stored_fold(store: Store, speaker: str) -> dict[str, Any]:
 
 
 def _run_fold(
-    experiment: Experiment, pooled: list[np.ndarray | None], store: Store, runtime: Runtime, speaker: str
+    experiment: Experiment, pooled: list[Moments | None], store: Store, runtime: Runtime, speaker: str
 ) -> dict[str, Any]:
     train = np.asarray(experiment.speakers != speaker)
     fitted = fit(experiment, train, pooled, runtime)

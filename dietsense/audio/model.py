@@ -1,19 +1,24 @@
 """A trained audio model: feature settings, codebooks and one linear map."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from dietsense.audio.bags import BagOfFeatures
-from dietsense.audio.encoders import encode
+from dietsense.audio.decoding import as_samples
+from dietsense.audio.encoders import encode_all
 from dietsense.audio.pooling import Pooler, Pooling
 from dietsense.audio.settings import FeatureSettings
 from dietsense.audio.svm import Readout
 from dietsense.files import PathLike
 from dietsense.models import SavedModel, read_model
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+
+#: A clip within this factor of the training clips' median length is predicted whole.
+_LENGTH_FACTOR = 2
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,7 @@ class AudioModel(SavedModel):
     """Decision values are (pooled vector − mean) @ weights + bias.
 
     `training` records what the model saw: `clips` (content hashes), `speakers`, their column
-    `group`, the median `clip_seconds`, `c` and `seed`.
+    `group`, the median `clip_seconds`, `piece_seconds`, `c` and `seed`.
     """
 
     target: str
@@ -52,9 +57,41 @@ class AudioModel(SavedModel):
         pooled = np.hstack([pooler.transform(own) for pooler, own in zip(self.poolers, bags, strict=True)])
         return np.einsum("cf,fo->co", pooled - self.mean, self.weights) + self.bias
 
+    @property
+    def rates(self) -> list[int]:
+        """The sample rates that the networks need."""
+        return list(dict.fromkeys(settings.sample_rate for settings in self.features))
+
+    @property
+    def piece_seconds(self) -> float | None:
+        """The length to which unfamiliar clips are fitted. A model that states none takes every clip whole."""
+        return self.training.get("piece_seconds")
+
+    def needs_pieces(self, seconds: float) -> bool:
+        known = self.piece_seconds or seconds
+        return not known / _LENGTH_FACTOR <= seconds <= known * _LENGTH_FACTOR
+
+    def encode(self, by_rate: Mapping[int, np.ndarray], runtime: Runtime) -> list[np.ndarray]:
+        """A clip's (pieces, frames, features) bags, one array per feature set.
+
+        A clip of familiar length is one piece. Another is looped, or cut evenly, to the length of the training clips.
+        """
+        seconds, length = len(by_rate[self.rates[0]]) / self.rates[0], self.piece_seconds
+        if not (length and self.needs_pieces(seconds)):
+            return [bag[None] for bag in encode_all(by_rate, self.features, runtime)]
+        pieces = []
+        for start in np.linspace(0, max(0, seconds - length), math.ceil(seconds / length)):
+            sounds = {rate: _piece(own, int(start * rate), round(length * rate)) for rate, own in by_rate.items()}
+            pieces.append(encode_all(sounds, self.features, runtime))
+        return [np.stack(own) for own in zip(*pieces, strict=True)]
+
+    def decide(self, pieces: Sequence[np.ndarray]) -> np.ndarray:
+        """A clip's (outputs,) decision values, from what `encode` gave: the mean over its pieces."""
+        return self.decisions([list(own) for own in pieces]).mean(axis=0)
+
     def predict(self, samples: np.ndarray, rate: int, *, runtime: Runtime = DEFAULT_RUNTIME) -> Prediction:
         """Predict one clip from an array of samples."""
-        decisions = self.decisions([[encode(samples, rate, settings, runtime=runtime)] for settings in self.features])
+        decisions = self.decide(self.encode({own: as_samples(samples, rate, own) for own in self.rates}, runtime))[None]
         chances = dict(zip(self.classes, self.readout.probabilities(decisions)[0].tolist(), strict=False))
         return Prediction(self.readout.predict(decisions)[0].item(), chances)
 
@@ -83,6 +120,10 @@ class AudioModel(SavedModel):
     def _arrays(self) -> dict[str, np.ndarray]:
         codebooks = {key: getattr(pooler, name) for pooler, name, key in _codebook_arrays(self.poolers)}
         return {"mean": self.mean, "weights": self.weights, "bias": self.bias, **codebooks}
+
+
+def _piece(samples: np.ndarray, start: int, size: int) -> np.ndarray:
+    return np.resize(samples[start : start + size], size)
 
 
 def _codebook_arrays(poolers: Sequence[Pooler]) -> list[tuple[Pooler, str, str]]:

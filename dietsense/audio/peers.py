@@ -47,10 +47,12 @@ class TableFeatures(Features):
         self.clips = {clip: hashlib.sha256(bag.data).hexdigest() for clip, bag in self.by_clip.items()}
 
     @property
+    def follows_position(self) -> bool:
+        return self.step == WHISPER_STEP and next(iter(self.by_clip.values())).shape[1] in _WHISPER_WIDTHS
+
+    @property
     def default_pooling(self) -> str:
-        bags = list(self.by_clip.values())
-        from_whisper = self.step == WHISPER_STEP and bags[0].shape[1] in _WHISPER_WIDTHS
-        return "mean-std" if from_whisper or all(len(bag) == 1 for bag in bags) else "random"
+        return "mean-std" if all(len(bag) == 1 for bag in self.by_clip.values()) else super().default_pooling
 
     def frames(self, clip: str) -> np.ndarray:
         return self.by_clip[clip]

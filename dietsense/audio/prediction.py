@@ -1,17 +1,17 @@
 """Predict clips with a trained model, and score the ones that have labels."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dietsense.audio import eat
 from dietsense.audio.corpus import SPEAKER_COLUMNS, Labels, corpus_labels
-from dietsense.audio.decoding import AUDIO_SUFFIXES
+from dietsense.audio.decoding import AUDIO_SUFFIXES, load_clip, open_clip
 from dietsense.audio.encoders import with_weights
-from dietsense.audio.extraction import encode_clips
-from dietsense.audio.features import FeatureSet
 from dietsense.audio.model import AudioModel
 from dietsense.audio.scoring import score_target, summary, target_section
 from dietsense.audio.targets import read_speakers, read_target, target_column
@@ -20,6 +20,7 @@ from dietsense.errors import InputError
 from dietsense.evaluation.report import Section
 from dietsense.evaluation.results import Results
 from dietsense.files import PathLike, as_paths, find_files, listing
+from dietsense.intake import take_in
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.store import Store
 from dietsense.tables import Grid, find_column
@@ -46,21 +47,30 @@ def predict(
             known = corpus_labels(sources, files, None)
         except InputError as error:
             notes.append(f"Not scored: {error}")
-    sets = [FeatureSet(Store.cached("clips", asdict(s)).folder, with_weights(s, runtime)) for s in model.features]
-    failed = encode_clips(files, sets, runtime).failed
-    clips = sets[0].clips
-    if not clips:
-        raise InputError(f"No readable audio: {listing(f'{name} {cause}' for name, cause in failed.items())}.")
-    results = predict_bags(model, clips, [each.bags(clips) for each in sets], known)
+    stores = [
+        Store.cached("clips", {**asdict(with_weights(settings, runtime)), "pieces": model.piece_seconds})
+        for settings in model.features
+    ]
+    encode = partial(_encode_clip, model, stores, runtime.for_worker())
+    lanes = runtime.encoding_lanes(small=all(settings.is_whisper for settings in model.features))
+    clips = take_in(files, open_clip, runtime).fill("Encoding clips", stores, encode, runtime, lanes)
+    if not clips.keys:
+        raise InputError(f"No readable audio: {listing(map(' '.join, clips.failed.items()))}.")
+    keys = runtime.track("Predicting", clips.keys.values(), len(clips.keys))
+    decisions = np.stack([model.decide([store.get(key) for store in stores]) for key in keys])
+    results = report(model, clips.keys, decisions, known)
     scored = known.left_out if known and results.metrics["targets"] else {}
-    return replace(results, notes=notes + results.notes, left_out=scored, failed=failed)
+    return replace(results, notes=notes + results.notes, left_out=scored, failed=clips.failed)
 
 
-def predict_bags(
-    model: AudioModel, clips: dict[str, str], bags: Sequence[Sequence[np.ndarray]], labels: Labels | None
-) -> Results:
-    """`clips` maps names to content hashes, in the order of each feature set's `bags`."""
-    decisions = model.decisions(bags)
+def _encode_clip(model: AudioModel, stores: list[Store], runtime: Runtime, key: str, path: Path) -> None:
+    bags = model.encode({rate: load_clip(path, rate) for rate in model.rates}, runtime)
+    for store, pieces in zip(stores, bags, strict=True):
+        store.put(key, pieces)
+
+
+def report(model: AudioModel, clips: dict[str, str], decisions: np.ndarray, labels: Labels | None) -> Results:
+    """`clips` maps names to content hashes, in the order of the (clips, outputs) `decisions`."""
     predicted = model.readout.predict(decisions)
     columns = ["file", "prediction"]
     rows = [[clip, value] for clip, value in zip(clips, predicted.tolist(), strict=True)]

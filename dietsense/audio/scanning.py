@@ -15,10 +15,10 @@ import numpy as np
 
 import dietsense
 from dietsense.audio.decoding import open_audio, stated_seconds, stream_audio
-from dietsense.audio.encoders import load_encoder, with_weights
+from dietsense.audio.encoders import encode_all, with_weights
 from dietsense.audio.loudness import BANDS, Listener
 from dietsense.audio.model import AudioModel
-from dietsense.audio.settings import WHISPER_NETS, FeatureSettings
+from dietsense.audio.settings import FeatureSettings
 from dietsense.errors import InputError, UsageError
 from dietsense.intake import take_in
 from dietsense.runtime import Runtime, in_lanes
@@ -130,7 +130,7 @@ def _windows(steps: Iterable[_Step], length: int) -> Iterator[_Window]:
 
 
 def _steps(model: AudioModel, file: Path, length: int, step: float, runtime: Runtime) -> Iterator[_Step]:
-    rates = list(dict.fromkeys(settings.sample_rate for settings in model.features))
+    rates = model.rates
     streams = zip(*(_stretches(stream_audio(file, rate), round(length * step * rate)) for rate in rates), strict=False)
     with open_audio(file) as container:
         expected = int(np.ceil(stated_seconds(container) / (length * step)))
@@ -143,7 +143,7 @@ def _steps(model: AudioModel, file: Path, length: int, step: float, runtime: Run
             filled = {
                 rate: _filled(own, step * rate, audible, length) for rate, own in zip(rates, stretches, strict=True)
             }
-            bags = _encode(model, filled, runtime)
+            bags = encode_all(filled, model.features, runtime)
         for index, spectrum in enumerate(spectra):
             frames = [
                 _frames_at(bag, settings, index, step) for bag, settings in zip(bags, model.features, strict=False)
@@ -151,7 +151,7 @@ def _steps(model: AudioModel, file: Path, length: int, step: float, runtime: Run
             steps.append(_Step(audible[index], frames, bags, spectrum, min(step, seconds - index * step)))
         return steps
 
-    lanes = runtime.encoding_lanes(small=all(settings.net in WHISPER_NETS for settings in model.features))
+    lanes = runtime.encoding_lanes(small=all(settings.is_whisper for settings in model.features))
     for steps in runtime.track(file.name, in_lanes(steps_of, streams, lanes), expected):
         yield from steps
 
@@ -173,16 +173,6 @@ def _stretches(blocks: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
             rest = rest[size:]
     if len(rest):
         yield rest
-
-
-def _encode(model: AudioModel, by_rate: dict[int, np.ndarray], runtime: Runtime) -> list[np.ndarray]:
-    """One bag per feature set, with one pass for the layers of each network."""
-    bags: dict[FeatureSettings, np.ndarray] = {}
-    for settings in (settings for settings in model.features if settings not in bags):
-        shared = [other for other in model.features if settings.differences(other) in ([], ["layer"])]
-        encoded = load_encoder(settings, runtime).encode(by_rate[settings.sample_rate], [each.layer for each in shared])
-        bags.update(zip(shared, encoded, strict=True))
-    return [bags[settings] for settings in model.features]
 
 
 def _frames_at(bag: np.ndarray, settings: FeatureSettings, index: int, step: float) -> np.ndarray:

@@ -37,7 +37,7 @@ class FeatureSettings:
     weights: str | None = None
 
     def __post_init__(self) -> None:
-        defaults: dict[str, Any] = {} if self.net in WHISPER_NETS else dict(_PLOT_DEFAULTS)
+        defaults: dict[str, Any] = {} if self.is_whisper else dict(_PLOT_DEFAULTS)
         if self.net in PAPER_NETS:
             defaults["layer"] = "fc6"
         elif self.precision == "int8":
@@ -62,6 +62,10 @@ class FeatureSettings:
             raise UsageError(f"'{self.cmap}' is not a matplotlib colour map. The paper uses viridis and magma.")
 
     @property
+    def is_whisper(self) -> bool:
+        return self.net in WHISPER_NETS
+
+    @property
     def sample_rate(self) -> int:
         return self.rate or WHISPER_RATE
 
@@ -69,6 +73,10 @@ class FeatureSettings:
     def step(self) -> float:
         """Seconds from one frame to the next."""
         return self.hop or WHISPER_STEP
+
+    def seconds(self, frames: float) -> float:
+        """The time that so many frames cover."""
+        return float((frames - 1) * self.step + (self.window or self.step))
 
     @property
     def name(self) -> str:

@@ -9,7 +9,7 @@ from dietsense.audio.features import FeatureSet
 from dietsense.audio.folds import c_values, fit, pool_once
 from dietsense.audio.model import AudioModel
 from dietsense.audio.pooling import reduction_notes
-from dietsense.audio.prediction import predict_bags
+from dietsense.audio.prediction import report
 from dietsense.errors import UsageError
 from dietsense.evaluation.results import Results
 from dietsense.files import PathLike, listing
@@ -33,10 +33,14 @@ def train(
     model, notes = _fit_model(experiment, runtime)
     test = [clip for clip in sorted(experiment.labels.test) if all(clip in each.clips for each in experiment.features)]
     if test:
-        bags = [each.bags(test) for each in experiment.features]
-        results = predict_bags(
-            model, {clip: experiment.features[0].clips[clip] for clip in test}, bags, experiment.labels
-        )
+        first = _feature_sets(experiment)[0]
+        decisions = model.decisions([each.bags(test) for each in experiment.features])
+        results = report(model, {clip: first.clips[clip] for clip in test}, decisions, experiment.labels)
+        if odd := [clip for clip in test if model.needs_pieces(first.settings.seconds(len(first.frames(clip))))]:
+            notes.append(
+                f"Test clips far from the training clips' length ({len(odd)}): {listing(odd, 3)}. They are scored "
+                "whole here. `audio predict` fits them to that length, so its answers can differ."
+            )
     else:
         what = listing(model.classes) or "a quantity"
         row = [model.target, what, len(model.training["clips"]), f"{model.training['c']:g}"]
@@ -66,17 +70,24 @@ def _one_target(experiment: Experiment) -> Experiment:
     return replace(experiment, targets=experiment.targets[:1], notes=notes)
 
 
-def _fit_model(experiment: Experiment, runtime: Runtime) -> tuple[AudioModel, list[str]]:
+def _feature_sets(experiment: Experiment) -> list[FeatureSet]:
     sets = [each for each in experiment.features if isinstance(each, FeatureSet)]
     if len(sets) < len(experiment.features):
         raise UsageError("A model must encode new audio, so it needs features from `audio extract`, not a table.")
+    return sets
+
+
+def _fit_model(experiment: Experiment, runtime: Runtime) -> tuple[AudioModel, list[str]]:
+    sets = _feature_sets(experiment)
     fitted = fit(experiment, np.ones(len(experiment.clips), bool), pool_once(experiment), runtime)
     (target,), (machine,) = experiment.targets, fitted.machines
+    seconds = max(_median_seconds(each, experiment.clips) for each in sets)
     training = {
         "clips": sorted({sets[0].clips[clip] for clip in experiment.clips}),
         "group": experiment.group,
         "speakers": [] if experiment.speakers is None else np.unique(experiment.speakers).tolist(),
-        "clip_seconds": max(_median_seconds(each, experiment.clips) for each in sets),
+        "clip_seconds": seconds,
+        "piece_seconds": seconds if any(each.follows_position for each in sets) else None,
         "c": c_values(experiment)[machine.chosen],
         "seed": experiment.design.seed,
     }
@@ -92,5 +103,4 @@ def _fit_model(experiment: Experiment, runtime: Runtime) -> tuple[AudioModel, li
 
 def _median_seconds(features: FeatureSet, clips: list[str]) -> float:
     """The time that a typical clip's frames cover."""
-    frames, settings = np.median([len(bag) for bag in features.bags(clips)]), features.settings
-    return float((frames - 1) * settings.step + (settings.window or settings.step))
+    return features.settings.seconds(float(np.median([len(bag) for bag in features.bags(clips)])))

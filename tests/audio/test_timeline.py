@@ -68,9 +68,9 @@ def recording(path):
 
 def test_the_command_encodes_each_sound_once_and_writes_every_output(run, eat_model, monkeypatch, empty_cache):
     recording("r.wav")
-    encoded, encode = [], scanning._encode
+    encoded, encode = [], scanning.encode_all
     monkeypatch.setattr(
-        scanning, "_encode", lambda m, by_rate, r: encoded.append(len(by_rate[16000])) or encode(m, by_rate, r)
+        scanning, "encode_all", lambda by_rate, *rest: encoded.append(len(by_rate[16000])) or encode(by_rate, *rest)
     )
     save_table(
         "truth", [["file", "start", "end", "label"], ["r", "6", "0:00:14", "crisp"], ["r", "14", "20", "No_Food"]]
