@@ -1,9 +1,10 @@
 """Time and peak memory at 1× and 10× the size: python -m benchmarks.scale EMODB_AUDIO FOODSEG103 [JOB]
 
 Larger jobs repeat the real files with other bytes appended, so that each copy counts as new.
-Vision training starts from the encoded photos, with two epochs; the diary covers encoding photos.
+Vision training starts from the encoded photos; the diary covers encoding them.
 """
 
+import itertools
 import sys
 import tempfile
 from datetime import datetime, timedelta
@@ -18,10 +19,12 @@ from dietsense import audio, vision
 from dietsense.demo.sounds import RATE, sound, write_eat_corpus
 from dietsense.demo.study import save_with_time
 from dietsense.files import content_hash
+from dietsense.intake import take_in
 from dietsense.runtime import Runtime
 from dietsense.tables import Grid, write_csv
 from dietsense.vision.datasets import open_dataset
 from dietsense.vision.encoders import encode_photos
+from dietsense.vision.photos import open_image
 
 
 def copy(source, target, number):
@@ -32,42 +35,42 @@ def copy(source, target, number):
 
 def extraction(folder, times, speech):
     for number in range(times):
-        for clip in sorted(Path(speech).glob("*.wav"))[:50]:
+        for clip in sorted(Path(speech).glob("*.wav")):
             copy(clip, folder / "clips" / f"{number}-{clip.name}", number)
     return "audio", "extract", folder / "clips", "--net", "whisper-tiny"
 
 
 def training(folder, times, dataset):
     encoding, rows = vision.VisionModel.load().encoding, []
-    photos = {content_hash(photo.path): photo for photo in dataset.splits["train"]}
-    encode_photos({key: photo.path for key, photo in photos.items()}, encoding, Runtime())
+    photos = {photo.name: photo for photo in dataset.splits["train"]}
+    files = take_in({name: photo.path for name, photo in photos.items()}, open_image, Runtime())
+    keys = encode_photos(files, encoding, Runtime()).keys
     store = folder / "photos" / encoding.store.folder.name
     store.mkdir(parents=True)
-    for key, photo in photos.items():
+    for name, photo in photos.items():
         foods = ";".join(
             dataset.classes[n] for n, count in enumerate(Image.open(photo.mask).histogram()) if n and count
         )
         for number in range(times):
             twin = copy(photo.path, folder / "data" / f"{number}-{photo.path.name}", number)
-            (store / f"{content_hash(twin)}.safetensors").symlink_to(encoding.store.path(key))
+            (store / f"{content_hash(twin)}.safetensors").symlink_to(encoding.store.path(keys[name]))
             rows.append([twin.name, foods])
     write_csv(folder / "data" / "labels.csv", Grid(["file", "foods"], rows))
-    return "vision", "train", folder / "data", "--epochs", "2"
+    return "vision", "train", folder / "data"
 
 
 def diary(folder, times, dataset):
-    """Per day: six photos and a minute of sound."""
+    """Per participant: a week of five photos and five minutes of sound a day."""
     corpus, random = write_eat_corpus(folder / "eat", speakers=2, test_speakers=0, seconds=3), np.random.default_rng(0)
     audio.train(
         audio.extract(corpus, audio.FeatureSettings("whisper-tiny"), out=folder / "f").sets, out=folder / "model"
     )
-    for day in range(times):
-        start = datetime(2026, 3, 1, 8) + timedelta(days=day)
-        for index, photo in enumerate(dataset.splits["test"][6 * day : 6 * day + 6]):
-            save_with_time(
-                Image.open(photo.path), folder / f"study/p/{day}-{index}.jpg", start + timedelta(hours=2 * index)
-            )
-        soundfile.write(folder / f"study/p/{start:%Y%m%d_%H%M%S}.flac", sound("Apple", 60, 0, random), RATE)
+    photos = itertools.cycle(dataset.splits["test"])
+    for person, day in itertools.product(range(times), range(7)):
+        start, home = datetime(2026, 3, 1, 8) + timedelta(days=day), folder / "study" / str(person)
+        for meal in range(5):
+            save_with_time(Image.open(next(photos).path), home / f"{day}-{meal}.jpg", start + timedelta(hours=3 * meal))
+        soundfile.write(home / f"{start:%Y%m%d_%H%M%S}.flac", sound("Apple", 300, 0, random), RATE)
     return "diary", folder / "study", "--audio-model", folder / "model"
 
 

@@ -2,6 +2,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
@@ -12,6 +13,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 from dietsense import audio, vision
+from dietsense.errors import DietsenseError
 from dietsense.runtime import Runtime
 from tests.helpers import PAPER
 
@@ -46,6 +48,20 @@ def test_dask_gives_the_in_process_result_though_a_worker_is_killed(eat, eat_fea
         assert photo["foods"] == [pytest.approx(food, abs=1e-3) for food in expected[name]["foods"]]
 
 
+def test_a_scheduler_that_goes_is_a_plain_error():
+    with LocalCluster(
+        n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        address = cluster.scheduler_address
+
+        def close_part_way(stage, done, total):
+            if done == 1:
+                cluster.close()
+
+        with pytest.raises(DietsenseError, match="has gone"):
+            Runtime(scheduler=address, progress=close_part_way).map("Waiting", time.sleep, [0.2] * 50)
+
+
 def test_two_torchrun_processes_train_the_model_that_one_does(plates):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -59,11 +75,7 @@ def test_two_torchrun_processes_train_the_model_that_one_does(plates):
         "vision",
         "train",
         plates,
-        *options.split(),
-        "--device",
-        "cpu",
-        "--out",
-        "model",
+        *f"{options} --device cpu --out model".split(),
     ]
     loopback = {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | loopback)

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import random
+import signal
 import struct
 import subprocess
 import sys
@@ -13,9 +14,13 @@ from pathlib import Path
 
 import pytest
 
+from dietsense import audio
+from dietsense.audio import peers
 from dietsense.demo.sounds import write_eat_corpus
 from dietsense.demo.study import write_study
-from tests.helpers import DIETSENSE
+from dietsense.runtime import Runtime
+from dietsense.vision import examples
+from tests.helpers import DIETSENSE, save_table, toy_features
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
 
@@ -38,8 +43,9 @@ def inputs(tmp_path_factory, plates, eat_model):
     return {"corpus": corpus, "plates": plates, "study": write_study(root / "study"), "model": eat_model}
 
 
-def words(job, inputs):
-    return [word.format(**inputs) for word in JOBS[job][0].split()] + ["--json", "--quiet"]
+def words(job, inputs, out=True):
+    line = JOBS[job][0] if out else JOBS[job][0].partition(" --out")[0]
+    return [word.format(**inputs) for word in line.split()] + ["--json", "--quiet"]
 
 
 def outcome(run, job, inputs):
@@ -112,15 +118,52 @@ def test_a_full_disk_loses_nothing(job, clean, run, inputs, monkeypatch):
     assert outcome(run, job, inputs) == clean
 
 
-@pytest.mark.parametrize("job", ["extract"])
+@pytest.mark.parametrize("job", JOBS)
 def test_two_commands_share_one_store(job, clean, run, inputs):
+    line = [*DIETSENSE, *words(job, inputs, out=False)]
     environment = os.environ | {"OMP_WAIT_POLICY": "passive"}
-    both = [
-        subprocess.Popen([*DIETSENSE, *words(job, inputs)], stdout=subprocess.PIPE, env=environment) for _ in range(2)
-    ]
-    assert [json.loads(process.communicate()[0])["sets"][0]["clips"] for process in both] == [21, 21]
-    assert run(*map(Path, words(job, inputs))).json["encoded"] == 0
+    both = [subprocess.Popen(line, stdout=subprocess.PIPE, env=environment) for _ in range(2)]
+    printed = [json.loads(process.communicate()[0]) for process in both]
+    assert [process.returncode for process in both] == [0, 0]
+    if job == "extract":
+        assert run(*map(Path, words(job, inputs))).json["encoded"] == 0
+        assert outcome(run, job, inputs) == clean
+    else:
+        assert printed == [clean[0] if job == "train" else clean] * 2
+        assert len(list(Path().glob("results/*/report.html"))) == 2
+
+
+@pytest.mark.parametrize("job", ["extract"])
+def test_ctrl_c_is_quiet_and_loses_nothing(job, clean, run, inputs):
+    with subprocess.Popen(
+        [*DIETSENSE, *words(job, inputs)],
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while not stored(job) and process.poll() is None:
+            time.sleep(0.005)
+        process.send_signal(signal.SIGINT)
+        assert b"Traceback" not in process.communicate()[1]
+    assert process.returncode == 130
+    finished = stored(job)
     assert outcome(run, job, inputs) == clean
+    assert finished.items() <= stored(job).items()
+
+
+def test_a_stopped_loso_goes_on_from_its_finished_folds():
+    totals = []
+
+    def stop_once(stage, done, total):
+        if not done:
+            totals.append(total)
+        if done == 3 and len(totals) == 1:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        audio.loso(toy_features(), runtime=Runtime(progress=stop_once))
+    resumed, afresh = (audio.loso(toy_features(), runtime=Runtime(progress=stop_once)) for _ in range(2))
+    assert totals == [5, 2, 5]
+    assert (resumed.metrics, resumed.tables) == (afresh.metrics, afresh.tables)
 
 
 def test_the_cache_shows_its_size_and_clears_only_its_own(run, empty_cache, inputs):
@@ -145,22 +188,45 @@ def test_inputs_past_the_limits_are_refused_under_a_memory_cap(eat_model):
     Path("big.png").write_bytes(
         b"\x89PNG\r\n\x1a\n\0\0\0\r" + header + struct.pack(">I", zlib.crc32(header)) + b"\0\0\0\0IDAT"
     )
-    lines = [
-        f"audio timeline {eat_model} long.wav",
-        "audio extract clip.wav --net whisper-tiny",
-        "vision predict big.png",
-    ]
+    Path("study").mkdir()
+    for name in ("long.wav", "big.png"):
+        Path("study", name).symlink_to(Path(name).absolute())
+    with Path("huge.csv").open("wb") as file:
+        file.truncate(5 * 10**9)
+    Path("many").mkdir()
+    for number in range(12_001):
+        Path("many", f"{number}.wav").touch()
+    save_table("many/labels", [["file", "speaker", "kind"], *([n, n % 3, n % 2] for n in range(12_001))])
+    refusals = {
+        f"audio timeline {eat_model} long.wav": "48 h",
+        f"audio predict {eat_model} clip.wav": "1 h",
+        "audio extract clip.wav --net whisper-tiny": "1 h",
+        "audio plot clip.wav": "1 h",
+        "audio sweep many --net whisper-tiny": "12,000",
+        "audio sweep many --labels huge.csv": "50 MB",
+        "vision predict big.png": "200 megapixels",
+        "diary study": "200 megapixels",
+    }
     script = f"""
+import contextlib, io
 from dietsense.cli.main import main
-for line in {lines}:
-    try:
-        main(line.split())
-    except SystemExit as stop:
-        assert stop.code == 1
+for line, limit in {refusals}.items():
+    with contextlib.redirect_stderr(io.StringIO()) as said:
+        try:
+            main(line.split())
+        except SystemExit as stop:
+            print(stop.code, f"limit of {{limit}}" in said.getvalue())
 """
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (4 * 10**9,) * 2),
     )  # fmt: skip
-    for limit in ("48 h", "1 h", "200 megapixels"):
-        assert f"limit of {limit}" in done.stderr
+    assert [line for line in done.stdout.splitlines() if line[0].isdigit()] == ["1 True"] * len(refusals)
+
+
+def test_the_limits_on_training_photos_and_imported_values(run, plates, monkeypatch):
+    monkeypatch.setattr(examples, "MAX_PHOTOS", 17)
+    assert "18 training photos; training takes 1 to 17" in run("vision train", plates, status=1).err
+    monkeypatch.setattr(peers, "MAX_VALUES", 3)
+    save_table("frames", [["name", "x", "y"], ["a", 1, 2], ["b", 3, 4]])
+    assert "limit of 3 values" in run("audio loso frames.csv", status=1).err

@@ -30,6 +30,8 @@ def read_times(cells: Sequence[tuple[str, str]]) -> list[datetime]:
 
 
 def _read_time(text: str, place: str, day_first: bool) -> datetime:
+    if re.fullmatch(r"[3-6]\d{4}[.,]\d+", text):  # a spreadsheet's date without its format: days, and their fraction
+        return datetime(1899, 12, 30) + timedelta(seconds=round(86_400 * float(text.replace(",", "."))))
     spelled = re.sub(r"^(\d{4}):(\d\d):(\d\d)", r"\1-\2-\3", text)  # as EXIF viewers show it
     spelled = re.sub(r"(UTC|GMT) ?(?=[+-])", "", spelled)  # the parser would reverse the sign of UTC+2
     try:

@@ -130,3 +130,7 @@ def test_a_lone_participants_table_may_name_them():
     save_table("study/times", [["participant", "offset"], ["Study", "60"]])
     assert times() == {"a.jpg": "2026-03-02 12:01:00"}
     assert read_study("study").left_out == {"b.dng": "is in a format that is not read"}
+
+
+def test_a_spreadsheets_serial_date():
+    assert read_times([("46095,5208333333", "line 2")]) == [datetime(2026, 3, 14, 12, 30)]
