@@ -54,7 +54,7 @@ def test_typed_times(texts):
     assert read_times([(text, "line") for text in texts])[0] == datetime(2026, 3, 2, 14, 30)
 
 
-@pytest.mark.parametrize("text", ["02/03/2026 14:30", "2026-03-02", "14:30", "46083.6", "2026-03-02 14:30 CST", "soon"])
+@pytest.mark.parametrize("text", ["02/03/2026 14:30", "2026-03-02", "14:30", "46083", "2026-03-02 14:30 CST", "soon"])
 def test_ambiguous_times_are_refused(text):
     with pytest.raises(InputError, match=r"line 7.*YYYY-MM-DD"):
         read_times([(text, "line 7")])
