@@ -87,18 +87,21 @@ def destination(out: Path | None, force: bool, default: str) -> Path:
 
 def finish(results: "Results", out: Path | None, as_json: bool, skip_bad: bool = True) -> None:
     """Print the results, and exit with 1 if files were unreadable."""
+    from dietsense.evaluation.results import left_out_notes
+
     if as_json:
         print(json.dumps(results.record(), indent=1))
     else:
         print_grid(results.summary)
-    for note in results.notes:
+    errors = {} if skip_bad else results.failed
+    for note in (note for note in results.notes if note not in left_out_notes(errors)):
         say(f"Note: {note}")
     if out:
         say(f"Report: {out / 'report.html'}")
-    if results.failed and not skip_bad:
-        for name, cause in results.failed.items():
+    if errors:
+        for name, cause in errors.items():
             say(f"Error: {name} {cause}.")
-        say("The other files are done. Pass --skip-bad to accept that.")
+        say("The other files are done and saved. With --skip-bad, such a run exits with 0.")
         raise typer.Exit(1)
 
 

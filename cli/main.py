@@ -10,7 +10,9 @@ import dietsense
 from dietsense.cli import audio, cache, demo, diary, vision
 from dietsense.cli.console import claims, say
 from dietsense.cli.options import group
-from dietsense.errors import DietsenseError, UsageError
+from dietsense.errors import KEPT, DietsenseError, UsageError
+
+_INTERRUPTED = 130
 
 app = group("Tell what people eat, from photos and from sound.")
 app.command()(demo.demo)
@@ -42,11 +44,15 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         with claims:
             app(arguments, prog_name="dietsense")
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED:
+            say(f"Stopped. {KEPT}")
+        raise
     except DietsenseError as error:
         say(f"Error: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except (OSError, MemoryError) as error:
-        say(f"Error: {str(error) or 'out of memory'}. Finished work is kept, and the same command goes on from there.")
+        say(f"Error: {str(error) or 'out of memory'}. {KEPT}")
         sys.exit(1)
 
 

@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from typing import TypeVar
 
-from dietsense.errors import DietsenseError, UsageError
+from dietsense.errors import KEPT, DietsenseError, UsageError
 
 log = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-_KEPT = "Finished work is kept, and the same command goes on from there."
 
 
 def as_they_finish(
@@ -36,7 +34,7 @@ def as_they_finish(
                 yield places[future], future.result()
             except KilledWorker as error:
                 raise DietsenseError(
-                    f"Workers keep dying on {items[places[future]]}. Give each more memory. {_KEPT}"
+                    f"Workers keep dying on {items[places[future]]}. Give each more memory. {KEPT}"
                 ) from error
             except CancelledError as error:
-                raise DietsenseError(f"The scheduler at {scheduler} has gone. {_KEPT}") from error
+                raise DietsenseError(f"The scheduler at {scheduler} has gone. {KEPT}") from error

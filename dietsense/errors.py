@@ -1,5 +1,7 @@
 """The errors that a user can act on. Each message names the cause and, where there is one, the fix."""
 
+KEPT = "Finished work is kept, and the same command goes on from there."
+
 
 class DietsenseError(Exception):
     """Base of every error that dietsense raises on purpose."""

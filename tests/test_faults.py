@@ -143,7 +143,7 @@ def test_ctrl_c_is_quiet_and_loses_nothing(job, clean, run, inputs):
         while not stored(job) and process.poll() is None:
             time.sleep(0.005)
         process.send_signal(signal.SIGINT)
-        assert b"Traceback" not in process.communicate()[1]
+        assert process.communicate()[1].startswith(b"Stopped. Finished work is kept")
     assert process.returncode == 130
     finished = stored(job)
     assert outcome(run, job, inputs) == clean

@@ -97,7 +97,7 @@ def read_labels(tables: Sequence[Table], clips: Collection[str]) -> Labels:
             for clip, rows in matches.rows.items():
                 for row in rows:
                     _add(known, clip, column, (row.cells[column], row.place))
-    source = listing(table.name for table in tables) or "The corpus, which has no label table,"
+    source = listing(table.name for table in tables) or "The corpus (no label table)"
     if tables and not listed_in:
         raise InputError(f"No row of {source} names one of the clips, such as {next(iter(clips))}.")
     by_folder = {name: column for name, column in _folder_columns(clips).items() if not find_column(cells, name)}

@@ -108,9 +108,8 @@ def prepare(sources: FeatureSources, design: Design, *, needs_speakers: bool) ->
     """Everything that can be checked before any fitting is checked here."""
     features = open_features(sources, design)
     features = [features[0], *(_named_like(other, features[0]) for other in features[1:])]
-    labels = read_labels(
-        [read_table(design.labels)] if design.labels else features[0].label_tables(), features[0].clips
-    )
+    tables = [read_table(design.labels)] if design.labels else features[0].label_tables()
+    labels = read_labels(tables, [*features[0].clips, *features[0].failed])
     left_out = labels.left_out | {clip: cause for each in features for clip, cause in each.failed.items()}
     for each in features:
         others = {clip for other in features for clip in other.clips}

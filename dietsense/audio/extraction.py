@@ -99,7 +99,8 @@ def _open_set(out: Path, settings: FeatureSettings, files: dict[str, Path]) -> F
         raise InputError(f"{fresh.folder} holds features made with other {', '.join(differing)}. Choose another --out.")
     elif gone := earlier.clips.keys() - files.keys():
         log.warning(
-            "%s will list only the paths given now, without %d earlier clips such as %s. Their features are kept.",
+            "%s will list only the paths given now, without %d earlier clips such as %s. Their features are kept: "
+            "extract them again to list them. Give each corpus a features folder of its own.",
             *(settings.name, len(gone), min(gone)),
         )
     elif any(Path(source).suffix.lower() in TABLE_SUFFIXES for source in earlier.sources):

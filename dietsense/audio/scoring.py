@@ -57,7 +57,7 @@ def target_section(target: Target, predicted: np.ndarray, scores: dict[str, Any]
             "picks C on the scored clips."
         )
         if target.is_quantity:
-            text += " It has no correction for shrinkage."
+            text += " It can still be the lower one, as its predictions are not rescaled to the target's spread."
     return Section(target.name, text, tables, [picture])
 
 
@@ -72,5 +72,5 @@ def summary(targets: dict[str, dict[str, Any]]) -> Grid:
         rows.append([name, metric.upper(), scores[metric], scores["intervals"][metric], scores["clips"]])
         rows[-1] += [max(scores["by_c"].values())] if at_fixed_c else []
         rows[-1] += [scores.get("published_on_eat", {}).get(source) for source in sources]
-    columns += ["best fixed C"] if at_fixed_c else []
+    columns += ["at best fixed C"] if at_fixed_c else []
     return Grid(columns + [f"{source} on EAT" for source in sources], rows)

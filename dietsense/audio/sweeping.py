@@ -58,6 +58,9 @@ def sweep(
 ) -> Results:
     """Extract into `features` and score every row by LOSO. Finished clips and folds are not done again."""
     grid, design, sources = grid or Sweep(), design or Design(), as_paths(paths)
+    defaults = ["mean-std" if each.is_whisper else "random" for each in grid.settings()]
+    for words in grid.words or [design.pooling.words]:
+        replace(design.pooling, words=words).resolve(defaults)  # refuses sizes that no row would use
     _check_labels([source.absolute() for source in sources], design)
     settings, notes = _available(grid, runtime)
     combinations = _combinations(settings, grid.fusions)

@@ -18,6 +18,10 @@ from dietsense.tables import find_column, no_column
 
 TASKS = ("classification", "regression")
 _CLASS_NUMBER_SPAN = 10
+_NO_SPEAKERS = (
+    "Add one that says which person or session each clip is from, or name it with --group. "
+    "Without it, put some clips in a test partition: `audio train` scores those."
+)
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ def speaker_column(labels: Labels, group: str | None, *, required: bool) -> str 
     column = find_column(labels.cells, *([group] if group else SPEAKER_COLUMNS))
     if column is None and (group or required):
         usual = find_column(labels.cells, *SPEAKER_COLUMNS)
-        fix = f"Pass --group {usual}." if usual else "Name the speakers' column with --group, in a --labels table."
+        fix = f"Pass --group {usual}." if usual else _NO_SPEAKERS
         raise no_column(labels.source, group or "speaker", labels.cells, fix)
     return column
 

@@ -45,7 +45,8 @@ def train(
         what = listing(model.classes) or "a quantity"
         row = [model.target, what, len(model.training["clips"]), f"{model.training['c']:g}"]
         results = Results("", {"targets": {}}, Grid(["target", "predicts", "training clips", "C"], [row]))
-        notes.append("There is no test partition, so there is no score. `dietsense audio loso` gives one.")
+        advice = "`dietsense audio loso` gives one" if experiment.group else "For one, use train and test folders"
+        notes.append(f"There is no test partition, so there is no score. {advice}.")
     results = replace(
         results,
         title=f"Audio model: {model.target} from {experiment.name}",

@@ -106,17 +106,16 @@ def build_diary(
         findings.listen(audio_model, recordings, background, runtime)
     if photos:
         findings.look(vision_model, photos, settings.photos, runtime)
-    participants = []
+    participants, unheard = [], set() if audio_model else {file.participant for file in recordings.values()}
     for name in found.participants:
         meals, review = find_meals(
             findings.photos[name], findings.episodes[name], findings.recordings[name], 60 * settings.gap
         )
-        participants.append(Participant(name, meals, findings.recordings[name], review))
+        participants.append(Participant(name, meals, findings.recordings[name], review, name in unheard))
     tables = diary_tables(participants, {target.name: target.id for target in vision_model.targets})
-    tables["files.csv"] = Grid(
-        ["participant", "file", "time", "utc_offset", "time_source"],
-        [[f.participant, f.name, clock(f.moment), utc_offset_hours(f.moment), f.source] for f in found.files],
-    )
+    timed = [[f.participant, f.name, clock(f.moment), utc_offset_hours(f.moment), f.source] for f in found.files]
+    untimed = [[participant, name, None, None, None] for participant, name in found.untimed]
+    tables["files.csv"] = Grid(["participant", "file", "time", "utc_offset", "time_source"], [*timed, *untimed])
     models = {"vision": vision_model.fingerprint(), "audio": audio_model and audio_model.fingerprint()}
     return Diary(
         "Food diary",

@@ -41,10 +41,13 @@ class Day:
 
 @dataclass(frozen=True)
 class Participant:
+    """`unheard` marks one whose recordings were not analysed."""
+
     name: str
     meals: list[Meal]
     recordings: Sequence[Span]
     review: list[tuple[Span, str]]
+    unheard: bool = False
 
     def days(self) -> dict[date, Day]:
         days: defaultdict[date, Day] = defaultdict(Day)
@@ -101,7 +104,7 @@ def diary_tables(participants: Sequence[Participant], class_ids: Mapping[str, in
             ]
         for when, day in person.days().items():
             unreported = sum(meal.possibly_unreported for meal in day.meals.values())
-            amounts = (day.window_hours, day.eating_minutes, day.recorded_hours)
+            amounts = (day.window_hours, day.eating_minutes, None if person.unheard else day.recorded_hours)
             days.append([person.name, str(when), len(day.meals), unreported, *(_round(a, 3) for a in amounts)])
         review += [[person.name, clock(span.start), span.file, reason] for span, reason in person.review]
     key_columns = ["participant", "meal", "time", "duration"]

@@ -65,7 +65,9 @@ def read_overrides(path: PathLike, files: Collection[str], alone: str | None) ->
     )
     folders = {str(folder) for name in files for folder in PurePosixPath(name).parents if folder.name}
     indexes = (FileIndex(files, AUDIO_SUFFIXES | PHOTO_SUFFIXES), FileIndex(folders, ()))
-    overrides = Overrides()
+    unread = (column for column in table.columns if not any(find_column([column], *own) for own in _COLUMNS.values()))
+    cause = f"is not a column that the diary reads ({', '.join(_COLUMNS)})"
+    overrides = Overrides(left_out={f"'{column}' ({table.name})": cause for column in unread})
     for row in rows:
         cells = row.cells
         if alone and cells["participant"].casefold() == alone.casefold():

@@ -1,6 +1,7 @@
 """A study's files, each with its participant and its time."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from pathlib import Path
@@ -13,6 +14,7 @@ from dietsense.files import PathLike, find_files, listing, relative_name, walk
 from dietsense.tables import TABLE_SUFFIXES
 from dietsense.vision.photos import PHOTO_SUFFIXES
 
+_KINDS = frozenset({"photo", "picture", "image", "dcim", "recording", "audio", "sound"})
 #: Photos and recordings that a diary must not pass over in silence.
 _UNREAD = frozenset(
     {".dng", ".cr2", ".cr3", ".nef", ".arw", ".gif", ".jxl", ".wma", ".dss", ".ds2", ".mov", ".mkv", ".avi"}
@@ -55,8 +57,11 @@ class TimedFile:
 
 @dataclass(frozen=True)
 class Study:
+    """`untimed` has the (participant, name) of each file that is left out for want of a time."""
+
     participants: list[str]
     files: list[TimedFile]
+    untimed: list[tuple[str, str]]
     left_out: dict[str, str]
     failed: dict[str, str]
 
@@ -69,13 +74,13 @@ class _Stamped:
 
 
 def read_study(folder: PathLike, table: PathLike | None = None, zone: tzinfo | None = None) -> Study:
-    """Each subfolder is a participant. A folder without subfolders is a single participant."""
+    """Each subfolder is a participant. A folder without such subfolders is a single participant."""
     folder = Path(folder)
     if folder.is_file():
         raise InputError(f"{folder} is a file. A study is a folder with a subfolder per participant.")
     paths = find_files(folder, PHOTO_SUFFIXES | AUDIO_SUFFIXES, "photos or recordings")
     table = table or _find_table(folder)
-    alone = None if any("/" in name for name in paths) else folder.resolve().name
+    alone = folder.resolve().name if _is_one_participant(paths) else None
     overrides = read_overrides(table, paths, alone) if table else Overrides()
     by_participant: defaultdict[str, list[_Stamped]] = defaultdict(list)
     left_out, failed = dict(overrides.left_out), {}
@@ -89,7 +94,7 @@ def read_study(folder: PathLike, table: PathLike | None = None, zone: tzinfo | N
             own.append(_stamped(name, path, overrides, zone))
         except BadFileError as error:
             failed[name] = str(error)
-    files = []
+    files, untimed = [], []
     for participant, stamped in by_participant.items():
         offsets = [s.time for file in stamped for s in file.stamps[:1] if s.time.tzinfo and not s.universal]
         offsets += [time for file in stamped for time in _implied_offset(file.stamps)]
@@ -98,9 +103,23 @@ def read_study(folder: PathLike, table: PathLike | None = None, zone: tzinfo | N
             placed = _place(file, offsets)
             if isinstance(placed, str):
                 left_out[file.name] = placed
+                untimed.append((participant, file.name))
             else:
                 files.append(TimedFile(file.name, paths[file.name], participant, *placed))
-    return Study(list(by_participant), files, left_out | overrides.unused(), failed)
+    return Study(list(by_participant), files, untimed, left_out | overrides.unused(), failed)
+
+
+def _is_one_participant(names: Collection[str]) -> bool:
+    """Folders such as `photos` and `recordings` are kinds of file, not people."""
+    tops = {name.split("/")[0] for name in names if "/" in name}
+    if any(top.casefold().removesuffix("s") not in _KINDS for top in tops):
+        return False
+    if deeper := next((name for name in names if name.count("/") > 1), None):
+        raise InputError(
+            f"The study's folders ({listing(sorted(tops))}) are not participants, and it is unclear whose {deeper} is. "
+            "Put each participant's files in one folder of their own, at the top of the study."
+        )
+    return True
 
 
 def _find_table(folder: Path) -> Path | None:
@@ -152,8 +171,8 @@ def _place(file: _Stamped, offsets: list[datetime]) -> tuple[Moment, str] | str:
         if time.tzinfo is None:
             time = time.replace(tzinfo=zone or UTC)
             if time.utcoffset() != time.replace(fold=1).utcoffset():
-                return "has a time in the hour when the clocks change; give it with its UTC offset in the table"
+                return "has a time in the hour when the clocks change; give it with its UTC offset in times.csv"
         elif zone is None:
             continue
         return Moment(time.astimezone(UTC), zone), stamp.source
-    return "has a time in UTC only; pass --timezone" if file.stamps else "has no time; give one in the table"
+    return "has a time in UTC only; pass --timezone" if file.stamps else "has no time; give one in times.csv"

@@ -46,6 +46,12 @@ def parse_targets(specs: str | Sequence[str], classes: Mapping[int, str], known:
             return [classes[ids[key]]]
         if found := [classes[ids[own]] for own in map(column_key, groups.get(key, ())) if own in ids]:
             return found
+        if key in groups:
+            own = ",".join(list(classes.values())[:2])
+            raise UsageError(
+                f"'{key}' stands for {listing(groups[key])}, and the data has none of them. "
+                f"Name your own classes, as in --target {key}={own}."
+            )
         close = get_close_matches(name.casefold(), [*classes.values(), *groups], n=3)
         advice = f"Did you mean {' or '.join(close)}?" if close else f"Its classes: {listing(classes.values(), 12)}."
         raise UsageError(f"The data has no class '{name.strip()}'. {advice}")
@@ -60,11 +66,8 @@ def parse_targets(specs: str | Sequence[str], classes: Mapping[int, str], known:
         if not name or not members or any(column_key(name) == column_key(other.name) for other in targets):
             raise UsageError(f"--target '{spec}' needs a name of its own and classes, as in fruit=apple,banana.")
         if len(members) == 1:
-            targets.append(
-                Target(
-                    members[0] if column_key(name) in ids and not equals else name, ids[column_key(members[0])], members
-                )
-            )
+            spelled = members[0] if column_key(name) in ids and not equals else name
+            targets.append(Target(spelled, ids[column_key(members[0])], members))
         else:
             targets.append(Target(name, max([*classes, *(other.id for other in targets)]) + 1, members))
     return targets

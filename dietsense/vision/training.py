@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from difflib import get_close_matches
 
 import numpy as np
 import torch
@@ -29,6 +30,8 @@ from dietsense.vision.regions import StoredRegions
 from dietsense.vision.targets import EXCLUDED, NEGATIVE, POSITIVE, Target, check_disjoint, makeup, parse_targets
 from dietsense.vision.team import Team, joined
 from dietsense.weights import Weights, fetch
+
+_FEW_PHOTOS = 5
 
 
 def train(
@@ -67,6 +70,7 @@ def train(
             announce_time(recipe, len(examples.keys), new, team)
         examples = _encode(examples, encoding, team, runtime)
         notes = _check_learnable(job.truth(examples), chosen, named=bool(targets))
+        notes += _thin_notes(job.truth(examples), chosen)
         trainer = job.trainer(examples, team, runtime)
         model, validation = job.fit(examples, trainer)
         results = _results(model, *validation, trainer, notes)
@@ -152,6 +156,20 @@ def _check_learnable(truth: np.ndarray, targets: list[Target], named: bool) -> l
     if problems and (named or len(problems) == len(targets)):
         raise InputError(f"A food is learnt from photos with it and without it, but {described}.")
     return [f"Cannot be learnt: {described}."] if problems else []
+
+
+def _thin_notes(truth: np.ndarray, targets: list[Target]) -> list[str]:
+    """Name the foods with few photos, and those among them that look like a misspelling of another."""
+    counts = {target.name: int((own == POSITIVE).sum()) for target, own in zip(targets, truth.T, strict=True)}
+    thin = [name for name, count in counts.items() if 0 < count < _FEW_PHOTOS]
+    notes = [f"Foods in fewer than {_FEW_PHOTOS} photos are hard to learn ({len(thin)}): {listing(thin)}."]
+    for name in thin:
+        commoner = {other.casefold(): other for other, count in counts.items() if count > counts[name]}
+        for close in get_close_matches(name.casefold(), commoner, n=1, cutoff=0.88):
+            notes.append(
+                f"'{name}' and '{commoner[close]}' are learnt as two foods. If they are one, spell it one way."
+            )
+    return notes if thin else []
 
 
 def _best_threshold(truth: np.ndarray, probabilities: np.ndarray) -> float:

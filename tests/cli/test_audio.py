@@ -61,6 +61,7 @@ def test_extraction_does_only_what_is_new_and_keeps_the_rest(run, corpus):
     Path("EAT/audio/empty.wav").touch()
     outcome = run("audio extract EAT --json", TINY, status=1)
     assert outcome.json["encoded"] == 1
+    assert outcome.err.count("empty.wav") == 1
     assert "empty.wav is empty" in outcome.err
     assert run("audio extract EAT --json --skip-bad", TINY).json["encoded"] == 0
     run("audio extract EAT/audio/train_002.wav --out alone", TINY)

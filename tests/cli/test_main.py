@@ -17,6 +17,7 @@ def test_help_imports_nothing_heavy():
         ("audio extract nowhere", 1, "does not exist"),
         ("audio extract --net whisper-base --cmap magma", 2, "does not apply"),
         ("audio extract --cmap rainbows", 2, "not a matplotlib colour map"),
+        ("audio sweep --net whisper-tiny --words 9", 2, "apply only to --pooling"),
         ("audio loso", 1, "audio extract"),
         ("audio loso --pooling max", 2, "--pooling"),
         ("audio predict nothing", 1, "not a model"),

@@ -87,6 +87,9 @@ def test_photos_alone_need_no_training(run, planted):
     outcome = run("diary", planted / "study", "--json")
     assert [meal["audio"] for meal in outcome.json["meals"]] == ["no recording"] * 4
     assert "needs --audio-model" in outcome.err
+    assert [day["recorded_hours"] for day in outcome.json["days"]] == [None, None]
+    files = pandas.read_csv("results/diary/files.csv")
+    assert files[files["time"].isna()]["file"].tolist() == ["01/no time.jpg"]
 
 
 def test_the_report_holds_no_metadata(planted):

@@ -134,3 +134,18 @@ def test_a_lone_participants_table_may_name_them():
 
 def test_a_spreadsheets_serial_date():
     assert read_times([("46095,5208333333", "line 2")]) == [datetime(2026, 3, 14, 12, 30)]
+
+
+def test_folders_for_kinds_of_file_are_not_participants():
+    photo("Photos/a.jpg", "2026-03-02 12:00")
+    m4a("recordings/20260302_120000.m4a")
+    assert read_study("study").participants == ["study"]
+    photo("Photos/p02/a.jpg", "2026-03-02 12:00")
+    with pytest.raises(InputError, match="not participants"):
+        read_study("study")
+
+
+def test_a_column_that_is_not_read_is_named():
+    photo("p/a.jpg")
+    save_table("study/times", [["file", "time", "correction"], ["a", "2026-03-02 08:00", "-90"]])
+    assert list(read_study("study").left_out) == ["'correction' (times.csv)"]

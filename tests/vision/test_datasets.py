@@ -101,6 +101,8 @@ def test_targets():
     assert (fruit.id, meat.id, steak.id, steak.name) == (49, 50, 46, "steak")
     with pytest.raises(UsageError, match="both 'meat' and 'steak'"):
         check_disjoint([meat, steak])
+    with pytest.raises(UsageError, match="bakery=apple,banana"):
+        parse_targets(["bakery"], classes)
     with pytest.raises(UsageError, match="Did you mean banana"):
         parse_targets(["bananna"], classes)
 

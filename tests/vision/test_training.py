@@ -68,6 +68,15 @@ def test_class_folders_train_and_training_photos_are_never_scored(plates):
         vision.train("data", [f"all={','.join(f'kind {n}' for n in range(6))}"])
 
 
+def test_thin_and_misspelt_foods_are_named(plates):
+    photos = sorted(plates.glob("Images/img_dir/train/*"))
+    foods = ["brocoli", *["Broccoli"] * 8, *["rice"] * 9]
+    table = save_table("labels", [["file", "foods"], *zip((photo.name for photo in photos), foods, strict=True)])
+    notes = vision.train(photos[0].parent, recipe=QUICK, labels=table)[1].notes
+    assert notes[1].endswith("(1): brocoli.")
+    assert notes[2].startswith("'brocoli' and 'Broccoli'")
+
+
 def test_the_backbone_changes_only_in_the_second_phase(plates):
     pretrained = {name: tensor.numpy() for name, tensor in fetch("resnet34", None).tensors().items()}
     frozen, _ = vision.train(plates, ["rice"], replace(PAPER, finetune_epochs=0))
