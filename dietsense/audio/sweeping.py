@@ -59,7 +59,8 @@ def sweep(
     """Extract into `features` and score every row by LOSO. Finished clips and folds are not done again."""
     grid, design, sources = grid or Sweep(), design or Design(), as_paths(paths)
     defaults = ["mean-std" if each.is_whisper else "random" for each in grid.settings()]
-    for words in grid.words or [design.pooling.words]:
+    sizes: list[int | None] = [*grid.words] or [design.pooling.words]
+    for words in sizes:
         replace(design.pooling, words=words).resolve(defaults)  # refuses sizes that no row would use
     _check_labels([source.absolute() for source in sources], design)
     settings, notes = _available(grid, runtime)
@@ -70,7 +71,7 @@ def sweep(
     for names in combinations:
         members = [sets[name] for name in names]
         has_codebook = any((design.pooling.method or each.default_pooling) in CODEBOOKS for each in members)
-        for words in grid.words if grid.words and has_codebook else [design.pooling.words]:
+        for words in sizes if has_codebook else [None]:
             pooling = replace(design.pooling, words=words) if has_codebook else Pooling(design.pooling.method)
             experiment = prepare(members, replace(design, pooling=pooling), needs_speakers=True)
             predictions, notices = cross_validate(experiment, runtime, keep=Path(features) / ".sweep")
