@@ -35,7 +35,13 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
     """Write named arrays as safetensors with a checksum, whole or not at all."""
     plain = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     with atomic(path) as scratch:
-        scratch.write_bytes(safetensors.numpy.save({**plain, "crc32": _checksum(plain)}))
+        scratch.touch()
+        usual_mode = scratch.stat().st_mode
+        try:
+            safetensors.numpy.save_file({**plain, "crc32": _checksum(plain)}, scratch)  # `save` would copy twice
+        except safetensors.SafetensorError as error:
+            raise OSError(f"Cannot write in {path.parent}: {str(error).rpartition(': ')[2]}") from error
+        scratch.chmod(usual_mode)  # safetensors makes the file private, which would shut others out of a store
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray] | None:

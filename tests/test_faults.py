@@ -1,6 +1,5 @@
 """Kills, a full disk, damaged files, two commands at once, and inputs past the limits."""
 
-import errno
 import json
 import os
 import random
@@ -102,17 +101,23 @@ def test_a_kill_and_a_truncated_file_lose_nothing(job, clean, run, inputs):
 
 @pytest.mark.parametrize("job", JOBS)
 def test_a_full_disk_loses_nothing(job, clean, run, inputs, monkeypatch):
-    write = Path.write_bytes
+    import resource
 
-    def write_until_full(path, data):
-        if len(stored(job)) < 2:
-            return write(path, data)
-        write(path, data[: len(data) // 2])
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    usual, rename = resource.getrlimit(resource.RLIMIT_FSIZE), Path.replace
 
-    with monkeypatch.context() as patch:
-        patch.setattr(Path, "write_bytes", write_until_full)
-        assert "No space left" in run(*map(Path, words(job, inputs)), status=1).err
+    def rename_until_full(source, target):
+        """From the second stored file on, the kernel cuts every write short."""
+        rename(source, target)
+        if len(stored(job)) >= 2:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (100, usual[1]))
+
+    try:
+        with monkeypatch.context() as patch:
+            patch.setattr(Path, "replace", rename_until_full)
+            said = run(*map(Path, words(job, inputs)), status=1).err
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert "File too large" in said
     assert len(stored(job)) in (2, 3)  # two clips are encoded at a time
     assert not list(Path().rglob("*.partial"))
     assert outcome(run, job, inputs) == clean

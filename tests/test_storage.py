@@ -38,6 +38,12 @@ def test_no_damaged_entry_is_read(tmp_path):
         store.get("key")
 
 
+def test_a_stored_file_has_the_permissions_of_any_other(tmp_path):
+    Store(tmp_path).put("key", np.zeros(1))
+    Path("plain").touch()
+    assert Store(tmp_path).path("key").stat().st_mode == Path("plain").stat().st_mode
+
+
 def write(out, names, force=False):
     with run_folder(out, force) as folder:
         for name in names:

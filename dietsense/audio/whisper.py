@@ -9,12 +9,13 @@ from torch.nn.functional import gelu
 from transformers import WhisperConfig, WhisperFeatureExtractor
 from transformers.models.whisper import modeling_whisper
 
-from dietsense.audio.settings import WHISPER_RATE, FeatureSettings
+from dietsense.audio.settings import WHISPER_RATE, WHISPER_STEP, FeatureSettings
 from dietsense.inference import Forward
 from dietsense.weights import Weights, load_into
 
 #: Width, layers and attention heads.
 SIZES = {"whisper-tiny": (384, 4, 6), "whisper-base": (512, 6, 8), "whisper-small": (768, 12, 12)}
+_FRAME = round(WHISPER_STEP * WHISPER_RATE)
 _LONGEST = 30 * WHISPER_RATE
 _SHORTEST = round(0.16 * WHISPER_RATE)
 
@@ -38,17 +39,22 @@ class WhisperEncoder:
         }
         load_into(self.network, state, settings.net)
         self.network.to(device)
+        self.features = (depth + 1) * width
         self.log_mel = WhisperFeatureExtractor()
         self.forward = Forward(self._hidden_states, device)
 
     def encode(self, samples: np.ndarray, layers: Sequence[str | None]) -> list[np.ndarray]:
         """A single (frames, (layers + 1) × width) float16 array. Past 30 s, a clip is cut in equal parts."""
         samples = np.pad(samples, (0, max(0, _SHORTEST - len(samples))))
-        frames = []
-        for part in np.array_split(samples, -(-len(samples) // _LONGEST)):
+        parts = np.array_split(samples, -(-len(samples) // _LONGEST))
+        # One array from the start: an hour's frames are too large to join afterwards.
+        frames, done = np.empty((len(samples) // _FRAME + len(parts), self.features), np.float16), 0
+        for part in parts:
             mel = self.log_mel(part, sampling_rate=WHISPER_RATE, padding="longest", return_tensors="pt")
-            frames.append(self.forward(mel.input_features).half().numpy())
-        return [np.concatenate(frames)]
+            own = self.forward(mel.input_features).half().numpy()
+            frames[done : done + len(own)] = own
+            done += len(own)
+        return [frames[:done]]
 
     def _hidden_states(self, mel: Tensor) -> Tensor:
         """What transformers calls `hidden_states`, side by side, with position embeddings cut to fit."""
