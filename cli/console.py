@@ -94,8 +94,10 @@ def finish(results: "Results", out: Path | None, as_json: bool, skip_bad: bool =
     else:
         print_grid(results.summary)
     errors = {} if skip_bad else results.failed
-    for note in (note for note in results.notes if note not in left_out_notes(errors)):
-        say(f"Note: {note}")
+    said_as_errors = set(left_out_notes(errors))
+    for note in results.notes:
+        if note not in said_as_errors:
+            say(f"Note: {note}")
     if out:
         say(f"Report: {out / 'report.html'}")
     if errors:

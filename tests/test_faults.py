@@ -131,6 +131,7 @@ def test_two_commands_share_one_store(job, clean, run, inputs):
     printed = [json.loads(process.communicate()[0]) for process in both]
     assert [process.returncode for process in both] == [0, 0]
     if job == "extract":
+        assert [own["sets"][0]["clips"] for own in printed] == [21, 21]
         assert run(*map(Path, words(job, inputs))).json["encoded"] == 0
         assert outcome(run, job, inputs) == clean
     else:

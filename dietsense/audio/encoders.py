@@ -1,6 +1,6 @@
 """One door to every network that turns samples into a bag of frames."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Protocol
 
@@ -47,6 +47,11 @@ def encode_all(
         encoded = load_encoder(settings, runtime).encode(by_rate[settings.sample_rate], [each.layer for each in shared])
         bags.update(zip(shared, encoded, strict=True))
     return [bags[settings] for settings in features]
+
+
+def lanes_for(features: Iterable[FeatureSettings], runtime: Runtime) -> int:
+    """How many sounds to encode at a time. Only Whisper's matrix products are small."""
+    return runtime.encoding_lanes(small=all(settings.is_whisper for settings in features))
 
 
 @once_per_process

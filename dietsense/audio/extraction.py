@@ -10,7 +10,7 @@ from pathlib import Path
 
 from dietsense.audio.corpus import find_tables
 from dietsense.audio.decoding import AUDIO_SUFFIXES, load_clip, open_clip
-from dietsense.audio.encoders import load_encoder, with_weights
+from dietsense.audio.encoders import encode_all, lanes_for, with_weights
 from dietsense.audio.features import INDEX, FeatureSet
 from dietsense.audio.settings import FeatureSettings
 from dietsense.errors import InputError
@@ -22,8 +22,6 @@ from dietsense.store import Store
 from dietsense.tables import TABLE_SUFFIXES, Grid
 
 log = logging.getLogger(__name__)
-
-_Outputs = list[tuple[FeatureSettings, Store]]
 
 
 @dataclass(frozen=True)
@@ -73,14 +71,14 @@ def extract(
 
 def _encode_clips(files: dict[str, Path], sets: list[FeatureSet], runtime: Runtime) -> Intake:
     intake = take_in(files, open_clip, runtime)
-    passes: defaultdict[FeatureSettings, _Outputs] = defaultdict(list)
+    passes: defaultdict[FeatureSettings, list[FeatureSet]] = defaultdict(list)
     for each in sets:
-        passes[replace(each.settings, layer=None)].append((each.settings, each.store))
-    for shared, outputs in passes.items():
+        passes[replace(each.settings, layer=None)].append(each)
+    for shared, own in passes.items():
         stage = f"Encoding with {' '.join(filter(None, (shared.net, shared.cmap)))}"
-        encode = partial(_encode_clip, outputs, runtime.for_worker())
-        lanes = runtime.encoding_lanes(small=shared.is_whisper)
-        intake = intake.fill(stage, [store for _, store in outputs], encode, runtime, lanes)
+        layers, stores = [each.settings for each in own], [each.store for each in own]
+        encode = partial(_encode_clip, layers, stores, runtime.for_worker())
+        intake = intake.fill(stage, stores, encode, runtime, lanes_for(layers, runtime))
     return intake
 
 
@@ -108,10 +106,9 @@ def _open_set(out: Path, settings: FeatureSettings, files: dict[str, Path]) -> F
     return fresh
 
 
-def _encode_clip(outputs: _Outputs, runtime: Runtime, key: str, path: Path) -> None:
-    samples = load_clip(path, outputs[0][0].sample_rate)
-    bags = load_encoder(outputs[0][0], runtime).encode(samples, [settings.layer for settings, _ in outputs])
-    for (_, store), bag in zip(outputs, bags, strict=True):
+def _encode_clip(layers: list[FeatureSettings], stores: list[Store], runtime: Runtime, key: str, path: Path) -> None:
+    rate = layers[0].sample_rate
+    for store, bag in zip(stores, encode_all({rate: load_clip(path, rate)}, layers, runtime), strict=True):
         store.put(key, bag)
 
 

@@ -9,6 +9,7 @@ from typing import Any, overload
 import numpy as np
 
 from dietsense.audio.corpus import find_tables, read_tables
+from dietsense.audio.pooling import default_method
 from dietsense.audio.settings import FeatureSettings
 from dietsense.errors import InputError, UsageError
 from dietsense.files import PathLike, read_json, write_json
@@ -35,7 +36,7 @@ class Features(ABC):
 
     @property
     def default_pooling(self) -> str:
-        return "mean-std" if self.follows_position else "random"
+        return default_method(self.follows_position)
 
     @abstractmethod
     def frames(self, clip: str) -> np.ndarray:

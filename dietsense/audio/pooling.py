@@ -54,6 +54,11 @@ class Pooling:
         return f"{self.method}{sizes}"
 
 
+def default_method(follows_position: bool) -> str:
+    """The paper's codebook, except for frames that depend on their place in the clip."""
+    return "mean-std" if follows_position else "random"
+
+
 def reduction_notes(poolers: Sequence[Pooler]) -> list[str]:
     """Say so if a fitted codebook had to be smaller than asked."""
     return [

@@ -11,7 +11,7 @@ import numpy as np
 from dietsense.audio import eat
 from dietsense.audio.corpus import SPEAKER_COLUMNS, Labels, corpus_labels
 from dietsense.audio.decoding import AUDIO_SUFFIXES, load_clip, open_clip
-from dietsense.audio.encoders import with_weights
+from dietsense.audio.encoders import lanes_for, with_weights
 from dietsense.audio.model import AudioModel
 from dietsense.audio.scoring import score_target, summary, target_section
 from dietsense.audio.targets import read_speakers, read_target, target_column
@@ -52,7 +52,7 @@ def predict(
         for settings in model.features
     ]
     encode = partial(_encode_clip, model, stores, runtime.for_worker())
-    lanes = runtime.encoding_lanes(small=all(settings.is_whisper for settings in model.features))
+    lanes = lanes_for(model.features, runtime)
     clips = take_in(files, open_clip, runtime).fill("Encoding clips", stores, encode, runtime, lanes)
     if not clips.keys:
         raise InputError(f"No readable audio: {listing(map(' '.join, clips.failed.items()))}.")

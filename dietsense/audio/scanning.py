@@ -15,7 +15,7 @@ import numpy as np
 
 import dietsense
 from dietsense.audio.decoding import open_audio, stated_seconds, stream_audio
-from dietsense.audio.encoders import encode_all, with_weights
+from dietsense.audio.encoders import encode_all, lanes_for, with_weights
 from dietsense.audio.loudness import BANDS, Listener
 from dietsense.audio.model import AudioModel
 from dietsense.audio.settings import FeatureSettings
@@ -151,7 +151,7 @@ def _steps(model: AudioModel, file: Path, length: int, step: float, runtime: Run
             steps.append(_Step(audible[index], frames, bags, spectrum, min(step, seconds - index * step)))
         return steps
 
-    lanes = runtime.encoding_lanes(small=all(settings.is_whisper for settings in model.features))
+    lanes = lanes_for(model.features, runtime)
     for steps in runtime.track(file.name, in_lanes(steps_of, streams, lanes), expected):
         yield from steps
 

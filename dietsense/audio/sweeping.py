@@ -11,7 +11,7 @@ from dietsense.audio.encoders import with_weights
 from dietsense.audio.experiment import Design, check_size, prepare
 from dietsense.audio.extraction import extract
 from dietsense.audio.folds import cross_validate
-from dietsense.audio.pooling import CODEBOOKS, Pooling
+from dietsense.audio.pooling import CODEBOOKS, Pooling, default_method
 from dietsense.audio.settings import LAYERS, PAPER_NETS, WHISPER_NETS, FeatureSettings
 from dietsense.audio.targets import read_targets, speaker_column
 from dietsense.audio.validation import caveats
@@ -58,7 +58,7 @@ def sweep(
 ) -> Results:
     """Extract into `features` and score every row by LOSO. Finished clips and folds are not done again."""
     grid, design, sources = grid or Sweep(), design or Design(), as_paths(paths)
-    defaults = ["mean-std" if each.is_whisper else "random" for each in grid.settings()]
+    defaults = [default_method(each.is_whisper) for each in grid.settings()]
     sizes: list[int | None] = [*grid.words] or [design.pooling.words]
     for words in sizes:
         replace(design.pooling, words=words).resolve(defaults)  # refuses sizes that no row would use

@@ -36,11 +36,7 @@ def train(
         first = _feature_sets(experiment)[0]
         decisions = model.decisions([each.bags(test) for each in experiment.features])
         results = report(model, {clip: first.clips[clip] for clip in test}, decisions, experiment.labels)
-        if odd := [clip for clip in test if model.needs_pieces(first.settings.seconds(len(first.frames(clip))))]:
-            notes.append(
-                f"Test clips far from the training clips' length ({len(odd)}): {listing(odd, 3)}. They are scored "
-                "whole here. `audio predict` fits them to that length, so its answers can differ."
-            )
+        notes += _length_notes(model, first, test)
     else:
         what = listing(model.classes) or "a quantity"
         row = [model.target, what, len(model.training["clips"]), f"{model.training['c']:g}"]
@@ -100,6 +96,17 @@ def _fit_model(experiment: Experiment, runtime: Runtime) -> tuple[AudioModel, li
     if len(training["speakers"]) < 2:
         notes.append("Without speakers, C and the calibration come from folds of clips: expect less on new people.")
     return model, notes
+
+
+def _length_notes(model: AudioModel, features: FeatureSet, test: list[str]) -> list[str]:
+    if not model.piece_seconds:
+        return []
+    odd = [clip for clip in test if model.needs_pieces(features.settings.seconds(len(features.frames(clip))))]
+    note = (
+        f"Test clips far from the training clips' length ({len(odd)}): {listing(odd, 3)}. They are scored "
+        "whole here. `audio predict` fits them to that length, so its answers can differ."
+    )
+    return [note] if odd else []
 
 
 def _median_seconds(features: FeatureSet, clips: list[str]) -> float:

@@ -70,9 +70,9 @@ def train(
             announce_time(recipe, len(examples.keys), new, team)
         examples = _encode(examples, encoding, team, runtime)
         notes = _check_learnable(job.truth(examples), chosen, named=bool(targets))
-        notes += _thin_notes(job.truth(examples), chosen)
         trainer = job.trainer(examples, team, runtime)
         model, validation = job.fit(examples, trainer)
+        notes += _thin_notes(model.training["positives"])
         results = _results(model, *validation, trainer, notes)
         results = replace(results, left_out=dataset.left_out | left_out, failed=examples.photos.failed)
         if team.rank == 0:
@@ -158,9 +158,8 @@ def _check_learnable(truth: np.ndarray, targets: list[Target], named: bool) -> l
     return [f"Cannot be learnt: {described}."] if problems else []
 
 
-def _thin_notes(truth: np.ndarray, targets: list[Target]) -> list[str]:
+def _thin_notes(counts: dict[str, int]) -> list[str]:
     """Name the foods with few photos, and those among them that look like a misspelling of another."""
-    counts = {target.name: int((own == POSITIVE).sum()) for target, own in zip(targets, truth.T, strict=True)}
     thin = [name for name, count in counts.items() if 0 < count < _FEW_PHOTOS]
     notes = [f"Foods in fewer than {_FEW_PHOTOS} photos are hard to learn ({len(thin)}): {listing(thin)}."]
     for name in thin:
