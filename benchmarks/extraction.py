@@ -12,11 +12,11 @@ from benchmarks import plain
 from benchmarks.measuring import seconds
 from dietsense import audio
 from dietsense.audio.decoding import AUDIO_SUFFIXES, load_clip
-from dietsense.audio.spectrogram import Plotter
-from dietsense.files import find_files
-from dietsense.inference import lowest_cosine
+from dietsense.audio.encoders.spectrogram import Plotter
+from dietsense.networks.inference import lowest_cosine
+from dietsense.networks.weights import fetch
 from dietsense.runtime import Runtime
-from dietsense.weights import fetch
+from dietsense.storage.files import find_files
 
 WINDOWS = 64
 

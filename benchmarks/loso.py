@@ -12,7 +12,7 @@ import torch
 
 from benchmarks.measuring import command, seconds
 from dietsense.audio import FeatureSet, FeatureSettings
-from dietsense.audio.eat import FOODS, TRAIN_CLIPS, TRAIN_SPEAKERS
+from dietsense.audio.corpus.eat import FOODS, TRAIN_CLIPS, TRAIN_SPEAKERS
 
 FRAMES, FEATURES, WORDS = 90_000, 4096, 11_000
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.measuring import command
 from dietsense import audio
-from dietsense.evaluation.report import shown
+from dietsense.reports.report import shown
 
 if __name__ == "__main__":
     for choice in sys.argv[2:]:

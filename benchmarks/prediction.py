@@ -4,8 +4,8 @@ import sys
 
 from benchmarks.measuring import seconds
 from dietsense import vision
-from dietsense.files import find_files
 from dietsense.runtime import Runtime
+from dietsense.storage.files import find_files
 from dietsense.vision.photos import PHOTO_SUFFIXES
 
 

@@ -14,18 +14,18 @@ from torch.nn.functional import interpolate, normalize
 
 from dietsense import vision
 from dietsense.evaluation.metrics import confusion_matrix
-from dietsense.intake import take_in
 from dietsense.runtime import Runtime
-from dietsense.vision.datasets import open_dataset
-from dietsense.vision.examples import read_examples
-from dietsense.vision.foodseg import load_mask, resized
-from dietsense.vision.loop import Trainer
-from dietsense.vision.outlines import UNREPORTED_WEIGHT
+from dietsense.storage.intake import take_in
+from dietsense.vision.data.datasets import open_dataset
+from dietsense.vision.data.foodseg import load_mask, resized
+from dietsense.vision.masks.outlines import UNREPORTED_WEIGHT
+from dietsense.vision.methods.regions import StoredRegions, find_regions, patch_tokens
 from dietsense.vision.photos import open_image
 from dietsense.vision.prediction import outline_photos
-from dietsense.vision.region_training import RegionLearner
-from dietsense.vision.regions import StoredRegions, find_regions, patch_tokens
-from dietsense.vision.team import Team
+from dietsense.vision.training.examples import read_examples
+from dietsense.vision.training.loop import Trainer
+from dietsense.vision.training.region_training import RegionLearner
+from dietsense.vision.training.team import Team
 
 
 def coarse_maps(model, mil, tokens, present):

@@ -18,12 +18,12 @@ from benchmarks.measuring import command
 from dietsense import audio, vision
 from dietsense.demo.sounds import RATE, sound, write_eat_corpus
 from dietsense.demo.study import save_with_time
-from dietsense.files import content_hash
-from dietsense.intake import take_in
 from dietsense.runtime import Runtime
-from dietsense.tables import Grid, write_csv
-from dietsense.vision.datasets import open_dataset
-from dietsense.vision.encoders import encode_photos
+from dietsense.storage.files import content_hash
+from dietsense.storage.intake import take_in
+from dietsense.tables.reading import Grid, write_csv
+from dietsense.vision.data.datasets import open_dataset
+from dietsense.vision.encoders.encoding import encode_photos
 from dietsense.vision.photos import open_image
 
 

@@ -15,8 +15,8 @@ import typer
 from dietsense.runtime import Runtime
 
 if TYPE_CHECKING:
-    from dietsense.evaluation.results import Results
-    from dietsense.tables import Grid
+    from dietsense.reports.results import Results
+    from dietsense.tables.reading import Grid
 
 _MOST_ROWS = 120
 _LOG_SECONDS = 15
@@ -80,14 +80,14 @@ def running(
 
 def destination(out: Path | None, force: bool, default: str) -> Path:
     """The folder to write, checked and claimed before the work starts. The default never replaces anything."""
-    from dietsense.runs import claimed, new_folder
+    from dietsense.storage.runs import claimed, new_folder
 
     return claims.enter_context(claimed(out, force) if out else new_folder(Path(default)))
 
 
 def finish(results: "Results", out: Path | None, as_json: bool, skip_bad: bool = True) -> None:
     """Print the results, and exit with 1 if files were unreadable."""
-    from dietsense.evaluation.results import left_out_notes
+    from dietsense.reports.results import left_out_notes
 
     if as_json:
         print(json.dumps(results.record(), indent=1))
@@ -109,7 +109,7 @@ def finish(results: "Results", out: Path | None, as_json: bool, skip_bad: bool =
 
 def print_grid(grid: "Grid") -> None:
     """Aligned columns that are never cut to the terminal's width."""
-    from dietsense.evaluation.report import shown
+    from dietsense.reports.report import shown
 
     lines = [[_printable(shown(cell)) for cell in row] for row in (grid.columns, *grid.rows[:_MOST_ROWS])]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]

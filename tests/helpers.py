@@ -9,8 +9,8 @@ import av
 import numpy as np
 import openpyxl
 
-from dietsense.audio.peers import TableFeatures
-from dietsense.tables import Row, Table
+from dietsense.audio.features.peers import TableFeatures
+from dietsense.tables.reading import Row, Table
 from dietsense.vision import Recipe
 
 PAPER = Recipe("paper", epochs=3, finetune_epochs=2, finetune_photos=2, pool=50, overlap=0)

@@ -12,7 +12,7 @@ from dietsense.demo import running
 from dietsense.demo.plates import write_foodseg
 from dietsense.demo.sounds import write_eat_corpus
 from dietsense.demo.study import write_study
-from dietsense.vision import region_training
+from dietsense.vision.training import region_training
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -14,11 +14,11 @@ from pathlib import Path
 import pytest
 
 from dietsense import audio
-from dietsense.audio import peers
+from dietsense.audio.features import peers
 from dietsense.demo.sounds import write_eat_corpus
 from dietsense.demo.study import write_study
 from dietsense.runtime import Runtime
-from dietsense.vision import examples
+from dietsense.vision.training import examples
 from tests.helpers import DIETSENSE, save_table, toy_features
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")

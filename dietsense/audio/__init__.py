@@ -1,20 +1,20 @@
 """Eating analysis from sound: extract features, score them, train a model, and apply it."""
 
 from dietsense.audio.bags import BagOfFeatures, MeanAndDeviation
-from dietsense.audio.encoders import encode
-from dietsense.audio.experiment import Design
-from dietsense.audio.exporting import export
-from dietsense.audio.extraction import extract
-from dietsense.audio.features import FeatureSet
+from dietsense.audio.encoders.encoders import encode
+from dietsense.audio.encoders.settings import FeatureSettings
+from dietsense.audio.features.exporting import export
+from dietsense.audio.features.extraction import extract
+from dietsense.audio.features.features import FeatureSet
+from dietsense.audio.features.plotting import plot
 from dietsense.audio.model import AudioModel
-from dietsense.audio.plotting import plot
 from dietsense.audio.pooling import Pooling
 from dietsense.audio.prediction import predict
-from dietsense.audio.settings import FeatureSettings
-from dietsense.audio.sweeping import Sweep, sweep
-from dietsense.audio.timelines import timeline
-from dietsense.audio.training import train
-from dietsense.audio.validation import loso
+from dietsense.audio.recordings.timelines import timeline
+from dietsense.audio.training.experiment import Design
+from dietsense.audio.training.sweeping import Sweep, sweep
+from dietsense.audio.training.training import train
+from dietsense.audio.training.validation import loso
 
 __all__ = [
     "AudioModel",

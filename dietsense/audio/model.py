@@ -9,13 +9,13 @@ import numpy as np
 
 from dietsense.audio.bags import BagOfFeatures
 from dietsense.audio.decoding import as_samples
-from dietsense.audio.encoders import encode_all
+from dietsense.audio.encoders.encoders import encode_all
+from dietsense.audio.encoders.settings import FeatureSettings
 from dietsense.audio.pooling import Pooler, Pooling
-from dietsense.audio.settings import FeatureSettings
-from dietsense.audio.svm import Readout
-from dietsense.files import PathLike
-from dietsense.models import SavedModel, read_model
+from dietsense.audio.training.svm import Readout
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.storage.files import PathLike
+from dietsense.storage.models import SavedModel, read_model
 
 #: A clip within this factor of the training clips' median length is predicted whole.
 _LENGTH_FACTOR = 2

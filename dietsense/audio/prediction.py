@@ -8,22 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from dietsense.audio import eat
-from dietsense.audio.corpus import SPEAKER_COLUMNS, Labels, corpus_labels
+from dietsense.audio.corpus import eat
+from dietsense.audio.corpus.labels import SPEAKER_COLUMNS, Labels, corpus_labels
+from dietsense.audio.corpus.targets import read_speakers, read_target, target_column
 from dietsense.audio.decoding import AUDIO_SUFFIXES, load_clip, open_clip
-from dietsense.audio.encoders import lanes_for, with_weights
+from dietsense.audio.encoders.encoders import lanes_for, with_weights
 from dietsense.audio.model import AudioModel
 from dietsense.audio.scoring import score_target, summary, target_section
-from dietsense.audio.targets import read_speakers, read_target, target_column
-from dietsense.cells import spelling_key
 from dietsense.errors import InputError
-from dietsense.evaluation.report import Section
-from dietsense.evaluation.results import Results
-from dietsense.files import PathLike, as_paths, find_files, listing
-from dietsense.intake import take_in
+from dietsense.reports.report import Section
+from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.store import Store
-from dietsense.tables import Grid, find_column
+from dietsense.storage.files import PathLike, as_paths, find_files, listing
+from dietsense.storage.intake import take_in
+from dietsense.storage.store import Store
+from dietsense.tables.cells import spelling_key
+from dietsense.tables.reading import Grid, find_column
 
 _DOUBTFUL_SHOWN = 25
 

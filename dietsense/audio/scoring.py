@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from dietsense.audio.targets import Target
-from dietsense.evaluation.figures import confusion_figure, scatter_figure
+from dietsense.audio.corpus.targets import Target
 from dietsense.evaluation.intervals import bootstrap
 from dietsense.evaluation.metrics import confusion_matrix, ratio
-from dietsense.evaluation.report import Picture, Section
-from dietsense.tables import Grid
+from dietsense.reports.figures import confusion_figure, scatter_figure
+from dietsense.reports.report import Picture, Section
+from dietsense.tables.reading import Grid
 
 
 def score_target(target: Target, predicted: np.ndarray, speakers: np.ndarray | None, seed: int) -> dict[str, Any]:

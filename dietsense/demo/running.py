@@ -7,10 +7,10 @@ from dietsense.demo.plates import write_foodseg
 from dietsense.demo.sounds import write_eat_corpus
 from dietsense.demo.study import write_study
 from dietsense.diary import build_diary
-from dietsense.evaluation.results import Results
-from dietsense.files import PathLike, list_written
-from dietsense.runs import check_out, run_folder
+from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.storage.files import PathLike, list_written
+from dietsense.storage.runs import check_out, run_folder
 
 SYNTHETIC_NOTE = "SYNTHETIC DATA: generated sounds and drawn plates. The results show only that the tools run."
 

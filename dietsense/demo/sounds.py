@@ -6,7 +6,7 @@ import numpy as np
 import scipy.signal
 import soundfile
 
-from dietsense.audio.eat import FOODS
+from dietsense.audio.corpus.eat import FOODS
 
 RATE = 16_000
 

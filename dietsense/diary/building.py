@@ -4,22 +4,22 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 
-from dietsense.audio.episodes import background_classes, background_notes, find_episodes
 from dietsense.audio.model import AudioModel
-from dietsense.audio.scanning import scan_recordings
+from dietsense.audio.recordings.episodes import background_classes, background_notes, find_episodes
+from dietsense.audio.recordings.scanning import scan_recordings
 from dietsense.diary.days import Participant, clock, diary_tables, utc_offset_hours
 from dietsense.diary.meals import Heard, Seen, Span, find_meals
-from dietsense.diary.study import TimedFile, read_study
-from dietsense.diary.typed_times import read_zone
+from dietsense.diary.study.study import TimedFile, read_study
+from dietsense.diary.study.typed_times import read_zone
 from dietsense.errors import InputError, UsageError
-from dietsense.evaluation.figures import jpeg, thumbnail_side
-from dietsense.evaluation.results import Results, left_out_notes
-from dietsense.files import PathLike
-from dietsense.intake import take_in
+from dietsense.reports.figures import jpeg, thumbnail_side
+from dietsense.reports.results import Results, left_out_notes
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.tables import Grid
+from dietsense.storage.files import PathLike
+from dietsense.storage.intake import take_in
+from dietsense.tables.reading import Grid
+from dietsense.vision.masks.overlays import overlay
 from dietsense.vision.model import VisionModel
-from dietsense.vision.overlays import overlay
 from dietsense.vision.photos import open_image
 from dietsense.vision.prediction import outline_photos
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 
 from dietsense.diary.meals import Meal, Span, union
-from dietsense.diary.study import Moment
-from dietsense.tables import Grid, column_key
+from dietsense.diary.study.study import Moment
+from dietsense.tables.reading import Grid, column_key
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from dietsense.audio.episodes import SURE_FROM, UNSURE, Episode
-from dietsense.diary.study import Moment
-from dietsense.tables import column_key
-from dietsense.vision.outlines import Food
+from dietsense.audio.recordings.episodes import SURE_FROM, UNSURE, Episode
+from dietsense.diary.study.study import Moment
+from dietsense.tables.reading import column_key
+from dietsense.vision.masks.outlines import Food
 
 #: Less eating than this, with no photo, is listed for review and is not a meal.
 MIN_HEARD_SECONDS = 10

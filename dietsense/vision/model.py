@@ -11,14 +11,14 @@ import torch
 from PIL import Image
 
 from dietsense.errors import BadFileError, UsageError
-from dietsense.files import PathLike, content_hash, listing
-from dietsense.models import SavedModel, arrays_hash, read_model
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.store import Store, read_arrays, write_arrays
-from dietsense.tables import column_key
-from dietsense.vision.encoders import Encoding, patch_grid
-from dietsense.vision.heads import PatchHead, Reading, RegionHead
-from dietsense.vision.outlines import Outline, draw_outline
+from dietsense.storage.files import PathLike, content_hash, listing
+from dietsense.storage.models import SavedModel, arrays_hash, read_model
+from dietsense.storage.store import Store, read_arrays, write_arrays
+from dietsense.tables.reading import column_key
+from dietsense.vision.encoders.encoding import Encoding, patch_grid
+from dietsense.vision.masks.outlines import Outline, draw_outline
+from dietsense.vision.methods.default import PatchHead, Reading, RegionHead
 from dietsense.vision.photos import as_photo, load_photo
 from dietsense.vision.targets import Target, makeup
 

@@ -5,21 +5,21 @@ from dataclasses import asdict
 
 from PIL import Image
 
-from dietsense.evaluation.figures import jpeg, thumbnail_side
-from dietsense.evaluation.report import Picture, Section
-from dietsense.evaluation.results import Results
-from dietsense.files import PathLike, find_files, safe_stems
-from dietsense.intake import Intake, take_in
-from dietsense.runs import run_folder
+from dietsense.networks.weights import fetch
+from dietsense.reports.figures import jpeg, thumbnail_side
+from dietsense.reports.report import Picture, Section
+from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.tables import Grid
-from dietsense.vision.encoders import encode_photos
-from dietsense.vision.heads import Reading
+from dietsense.storage.files import PathLike, find_files, safe_stems
+from dietsense.storage.intake import Intake, take_in
+from dietsense.storage.runs import run_folder
+from dietsense.tables.reading import Grid
+from dietsense.vision.encoders.encoding import encode_photos
+from dietsense.vision.masks.outlines import Outline
+from dietsense.vision.masks.overlays import mask_image, overlay
+from dietsense.vision.methods.default import Reading
 from dietsense.vision.model import VisionModel
-from dietsense.vision.outlines import Outline
-from dietsense.vision.overlays import mask_image, overlay
 from dietsense.vision.photos import PHOTO_SUFFIXES, load_photo, open_image
-from dietsense.weights import fetch
 
 _JPEG_LONGEST = 65_000
 

@@ -8,11 +8,11 @@ import numpy as np
 from PIL import Image
 
 from dietsense.errors import BadFileError, UsageError
-from dietsense.files import listing
-from dietsense.tables import column_key
-from dietsense.vision.datasets import Photo
-from dietsense.vision.encoders import PAPER_SIDE
-from dietsense.vision.foodseg import GROUPS, load_mask, resized
+from dietsense.storage.files import listing
+from dietsense.tables.reading import column_key
+from dietsense.vision.data.datasets import Photo
+from dietsense.vision.data.foodseg import GROUPS, load_mask, resized
+from dietsense.vision.encoders.encoding import PAPER_SIDE
 
 #: The paper leaves out a photo in which the target covers fewer pixels than this, at 512 × 512.
 MIN_PIXELS = 20_000

@@ -5,14 +5,14 @@ from transformers import WhisperFeatureExtractor, WhisperModel
 
 from benchmarks import plain
 from dietsense import audio
-from dietsense.audio.encoders import load_encoder
-from dietsense.audio.settings import LAYERS
-from dietsense.audio.spectrogram import Plotter
+from dietsense.audio.encoders.encoders import load_encoder
+from dietsense.audio.encoders.settings import LAYERS
+from dietsense.audio.encoders.spectrogram import Plotter
 from dietsense.demo.sounds import sound
 from dietsense.errors import UsageError
-from dietsense.inference import lowest_cosine
+from dietsense.networks.inference import lowest_cosine
+from dietsense.networks.weights import SOURCES, fetch
 from dietsense.runtime import Runtime
-from dietsense.weights import SOURCES, fetch
 
 CLIP = sound("Apple", 0.4, 1, np.random.default_rng(0))
 
@@ -50,7 +50,7 @@ def test_features_equal_a_plain_torchvision_pass(net, alexnet_weights):
 
 @pytest.mark.parametrize(("frames", "side"), [(1, 20), (3, 36), (7, 28), (40, 24)])
 def test_folded_winograd_equals_plain_convolutions(frames, side):
-    from dietsense.audio.winograd import WinogradTrunk
+    from dietsense.audio.encoders.winograd import WinogradTrunk
 
     torch.manual_seed(frames)
     nn = torch.nn

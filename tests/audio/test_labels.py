@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from dietsense.audio.corpus import read_labels
-from dietsense.audio.targets import read_speakers, read_targets, speaker_column
+from dietsense.audio.corpus.labels import read_labels
+from dietsense.audio.corpus.targets import read_speakers, read_targets, speaker_column
 from dietsense.errors import InputError
-from dietsense.tables import read_table
+from dietsense.tables.reading import read_table
 from tests.helpers import TABLE_FORMS, save_table
 
 CLIPS = ["audio/a é.wav", "audio/b.wav", "audio/c.WAV", "audio/d.flac"]

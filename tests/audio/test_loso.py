@@ -6,9 +6,10 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC, SVR
 
 from dietsense import audio
-from dietsense.audio import Design, Pooling, folds
-from dietsense.audio.experiment import prepare
-from dietsense.audio.svm import C_VALUES, fit_machine
+from dietsense.audio import Design, Pooling
+from dietsense.audio.training import folds
+from dietsense.audio.training.experiment import prepare
+from dietsense.audio.training.svm import C_VALUES, fit_machine
 from dietsense.errors import InputError
 from dietsense.runtime import Runtime
 from tests.helpers import toy_features

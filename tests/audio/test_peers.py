@@ -8,9 +8,9 @@ import pytest
 
 from dietsense import audio
 from dietsense.audio import Design
-from dietsense.audio.peers import read_features
+from dietsense.audio.features.peers import read_features
 from dietsense.errors import InputError
-from dietsense.tables import Grid, write_csv
+from dietsense.tables.reading import Grid, write_csv
 from tests.helpers import toy_features
 
 

@@ -7,10 +7,10 @@ import soundfile
 
 from benchmarks.splicing import splice
 from dietsense import audio
-from dietsense.audio import scanning
-from dietsense.audio.episodes import Episode, best_path, find_episodes
-from dietsense.audio.scanning import Scan
-from dietsense.audio.truth import score_episodes
+from dietsense.audio.recordings import scanning
+from dietsense.audio.recordings.episodes import Episode, best_path, find_episodes
+from dietsense.audio.recordings.scanning import Scan
+from dietsense.audio.recordings.truth import score_episodes
 from dietsense.demo.sounds import sound, write_eat_corpus
 from dietsense.runtime import Runtime
 from tests.helpers import read_csv, save_table

@@ -11,10 +11,11 @@ from PIL import Image
 
 from benchmarks import plain
 from dietsense import audio
-from dietsense.audio import deep_spectrum, folds
 from dietsense.audio.decoding import load_clip
+from dietsense.audio.encoders import deep_spectrum
+from dietsense.audio.training import folds
 from dietsense.demo.sounds import write_eat_corpus
-from dietsense.tables import read_table
+from dietsense.tables.reading import read_table
 from tests.helpers import read_csv, save_table
 
 TINY = "--net whisper-tiny"

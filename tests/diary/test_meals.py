@@ -4,10 +4,10 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
-from dietsense.audio.episodes import Episode
+from dietsense.audio.recordings.episodes import Episode
 from dietsense.diary.days import Participant, diary_tables
 from dietsense.diary.meals import Heard, Seen, Span, find_meals
-from dietsense.diary.study import Moment
+from dietsense.diary.study.study import Moment
 from dietsense.vision import Food
 
 START = Moment(datetime(2026, 3, 29, 0, 50, tzinfo=UTC), ZoneInfo("Europe/Berlin"))  # ten minutes before summer time

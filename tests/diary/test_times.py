@@ -9,9 +9,9 @@ from PIL import Image
 
 from dietsense.demo.study import save_with_time
 from dietsense.diary.days import clock
-from dietsense.diary.stamps import name_stamps
-from dietsense.diary.study import read_study
-from dietsense.diary.typed_times import read_offset, read_times, read_zone
+from dietsense.diary.study.stamps import name_stamps
+from dietsense.diary.study.study import read_study
+from dietsense.diary.study.typed_times import read_offset, read_times, read_zone
 from dietsense.errors import InputError
 from tests.helpers import TABLE_FORMS, encode_audio, save_table
 

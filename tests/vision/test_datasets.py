@@ -9,7 +9,7 @@ import pytest
 
 from dietsense import vision
 from dietsense.errors import InputError, UsageError
-from dietsense.vision.datasets import open_dataset
+from dietsense.vision.data.datasets import open_dataset
 from dietsense.vision.targets import check_disjoint, parse_targets
 from tests.helpers import TABLE_FORMS, save_table
 

@@ -4,13 +4,13 @@ import torch
 from PIL import Image
 from sklearn.metrics import average_precision_score, jaccard_score
 
-from dietsense.vision import outlines
-from dietsense.vision.attention import AttentionMIL
-from dietsense.vision.encoders import patch_grid
-from dietsense.vision.heads import Reading, heat_maps
-from dietsense.vision.outlines import draw_outline
-from dietsense.vision.overlays import mask_image
-from dietsense.vision.scoring import Tally, overall_scores
+from dietsense.vision.encoders.encoding import patch_grid
+from dietsense.vision.masks import outlines
+from dietsense.vision.masks.outlines import draw_outline
+from dietsense.vision.masks.overlays import mask_image
+from dietsense.vision.methods.attention import AttentionMIL
+from dietsense.vision.methods.default import Reading, heat_maps
+from dietsense.vision.scoring.scoring import Tally, overall_scores
 from dietsense.vision.targets import Target
 
 TARGETS = [Target("a", 7, ("a",)), Target("b", 300, ("b",))]

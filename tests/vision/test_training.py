@@ -8,10 +8,10 @@ from PIL import Image
 
 from dietsense import vision
 from dietsense.errors import InputError, UsageError
+from dietsense.networks.weights import fetch
 from dietsense.runtime import Runtime
 from dietsense.vision import Recipe
-from dietsense.vision.datasets import open_dataset
-from dietsense.weights import fetch
+from dietsense.vision.data.datasets import open_dataset
 from tests.helpers import PAPER, save_table
 
 QUICK = Recipe(epochs=2)

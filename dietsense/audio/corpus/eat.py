@@ -1,0 +1,60 @@
+"""What is known of the EAT corpus (iHEARu-EAT, ICMI 2018): its tasks and the published scores."""
+
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from dietsense.audio.corpus.labels import Labels
+from dietsense.tables.reading import column_key, find_column
+
+FOODS = ("Apple", "Banana", "Biscuit", "Crisp", "Haribo", "Nectarine", "No_Food")
+TRAIN_CLIPS, TRAIN_SPEAKERS, TEST_CLIPS = 945, 20, 469
+
+_COLUMNS = {"food": ("food_type", "food"), "likability": ("likability", "likeability"), "difficulty": ("difficulty",)}
+
+#: Table III of Amiriparian et al.
+PUBLISHED = {
+    "loso": {
+        "food": {"paper": 0.770, "challenge": 0.643},
+        "likability": {"paper": 0.591, "challenge": 0.665},
+        "difficulty": {"paper": 0.317, "challenge": 0.470},
+    },
+    "test": {
+        "food": {"paper": 0.799, "challenge": 0.672},
+        "likability": {"paper": 0.561, "challenge": 0.542},
+        "difficulty": {"paper": 0.509, "challenge": 0.506},
+    },
+}
+
+
+def task_of(column: str) -> str | None:
+    """`food`, `likability` or `difficulty`, if that is what the column's name says."""
+    key = column_key(column)
+    if key in map(column_key, _COLUMNS["food"]):
+        return "food"
+    return next((task for task in ("likability", "difficulty") if any(n in key for n in _COLUMNS[task])), None)
+
+
+def other_names(name: str) -> tuple[str, ...]:
+    return _COLUMNS.get(task_of(name) or "", ())
+
+
+def task_columns(labels: Labels) -> list[str]:
+    """The columns of the challenge's tasks, or none if the labels are not in EAT's layout."""
+    food = find_column(labels.cells, "food_type")
+    foods = {column_key(text) for text, _ in labels.cells[food].values()} if food else set()
+    if len(foods & set(map(column_key, FOODS))) < 2:
+        return []
+    return [column for task in _COLUMNS for column in labels.cells if task_of(column) == task]
+
+
+def submission(clips: Sequence[str], predictions: Sequence[str]) -> bytes:
+    """The challenge's format, `'test_001';'Crisp'`. Names keep their folders only where they need them."""
+    names = [PurePosixPath(clip).stem for clip in clips]
+    names = names if len(set(names)) == len(names) else list(clips)
+
+    def quoted(text: str) -> str:  # a spreadsheet must not find a cell boundary inside the text
+        return "'" + "".join("_" if letter in "';,\t\r\n" else letter for letter in text) + "'"
+
+    return "".join(
+        f"{quoted(name)};{quoted(prediction)}\n" for name, prediction in zip(names, predictions, strict=True)
+    ).encode()

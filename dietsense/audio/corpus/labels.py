@@ -1,0 +1,137 @@
+"""A corpus's labels: from its tables, its class folders and its partitions."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from dietsense.audio.decoding import AUDIO_SUFFIXES
+from dietsense.errors import InputError
+from dietsense.storage.files import PathLike, listing, walk
+from dietsense.tables.cells import is_missing, number
+from dietsense.tables.layouts import (
+    PARTITION_COLUMNS,
+    PARTITION_WORDS,
+    folder_levels,
+    folders,
+    held_out,
+    tables_naming,
+    words,
+)
+from dietsense.tables.matching import disagreement, match_rows
+from dietsense.tables.reading import TABLE_SUFFIXES, Table, find_column, read_table
+
+SPEAKER_COLUMNS = ("subject_id", "speaker", "speaker_id", "subject", "participant", "participant_id")
+FOLDER_COLUMNS = ("class", "subfolder")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """`cells[column][clip]` is (text, place). `clips` are those with a row or a class folder."""
+
+    source: str
+    clips: list[str]
+    cells: dict[str, dict[str, tuple[str, str]]]
+    from_folders: list[str]
+    test: set[str]
+    left_out: dict[str, str]
+
+    def text(self, column: str, clip: str) -> str:
+        return self.cells[column].get(clip, ("", ""))[0]
+
+
+def find_tables(sources: Sequence[Path], clips: Collection[str]) -> list[Path]:
+    """The label tables of the corpus at `sources`.
+
+    A table among the sources wins, then those with `label` in their path.
+    Otherwise, any table counts that names some of the clips.
+    """
+    if given := [path for path in sources if path.suffix.lower() in TABLE_SUFFIXES]:
+        return [path for path in given if path.is_file()]
+    paths: dict[Path, bool] = {}
+    for source in filter(Path.exists, sources):
+        folder = source.parent if source.is_file() else source
+        near = [folder.parent] if folder.name.casefold() in ("audio", "wav", *PARTITION_WORDS) else []
+        for root in (folder, *near):
+            inside = walk(root, TABLE_SUFFIXES) if root == source else _tables_beside(root)
+            paths |= {path: "label" in str(path.relative_to(root)).casefold() for path in inside}
+    if named := [path for path, is_named in paths.items() if is_named and path.suffix.lower() != ".txt"]:
+        return named
+    return tables_naming(paths, clips, AUDIO_SUFFIXES, most_columns=100)  # a wider one holds features
+
+
+def _tables_beside(folder: Path) -> list[Path]:
+    paths = (*folder.glob("[Ll]abel*"), *folder.glob("[Ll]abels/[!.~]*"))
+    return sorted(path for path in paths if path.suffix.lower() in TABLE_SUFFIXES)
+
+
+def read_tables(paths: Iterable[Path], sources: Sequence[Path], clips: Collection[str]) -> list[Table]:
+    """Read a corpus's tables. For a source such as `corpus/test`, rows and tables of other partitions are dropped.
+
+    Partitions often number their clips alike, and the clips' names lack the source's own.
+    """
+    tables = [read_table(path) for path in paths]
+    own = {source.name.casefold() for source in sources}
+    if not own or not own <= PARTITION_WORDS:
+        return tables
+    own |= {folder.casefold() for clip in clips for folder in folders(clip)}
+
+    def is_foreign(names: Iterable[str]) -> bool:
+        found = PARTITION_WORDS.intersection(map(str.casefold, names))
+        return bool(found) and not any(word[:3] == other[:3] for word in found for other in own & PARTITION_WORDS)
+
+    kept = []
+    for table in (table for table in tables if not is_foreign(words(table.name))):
+        if rows := [row for row in table.rows if not any(is_foreign(folders(cell)) for cell in row.cells.values())]:
+            kept.append(replace(table, rows=rows))
+    return kept
+
+
+def corpus_labels(sources: Sequence[Path], clips: Collection[str], table: PathLike | None) -> Labels:
+    """The labels in `table` or, without one, those of the corpus at `sources`."""
+    return read_labels(read_tables([Path(table)] if table else find_tables(sources, clips), sources, clips), clips)
+
+
+def read_labels(tables: Sequence[Table], clips: Collection[str]) -> Labels:
+    """Join the tables by clip. Class folders add the column `class`, and `subfolder` below it."""
+    cells: dict[str, dict[str, tuple[str, str]]] = {}
+    left_out: dict[str, str] = {}
+    listed_in: dict[str, str] = {}
+    for table in tables:
+        matches = match_rows(table, clips, AUDIO_SUFFIXES)
+        left_out |= matches.left_out()
+        listed_in |= dict.fromkeys(matches.rows, table.name)
+        for column in (column for column in table.columns if column != matches.column):
+            known = cells.setdefault(find_column(cells, column) or column, {})
+            for clip, rows in matches.rows.items():
+                for row in rows:
+                    _add(known, clip, column, (row.cells[column], row.place))
+    source = listing(table.name for table in tables) or "The corpus (no label table)"
+    if tables and not listed_in:
+        raise InputError(f"No row of {source} names one of the clips, such as {next(iter(clips))}.")
+    by_folder = {name: column for name, column in _folder_columns(clips).items() if not find_column(cells, name)}
+    cells |= by_folder
+    labelled = listed_in or by_folder.get("class", {})
+    partition = find_column(cells, *PARTITION_COLUMNS)
+    test = held_out(clips, cells[partition] if partition else {}, listed_in)
+    cause = "has no row in the label table" if tables else "is in no class folder"
+    left_out |= {clip: cause for clip in clips if clip not in labelled and cells}
+    return Labels(source, sorted(labelled), cells, list(by_folder), test if len(test) < len(clips) else set(), left_out)
+
+
+def _add(known: dict[str, tuple[str, str]], clip: str, column: str, cell: tuple[str, str]) -> None:
+    earlier = known.setdefault(clip, cell)
+    value = number(cell[0])
+    same = earlier[0].casefold() == cell[0].casefold() or (value is not None and value == number(earlier[0]))
+    if is_missing(earlier[0]) and cell[0]:
+        known[clip] = cell
+    elif not (same or is_missing(cell[0])):
+        raise disagreement(clip, column, earlier, cell)
+
+
+def _folder_columns(clips: Collection[str]) -> dict[str, dict[str, tuple[str, str]]]:
+    """The first two folder levels that tell clips apart."""
+    telling = (level for level in folder_levels(clips) if len(set(level.values())) > 1)
+    return {
+        column: {clip: (folder, f"the folder of {clip}") for clip, folder in level.items()}
+        for column, level in zip(FOLDER_COLUMNS, telling, strict=False)
+    }

@@ -1,0 +1,85 @@
+"""One door to every network that turns samples into a bag of frames."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from dietsense.audio.decoding import as_samples
+from dietsense.audio.encoders.settings import PAPER_NETS, WHISPER_NETS, FeatureSettings
+from dietsense.errors import UsageError
+from dietsense.networks.inference import once_per_process
+from dietsense.networks.weights import SOURCES, Source, Weights, fetch
+from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+
+
+class Encoder(Protocol):
+    def encode(self, samples: np.ndarray, layers: Sequence[str | None]) -> list[np.ndarray]:
+        """One (frames, features) array per layer, from mono float32 samples at the settings' rate."""
+
+
+def with_weights(settings: FeatureSettings, runtime: Runtime) -> FeatureSettings:
+    """The settings with the hash of the weights that they will run on."""
+    return replace(settings, weights=_weights(settings, runtime).sha256)
+
+
+def load_encoder(settings: FeatureSettings, runtime: Runtime) -> Encoder:
+    """The network for `settings`. It is shared by all of its layers."""
+    return _load(replace(settings, layer=None), runtime.for_worker())
+
+
+def encode(
+    samples: np.ndarray, rate: int, settings: FeatureSettings, *, runtime: Runtime = DEFAULT_RUNTIME
+) -> np.ndarray:
+    """The (frames, features) bag of an array of samples: float or integer PCM, mono or multi-channel."""
+    samples = as_samples(samples, rate, settings.sample_rate)
+    return load_encoder(settings, runtime).encode(samples, [settings.layer])[0]
+
+
+def encode_all(
+    by_rate: Mapping[int, np.ndarray], features: Sequence[FeatureSettings], runtime: Runtime
+) -> list[np.ndarray]:
+    """One bag per setting, from a sound at each setting's rate. The layers of a network share a pass."""
+    bags: dict[FeatureSettings, np.ndarray] = {}
+    for settings in (settings for settings in features if settings not in bags):
+        shared = [other for other in features if settings.differences(other) in ([], ["layer"])]
+        encoded = load_encoder(settings, runtime).encode(by_rate[settings.sample_rate], [each.layer for each in shared])
+        bags.update(zip(shared, encoded, strict=True))
+    return [bags[settings] for settings in features]
+
+
+def lanes_for(features: Iterable[FeatureSettings], runtime: Runtime) -> int:
+    """How many sounds to encode at a time. Only Whisper's matrix products are small."""
+    return runtime.encoding_lanes(small=all(settings.is_whisper for settings in features))
+
+
+@once_per_process
+def _load(settings: FeatureSettings, runtime: Runtime) -> Encoder:
+    arguments = (settings, _weights(settings, runtime), runtime.torch_device())
+    if settings.is_whisper:
+        from dietsense.audio.encoders.whisper import WhisperEncoder
+
+        return WhisperEncoder(*arguments)
+    from dietsense.audio.encoders.deep_spectrum import PaperEncoder, TimmEncoder
+
+    return PaperEncoder(*arguments) if settings.net in PAPER_NETS else TimmEncoder(*arguments)
+
+
+def _weights(settings: FeatureSettings, runtime: Runtime) -> Weights:
+    source = SOURCES[settings.net] if settings.net in PAPER_NETS + WHISPER_NETS else _timm_source(settings.net)
+    return fetch(settings.net, runtime.weights, source=source, expect=settings.weights)
+
+
+def _timm_source(net: str) -> Source:
+    import timm
+
+    try:
+        config = timm.models.get_pretrained_cfg(net, allow_unregistered=False)
+    except RuntimeError as error:
+        raise UsageError(
+            f"Unknown network '{net}'. Choose {', '.join(PAPER_NETS + WHISPER_NETS)}, "
+            "or a timm image model such as resnet18.a1_in1k."
+        ) from error
+    location = config.hf_hub_id or f"timm/{net}"
+    return next((source for source in SOURCES.values() if source.location == location), Source(location))

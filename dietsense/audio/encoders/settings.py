@@ -1,0 +1,92 @@
+"""What decides a clip's features."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from dietsense.errors import UsageError
+from dietsense.storage.files import settings_hash
+
+PAPER_NETS = ("vgg16", "alexnet")
+WHISPER_NETS = ("whisper-tiny", "whisper-base", "whisper-small")
+LAYERS = ("fc6", "fc7", "fc8")
+WHISPER_RATE = 16_000
+WHISPER_STEP = 0.02
+
+_PLOT_DEFAULTS = {"cmap": "viridis", "window": 0.16, "hop": 0.08, "bands": 128, "rate": 16_000, "mel": "htk"}
+_RANGES = {"window": (0.064, 30), "hop": (0.01, 30), "bands": (8, 256), "rate": (8_000, 96_000)}
+_CHOICES = {"layer": LAYERS, "mel": ("htk", "slaney"), "precision": ("fp32", "int8")}
+
+
+@dataclass(frozen=True)
+class FeatureSettings:
+    """A network and its options. One left out takes the paper's value; one that does not apply is an error.
+
+    `window` and `hop` are in seconds, `rate` in hertz. `weights` is the hash of the weights file,
+    which extraction fills in.
+    """
+
+    net: str = "vgg16"
+    layer: str | None = None
+    cmap: str | None = None
+    window: float | None = None
+    hop: float | None = None
+    bands: int | None = None
+    rate: int | None = None
+    mel: str | None = None
+    precision: str = "fp32"
+    weights: str | None = None
+
+    def __post_init__(self) -> None:
+        defaults: dict[str, Any] = {} if self.is_whisper else dict(_PLOT_DEFAULTS)
+        if self.net in PAPER_NETS:
+            defaults["layer"] = "fc6"
+        elif self.precision == "int8":
+            raise UsageError(f"--precision int8 does not apply to {self.net}, only to vgg16 and alexnet.")
+        for option in ("layer", *_PLOT_DEFAULTS):
+            if getattr(self, option) is None:
+                object.__setattr__(self, option, defaults.get(option))
+            elif option not in defaults:
+                raise UsageError(f"--{option} does not apply to {self.net}.")
+        self._check_values()
+
+    def _check_values(self) -> None:
+        import matplotlib
+
+        for option, choices in _CHOICES.items():
+            if getattr(self, option) not in (None, *choices):
+                raise UsageError(f"--{option} must be one of {', '.join(choices)}, not '{getattr(self, option)}'.")
+        for option, (low, high) in _RANGES.items():
+            if (value := getattr(self, option)) is not None and not low <= value <= high:
+                raise UsageError(f"--{option} must lie between {low} and {high}, not {value}.")
+        if self.cmap is not None and self.cmap not in matplotlib.colormaps:
+            raise UsageError(f"'{self.cmap}' is not a matplotlib colour map. The paper uses viridis and magma.")
+
+    @property
+    def is_whisper(self) -> bool:
+        return self.net in WHISPER_NETS
+
+    @property
+    def sample_rate(self) -> int:
+        return self.rate or WHISPER_RATE
+
+    @property
+    def step(self) -> float:
+        """Seconds from one frame to the next."""
+        return self.hop or WHISPER_STEP
+
+    def seconds(self, frames: float) -> float:
+        """The time that so many frames cover."""
+        return float((frames - 1) * self.step + (self.window or self.step))
+
+    @property
+    def name(self) -> str:
+        """A folder name such as `vgg16-fc6-viridis`. Uncommon settings add a short digest."""
+        parts = [self.net, self.layer, self.cmap, self.precision if self.precision != "fp32" else None]
+        common = FeatureSettings(self.net, self.layer, self.cmap, precision=self.precision)
+        if (own := replace(self, weights=None)) != common:
+            parts.append(settings_hash(asdict(own))[:6])
+        return "-".join(part for part in parts if part)
+
+    def differences(self, other: "FeatureSettings") -> list[str]:
+        """The names of the settings in which the two differ."""
+        return [name for name, value in asdict(self).items() if value != getattr(other, name)]

@@ -1,0 +1,170 @@
+"""Convolutions on the CPU with a quarter to a third of the multiplications.
+
+Winograd's F(4 × 4, 3 × 3) (Lavin and Gray 2016) computes a 4 × 4 output tile from a 6 × 6 input
+tile as Aᵀ[(G g Gᵀ) ⊙ (Bᵀ d B)]A. Summed over channels, the middle is 36 matrix products.
+The same points give F(2 × 2, 5 × 5). `size` is the output tile's side, 4 or 2.
+Feature maps are (batch, rows, columns, channels).
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numba
+import numpy as np
+import torch
+from threadpoolctl import ThreadpoolController
+from torch import nn
+
+from dietsense.audio.encoders.folding import fold, geometry
+
+_POINTS, _DIVISORS = np.array([0, 1, -1, 2, -2]), np.array([4, -6, -6, 24, 24])
+_TILES_PER_PRODUCT = 400  # enough to pay for reading the weights, few enough to stay in the CPU's cache
+_kernel = numba.njit(nogil=True, cache=True, fastmath=True)
+
+
+class WinogradTrunk:
+    """Size-keeping convolutions with ReLU, and max-pooling at stride 2, one share of the batch per thread."""
+
+    def __init__(self, trunk: nn.Sequential, columns: np.ndarray) -> None:
+        self.libraries = ThreadpoolController()
+        self.spare: list[np.ndarray] = []  # fresh pages cost more than the transforms
+        steps, self.widen = fold(trunk, columns)
+        self.steps = [
+            (
+                step.columns,
+                geometry(step.layer)[0],
+                _transformed(step.layer) if isinstance(step.layer, nn.Conv2d) else None,
+            )
+            for step in steps
+        ]
+
+    def __call__(self, cells: np.ndarray) -> np.ndarray:
+        shares = np.array_split(cells, min(torch.get_num_threads(), len(cells)))
+        with self.libraries.limit(limits=1, user_api="blas"), ThreadPoolExecutor(len(shares)) as threads:
+            return np.concatenate(list(threads.map(self._run, shares)))
+
+    def _run(self, maps: np.ndarray) -> np.ndarray:
+        try:
+            scratch = self.spare.pop()
+        except IndexError:
+            scratch = np.empty((2, 36 * 2 * _TILES_PER_PRODUCT * 512), np.float32)
+        for columns, kernel, filters in self.steps:
+            if filters is None:
+                maps = _pool(maps, columns, kernel)
+            else:
+                maps = _convolve(maps, columns, 7 - kernel, *filters, scratch)
+        self.spare.append(scratch)
+        return maps[:, :, self.widen]
+
+
+def _transformed(layer: nn.Conv2d) -> tuple[np.ndarray, np.ndarray]:
+    """G g Gᵀ as (36, inputs, outputs), and the bias."""
+    assert layer.bias is not None
+    kernel = layer.kernel_size[0]
+    g = np.vstack([np.vander(_POINTS, kernel, increasing=True) / _DIVISORS[:, None], np.eye(kernel)[-1]])
+    weights = np.kron(g, g).astype(np.float32) @ layer.weight.numpy().transpose(2, 3, 1, 0).reshape(kernel**2, -1)
+    return weights.reshape(36, layer.in_channels, layer.out_channels), layer.bias.numpy()
+
+
+def _convolve(
+    maps: np.ndarray, columns: np.ndarray, size: int, weights: np.ndarray, bias: np.ndarray, scratch: np.ndarray
+) -> np.ndarray:
+    output = np.empty((len(maps), maps.shape[1], len(columns), len(bias)), np.float32)
+    tiles = len(maps) * -(-maps.shape[1] // size) * -(-len(columns) // size)
+    products = max(1, round(tiles / _TILES_PER_PRODUCT))
+    for share in np.array_split(np.arange(tiles), products):
+        before, after = (
+            space[: 36 * len(share) * channels].reshape(36, len(share), channels)
+            for space, channels in zip(scratch, weights.shape[1:], strict=True)
+        )
+        _to_tiles(maps, columns, size, share[0], before)
+        _from_tiles(np.matmul(before, weights, out=after), bias, size, share[0], output)
+    return output
+
+
+@_kernel
+def _to_tiles(maps: np.ndarray, columns: np.ndarray, size: int, first: int, tiles: np.ndarray) -> None:
+    """Bᵀ d B for each zero-padded 6 × 6 tile, counted from tile `first`."""
+    _, height, _, channels = maps.shape
+    down, across = -(-height // size), -(-len(columns) // size)
+    tile, half = np.empty((36, channels), np.float32), np.empty((36, channels), np.float32)
+    for index in range(tiles.shape[1]):
+        item, place = divmod(first + index, down * across)
+        top, left = place // across * size - (6 - size) // 2, place % across * size - (6 - size) // 2
+        for tap in range(36):
+            row, column = top + tap // 6, left + tap % 6
+            if 0 <= row < height and 0 <= column < len(columns):
+                _copy(maps[item, row, columns[column]], tile[tap])
+            else:
+                tile[tap] = 0
+        _apply_b(tile.reshape(6, -1), half.reshape(6, -1))
+        for row in range(0, 36, 6):
+            _apply_b(half[row : row + 6], tile[row : row + 6])
+        for tap in range(36):
+            _copy(tile[tap], tiles[tap, index])
+
+
+@_kernel
+def _from_tiles(tiles: np.ndarray, bias: np.ndarray, size: int, first: int, maps: np.ndarray) -> None:
+    """ReLU(Aᵀ m A + bias) for each tile, written to its place in `maps`."""
+    _, height, width, channels = maps.shape
+    down, across = -(-height // size), -(-width // size)
+    tile, half = np.empty((36, channels), np.float32), np.empty((24, channels), np.float32)
+    for index in range(tiles.shape[1]):
+        item, place = divmod(first + index, down * across)
+        top, left = place // across * size, place % across * size
+        for tap in range(36):
+            _copy(tiles[tap, index], tile[tap])
+        _apply_a(tile.reshape(6, -1), half.reshape(4, -1), size)
+        for row in range(min(size, height - top)):
+            _apply_a(half[6 * row : 6 * row + 6], tile[:4], size)
+            for column in range(min(size, width - left)):
+                source, target = tile[column], maps[item, top + row, left + column]
+                for channel in range(channels):
+                    target[channel] = max(source[channel] + bias[channel], np.float32(0))
+
+
+@_kernel
+def _apply_b(d: np.ndarray, out: np.ndarray) -> None:
+    two, four, five = np.float32(2), np.float32(4), np.float32(5)
+    for i in range(d.shape[1]):
+        out[0, i] = four * d[0, i] - five * d[2, i] + d[4, i]
+        out[5, i] = four * d[1, i] - five * d[3, i] + d[5, i]
+    for i in range(d.shape[1]):
+        even, odd = d[4, i] - four * d[2, i], d[3, i] - four * d[1, i]
+        out[1, i], out[2, i] = even + odd, even - odd
+    for i in range(d.shape[1]):
+        even, odd = d[4, i] - d[2, i], two * (d[3, i] - d[1, i])
+        out[3, i], out[4, i] = even + odd, even - odd
+
+
+@_kernel
+def _apply_a(m: np.ndarray, out: np.ndarray, size: int) -> None:
+    two, four, eight = np.float32(2), np.float32(4), np.float32(8)
+    for i in range(m.shape[1]):
+        inner, outer = m[1, i] + m[2, i], m[3, i] + m[4, i]
+        out[0, i], out[2, i] = m[0, i] + inner + outer, inner + four * outer
+    for i in range(m.shape[1]):
+        inner, outer = m[1, i] - m[2, i], m[3, i] - m[4, i]
+        out[1, i], out[3, i] = inner + two * outer, inner + eight * outer
+    for i in range(m.shape[1]):
+        out[size - 1, i] += m[5, i]
+
+
+@_kernel
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for i in range(len(source)):  # a plain loop vectorises, which slice assignment does not
+        target[i] = source[i]
+
+
+@_kernel
+def _pool(maps: np.ndarray, columns: np.ndarray, kernel: int) -> np.ndarray:
+    height, width = (maps.shape[1] - kernel) // 2 + 1, (len(columns) - kernel) // 2 + 1
+    output = np.empty((len(maps), height, width, maps.shape[3]), np.float32)
+    for item, row, column in np.ndindex(output.shape[:3]):
+        target = output[item, row, column]
+        _copy(maps[item, 2 * row, columns[2 * column]], target)
+        for tap in range(1, kernel * kernel):
+            source = maps[item, 2 * row + tap // kernel, columns[2 * column + tap % kernel]]
+            for i in range(len(target)):
+                target[i] = max(target[i], source[i])
+    return output

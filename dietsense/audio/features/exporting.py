@@ -1,0 +1,123 @@
+"""Write features in DeepSpectrum's CSV and ARFF layouts."""
+
+import csv
+import io
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from dietsense.audio.corpus.labels import read_labels
+from dietsense.audio.features.features import Features, FeatureSet
+from dietsense.audio.pooling import reduction_notes
+from dietsense.audio.training.experiment import Design, open_features
+from dietsense.errors import UsageError
+from dietsense.reports.results import Results
+from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.storage.files import PathLike, atomic, listing
+from dietsense.tables.cells import is_missing, number
+from dietsense.tables.layouts import PARTITION_COLUMNS
+from dietsense.tables.reading import Grid, find_column, read_table, spreadsheet_text
+
+
+def export(
+    features: PathLike | Features,
+    out: PathLike,
+    design: Design | None = None,
+    *,
+    bags: bool = False,
+    force: bool = False,
+    runtime: Runtime = DEFAULT_RUNTIME,
+) -> Results:
+    """Write a row per frame (`name`, `timeStamp`, `neuron_0` …, labels) or, with `bags`, per pooled clip."""
+    out, design = Path(out), design or Design()
+    if out.suffix.lower() not in (".csv", ".arff"):
+        raise UsageError("--out must end in .csv or .arff.")
+    if out.exists() and not force:
+        raise UsageError(f"{out} exists. Choose another --out, or pass --force.")
+    if not bags and design.pooling != Design().pooling:
+        raise UsageError("--pooling, --words and --assignments apply only with --bags.")
+    (source,) = open_features(features, design)
+    if not isinstance(source, FeatureSet):
+        raise UsageError("Export takes features from `audio extract`.")
+    clips = sorted(source.clips)
+    labels = read_labels([read_table(design.labels)] if design.labels else source.label_tables(), clips)
+    columns = {name: [labels.text(name, clip) for clip in clips] for name in labels.cells}
+    if labels.test and not find_column(columns, *PARTITION_COLUMNS):
+        columns["partition"] = ["test" if clip in labels.test else "train" for clip in clips]
+    values: Iterable[np.ndarray] = source.bags(clips)
+    notes = []
+    if bags:
+        pooler = design.pooling.resolve([source.default_pooling])[0].pooler(design.seed, str(runtime.torch_device()))
+        pooler.fit(source.bags(clip for clip in clips if clip not in labels.test))
+        values = pooler.transform(source.bags(clips))[:, None]
+        notes = reduction_notes([pooler])
+        if hasattr(pooler, "codebook_"):
+            notes.append("The codebook saw all training speakers. For scores without that leak, use `audio loso`.")
+    rows = 0
+    with atomic(out) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        writer = _Writer(file, out.suffix.lower() == ".arff", None if bags else source.settings.step, columns)
+        for index, bag in enumerate(runtime.track("Writing", values, len(clips))):
+            if not index:
+                writer.header(bag.shape[1])
+            writer.clip(clips[index], index, bag)
+            rows += len(bag)
+    rows_alone = {name: cause for name, cause in labels.left_out.items() if name not in source.clips}
+    if unlabelled := [clip for clip in clips if clip in labels.left_out]:
+        notes.append(f"Written without labels ({len(unlabelled)}): {listing(unlabelled, 5)}.")
+    summary = Grid(["file", "clips", "rows"], [[str(out), len(clips), rows]])
+    return Results("Export", summary.records()[0], summary, notes=notes, left_out=rows_alone | source.failed)
+
+
+class _Writer:
+    """`step` is the time between a clip's rows, or None for one row per clip."""
+
+    def __init__(self, file: TextIO, arff: bool, step: float | None, labels: dict[str, list[str]]) -> None:
+        self.file, self.arff, self.step, self.labels = file, arff, step, labels
+        self.numeric = {name for name, texts in labels.items() if _is_quantity(texts)}
+
+    def header(self, width: int) -> None:
+        numbers = (
+            ["timeStamp", *(f"neuron_{i}" for i in range(width))] if self.step else [f"bag_{i}" for i in range(width)]
+        )
+        if not self.arff:
+            self.file.write(",".join(["name", *numbers, *map(self._text, self.labels)]) + "\n")
+            return
+        lines = [
+            "@relation dietsense",
+            "",
+            "@attribute name string",
+            *(f"@attribute {name} numeric" for name in numbers),
+        ]
+        for name, texts in self.labels.items():
+            classes = ",".join(self._text(text) for text in sorted(set(texts)) if not is_missing(text))
+            kind = "numeric" if name in self.numeric else f"{{{classes}}}" if classes else "string"
+            lines.append(f"@attribute {self._text(name)} {kind}")
+        self.file.write("\n".join([*lines, "", "@data", ""]))
+
+    def clip(self, name: str, index: int, bag: np.ndarray) -> None:
+        start = self._text(name)
+        end = "".join(f",{self._label(column, texts[index])}" for column, texts in self.labels.items())
+        layout = ",%.9g" * bag.shape[1]  # nine digits give a float32 back exactly
+        for frame, values in enumerate(bag):
+            time = f",{frame * self.step:.8g}" if self.step else ""
+            self.file.write(f"{start}{time}{layout % tuple(values.tolist())}{end}\n")
+
+    def _label(self, column: str, text: str) -> str:
+        if is_missing(text):
+            return "?"
+        return repr(number(text)) if column in self.numeric else self._text(text)
+
+    def _text(self, text: str) -> str:
+        if self.arff:
+            return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
+        cell = io.StringIO()
+        csv.writer(cell, lineterminator="").writerow([spreadsheet_text(text)])
+        return cell.getvalue()
+
+
+def _is_quantity(texts: list[str]) -> bool:
+    """Numbers with a fraction are; ids and numbered classes stay text."""
+    given = [text for text in texts if not is_missing(text)]
+    return all(number(text) is not None for text in given) and not all(text.isdigit() for text in given)

@@ -1,0 +1,139 @@
+"""Feature sets: a corpus's bags under one setting, with the list of its clips and its label tables."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, overload
+
+import numpy as np
+
+from dietsense.audio.corpus.labels import find_tables, read_tables
+from dietsense.audio.encoders.settings import FeatureSettings
+from dietsense.audio.pooling import default_method
+from dietsense.errors import InputError, UsageError
+from dietsense.storage.files import PathLike, read_json, write_json
+from dietsense.storage.models import check_version
+from dietsense.storage.store import Store
+from dietsense.tables.reading import Table
+
+FORMAT_VERSION = 1
+INDEX = "features.json"
+
+
+class Features(ABC):
+    """Bags by clip name. `clips` maps each name to a hash of its content."""
+
+    name: str
+    clips: dict[str, str]
+    failed: dict[str, str]
+    notes: Sequence[str] = ()
+
+    @property
+    @abstractmethod
+    def follows_position(self) -> bool:
+        """Whether a frame depends on its place in the clip, as Whisper's do."""
+
+    @property
+    def default_pooling(self) -> str:
+        return default_method(self.follows_position)
+
+    @abstractmethod
+    def frames(self, clip: str) -> np.ndarray:
+        """The clip's (frames, features) bag."""
+
+    @abstractmethod
+    def label_tables(self) -> list[Table]:
+        """The tables that came with the features."""
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """The settings, for a run's record."""
+
+    def bags(self, clips: Iterable[str]) -> "Bags":
+        return Bags(self, list(clips))
+
+
+@dataclass(frozen=True)
+class Bags(Sequence[np.ndarray]):
+    """A list of bags that reads each one when it is asked for, so that a corpus need not fit in memory."""
+
+    features: Features
+    clips: list[str]
+
+    def __len__(self) -> int:
+        return len(self.clips)
+
+    @overload
+    def __getitem__(self, index: int) -> np.ndarray: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Bags": ...
+    def __getitem__(self, index: int | slice) -> "np.ndarray | Bags":
+        if isinstance(index, slice):
+            return Bags(self.features, self.clips[index])
+        return self.features.frames(self.clips[index])
+
+
+@dataclass
+class FeatureSet(Features):
+    """What `audio extract` stores. `sources` are the paths that it was given."""
+
+    folder: Path
+    settings: FeatureSettings
+    clips: dict[str, str] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
+    sources: list[str] = field(default_factory=list)
+    table_copies: list[str] = field(default_factory=list)
+    complete: bool = False
+
+    def __post_init__(self) -> None:
+        self.folder = self.folder.absolute()
+        self.name = self.settings.name
+
+    @classmethod
+    def load(cls, folder: PathLike) -> "FeatureSet":
+        """Open the set in `folder`, or the only set in its subfolders."""
+        folder = Path(folder)
+        if not (folder / INDEX).is_file():
+            return _only_set(folder)
+        stored = read_json(folder / INDEX, "Run `dietsense audio extract` again: it keeps what is encoded.")
+        check_version(stored, FORMAT_VERSION, folder)
+        fields = {name: stored[name] for name in ("clips", "failed", "sources", "table_copies", "complete")}
+        return cls(folder, FeatureSettings(**stored["settings"]), **fields)
+
+    def save(self) -> None:
+        fields = {name: value for name, value in asdict(self).items() if name != "folder"}
+        write_json(self.folder / INDEX, {"format_version": FORMAT_VERSION, **fields})
+
+    @property
+    def store(self) -> Store:
+        return Store(self.folder / f"bags-{str(self.settings.weights)[:12]}")
+
+    @property
+    def follows_position(self) -> bool:
+        return self.settings.is_whisper
+
+    def frames(self, clip: str) -> np.ndarray:
+        return self.store.get(self.clips[clip])
+
+    def label_tables(self) -> list[Table]:
+        """The corpus's tables as they are now or, if it has moved, as they were at extraction."""
+        sources = [Path(source) for source in self.sources]
+        paths = find_tables(sources, self.clips) or [self.folder / copy for copy in self.table_copies]
+        return read_tables(paths, sources, self.clips)
+
+    def describe(self) -> dict[str, Any]:
+        return asdict(self.settings)
+
+
+def _only_set(folder: Path) -> FeatureSet:
+    sets = [FeatureSet.load(index.parent) for index in sorted(folder.glob(f"*/{INDEX}"))]
+    if not sets:
+        raise InputError(f"There are no features in {folder}. Run `dietsense audio extract` first.")
+    if len(sets) > 1:
+        differing = dict.fromkeys(name for other in sets for name in sets[0].settings.differences(other.settings))
+        raise UsageError(
+            f"{folder} holds {len(sets)} feature sets, which differ in {', '.join(differing)}. "
+            f"Name one, or several to fuse them: {' '.join(str(folder / each.folder.name) for each in sets)}"
+        )
+    return sets[0]

@@ -1,0 +1,74 @@
+"""Pictures of a clip: the plots that the network sees, and a labelled spectrogram for people."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+
+import librosa
+import numpy as np
+from PIL import Image
+
+from dietsense.audio.decoding import AUDIO_SUFFIXES, load_clip
+from dietsense.audio.encoders.settings import FeatureSettings
+from dietsense.audio.encoders.spectrogram import RANGE_DB, Plotter
+from dietsense.errors import BadFileError
+from dietsense.reports.figures import drawing, png
+from dietsense.reports.report import MOST_PLOTS, Picture, Section
+from dietsense.reports.results import Results
+from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.storage.files import PathLike, find_files, safe_stems
+from dietsense.storage.runs import run_folder
+from dietsense.tables.reading import Grid
+
+_MOST_COLUMNS = 4000
+
+
+def plot(
+    paths: PathLike | Iterable[PathLike],
+    out: PathLike,
+    settings: FeatureSettings | None = None,
+    *,
+    force: bool = False,
+    runtime: Runtime = DEFAULT_RUNTIME,
+) -> Results:
+    """Write `<clip>/spectrogram.png` and one 224 × 224 `<clip>/window-00000.png` per window."""
+    settings = settings or FeatureSettings()
+    plotter, files = Plotter(settings), find_files(paths, AUDIO_SUFFIXES, "audio")
+    rows, failed, pictures = [], {}, list[Picture]()
+    with run_folder(out, force) as folder:
+        for name, stem in runtime.track("Plotting", safe_stems(list(files)).items(), len(files)):
+            try:
+                samples = load_clip(files[name], plotter.rate)
+            except BadFileError as error:
+                failed[name] = str(error)
+                continue
+            (folder / stem).mkdir()
+            windows = plotter.windows(samples)
+            for index, window in enumerate(windows):
+                Image.fromarray(plotter.images(window[None])[0]).save(folder / stem / f"window-{index:05}.png")
+            picture = _labelled(samples, plotter, str(settings.cmap), name)
+            (folder / stem / "spectrogram.png").write_bytes(picture)
+            if len(pictures) < MOST_PLOTS:
+                pictures.append(Picture(picture, name, wide=True))
+            rows.append([name, len(windows), stem])
+        summary = Grid(["file", "windows", "folder"], rows)
+        sections = [Section("Spectrograms", pictures=pictures)]
+        results = Results(
+            "Mel plots", {"clips": summary.records()}, summary, asdict(settings), sections=sections, failed=failed
+        )
+        results.write(folder)
+    return results
+
+
+def _labelled(samples: np.ndarray, plotter: Plotter, cmap: str, title: str) -> bytes:
+    hop = max(plotter.frame // 4, len(samples) // _MOST_COLUMNS)
+    padded = np.pad(samples, (0, max(0, plotter.fft - len(samples))))
+    power = np.abs(librosa.stft(padded, n_fft=plotter.fft, win_length=plotter.frame, hop_length=hop)) ** 2
+    level = librosa.power_to_db(plotter.filters @ power, ref=np.max, top_db=RANGE_DB)
+    with drawing(8, 3.2) as figure:
+        axes = figure.subplots()
+        mesh = librosa.display.specshow(
+            level, sr=plotter.rate, hop_length=hop, x_axis="s", y_axis="mel", htk=plotter.htk, cmap=cmap, ax=axes
+        )
+        axes.set(title=title, xlabel="time (s)", ylabel="frequency (Hz)")
+        figure.colorbar(mesh, label="dB below the peak")
+        return png(figure)

@@ -1,0 +1,115 @@
+"""A sweep's rows side by side: paired differences, heat maps and tables."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dietsense.audio.corpus.targets import Target
+from dietsense.audio.training.experiment import Experiment
+from dietsense.audio.training.validation import NORMALIZED_NOTE
+from dietsense.evaluation.intervals import bootstrap
+from dietsense.reports.figures import heat_table
+from dietsense.reports.report import Picture, Section, shown
+from dietsense.reports.results import Results
+from dietsense.storage.files import safe_stems
+from dietsense.tables.reading import Grid
+
+OPTIMISM_NOTE = (
+    "The best of many rows is optimistic: it was picked on the clips that score it. "
+    "A row whose difference from the best has an interval that includes 0 is not shown to be worse."
+)
+
+
+@dataclass(frozen=True)
+class Row:
+    """One row's held-out predictions, per target."""
+
+    experiment: Experiment
+    predictions: list[np.ndarray]
+    place: tuple[str, str]  # in the heat map
+
+
+def _entries(rows: list[Row], target: Target, predictions: list[np.ndarray]) -> list[dict[str, Any]]:
+    """Each row's score and its paired difference from the best, with intervals over the same speakers."""
+    known, experiment = np.flatnonzero(target.known), rows[0].experiment
+    groups, seed = np.asarray(experiment.speakers)[known], experiment.design.seed
+    best = max(predictions, key=lambda predicted: target.score(predicted, known))
+
+    def entry(row: Row, predicted: np.ndarray) -> dict[str, Any]:
+        def score(drawn: np.ndarray) -> float:
+            return target.score(predicted, known[drawn])
+
+        def difference(drawn: np.ndarray) -> float:
+            return score(drawn) - target.score(best, known[drawn])
+
+        everything = np.arange(len(known))
+        return {
+            "features": row.experiment.name,
+            "pooling": " + ".join(f"{p.method} {p.words or ''}".strip() for p in row.experiment.poolings),
+            target.metric: score(everything),
+            "interval": bootstrap(score, groups, seed=seed),
+            "difference": difference(everything),
+            "difference_interval": bootstrap(difference, groups, seed=seed),
+        }
+
+    return [entry(row, predicted) for row, predicted in zip(rows, predictions, strict=True)]
+
+
+def _heat_map(rows: list[Row], scores: list[float], title: str) -> bytes:
+    down, across = (list(dict.fromkeys(axis)) for axis in zip(*(row.place for row in rows), strict=True))
+    cells = np.full((len(down), len(across)), np.nan)
+    for row, score in zip(rows, scores, strict=True):
+        cells[down.index(row.place[0]), across.index(row.place[1])] = score
+    shades = 0.1 + 0.9 * (cells - min(scores)) / (max(scores) - min(scores) or 1)
+    texts = [["" if np.isnan(cell) else shown(cell) for cell in line] for line in cells]
+    return heat_table(shades, texts, down, across, title)
+
+
+def _markdown(grid: Grid, notes: list[str]) -> bytes:
+    def line(cells: Iterable[Any]) -> str:
+        return "| " + " | ".join(re.sub(r"([|<>\[\]\\*`&])", r"\\\1", shown(cell)) for cell in cells) + " |"
+
+    lines = [line(grid.columns), line("---" for _ in grid.columns), *map(line, grid.rows), "", *notes, ""]
+    return "\n".join(lines).encode()
+
+
+def compare(rows: list[Row], record: dict[str, Any], notes: list[str], failed: dict[str, str]) -> Results:
+    first = rows[0].experiment
+    stems = safe_stems([target.name for target in first.targets])
+    metrics, table, sections, files, predictions = {}, [], [], {}, []
+    for index, target in enumerate(first.targets):
+        entries = _entries(rows, target, [row.predictions[index] for row in rows])
+        metrics[target.name] = {"rows": entries}
+        table += [[target.name, target.metric.upper(), *entry.values()] for entry in entries]
+        picture = _heat_map(
+            rows, [entry[target.metric] for entry in entries], f"{target.name}: {target.metric.upper()}"
+        )
+        files[f"heatmap-{stems[target.name]}.png"] = picture
+        sections.append(Section(target.name, pictures=[Picture(picture, "Darker is better.")]))
+        for row, entry in zip(rows, entries, strict=True):
+            clips = zip(first.clips, target.values, row.predictions[index], target.known, strict=True)
+            key = [entry["features"], entry["pooling"]]
+            predictions += [[*key, clip, target.name, truth, guess] for clip, truth, guess, known in clips if known]
+    start = ["target", "metric", "features", "pooling", "score"]
+    summary = Grid([*start, "95% interval", "from best", "its 95% interval"], table)
+    flat = Grid(
+        [*start, "low", "high", "difference", "difference_low", "difference_high"],
+        [[*row[:5], *row[5], row[6], *row[7]] for row in table],
+    )
+    per_clip = Grid(["features", "pooling", "file", "target", "truth", "prediction"], predictions)
+    standing = [OPTIMISM_NOTE, NORMALIZED_NOTE] if first.design.normalize else [OPTIMISM_NOTE]
+    return Results(
+        "Feature sweep, leaving one speaker out",
+        {"targets": metrics},
+        summary,
+        settings=record,
+        tables={"sweep.csv": flat, "predictions.csv": per_clip},
+        files={**files, "sweep.md": _markdown(summary, standing)},
+        sections=sections,
+        notes=[OPTIMISM_NOTE, *notes],
+        left_out=first.left_out,
+        failed=failed,
+    )

@@ -1,0 +1,173 @@
+"""Line up feature sets, labels and speakers, clip by clip."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dietsense.audio.corpus import eat
+from dietsense.audio.corpus.labels import Labels, read_labels
+from dietsense.audio.corpus.targets import Target, read_speakers, read_targets, speaker_column
+from dietsense.audio.decoding import AUDIO_SUFFIXES
+from dietsense.audio.features.features import Features, FeatureSet
+from dietsense.audio.features.peers import TableFeatures, read_features
+from dietsense.audio.pooling import Pooling
+from dietsense.errors import InputError, UsageError
+from dietsense.storage.files import PathLike, listing
+from dietsense.tables.matching import FileIndex
+from dietsense.tables.reading import read_table
+
+MAX_CLIPS = 12_000  # the Gram matrix grows with the square
+
+FeatureSources = PathLike | Features | Iterable[PathLike | Features]
+
+
+@dataclass(frozen=True)
+class Design:
+    """What to learn, and how. Anything left out is taken from the corpus and the features."""
+
+    labels: PathLike | None = None
+    targets: Sequence[str] = ()
+    group: str | None = None
+    task: str | None = None
+    pooling: Pooling = field(default_factory=Pooling)
+    normalize: str | None = None
+    c: float | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "targets", (self.targets,) if isinstance(self.targets, str) else tuple(self.targets))
+        if self.normalize not in (None, "speaker"):
+            raise UsageError(f"--normalize takes 'speaker', not '{self.normalize}'.")
+        if self.c is not None and not 0 < self.c <= 100:
+            raise UsageError("--c must be above 0 and at most 100.")
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """The training partition. `speakers` and each target's values follow the order of `clips`."""
+
+    design: Design
+    features: list[Features]
+    poolings: list[Pooling]
+    labels: Labels
+    clips: list[str]
+    group: str | None
+    speakers: np.ndarray | None
+    targets: list[Target]
+    notes: list[str]
+    left_out: dict[str, str]
+
+    @property
+    def name(self) -> str:
+        return " + ".join(features.name for features in self.features)
+
+    @property
+    def is_eat(self) -> bool:
+        return bool(eat.task_columns(self.labels))
+
+    def published(self, target: str, protocol: str) -> dict[str, float]:
+        """The paper's and the challenge's score on EAT for this target, if the corpus has EAT's layout."""
+        return eat.PUBLISHED[protocol].get(eat.task_of(target) or "", {}) if self.is_eat else {}
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            **asdict(self.design),
+            "labels": self.labels.source,
+            "targets": [target.name for target in self.targets],
+            "group": self.group,
+            "features": [features.describe() for features in self.features],
+            "pooling": [asdict(pooling) for pooling in self.poolings],
+        }
+
+
+def open_features(sources: FeatureSources, design: Design) -> list[Features]:
+    """Open feature sets and other tools' feature tables."""
+    opened: list[Features] = []
+    for source in [sources] if isinstance(sources, Features | str | os.PathLike) else sources:
+        if isinstance(source, Features):
+            opened.append(source)
+        elif Path(source).is_file():
+            label_columns = read_table(design.labels).columns if design.labels else []
+            opened.append(read_features(Path(source), [*design.targets, design.group or "", *label_columns]))
+        else:
+            opened.append(FeatureSet.load(source))
+    for features in opened:
+        if isinstance(features, FeatureSet) and not features.complete:
+            raise InputError(f"The extraction into {features.folder} did not finish. Run it again: it goes on.")
+        if not features.clips:
+            raise InputError(f"{features.name} holds no clips.")
+    return opened
+
+
+def prepare(sources: FeatureSources, design: Design, *, needs_speakers: bool) -> Experiment:
+    """Everything that can be checked before any fitting is checked here."""
+    features = open_features(sources, design)
+    features = [features[0], *(_named_like(other, features[0]) for other in features[1:])]
+    tables = [read_table(design.labels)] if design.labels else features[0].label_tables()
+    labels = read_labels(tables, [*features[0].clips, *features[0].failed])
+    left_out = labels.left_out | {clip: cause for each in features for clip, cause in each.failed.items()}
+    for each in features:
+        others = {clip for other in features for clip in other.clips}
+        left_out |= dict.fromkeys(sorted(others - each.clips.keys()), f"is not in {each.name}")
+    clips = [clip for clip in labels.clips if clip not in left_out and clip not in labels.test]
+    group = speaker_column(labels, design.group, required=needs_speakers)
+    speakers = read_speakers(labels, group, clips) if group else None
+    if speakers is not None:
+        left_out |= {clip: "has no speaker" for clip, speaker in zip(clips, speakers, strict=True) if not speaker}
+        clips, speakers = [clip for clip in clips if clip not in left_out], speakers[speakers != ""]
+    check_size(clips)
+    targets, notes = read_targets(labels, clips, design.targets, group, design.task)
+    for target in targets:
+        notes += [target.note] if target.note else []
+        if missing := [clip for clip, known in zip(clips, target.known, strict=True) if not known]:
+            notes.append(f"Clips without a value for '{target.name}' ({len(missing)}): {listing(missing, 5)}.")
+    notes += [note for each in features for note in each.notes]
+    notes += _twin_notes(features[0], clips, speakers) + _eat_notes(labels, clips, speakers)
+    poolings = design.pooling.resolve([each.default_pooling for each in features])
+    return Experiment(design, features, poolings, labels, clips, group, speakers, targets, notes, left_out)
+
+
+def check_size(clips: Sequence[str]) -> None:
+    if len(clips) > MAX_CLIPS:
+        raise InputError(f"{len(clips):,} labelled clips are more than the limit of {MAX_CLIPS:,}.")
+
+
+def _named_like(features: Features, model: Features) -> Features:
+    """The features under the clip names of `model`, which it is fused with."""
+    index = FileIndex(model.clips, AUDIO_SUFFIXES)
+    names = {clip: found[0] if len(found := index.find(clip)[0]) == 1 else clip for clip in features.clips}
+    if len(set(names.values())) < len(names):
+        names = {clip: clip for clip in names}
+    if isinstance(features, TableFeatures):
+        return replace(features, by_clip={names[clip]: bag for clip, bag in features.by_clip.items()})
+    assert isinstance(features, FeatureSet)
+    clips = {names[clip]: key for clip, key in features.clips.items()}
+    changed = [clip for clip, key in clips.items() if model.clips.get(clip, key) != key]
+    if changed and isinstance(model, FeatureSet):
+        raise InputError(
+            f"{model.name} and {features.name} come from different audio for {listing(changed, 3)}. Extract both again."
+        )
+    return replace(features, clips=clips)
+
+
+def _twin_notes(features: Features, clips: list[str], speakers: np.ndarray | None) -> list[str]:
+    by_content: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for clip, speaker in zip(clips, clips if speakers is None else speakers, strict=True):
+        by_content[features.clips[clip]].setdefault(speaker, clip)
+    twins = [" = ".join(copies.values()) for copies in by_content.values() if len(copies) > 1]
+    return [f"Identical files fall into different folds, which inflates scores: {listing(twins, 4)}."] if twins else []
+
+
+def _eat_notes(labels: Labels, clips: list[str], speakers: np.ndarray | None) -> list[str]:
+    size = (len(clips), 0 if speakers is None else len(np.unique(speakers)))
+    if not eat.task_columns(labels) or size == (eat.TRAIN_CLIPS, eat.TRAIN_SPEAKERS):
+        return []
+    return [
+        f"This corpus has EAT's layout but {size[0]} training clips from {size[1]} speakers, not EAT's "
+        f"{eat.TRAIN_CLIPS} from {eat.TRAIN_SPEAKERS}. Its scores cannot be compared with those published on EAT."
+    ]

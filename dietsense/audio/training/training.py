@@ -1,0 +1,114 @@
+"""Train one model on a corpus's training partition, and score it on the test partition."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dietsense.audio.features.features import FeatureSet
+from dietsense.audio.model import AudioModel
+from dietsense.audio.pooling import reduction_notes
+from dietsense.audio.prediction import report
+from dietsense.audio.training.experiment import Design, Experiment, FeatureSources, prepare
+from dietsense.audio.training.folds import c_values, fit, pool_once
+from dietsense.errors import UsageError
+from dietsense.reports.results import Results
+from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.storage.files import PathLike, listing
+from dietsense.storage.runs import check_out, run_folder
+from dietsense.tables.reading import Grid
+
+
+def train(
+    features: FeatureSources = "features",
+    design: Design | None = None,
+    *,
+    out: PathLike | None = None,
+    force: bool = False,
+    runtime: Runtime = DEFAULT_RUNTIME,
+) -> tuple[AudioModel, Results]:
+    """Returns the model and its results on the test partition, if there is one. With `out`, saves both."""
+    if out:
+        check_out(out, force)
+    experiment = _one_target(prepare(features, design or Design(), needs_speakers=False))
+    model, notes = _fit_model(experiment, runtime)
+    test = [clip for clip in sorted(experiment.labels.test) if all(clip in each.clips for each in experiment.features)]
+    if test:
+        first = _feature_sets(experiment)[0]
+        decisions = model.decisions([each.bags(test) for each in experiment.features])
+        results = report(model, {clip: first.clips[clip] for clip in test}, decisions, experiment.labels)
+        notes += _length_notes(model, first, test)
+    else:
+        what = listing(model.classes) or "a quantity"
+        row = [model.target, what, len(model.training["clips"]), f"{model.training['c']:g}"]
+        results = Results("", {"targets": {}}, Grid(["target", "predicts", "training clips", "C"], [row]))
+        advice = "`dietsense audio loso` gives one" if experiment.group else "For one, use train and test folders"
+        notes.append(f"There is no test partition, so there is no score. {advice}.")
+    results = replace(
+        results,
+        title=f"Audio model: {model.target} from {experiment.name}",
+        settings=experiment.describe(),
+        notes=[*experiment.notes, *notes, *results.notes],
+        left_out=experiment.left_out,
+    )
+    if out:
+        with run_folder(out, force) as folder:
+            model.write(folder)
+            results.write(folder)
+    return model, results
+
+
+def _one_target(experiment: Experiment) -> Experiment:
+    names = [target.name for target in experiment.targets]
+    if len(names) > 1 and (experiment.design.targets or not experiment.is_eat):
+        raise UsageError(f"A model learns one target. Choose with --target: {', '.join(names)}.")
+    if experiment.design.normalize:
+        raise UsageError("A model must predict single clips, so it cannot normalise by speaker.")
+    notes = [note for note in experiment.notes if not any(f"'{name}'" in note for name in names[1:])]
+    return replace(experiment, targets=experiment.targets[:1], notes=notes)
+
+
+def _feature_sets(experiment: Experiment) -> list[FeatureSet]:
+    sets = [each for each in experiment.features if isinstance(each, FeatureSet)]
+    if len(sets) < len(experiment.features):
+        raise UsageError("A model must encode new audio, so it needs features from `audio extract`, not a table.")
+    return sets
+
+
+def _fit_model(experiment: Experiment, runtime: Runtime) -> tuple[AudioModel, list[str]]:
+    sets = _feature_sets(experiment)
+    fitted = fit(experiment, np.ones(len(experiment.clips), bool), pool_once(experiment), runtime)
+    (target,), (machine,) = experiment.targets, fitted.machines
+    seconds = max(_median_seconds(each, experiment.clips) for each in sets)
+    training = {
+        "clips": sorted({sets[0].clips[clip] for clip in experiment.clips}),
+        "group": experiment.group,
+        "speakers": [] if experiment.speakers is None else np.unique(experiment.speakers).tolist(),
+        "clip_seconds": seconds,
+        "piece_seconds": seconds if any(each.follows_position for each in sets) else None,
+        "c": c_values(experiment)[machine.chosen],
+        "seed": experiment.design.seed,
+    }
+    weights = fitted.vectors[target.known].T @ machine.duals[machine.chosen] / fitted.scale[:, None]
+    linear = (fitted.mean, weights, machine.biases[machine.chosen, 0])
+    features = [each.settings for each in sets]
+    model = AudioModel(target.name, features, experiment.poolings, fitted.poolers, *linear, machine.readout, training)
+    notes = reduction_notes(fitted.poolers)
+    if len(training["speakers"]) < 2:
+        notes.append("Without speakers, C and the calibration come from folds of clips: expect less on new people.")
+    return model, notes
+
+
+def _length_notes(model: AudioModel, features: FeatureSet, test: list[str]) -> list[str]:
+    if not model.piece_seconds:
+        return []
+    odd = [clip for clip in test if model.needs_pieces(features.settings.seconds(len(features.frames(clip))))]
+    note = (
+        f"Test clips far from the training clips' length ({len(odd)}): {listing(odd, 3)}. They are scored "
+        "whole here. `audio predict` fits them to that length, so its answers can differ."
+    )
+    return [note] if odd else []
+
+
+def _median_seconds(features: FeatureSet, clips: list[str]) -> float:
+    """The time that a typical clip's frames cover."""
+    return features.settings.seconds(float(np.median([len(bag) for bag in features.bags(clips)])))

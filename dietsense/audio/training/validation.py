@@ -1,0 +1,61 @@
+"""Score feature sets by leaving one speaker out."""
+
+from typing import Any
+
+from dietsense.audio.corpus.targets import Target
+from dietsense.audio.scoring import score_target, summary, target_section
+from dietsense.audio.training.experiment import Design, Experiment, FeatureSources, prepare
+from dietsense.audio.training.folds import Predictions, c_values, cross_validate
+from dietsense.reports.results import Results
+from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.tables.reading import Grid
+
+NORMALIZED_NOTE = (
+    "Features were standardised within each speaker. That uses the held-out speaker's unlabelled audio, "
+    "so these scores do not hold for a single clip from a new speaker."
+)
+
+
+def loso(
+    features: FeatureSources = "features", design: Design | None = None, *, runtime: Runtime = DEFAULT_RUNTIME
+) -> Results:
+    """Leave-one-speaker-out scores on the training partition. Several feature sets are fused."""
+    experiment = prepare(features, design or Design(), needs_speakers=True)
+    assert experiment.speakers is not None
+    predictions, notices = cross_validate(experiment, runtime)
+    targets, sections, rows = {}, [], []
+    for target, predicted in zip(experiment.targets, predictions, strict=True):
+        targets[target.name] = _scores(experiment, target, predicted)
+        sections.append(target_section(target, predicted.final, targets[target.name]))
+        clips = zip(experiment.clips, experiment.speakers, target.values, predicted.final, target.known, strict=True)
+        rows += [[clip, speaker, target.name, truth, guess] for clip, speaker, truth, guess, known in clips if known]
+    speakers = len(set(experiment.speakers))
+    how = "C was fixed" if experiment.design.c else "C was chosen on inner folds"
+    poolings = "; ".join(map(str, experiment.poolings))
+    method = f"{speakers} speakers; pooling: {poolings}. {how}; intervals resample speakers."
+    held_back = [f"The {len(experiment.labels.test)} clips of the test partition were not used."]
+    return Results(
+        f"Leave one speaker out: {experiment.name}",
+        {"targets": targets, "speakers": speakers, "normalize": experiment.design.normalize},
+        summary(targets),
+        settings=experiment.describe(),
+        tables={"predictions.csv": Grid(["file", "speaker", "target", "truth", "prediction"], rows)},
+        sections=sections,
+        notes=[method, *caveats(experiment), *notices, *(held_back if experiment.labels.test else [])],
+        left_out=experiment.left_out,
+    )
+
+
+def caveats(experiment: Experiment) -> list[str]:
+    return [NORMALIZED_NOTE, *experiment.notes] if experiment.design.normalize else experiment.notes
+
+
+def _scores(experiment: Experiment, target: Target, predicted: Predictions) -> dict[str, Any]:
+    scores = score_target(target, predicted.final, experiment.speakers, experiment.design.seed)
+    fixed = zip(c_values(experiment), predicted.by_c, strict=True)
+    scores["by_c"] = {f"{c:g}": target.score(values, target.known) for c, values in fixed}
+    for speaker, own in scores["speakers"].items():
+        own["c"] = predicted.chosen[speaker]
+    if published := experiment.published(target.name, "loso"):
+        scores["published_on_eat"] = published
+    return scores

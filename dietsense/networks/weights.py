@@ -1,0 +1,156 @@
+"""Pretrained weights: a pinned source, a local file, and no network once they are on disk."""
+
+import socket
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import huggingface_hub
+import safetensors.torch
+import torch
+
+from dietsense.errors import WeightsError
+from dietsense.storage.files import content_hash
+
+TIMEOUT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Source:
+    """A Hugging Face repository (or a plain URL), with the commit and the hash that it is pinned to."""
+
+    location: str
+    revision: str | None = None
+    sha256: str | None = None  # torchvision publishes only the first eight digits
+
+
+SOURCES = {
+    "alexnet": Source("https://download.pytorch.org/models/alexnet-owt-7be5be79.pth", sha256="7be5be79"),
+    "vgg16": Source(
+        "timm/vgg16.tv_in1k",
+        "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
+        "57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
+    ),
+    "resnet34": Source(
+        "timm/resnet34.tv_in1k",
+        "1b7b21cca82ff974d341713f777bf740c2db38c4",
+        "0bb82595a564991a9d424708b33f5d843f5aaed7f6c0886ff10849ff97022235",
+    ),
+    "dinov2": Source(
+        "timm/vit_small_patch14_dinov2.lvd142m",
+        "4610ca143709d58a633b6397a74412c2c3842454",
+        "04d27f3400d059fc0cfd7d17dd1909a75bf3ea8fb3eeb48b97cb99e57ee20081",
+    ),
+    "whisper-tiny": Source(
+        "openai/whisper-tiny",
+        "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
+        "7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395",
+    ),
+    "whisper-base": Source(
+        "openai/whisper-base",
+        "e37978b90ca9030d5170a5c07aadb050351a65bb",
+        "07cadb9f25677c8d50df603e66a98fbd842cce45047139baeb16e6219a1e807b",
+    ),
+    "whisper-small": Source(
+        "openai/whisper-small",
+        "973afd24965f72e36ca33b3055d56a652f456b4d",
+        "1d7734884874f1a1513ed9aa760a4f8e97aaa02fd6d93a3a85d27b2ae9ca596b",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A weights file on disk. Its hash is part of every stored feature's and model's identity."""
+
+    path: Path
+    sha256: str
+
+    def tensors(self) -> dict[str, torch.Tensor]:
+        """The state dict. A PyTorch file is read by the loader that accepts tensors alone."""
+        try:
+            if self.path.suffix.lower() == ".safetensors":
+                return safetensors.torch.load_file(self.path)
+            return dict(torch.load(self.path, map_location="cpu", weights_only=True))
+        except Exception as error:
+            raise WeightsError(f"{self.path} is not a safetensors or PyTorch state dict.") from error
+
+
+def fetch(net: str, local: Path | None, *, source: Source | None = None, expect: str | None = None) -> Weights:
+    """Find the weights of `net`: in `local` if given, else on disk or by download.
+
+    `local` is a file, or a folder that holds `<net>.safetensors` or `<net>.pth`.
+    `expect` is the hash of the weights that a model was trained with.
+    """
+    source = source or SOURCES[net]
+    own = _local_file(net, Path(local)) if local else None
+    path = own or _download(net, source)
+    stat = path.stat()
+    digest = _hash(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    if not own and source.sha256 and not digest.startswith(source.sha256):
+        raise WeightsError(f"{path.resolve()} is damaged: delete it, and it is downloaded again.")
+    if expect and digest != expect:
+        raise WeightsError(
+            f"The model was made with other {net} weights (SHA-256 {expect[:12]}…, not {digest[:12]}…). "
+            "Pass the ones it was trained with as --weights FILE."
+        )
+    return Weights(path, digest)
+
+
+def load_into(module: torch.nn.Module, state: dict[str, torch.Tensor], net: str) -> None:
+    """Fill every parameter of `module`, or refuse: a network never runs on random weights."""
+    needed = module.state_dict()
+    for name, tensor in needed.items():
+        fits = isinstance(state.get(name), torch.Tensor) and state[name].shape == tensor.shape
+        if not fits and not name.endswith("num_batches_tracked"):
+            raise WeightsError(f"These are not {net} weights: '{name}' is missing or has another shape.")
+    module.load_state_dict({name: state[name].to(needed[name].dtype) for name in needed if name in state}, assign=True)
+    module.eval().requires_grad_(False)
+
+
+@lru_cache(maxsize=32)
+def _hash(path: Path, *_version: int) -> str:
+    return content_hash(path)
+
+
+def _local_file(net: str, local: Path) -> Path | None:
+    if not local.exists():
+        raise WeightsError(f"--weights {local} does not exist.")
+    if local.is_file():
+        return local
+    return next((file for end in (".safetensors", ".pth") if (file := local / f"{net}{end}").is_file()), None)
+
+
+def _download(net: str, source: Source) -> Path:
+    try:
+        return _from_url(source) if "://" in source.location else _from_hub(source)
+    except Exception as error:
+        raise WeightsError(
+            f"Could not download the {net} weights from {source.location} ({type(error).__name__}). "
+            "Fetch them elsewhere and pass --weights FILE, or choose another network "
+            "(audio: vgg16, alexnet, whisper-tiny, whisper-base, whisper-small)."
+        ) from error
+
+
+def _from_hub(source: Source) -> Path:
+    name = "model.safetensors"
+    cached = huggingface_hub.try_to_load_from_cache(source.location, name, revision=source.revision)
+    if isinstance(cached, str):
+        return Path(cached)
+    # The download retries for minutes; this one request fails within seconds when there is no network.
+    url = huggingface_hub.hf_hub_url(source.location, name, revision=source.revision)
+    huggingface_hub.get_hf_file_metadata(url, timeout=TIMEOUT_SECONDS)
+    return Path(huggingface_hub.hf_hub_download(source.location, name, revision=source.revision))
+
+
+def _from_url(source: Source) -> Path:
+    path = Path(torch.hub.get_dir()) / "checkpoints" / source.location.rsplit("/", 1)[1]
+    if not path.is_file():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        before = socket.getdefaulttimeout()
+        socket.setdefaulttimeout(TIMEOUT_SECONDS)
+        try:
+            torch.hub.download_url_to_file(source.location, str(path), source.sha256, progress=False)
+        finally:
+            socket.setdefaulttimeout(before)
+    return path

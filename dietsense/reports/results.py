@@ -1,0 +1,83 @@
+"""What a command found, and the files that it becomes."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import dietsense
+from dietsense.reports.report import Section, render
+from dietsense.storage.files import PathLike, listing, write_json
+from dietsense.storage.runs import provenance, run_folder
+from dietsense.tables.reading import Grid, write_csv
+
+
+@dataclass
+class Results:
+    """A run's outcome.
+
+    `metrics` is what `metrics.json` holds and `summary` what the command prints. `tables` become CSV
+    files and `files` are written as they are. `notes` are what a reader must know beside the scores.
+    `left_out` gives the cause for each input that was not used; `failed` is its part that was unreadable.
+    """
+
+    title: str
+    metrics: dict[str, Any]
+    summary: Grid
+    settings: dict[str, Any] = field(default_factory=dict)
+    tables: dict[str, Grid] = field(default_factory=dict)
+    files: dict[str, bytes] = field(default_factory=dict)
+    sections: list[Section] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.left_out = self.left_out | self.failed
+        self.notes = list(dict.fromkeys([*self.notes, *left_out_notes(self.left_out)]))
+        self.metrics = plain(self.metrics)
+
+    def record(self) -> dict[str, Any]:
+        """The metrics with their notes."""
+        return {**self.metrics, "notes": self.notes}
+
+    def save(self, out: PathLike, *, force: bool = False) -> Path:
+        """Write the run's folder, whole or not at all."""
+        with run_folder(out, force) as folder:
+            self.write(folder)
+        return Path(out)
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / "metrics.json", self.record())
+        write_json(folder / "run.json", plain({**self.settings, "left_out": self.left_out, **provenance()}))
+        for name, grid in self.tables.items():
+            write_csv(folder / name, Grid(grid.columns, plain(grid.rows)))
+        for name, data in self.files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(data)
+        render(folder / "report.html", self.template(), results=self, version=dietsense.__version__)
+
+    def template(self) -> str:
+        return "reports/report.html"
+
+
+def left_out_notes(left_out: dict[str, str]) -> list[str]:
+    """One sentence per cause, with a count and the first names."""
+    by_cause = defaultdict(list)
+    for name, cause in left_out.items():
+        by_cause[cause].append(name)
+    return [f"Left out ({len(names)}): {listing(names, 5)}; cause: {cause}." for cause, names in by_cause.items()]
+
+
+def plain(value: Any) -> Any:
+    """`value` in the types that strict JSON has: NaN becomes None."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

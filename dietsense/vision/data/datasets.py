@@ -1,0 +1,74 @@
+"""Labelled photos in any of the four layouts, behind one description."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dietsense.errors import InputError
+from dietsense.storage.files import PathLike, find_files, walk
+from dietsense.tables.cells import usual_spellings
+from dietsense.tables.layouts import folder_levels, held_out, tables_naming
+from dietsense.tables.reading import TABLE_SUFFIXES, column_key
+from dietsense.vision.data import foodseg
+from dietsense.vision.data.food_tables import FOOD_COLUMNS, NO_FOOD, FoodLabels, read_food_tables
+from dietsense.vision.photos import PHOTO_SUFFIXES
+
+
+@dataclass(frozen=True)
+class Photo:
+    """The classes come from `mask` if there is one, and are in `foods` otherwise."""
+
+    name: str
+    path: Path
+    mask: Path | None = None
+    foods: frozenset[int] = frozenset()
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`classes` maps ids to names; 0, the background, is not among them."""
+
+    name: str
+    classes: dict[int, str]
+    splits: dict[str, list[Photo]]
+    left_out: dict[str, str] = field(default_factory=dict)
+
+
+def open_dataset(data: PathLike, labels: PathLike | None = None) -> Dataset:
+    """FoodSeg103 (official or Parquet), photos with a table, or a folder per class."""
+    root = Path(data)
+    if root.is_file() and root.suffix.lower() in TABLE_SUFFIXES:
+        root, labels = root.parent, root
+    if not root.is_dir():
+        raise InputError(f"{root} is not a folder.")
+    name = root.resolve().name
+    if not labels and (found := foodseg.find(root)):
+        splits = {split: [Photo(*item) for item in items] for split, items in found.splits.items()}
+        return Dataset(name, found.classes, splits, found.left_out)
+    files = find_files(root, PHOTO_SUFFIXES, "photos")
+    tables = [Path(labels)] if labels else _find_tables(root, files)
+    labelled = read_food_tables(tables, files) if tables else _class_folders(files)
+    spelling = usual_spellings(food for own in labelled.foods.values() for food in own)
+    ids = {food: number for number, food in enumerate(sorted(set(spelling.values()), key=str.casefold), start=1)}
+    if not ids:
+        raise InputError(f"{root} has photos but no labels. Use a folder per class, or pass --labels TABLE.")
+    test, by_split = held_out(labelled.foods, labelled.splits, labelled.tables), defaultdict(list)
+    for photo, own in sorted(labelled.foods.items()):
+        numbers = frozenset(ids[spelling[food]] for food in own)
+        by_split["test" if photo in test else "train"].append(Photo(photo, files[photo], foods=numbers))
+    return Dataset(name, {number: food for food, number in ids.items()}, dict(by_split), labelled.left_out)
+
+
+def _find_tables(root: Path, files: Collection[str]) -> list[Path]:
+    tables = [path for path in walk(root, TABLE_SUFFIXES - {".txt"}) if path.parent in (root, root / "labels")]
+    named = [path for path in tables if "label" in str(path.relative_to(root)).casefold()]
+    return named or tables_naming(tables, files, PHOTO_SUFFIXES, list_columns=FOOD_COLUMNS)
+
+
+def _class_folders(files: Collection[str]) -> FoodLabels:
+    """The class is the first folder level that differs between photos, or else the last."""
+    levels = folder_levels(files) or [{}]
+    classes = next((level for level in levels if len(set(level.values())) > 1), levels[-1])
+    foods = {name: set() if column_key(folder) in NO_FOOD else {folder.strip()} for name, folder in classes.items()}
+    return FoodLabels(foods, {name: "is in no class folder" for name in files if name not in foods})

@@ -1,0 +1,131 @@
+"""FoodSeg103 (Wu et al. 2021), in its official layout and as Parquet files."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from dietsense.errors import BadFileError, InputError
+from dietsense.storage.files import atomic, content_hash, read_json, walk, write_json
+from dietsense.storage.store import Store
+from dietsense.tables.reading import read_text
+from dietsense.vision.photos import PHOTO_SUFFIXES, open_image
+
+#: The paper's meta-classes.
+GROUPS = {
+    "meat": ("steak", "pork", "chicken duck", "sausage", "fried meat", "lamb"),
+    "bakery": ("egg tart", "biscuit", "cake", "bread"),
+}
+
+_Item = tuple[str, Path, Path]
+
+
+@dataclass(frozen=True)
+class FoodSeg:
+    """`splits` holds (name, photo, mask)."""
+
+    classes: dict[int, str]
+    splits: dict[str, list[_Item]]
+    left_out: dict[str, str]
+
+
+def find(root: Path) -> FoodSeg | None:
+    """The data set at `root` or one level below, if there is one."""
+    for folder in (root, *sorted(root.glob("[!.]*/"))):
+        if (folder / "Images" / "img_dir").is_dir():
+            return _official(folder)
+        if (folder / "id2label.json").is_file() or (folder == root and any(folder.glob("data/*.parquet"))):
+            return _parquet(folder)
+    return None
+
+
+def load_mask(path: Path) -> np.ndarray:
+    """A mask's class ids, at its own size."""
+    try:
+        with open_image(path) as image:
+            mask = np.array(image)
+    except BadFileError as error:
+        raise BadFileError(f"has a mask that {error}") from error
+    if mask.ndim == 3 and (mask[..., :3] != mask[..., :1]).any():
+        raise BadFileError("has a mask in colours, not in class ids")
+    return (mask[..., 0] if mask.ndim == 3 else mask).astype(np.uint8 if mask.itemsize == 1 else np.uint16)
+
+
+def resized(mask: np.ndarray, side: int) -> np.ndarray:
+    """A mask squeezed to a square by nearest neighbour."""
+    return np.array(Image.fromarray(mask).resize((side, side), Image.Resampling.NEAREST))
+
+
+def _official(root: Path) -> FoodSeg:
+    if not (root / "category_id.txt").is_file():
+        raise InputError(f"{root} looks like FoodSeg103 but has no category_id.txt.")
+    lines = re.findall(r"^\s*(\d+)[ \t,;]+(\S.*)$", read_text(root / "category_id.txt"), re.MULTILINE)
+    splits, left_out = defaultdict(list), {}
+    for split in ("train", "test"):
+        photos = {path.stem: path for path in walk(root / "Images" / "img_dir" / split, PHOTO_SUFFIXES)}
+        index = root / "ImageSets" / f"{split}.txt"
+        listed = {Path(name).stem for name in read_text(index).split()} if index.is_file() else set(photos)
+        for stem in sorted(listed | photos.keys()):
+            name = f"{split}/{photos[stem].name if stem in photos else stem}"
+            mask = root / "Images" / "ann_dir" / split / f"{stem}.png"
+            if stem not in listed:
+                left_out[name] = f"is not listed in {index.name}"
+            elif stem not in photos or not mask.is_file():
+                left_out[name] = "has no mask" if stem in photos else "is listed but has no photo"
+            else:
+                splits[split].append((name, photos[stem], mask))
+    return FoodSeg(_classes(lines, root / "category_id.txt"), dict(splits), left_out)
+
+
+def _classes(pairs: Iterable[tuple[str, object]], source: Path) -> dict[int, str]:
+    classes = {int(number): str(name).strip() for number, name in pairs if number.isdecimal() and int(number)}
+    if not classes:
+        raise InputError(f"{source} lists no class ids with their names. Download it again.")
+    return dict(sorted(classes.items()))
+
+
+def _parquet(root: Path) -> FoodSeg:
+    if not (root / "id2label.json").is_file():
+        raise InputError(f"{root} has Parquet files but no id2label.json with the class names.")
+    names = read_json(root / "id2label.json", "Download it again.")
+    classes = _classes(names.items() if isinstance(names, dict) else (), root / "id2label.json")
+    splits = {
+        split: [item for shard in shards for item in _unpack(shard, split)]
+        for split, prefix in (("train", "train"), ("test", "validation"))
+        if (shards := sorted(root.glob(f"**/{prefix}-*.parquet")))
+    }
+    return FoodSeg(classes, {split: sorted(items) for split, items in splits.items()}, {})
+
+
+def _unpack(shard: Path, split: str) -> list[_Item]:
+    """Copy a shard's photos and masks into the cache, once, so that any one can be read on its own."""
+    import pyarrow
+    import pyarrow.parquet
+
+    folder = Store.cached("photos", {"parquet": content_hash(shard)}).folder
+    try:
+        sizes = read_json(folder / "sizes.json", "")
+        whole = all((folder / name).stat().st_size == size for name, size in sizes.items())
+    except (InputError, FileNotFoundError):
+        whole = False
+    if not whole:
+        sizes = {}
+        try:
+            for batch in pyarrow.parquet.ParquetFile(shard).iter_batches(16, columns=["id", "image", "label"]):
+                for row in batch.to_pylist():
+                    for column, suffix in (("image", "jpg"), ("label", "png")):
+                        name = f"{int(row['id']):08}.{suffix}"
+                        with atomic(folder / name) as scratch:
+                            sizes[name] = scratch.write_bytes(row[column]["bytes"])
+        except (pyarrow.ArrowException, KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{shard} is not a readable Parquet file with the columns id, image and label.") from error
+        write_json(folder / "sizes.json", sizes)
+    return [
+        (f"{split}/{name}", folder / name, (folder / name).with_suffix(".png"))
+        for name in sizes
+        if name.endswith("jpg")
+    ]

@@ -1,0 +1,56 @@
+"""Count a data set's photos by target, as the paper labels them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dietsense.errors import BadFileError
+from dietsense.reports.results import Results
+from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.storage.files import PathLike
+from dietsense.tables.reading import Grid, find_column
+from dietsense.vision.data.datasets import open_dataset
+from dietsense.vision.data.foodseg import GROUPS
+from dietsense.vision.photos import open_image
+from dietsense.vision.targets import EXCLUDED, MIN_PIXELS, NEGATIVE, POSITIVE, membership, parse_targets, read_truth
+
+_KINDS = {"positive": POSITIVE, "negative": NEGATIVE, "excluded": EXCLUDED}
+
+
+def inspect(
+    data: PathLike, targets: Sequence[str] = (), *, labels: PathLike | None = None, runtime: Runtime = DEFAULT_RUNTIME
+) -> Results:
+    """Without `targets`: meat and bakery if the data has their classes, then every class."""
+    dataset = open_dataset(data, labels)
+    chosen = parse_targets(targets, dataset.classes)
+    names = dataset.classes.values()
+    groups = [g for g, own in GROUPS.items() if all(find_column(names, n) for n in own) and not find_column(names, g)]
+    if groups and not targets:
+        chosen = parse_targets(groups, dataset.classes) + chosen
+    members, splits, failed = membership(chosen, dataset.classes), {}, {}
+    for split, photos in dataset.splits.items():
+        counts = {kind: np.zeros(len(chosen), int) for kind in _KINDS}
+        for photo in runtime.track(f"Reading {split}", photos, len(photos)):
+            try:
+                with open_image(photo.path) as image:
+                    image.draft(None, (1, 1))  # a JPEG decodes faster at its smallest
+                    image.load()
+                found = read_truth(photo, members).labels
+            except BadFileError as error:
+                failed[photo.name] = str(error)
+                continue
+            for kind, value in _KINDS.items():
+                counts[kind] += found == value
+        splits[split] = {target.name: {kind: counts[kind][i] for kind in _KINDS} for i, target in enumerate(chosen)}
+    columns = [f"{split} {kind}" for split in splits for kind in _KINDS]
+    rows = [[t.name, *(int(n) for own in splits.values() for n in own[t.name].values())] for t in chosen]
+    has_masks = any(photo.mask for photos in dataset.splits.values() for photo in photos)
+    rule = f"As in the paper, a photo with 1 to {MIN_PIXELS - 1:,} target pixels at 512 × 512 is excluded."
+    return Results(
+        dataset.name,
+        {"splits": splits},
+        Grid(["target", *columns], rows),
+        notes=[rule] if has_masks else [],
+        left_out=dataset.left_out,
+        failed=failed,
+    )

@@ -1,0 +1,75 @@
+"""Outlines as pictures: an indexed mask, and the photo with tinted foods and a legend."""
+
+import colorsys
+from functools import cache
+
+import numpy as np
+from matplotlib import font_manager
+from PIL import Image, ImageChops, ImageDraw, ImageFont
+
+from dietsense.vision.masks.outlines import Outline
+
+# Far apart from each other and, for the first few, from the browns and greens of food.
+_COLOURS = (
+    *((0, 114, 255), (255, 0, 170), (0, 220, 220), (255, 214, 0), (150, 70, 255), (255, 90, 0)),
+    *((60, 230, 60), (255, 170, 200), (0, 70, 130), (150, 0, 40), (170, 210, 255), (90, 90, 90)),
+)
+_TINT = 0.35
+_FADE = 0.55
+
+
+def mask_image(mask: np.ndarray) -> Image.Image:
+    """Class ids as an indexed image, with a fixed colour per id. Ids past 255 make it 16-bit grey."""
+    if mask.max() > 255:
+        return Image.fromarray(mask.astype(np.uint16))
+    image = Image.fromarray(mask.astype(np.uint8))
+    hues = (colorsys.hsv_to_rgb(number * 0.618 % 1, 0.6 + 0.2 * (number % 3), 255) for number in range(1, 256))
+    image.putpalette([0, 0, 0, *(round(channel) for colour in hues for channel in colour)])
+    return image
+
+
+def overlay(photo: Image.Image, outline: Outline) -> Image.Image:
+    """The photo at the mask's size, with each food tinted and edged, and a legend drawn on it."""
+    height, width = outline.mask.shape
+    places = np.zeros(int(outline.mask.max()) + 1, np.uint8)
+    for place, food in enumerate(outline.foods[:255], start=1):
+        places[food.id] = place
+    regions = Image.fromarray(places[outline.mask])
+    alpha = regions.point([0] + [round(255 * _TINT)] * 255)
+    faded = regions.point([0] + [round(255 * _FADE)] * 255)
+    line = max(1, round(max(width, height) / 280))
+    for shift in ((line, 0), (-line, 0), (0, line), (0, -line)):
+        moved = regions.crop((shift[0], shift[1], width + shift[0], height + shift[1]))
+        alpha.paste(255, mask=ImageChops.difference(regions, moved).point([0] + [255] * 255))
+    alpha = ImageChops.darker(alpha, regions.point([0] + [255] * 255))
+    regions.putpalette([0, 0, 0, *(channel for place in range(255) for channel in _COLOURS[place % len(_COLOURS)])])
+    picture = photo.resize((width, height))
+    # Food fades toward grey first: blue on yellow would match no colour of the legend.
+    picture.paste(picture.convert("L").convert("RGB"), mask=faded)
+    picture.paste(regions.convert("RGB"), mask=alpha)
+    _draw_legend(picture, outline)
+    return picture
+
+
+def _draw_legend(picture: Image.Image, outline: Outline) -> None:
+    """In the corner that has the least food."""
+    lines = [f"{food.name[:32]} {food.share:.0%}" for food in outline.foods] or ["no food found"]
+    size = max(9, round(min((picture.width * picture.height) ** 0.5 / 32, picture.height / (1.4 * len(lines) + 1))))
+    font, row, pad = _font(size), round(1.3 * size), size // 2
+    width, height = round(max(map(font.getlength, lines))) + row + 2 * pad, row * len(lines) + pad
+    corners = [(x, y) for y in (0, max(0, picture.height - height)) for x in (0, max(0, picture.width - width))]
+    left, top = min(
+        corners, key=lambda at: np.count_nonzero(outline.mask[at[1] : at[1] + height, at[0] : at[0] + width])
+    )
+    draw = ImageDraw.Draw(picture, "RGBA")
+    draw.rectangle((left, top, left + width, top + height), fill=(255, 255, 255, 215))
+    for place, text in enumerate(lines):
+        x, y = left + pad, top + pad // 2 + place * row + row // 2
+        if outline.foods:
+            draw.rectangle((x, y - 0.4 * size, x + 0.8 * size, y + 0.4 * size), fill=_COLOURS[place % len(_COLOURS)])
+        draw.text((x + row, y), text, fill="black", font=font, anchor="lm")
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(font_manager.findfont("DejaVu Sans"), size)

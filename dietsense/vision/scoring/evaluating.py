@@ -1,0 +1,216 @@
+"""Score a model on a data set's test split, at 512 × 512."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from dietsense.errors import BadFileError, InputError
+from dietsense.evaluation.metrics import average_precision, intersection_over_union
+from dietsense.reports.report import Section
+from dietsense.reports.results import Results
+from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.storage.files import PathLike, listing
+from dietsense.storage.intake import take_in
+from dietsense.tables.reading import Grid, column_key
+from dietsense.vision.data.datasets import Dataset, open_dataset
+from dietsense.vision.data.foodseg import resized
+from dietsense.vision.encoders.encoding import PAPER_SIDE
+from dietsense.vision.masks.outlines import Outline
+from dietsense.vision.methods.default import Reading
+from dietsense.vision.model import VisionModel, photo_id
+from dietsense.vision.photos import open_image
+from dietsense.vision.prediction import outline_photos
+from dietsense.vision.scoring.gallery import Case, Gallery
+from dietsense.vision.scoring.scoring import Tally, overall_scores, target_scores
+from dietsense.vision.targets import MIN_PIXELS, POSITIVE, Truth, check_disjoint, membership, parse_targets, read_truth
+
+#: Table V of Vlachopoulou et al., on the official test split.
+PUBLISHED = {
+    "meat": {"accuracy": 0.802, "precision": 0.786, "recall": 0.775, "f1": 0.780, "iou": 0.534, "ap": 0.775},
+    "bakery": {"accuracy": 0.848, "precision": 0.831, "recall": 0.528, "f1": 0.645, "iou": 0.474, "ap": 0.714},
+}
+OFFICIAL_TEST_PHOTOS = 2135
+_FEW_TARGETS = 4
+_TABLE_FIVE = {
+    "accuracy": "accuracy",
+    "precision": "precision",
+    "recall": "recall",
+    "f1": "F1",
+    "iou": "IoU",
+    "ap": "AP",
+}
+
+
+def evaluate(
+    data: PathLike,
+    model: VisionModel | None = None,
+    targets: Sequence[str] = (),
+    *,
+    labels: PathLike | None = None,
+    seed: int = 0,
+    runtime: Runtime = DEFAULT_RUNTIME,
+) -> Results:
+    """Data without a test split is scored whole. Photos that the model was trained on never are."""
+    dataset = open_dataset(data, labels)
+    model, notes = _aimed_at(model or VisionModel.load(), dataset, targets)
+    photos = {photo.name: photo for photo in dataset.splits.get("test") or dataset.splits.get("train", [])}
+    files = take_in({name: photo.path for name, photo in photos.items()}, open_image, runtime)
+    seen = {name for name, key in files.keys.items() if photo_id(key) in model.photos}
+    if len(seen) == len(photos):
+        raise InputError(f"{dataset.name} has no test photo that the model was not trained on.")
+    files, outlines = outline_photos(model, files.only(name for name in files.keys if name not in seen), runtime)
+    members, gallery = membership(model.targets, dataset.classes), Gallery(len(model.targets) <= _FEW_TARGETS)
+    tallies, failed = {}, dict(files.failed)
+    for name, image, reading, outline in outlines:
+        try:
+            truth = read_truth(photos[name], members, image.size)
+        except BadFileError as error:
+            failed[name] = str(error)
+            continue
+        tallies[name] = _tally(model, Case(name, image), reading, outline, truth, members, gallery)
+    if not tallies:
+        raise InputError(f"No test photo could be read: {listing(map(' '.join, failed.items()))}.")
+    tally = Tally.stack(list(tallies.values()))
+    scores = {target.name: target_scores(tally, index, seed) for index, target in enumerate(model.targets)}
+    overall = overall_scores(tally, seed)
+    rows = [
+        [
+            name,
+            target.name,
+            bool(own.present[i]),
+            float(own.probability[i]),
+            bool(own.reported[i]),
+            own.iou[i],
+            own.ap[i],
+        ]
+        for name, own in tallies.items()
+        for i, target in enumerate(model.targets)
+        if own.present[i] or own.reported[i] or len(model.targets) <= _FEW_TARGETS
+    ]
+    has_masks = bool(tally.true_pixels.any())
+    notes += _notes(len(tallies), len(seen), has_masks)
+    return Results(
+        f"Vision scores on {dataset.name}",
+        {**overall, "photos": len(tallies), "trained_on": len(seen), "targets": scores},
+        _summary(scores, overall, has_masks),
+        settings={
+            "model": model.fingerprint(),
+            "encoding": asdict(model.encoding),
+            "seed": seed,
+            "training": model.training,
+        },
+        tables={"predictions.csv": Grid(["file", "target", "present", "probability", "reported", "iou", "ap"], rows)},
+        sections=[*_sections(scores, has_masks), *gallery.sections()],
+        notes=notes,
+        left_out=dataset.left_out | dict.fromkeys(sorted(seen), "is one of the model's training photos"),
+        failed=failed,
+    )
+
+
+def _aimed_at(model: VisionModel, dataset: Dataset, specs: Sequence[str]) -> tuple[VisionModel, list[str]]:
+    if specs:
+        chosen = parse_targets(specs, dataset.classes, model.targets)
+        check_disjoint(chosen)
+        return model.reporting(chosen), []
+    names = set(map(column_key, dataset.classes.values()))
+    chosen = [target for target in model.targets if target.keys & names]
+    if not chosen:
+        raise InputError(f"The model knows none of the data's classes ({listing(dataset.classes.values())}).")
+    known = {key for own in model.classes for key in own.keys}
+    unknown = [name for name in dataset.classes.values() if column_key(name) not in known]
+    notes = [f"Classes that the model does not know are not scored: {listing(unknown)}."]
+    return model.reporting(chosen), notes if unknown and not model.encoding.is_paper else []
+
+
+def _tally(
+    model: VisionModel,
+    case: Case,
+    reading: Reading,
+    outline: Outline,
+    truth: Truth,
+    members: np.ndarray,
+    gallery: Gallery,
+) -> Tally:
+    count, ids = len(model.targets), [target.id for target in model.targets]
+    iou, mask_iou, ap, area = np.full((4, count), np.nan)
+    pixels = np.zeros((3, 1 + count), np.int64)
+    if truth.mask is not None:
+        numbers = np.zeros(max(ids) + 1, np.intp)
+        numbers[ids] = np.arange(1, count + 1)
+        true, marked = ((members @ np.arange(1, count + 1))[truth.mask], numbers[resized(outline.mask, PAPER_SIDE)])
+        pixels = np.stack(
+            [np.bincount(own.ravel(), minlength=1 + count) for own in (true, marked, true[true == marked])]
+        )
+        for index in np.flatnonzero(truth.labels == POSITIVE).tolist():
+            target, wanted = model.targets[index], true == index + 1
+            # The paper scores the heat map of every positive photo, whatever was decided about the photo.
+            own = outline if target.name in outline.heat else model.outline(reading, case.photo, also=index)
+            heat = np.array(Image.fromarray(own.heat[target.name]).resize(wanted.shape, Image.Resampling.BILINEAR))
+            mask = resized(own.mask, PAPER_SIDE) == target.id
+            iou[index], mask_iou[index] = (intersection_over_union(wanted, m) for m in (mask, marked == index + 1))
+            ap[index], area[index] = average_precision(wanted, heat), wanted.mean()
+            gallery.offer(target.name, iou[index], case, (wanted, heat, mask), own is outline)
+    reported = np.isin(ids, [food.id for food in outline.foods])
+    return Tally(truth.present, truth.labels, reading.probabilities.numpy(), reported, iou, mask_iou, ap, area, *pixels)
+
+
+def _notes(scored: int, seen: int, has_masks: bool) -> list[str]:
+    notes = [f"{scored} photos were scored. Intervals resample photos."]
+    if seen:
+        notes.append(f"The model was trained on {seen} of the test photos, so they are left out.")
+    if has_masks:
+        notes.append(
+            f"Accuracy to AP follow the paper: a photo with 1 to {MIN_PIXELS - 1:,} target pixels is excluded, and IoU "
+            "and AP are means over positive photos. Mask IoU also counts a missed food as 0. "
+            "Pooled IoU, mIoU and mAP use every photo, and predicted labels only."
+        )
+        if scored != OFFICIAL_TEST_PHOTOS:
+            notes.append(
+                "This is not FoodSeg103's whole official test split, so published scores are not comparable one to one."
+            )
+    return notes
+
+
+def _summary(scores: dict[str, Any], overall: dict[str, Any], has_masks: bool) -> Grid:
+    names = {"miou": "mIoU", "pixel_accuracy": "pixel accuracy", "map": "photo mAP"}
+    rows = [["all", names[name], overall[name], span, None] for name, span in overall["intervals"].items()]
+    if len(scores) > _FEW_TARGETS:
+        return Grid(["target", "measure", "score", "95% interval"], [row[:4] for row in rows])
+    for target, own in scores.items():
+        published = PUBLISHED.get(target.casefold(), {}) if has_masks else {}
+        measures = (_TABLE_FIVE | {"mask_iou": "mask IoU"}).items()
+        rows += [
+            [target, word, own[name], own["intervals"][name], published.get(name)]
+            for name, word in measures
+            if name in own["intervals"]
+        ]
+    width = 5 if any(row[4] for row in rows) else 4
+    return Grid(
+        ["target", "measure", "score", "95% interval", "paper, official split"][:width], [row[:width] for row in rows]
+    )
+
+
+def _sections(scores: dict[str, Any], has_masks: bool) -> list[Section]:
+    columns = {
+        "photos": "photos",
+        "photo_ap": "photo AP",
+        **_TABLE_FIVE,
+        "mask_iou": "mask IoU",
+        "pooled_iou": "pooled IoU",
+    }
+    shown = [name for name in columns if has_masks or name not in ("iou", "ap", "mask_iou", "pooled_iou")]
+    rows = [[target, *(own[name] for name in shown)] for target, own in scores.items() if own["photos"]]
+    sections = [Section("Per food", "", [Grid(["food", *(columns[name] for name in shown)], rows)])]
+    if len(scores) <= _FEW_TARGETS:
+        tables = [
+            Grid(
+                [target, "reported", "not reported"],
+                [["positive", *own["confusion"][0]], ["negative", *own["confusion"][1]]],
+            )
+            for target, own in scores.items()
+        ]
+        sections.append(Section("Confusion matrices", "Photos, with the truth in rows.", tables))
+    return sections

@@ -1,0 +1,56 @@
+"""The paper's Figure 2 (photo, truth, heat map, mask), for the best cases and the worst."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import matplotlib
+import numpy as np
+from PIL import Image
+
+from dietsense.reports.figures import jpeg
+from dietsense.reports.report import Picture, Section
+
+_PANEL = 240
+_CASES = 4
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    photo: Image.Image
+
+
+class Gallery:
+    """Keeps only the extremes, so that its memory does not grow with the test split."""
+
+    def __init__(self, per_target: bool) -> None:
+        self.per_target = per_target
+        self.kept: defaultdict[str, list[tuple[float, Picture]]] = defaultdict(list)
+
+    def offer(self, target: str, iou: float, case: Case, maps: tuple[np.ndarray, ...], judged_present: bool) -> None:
+        """`maps` are the truth, the heat map and the mask."""
+        kept = self.kept[target if self.per_target else "all foods"]
+        if len(kept) == 2 * _CASES and kept[_CASES][0] <= iou <= kept[_CASES - 1][0]:
+            return
+        panels = [case.photo]
+        for values, colours in zip(maps, ("gray", "inferno", "gray"), strict=True):
+            panels.append(Image.fromarray(matplotlib.colormaps[colours](values.astype(float), bytes=True)[..., :3]))
+        strip = Image.new("RGB", (4 * (_PANEL + 4), _PANEL), "white")
+        for place, panel in enumerate(panels):
+            strip.paste(panel.resize((_PANEL, _PANEL)), (place * (_PANEL + 4), 0))
+        caption = f"{case.name}, {target}: IoU {iou:.2f}{'' if judged_present else ', judged absent'}"
+        kept.append((iou, Picture(jpeg(strip, strip.width), caption)))
+        kept.sort(key=lambda item: -item[0])
+        del kept[_CASES : max(_CASES, len(kept) - _CASES)]
+
+    def sections(self) -> list[Section]:
+        return [
+            Section(
+                f"{title} cases: {target}",
+                "Photo, truth, heat map and mask.",
+                pictures=[picture for _, picture in part],
+            )
+            for target, kept in self.kept.items()
+            for title, part in (("Best", kept[: (len(kept) + 1) // 2]), ("Worst", kept[(len(kept) + 1) // 2 :][::-1]))
+            if part
+        ]

@@ -1,0 +1,83 @@
+"""What training may know of the data: each photo's file and its photo-level labels. No mask gets past here."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from dietsense.errors import BadFileError, InputError
+from dietsense.runtime import Runtime
+from dietsense.storage.intake import Intake, take_in
+from dietsense.vision.data.datasets import Dataset
+from dietsense.vision.photos import open_image
+from dietsense.vision.targets import EXCLUDED, NEGATIVE, POSITIVE, Target, membership, read_truth
+
+MAX_PHOTOS = 100_000
+
+
+@dataclass(frozen=True)
+class Examples:
+    """`labels` is (photos, classes), in the order of `photos.keys`: positive, negative or excluded."""
+
+    photos: Intake
+    labels: np.ndarray
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return list(self.photos.keys.values())
+
+    @cached_property
+    def paths(self) -> list[Path]:
+        return [self.photos.paths[name] for name in self.photos.keys]
+
+    def failing(self, causes: dict[str, str]) -> "Examples":
+        """Without the photos that `causes` names."""
+        return Examples(self.photos.failing(causes), self.labels[[name not in causes for name in self.photos.keys]])
+
+    def split(self, share: float, random: torch.Generator) -> tuple[torch.Tensor, torch.Tensor]:
+        """Training and validation photos. Training keeps a positive and a negative of each class that has one."""
+        kinds = np.hstack([self.labels == POSITIVE, self.labels == NEGATIVE])
+        left, held = kinds.sum(axis=0), np.zeros(len(kinds), bool)
+        wanted = max(1, round(share * len(kinds)))
+        for index in torch.randperm(len(kinds), generator=random).tolist():
+            if wanted and (left[kinds[index]] > 1).all():
+                held[index], wanted = True, wanted - 1
+                left -= kinds[index]
+        if not held.any():
+            raise InputError(f"{len(kinds)} photos are too few to keep some for validation. Give each class several.")
+        return torch.from_numpy(np.flatnonzero(~held)), torch.from_numpy(np.flatnonzero(held))
+
+
+def read_examples(
+    dataset: Dataset, classes: list[Target], by_area: bool, runtime: Runtime
+) -> tuple[Examples, dict[str, str]]:
+    """The training split, and what was left out of it.
+
+    With `by_area`, labels follow the paper's 20,000-pixel rule. Otherwise any amount is positive.
+    """
+    photos = {photo.name: photo for photo in dataset.splits.get("train", [])}
+    if not 0 < len(photos) <= MAX_PHOTOS:
+        raise InputError(f"{dataset.name} has {len(photos):,} training photos; training takes 1 to {MAX_PHOTOS:,}.")
+    members = membership(classes, dataset.classes)
+    files = take_in({name: photo.path for name, photo in photos.items()}, open_image, runtime)
+    found: dict[str, tuple[str, np.ndarray]] = {}
+    left_out, failed = {}, {}
+    for name, key in runtime.track("Reading labels", files.keys.items(), len(files.keys)):
+        try:
+            with open_image(photos[name].path):  # so that two empty files are two faults, not copies
+                truth = read_truth(photos[name], members)
+        except BadFileError as error:
+            failed[name] = str(error)
+            continue
+        labels = truth.labels if by_area else truth.present.astype(np.int8)
+        if key in found:  # one photo in two class folders holds both foods
+            left_out[name] = "is a copy of another photo, which takes its labels too"
+            found[key][1][labels == POSITIVE] = POSITIVE
+        elif (labels == EXCLUDED).all():
+            left_out[name] = "has too little of the target for the paper's rule"
+        else:
+            found[key] = (name, labels)
+    stacked = np.array([labels for _, labels in found.values()], np.int8).reshape(len(found), len(classes))
+    return Examples(files.failing(failed).only(name for name, _ in found.values()), stacked), left_out

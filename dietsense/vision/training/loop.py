@@ -1,0 +1,150 @@
+"""The one training loop: AdamW, a checkpoint after each epoch, and DistributedDataParallel under torchrun.
+
+Every random choice comes from the seed, the phase, the epoch and the step. So a run that resumes
+ends with the same weights as one that was never stopped.
+"""
+
+import logging
+import math
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dietsense.runtime import Runtime
+from dietsense.storage.store import read_arrays, write_arrays
+from dietsense.vision.training.team import Team
+
+log = logging.getLogger(__name__)
+
+Module = TypeVar("Module", bound=nn.Module)
+
+#: The mean loss of a module on a batch of photo numbers. It draws from the generator alone.
+Loss = Callable[[nn.Module, Tensor, torch.Generator], Tensor]
+
+
+@dataclass(frozen=True)
+class Phase:
+    """An epoch draws `draws` photos: in shuffled rounds or, given `chances`, with replacement."""
+
+    name: str
+    epochs: int
+    photos: Tensor
+    draws: int
+    learning_rate: float
+    weight_decay: float
+    batch: int = 32
+    chances: Tensor | None = None
+
+    def batches(self, random: torch.Generator, multiple: int) -> tuple[Tensor, ...]:
+        count = multiple * math.ceil(self.draws / multiple)
+        if self.chances is None:
+            rounds = range(math.ceil(count / len(self.photos)))
+            order = torch.cat([torch.randperm(len(self.photos), generator=random) for _ in rounds])[:count]
+        else:
+            order = torch.multinomial(self.chances, count, replacement=True, generator=random)
+        return self.photos[order].split(multiple * math.ceil(self.batch / multiple))
+
+    def rate_at(self, progress: float) -> float:
+        """A warm-up over the first tenth, then a cosine to zero."""
+        return self.learning_rate * min(10 * progress, (1 + math.cos(math.pi * (progress - 0.1) / 0.9)) / 2)
+
+
+@dataclass
+class Trainer:
+    """`history` gets (phase, epoch, training loss, validation loss) for each epoch."""
+
+    checkpoints: Path
+    seed: int
+    team: Team
+    runtime: Runtime
+    history: list[tuple[str, int, float, float]] = field(default_factory=list)
+
+    def generator(self, *purpose: object) -> torch.Generator:
+        return torch.Generator().manual_seed(zlib.crc32(repr((self.seed, *purpose)).encode()))
+
+    def create(self, build: Callable[[], Module], *purpose: object) -> Module:
+        """A module whose initial weights depend on the seed, not on the process's global state."""
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(self.generator(*purpose).initial_seed())
+            return build().to(self.team.device)
+
+    def fit(self, phase: Phase, module: nn.Module, loss: Loss, validate: Callable[[], float] | None = None) -> None:
+        """Train the module's unfrozen parameters. With `validate`, keep the epoch where it is lowest."""
+        weights = {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
+        optimiser = torch.optim.AdamW(
+            weights.values(), weight_decay=phase.weight_decay, fused=self.team.device.type != "mps"
+        )
+        state = _State(weights, optimiser)
+        path = self.checkpoints / f"{phase.name}.safetensors"
+        saved = read_arrays(path)
+        # Every process must go on from the same epoch, even if they do not share the cache.
+        if len(set(self.team.gather(len(saved["losses"]) if saved else 0))) == 1 and saved:
+            state.restore(saved)
+        if 0 < len(state.losses) < phase.epochs:
+            log.info("%s goes on after epoch %d.", phase.name, len(state.losses))
+        replica, epochs = self.team.replicate(module), range(len(state.losses), phase.epochs)
+        for epoch in self.runtime.track(phase.name, epochs, len(epochs)):
+            training = self._epoch(phase, epoch, replica, optimiser, loss)
+            with torch.no_grad():
+                state.record(training, validate() if validate else math.nan)
+            if self.team.rank == 0:
+                write_arrays(path, state.arrays())
+        state.take_best()
+        self.history += [(phase.name, epoch, *losses) for epoch, losses in enumerate(state.losses, start=1)]
+
+    def _epoch(
+        self, phase: Phase, epoch: int, module: nn.Module, optimiser: torch.optim.Optimizer, loss: Loss
+    ) -> float:
+        batches, total = phase.batches(self.generator(phase.name, epoch), self.team.size), 0.0
+        for step, batch in enumerate(batches):
+            optimiser.param_groups[0]["lr"] = phase.rate_at((epoch + (step + 0.5) / len(batches)) / phase.epochs)
+            optimiser.zero_grad()
+            value = loss(module, batch[self.team.rank :: self.team.size], self.generator(phase.name, epoch, step))
+            value.backward()
+            optimiser.step()
+            total += value.item()
+        return float(np.mean(self.team.gather(total))) / len(batches)
+
+
+@dataclass
+class _State:
+    """All that a checkpoint holds."""
+
+    weights: dict[str, nn.Parameter]
+    optimiser: torch.optim.Optimizer
+    losses: list[tuple[float, float]] = field(default_factory=list)
+    best: dict[str, Tensor] = field(default_factory=dict)
+
+    def record(self, training: float, validation: float) -> None:
+        if validation < min((loss for _, loss in self.losses), default=math.inf):
+            self.best = {name: weight.detach().clone() for name, weight in self.weights.items()}
+        self.losses.append((training, validation))
+
+    def take_best(self) -> None:
+        for name, tensor in self.best.items():
+            self.weights[name].data.copy_(tensor)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        tensors: dict[str, Tensor] = {f"best/{name}": tensor for name, tensor in self.best.items()}
+        for name, weight in self.weights.items():
+            tensors |= {
+                f"{kind}/{name}": value for kind, value in {"now": weight, **self.optimiser.state[weight]}.items()
+            }
+        return {"losses": np.array(self.losses), **{name: t.detach().cpu().numpy() for name, t in tensors.items()}}
+
+    def restore(self, arrays: dict[str, np.ndarray]) -> None:
+        self.losses = [(training, validation) for training, validation in arrays["losses"].tolist()]
+        for name, weight in self.weights.items():
+            weight.data.copy_(torch.from_numpy(arrays[f"now/{name}"]))
+            moments = self.optimiser.state[weight]
+            moments["step"] = torch.tensor(arrays[f"step/{name}"], device=weight.device)
+            for kind in ("exp_avg", "exp_avg_sq"):  # in the weight's own memory layout, as fused AdamW assumes
+                moments[kind] = torch.empty_like(weight.data).copy_(torch.from_numpy(arrays[f"{kind}/{name}"]))
+            if f"best/{name}" in arrays:
+                self.best[name] = torch.from_numpy(arrays[f"best/{name}"])

@@ -1,0 +1,137 @@
+"""Train the paper's model: first the head on frozen patches, then everything end to end."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from dietsense.networks.weights import Weights
+from dietsense.storage.store import Store
+from dietsense.vision.encoders.encoding import PAPER_SIDE, PATCH, build_backbone, cut_patches, patch_grid
+from dietsense.vision.methods.default import PatchHead
+from dietsense.vision.photos import load_photo, square
+from dietsense.vision.targets import EXCLUDED, NEGATIVE, POSITIVE
+from dietsense.vision.training.examples import Examples
+from dietsense.vision.training.loop import Phase, Trainer
+from dietsense.vision.training.recipes import BAG, TRAINING_OVERLAP, Recipe
+from dietsense.vision.training.team import Team
+
+log = logging.getLogger(__name__)
+
+_FINETUNE_BATCH = 4
+#: Gradients of the backbone and of the head meet the same optimiser, so its rate suits the backbone.
+_FINETUNE_RATE = 1e-5
+
+_Bags = Callable[[Tensor, int], Tensor]
+
+
+def announce_time(recipe: Recipe, photos: int, to_encode: int, team: Team) -> None:
+    """Time a few patches, and say what the schedule will take."""
+    backbone, patches = build_backbone("resnet34").to(team.device), torch.zeros(BAG, 3, PATCH, PATCH)
+    timings = []
+    with torch.no_grad():
+        for _ in range(3):
+            start = time.perf_counter()
+            backbone(patches.to(team.device).contiguous(memory_format=torch.channels_last)).sum().item()
+            timings.append((time.perf_counter() - start) / BAG)
+    # A backward pass costs 2.5 forward ones.
+    per_epoch = 3.5 * (recipe.finetune_photos or photos) + photos * (recipe.validation or 0)
+    patches_to_run = (to_encode * (recipe.pool or 0), (recipe.finetune_epochs or 0) * per_epoch * BAG)
+    encoding, tuning = (timedelta(seconds=round(count * min(timings) / team.size)) for count in patches_to_run)
+    log.info(
+        "Expected time: %s to encode patches and %s to fine-tune. "
+        "--pool, --finetune-epochs and --finetune-photos shorten it.",
+        *(encoding, tuning),
+    )
+
+
+class _EndToEnd(nn.Module):
+    """Batch-norm statistics stay frozen: a batch of four photos' patches would give poor ones."""
+
+    def __init__(self, backbone: nn.Module, head: PatchHead) -> None:
+        super().__init__()
+        self.backbone, self.mil = backbone.requires_grad_(True), head.mil
+
+    def forward(self, patches: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        return self.mil(self.backbone(patches.flatten(0, 1)).unflatten(0, patches.shape[:2]))
+
+
+@dataclass
+class PatchLearner:
+    examples: Examples
+    split: tuple[Tensor, Tensor]
+    recipe: Recipe
+    trainer: Trainer
+
+    def __post_init__(self) -> None:
+        self.labels = torch.from_numpy(self.examples.labels).float()
+
+    def learn(self, store: Store, weights: Weights) -> tuple[PatchHead, dict[str, np.ndarray], Tensor]:
+        """The head, the backbone if it was fine-tuned, and the validation photos' probabilities."""
+        head = self.trainer.create(lambda: PatchHead(self.labels.shape[1]))
+        train, recipe = self.split[0], self.recipe
+
+        def stored(photos: Tensor, seed: int) -> Tensor:
+            pools = (store.get(self.examples.keys[photo]) for photo in photos)
+            return torch.from_numpy(
+                np.stack([_draw(pool, seed, photo) for pool, photo in zip(pools, photos, strict=True)])
+            ).float()
+
+        frozen = Phase(
+            "Frozen backbone", recipe.epochs or 0, train, len(train), 3e-4, 0.05, 32, self._balanced_chances()
+        )
+        probabilities = self._run(frozen, head.mil, stored)
+        if not recipe.finetune_epochs:
+            return head.cpu().requires_grad_(False), {}, probabilities
+        network = _EndToEnd(build_backbone("resnet34", weights), head).to(self.trainer.team.device)
+        draws = recipe.finetune_photos or len(train)
+        tuning = Phase(
+            "Fine-tuning", recipe.finetune_epochs, train, draws, _FINETUNE_RATE, 0.05, _FINETUNE_BATCH, frozen.chances
+        )
+        probabilities = self._run(tuning, network, self._patches)
+        backbone = {name: tensor.cpu().contiguous().numpy() for name, tensor in network.backbone.state_dict().items()}
+        return head.cpu().requires_grad_(False), backbone, probabilities
+
+    def _run(self, phase: Phase, network: nn.Module, bags: _Bags) -> Tensor:
+        team, validation = self.trainer.team, self.split[1]
+
+        def loss(module: nn.Module, batch: Tensor, random: torch.Generator) -> Tensor:
+            return self._loss(module(bags(batch, random.initial_seed()).to(team.device))[0], batch)
+
+        @torch.no_grad()
+        def validation_logits() -> Tensor:
+            logits = torch.zeros(len(validation), self.labels.shape[1])
+            for at in torch.arange(len(validation)).split(phase.batch)[team.rank :: team.size]:
+                logits[at] = network(bags(validation[at], self.recipe.seed).to(team.device))[0].cpu()
+            return torch.stack(team.gather(logits)).sum(dim=0)
+
+        self.trainer.fit(phase, network, loss, lambda: float(self._loss(validation_logits(), validation)))
+        return validation_logits().sigmoid()
+
+    def _loss(self, logits: Tensor, photos: Tensor) -> Tensor:
+        labels = self.labels[photos].to(logits.device)
+        return binary_cross_entropy_with_logits(logits, labels.clamp(min=0), weight=(labels != EXCLUDED).float())
+
+    def _patches(self, photos: Tensor, seed: int) -> Tensor:
+        pixels = (square(load_photo(self.examples.paths[photo]), PAPER_SIDE) for photo in photos)
+        grid = patch_grid(TRAINING_OVERLAP)
+        return torch.stack(
+            [cut_patches(own, _draw(grid, seed, photo)) for own, photo in zip(pixels, photos, strict=True)]
+        )
+
+    def _balanced_chances(self) -> Tensor:
+        """Oversample, so that each target's positives are drawn as often as its negatives."""
+        labels = self.labels[self.split[0]]
+        kinds = torch.cat([labels == POSITIVE, labels == NEGATIVE], dim=1).float()
+        return (kinds / kinds.sum(dim=0).clamp(min=1)).sum(dim=1)
+
+
+def _draw(pool: np.ndarray, seed: int, photo: Tensor) -> np.ndarray:
+    """A fresh bag. It depends on the step and the photo, not on which process has the photo."""
+    return pool[np.random.default_rng([seed, int(photo)]).choice(len(pool), BAG, replace=False)]
