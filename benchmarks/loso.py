@@ -19,11 +19,11 @@ FRAMES, FEATURES, WORDS = 90_000, 4096, 11_000
 
 def write_features(folder):
     random = np.random.default_rng(0)
-    features = FeatureSet(folder / "features", FeatureSettings(weights="random"), complete=True)
+    features = FeatureSet(FeatureSettings(weights="random"), complete=True, folder=folder / "features")
     lines = ["file_name;subject_id;food_type;likability;difficulty"]
     for index, frames in enumerate(np.array_split(np.arange(FRAMES), TRAIN_CLIPS)):
         features.clips[f"{index}.wav"] = str(index)
-        features.store.put(str(index), random.standard_normal((len(frames), FEATURES), np.float32))
+        features.store.put(str(index), {"bag": random.standard_normal((len(frames), FEATURES), np.float32)})
         labels = (random.choice(FOODS), random.choice(["Like", "Neutral"]), random.integers(1, 6))
         lines.append(";".join(map(str, (f"{index}.wav", f"s{index % TRAIN_SPEAKERS}", *labels))))
     features.save()

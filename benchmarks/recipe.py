@@ -16,28 +16,31 @@ from dietsense import vision
 from dietsense.evaluation.metrics import confusion_matrix
 from dietsense.runtime import Runtime
 from dietsense.storage.intake import take_in
+from dietsense.storage.store import Store
 from dietsense.vision.data.datasets import open_dataset
 from dietsense.vision.data.foodseg import load_mask, resized
-from dietsense.vision.masks.outlines import UNREPORTED_WEIGHT
-from dietsense.vision.methods.regions import StoredRegions, find_regions, patch_tokens
+from dietsense.vision.methods.regions import find_regions, patch_tokens
 from dietsense.vision.photos import open_image
 from dietsense.vision.prediction import outline_photos
 from dietsense.vision.training.examples import read_examples
 from dietsense.vision.training.loop import Trainer
-from dietsense.vision.training.region_training import RegionLearner
+from dietsense.vision.training.region_head import HeadTraining
+from dietsense.vision.training.rows import StoredRegions
 from dietsense.vision.training.team import Team
 
 
 def coarse_maps(model, mil, tokens, present):
     """For each step, (patches, 1 + foods) scores with the background first."""
-    regions = find_regions(tokens)
+    regions = find_regions(tokens, model.settings)
     cosines = normalize(tokens, dim=1) @ normalize(regions.features, dim=1).T
-    _, attention, votes = mil(model.head.whiten(regions.features)[None])
+    _, attention, votes = mil(model.method.head.whiten(regions.features)[None])
     raw = (attention * votes.sigmoid())[0][:, present]
     seeds = regions.spread(regions.spread(raw))
     raw, seeds = raw / raw.amax(dim=0), seeds / seeds.amax(dim=0)
-    food, foods = model.head.food(regions), model.head.foods(regions)[:, present]
-    foods /= (foods.sum(dim=1, keepdim=True) * (1 - UNREPORTED_WEIGHT)) + UNREPORTED_WEIGHT
+    food, foods = model.method.head.food(regions), model.method.head.foods(regions)[:, present]
+    foods /= (
+        foods.sum(dim=1, keepdim=True) * (1 - model.settings.unreported_weight)
+    ) + model.settings.unreported_weight
     steps = {
         "attention MIL": (torch.full_like(food, 0.3), raw),
         "+ spreading over similar regions": (torch.full_like(food, 0.3), seeds),
@@ -50,13 +53,16 @@ def coarse_maps(model, mil, tokens, present):
 def main(data, model, scratch):
     dataset, model, runtime = open_dataset(data), vision.VisionModel.load(model), Runtime("cpu")
     examples = read_examples(dataset, model.classes, False, runtime)[0]
-    trainer, labels = Trainer(scratch, 0, Team(torch.device("cpu")), runtime), torch.from_numpy(examples.labels).float()
-    regions = StoredRegions(examples.keys, model.encoding.store, runtime)
-    mil = RegionLearner(regions, labels, torch.arange(len(labels)), trainer, "Final").fit_mil(15)
+    trainer, labels = (
+        Trainer(Store(scratch), 0, Team(torch.device("cpu")), runtime),
+        torch.from_numpy(examples.labels).float(),
+    )
+    regions = StoredRegions(examples.keys, model.settings, runtime)
+    mil = HeadTraining(regions, labels, torch.arange(len(labels)), trainer, "Final").fit_mil(15)
     photos, confusions = {photo.name: photo for photo in dataset.splits["test"]}, {}
     files = take_in({name: photo.path for name, photo in photos.items()}, open_image, runtime)
     for name, _, reading, outline in outline_photos(model, files, runtime)[1]:
-        tokens = patch_tokens(model.encoding.store.get(files.keys[name]))
+        tokens = patch_tokens(model.settings.encoder.store.get(files.keys[name]))
         present = (reading.probabilities >= model.threshold).nonzero()[:, 0]
         ids, masks = np.array([0, *(model.targets[index].id for index in present)]), {}
         with torch.no_grad():

@@ -21,7 +21,7 @@ from dietsense.demo.study import save_with_time
 from dietsense.runtime import Runtime
 from dietsense.storage.files import content_hash
 from dietsense.storage.intake import take_in
-from dietsense.tables.reading import Grid, write_csv
+from dietsense.tables.writing import Grid, write_csv
 from dietsense.vision.data.datasets import open_dataset
 from dietsense.vision.encoders.encoding import encode_photos
 from dietsense.vision.photos import open_image
@@ -41,11 +41,11 @@ def extraction(folder, times, speech):
 
 
 def training(folder, times, dataset):
-    encoding, rows = vision.VisionModel.load().encoding, []
+    (encoder,), rows = vision.VisionModel.load().method.encoders, []
     photos = {photo.name: photo for photo in dataset.splits["train"]}
     files = take_in({name: photo.path for name, photo in photos.items()}, open_image, Runtime())
-    keys = encode_photos(files, encoding, Runtime()).keys
-    store = folder / "photos" / encoding.store.folder.name
+    keys = encode_photos(files, [encoder], Runtime()).keys
+    store = folder / "photos" / encoder.identity.store.folder.name
     store.mkdir(parents=True)
     for name, photo in photos.items():
         foods = ";".join(
@@ -53,7 +53,7 @@ def training(folder, times, dataset):
         )
         for number in range(times):
             twin = copy(photo.path, folder / "data" / f"{number}-{photo.path.name}", number)
-            (store / f"{content_hash(twin)}.safetensors").symlink_to(encoding.store.path(keys[name]))
+            (store / f"{content_hash(twin)}.safetensors").symlink_to(encoder.identity.store.path(keys[name]))
             rows.append([twin.name, foods])
     write_csv(folder / "data" / "labels.csv", Grid(["file", "foods"], rows))
     return "vision", "train", folder / "data"

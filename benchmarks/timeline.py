@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.measuring import command
 from benchmarks.splicing import splice, split_clips
 from dietsense import audio
-from dietsense.tables.reading import Grid, write_csv
+from dietsense.tables.writing import Grid, write_csv
 
 
 def main(folder, eating, speech, *lengths):

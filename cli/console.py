@@ -16,7 +16,7 @@ from dietsense.runtime import Runtime
 
 if TYPE_CHECKING:
     from dietsense.reports.results import Results
-    from dietsense.tables.reading import Grid
+    from dietsense.tables.writing import Grid
 
 _MOST_ROWS = 120
 _LOG_SECONDS = 15

@@ -20,7 +20,7 @@ def demo(
     quiet: o.Quiet = False,
 ) -> None:
     """Run both pipelines and a diary on a small synthetic study, in a few minutes."""
-    from dietsense.demo import SYNTHETIC_NOTE, run_demo
+    from dietsense.demo.running import SYNTHETIC_NOTE, run_demo
 
     out = destination(out, force=True, default="dietsense-demo")  # run_demo decides: an unfinished demo goes on
     with running(quiet, device, weights) as runtime:

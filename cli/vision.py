@@ -66,7 +66,7 @@ def train(
 ) -> None:
     """Train a model on every class, or on the targets. After a kill, the same command goes on."""
     from dietsense import vision
-    from dietsense.vision.training.team import is_leader
+    from dietsense.cluster import is_leader
 
     out = destination(out, force, "results/vision-model") if is_leader() else None
     recipe = vision.Recipe(

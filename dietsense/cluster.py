@@ -1,6 +1,7 @@
-"""Tasks on the workers of a Dask scheduler."""
+"""Work in several processes: tasks on the workers of a Dask scheduler, and the processes of `torchrun`."""
 
 import logging
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from typing import TypeVar
@@ -38,3 +39,12 @@ def as_they_finish(
                 ) from error
             except CancelledError as error:
                 raise DietsenseError(f"The scheduler at {scheduler} has gone. {KEPT}") from error
+
+
+def under_torchrun() -> bool:
+    return "TORCHELASTIC_RUN_ID" in os.environ
+
+
+def is_leader() -> bool:
+    """Whether this process is the one that saves and prints."""
+    return not under_torchrun() or os.environ["RANK"] == "0"

@@ -7,7 +7,7 @@ class DietsenseError(Exception):
     """Base of every error that dietsense raises on purpose."""
 
 
-class UsageError(DietsenseError):
+class UsageError(DietsenseError, ValueError):
     """The call itself is wrong: an unknown name, or an option that does not apply."""
 
 
@@ -19,5 +19,13 @@ class BadFileError(InputError):
     """One recording or photo is unreadable or past a limit. The other files can go on."""
 
 
+class DamagedError(InputError):
+    """A file that dietsense stored is no longer what it wrote."""
+
+
 class WeightsError(DietsenseError):
     """Pretrained weights are missing, damaged, or not the ones that a model was made with."""
+
+
+class DiskError(DietsenseError, OSError):
+    """A file cannot be written: the disk is full, or the folder is not the user's."""

@@ -1,5 +1,6 @@
 """Where work runs, where it finds weights, and how it reports progress."""
 
+import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from dietsense.cluster import as_they_finish
-from dietsense.errors import UsageError
+from dietsense.errors import UsageError, WeightsError
 
 if TYPE_CHECKING:
     import torch
@@ -28,6 +29,12 @@ class Runtime:
     weights: Path | None = None
     scheduler: str | None = None
     progress: Progress | None = None
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", self.device):
+            raise UsageError(f"--device takes auto, cpu, mps, cuda or cuda:N, not '{self.device}'.")
+        if self.weights and not Path(self.weights).exists():
+            raise WeightsError(f"--weights {self.weights} does not exist.")
 
     def track(self, stage: str, items: Iterable[Item], total: int) -> Iterator[Item]:
         """Yield `items`, reporting each one that the caller has finished with."""
@@ -64,8 +71,7 @@ class Runtime:
         present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
         name = next(kind for kind, there in present.items() if there) if self.device == "auto" else self.device
         kind, _, index = name.partition(":")
-        known = not index or (kind == "cuda" and index.isdigit() and int(index) < torch.cuda.device_count())
-        if not (present.get(kind) and known):
+        if not present[kind] or (index and int(index) >= torch.cuda.device_count()):
             usable = ", ".join(kind for kind, there in present.items() if there)
             raise UsageError(f"Device '{self.device}' is not available. This machine has: {usable}.")
         return torch.device(name)

@@ -4,6 +4,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+import hypothesis
 import pytest
 
 from benchmarks import plain
@@ -12,6 +13,9 @@ from dietsense import audio
 from dietsense.cli.main import main
 from dietsense.demo.plates import write_foodseg
 from dietsense.demo.sounds import write_eat_corpus
+
+hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=80)
+hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)

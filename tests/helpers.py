@@ -8,8 +8,10 @@ from pathlib import Path
 import av
 import numpy as np
 import openpyxl
+import typer
 
 from dietsense.audio.features.peers import TableFeatures
+from dietsense.cli.main import app
 from dietsense.tables.reading import Row, Table
 from dietsense.vision import Recipe
 
@@ -87,3 +89,14 @@ def save_table(stem, rows, form="comma"):
     path = Path(f"{stem}{suffix}")
     path.write_bytes(data)
     return path
+
+
+def commands(group=None, prefix=""):
+    """Every command that can run, by its words."""
+    found = {}
+    for name, command in (group or typer.main.get_command(app)).commands.items():
+        if getattr(command, "invoke_without_command", True):
+            found[prefix + name] = command
+        if hasattr(command, "commands"):
+            found |= commands(command, f"{prefix}{name} ")
+    return found

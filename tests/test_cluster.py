@@ -85,5 +85,5 @@ def test_two_torchrun_processes_train_the_model_that_one_does(plates):
     together = vision.VisionModel.load("model")
     alone, _ = vision.train(plates, ["rice"], replace(PAPER, finetune_epochs=1), runtime=Runtime("cpu"))
     photo = min(plates.glob("Images/img_dir/test/*"))
-    assert together.backbone
+    assert together.method.backbone
     assert together.predict(photo).probabilities == pytest.approx(alone.predict(photo).probabilities, abs=0.05)

@@ -1,5 +1,6 @@
 """Run the manual's examples, and the demo, on small generated data."""
 
+import json
 import re
 import shlex
 import shutil
@@ -12,34 +13,111 @@ from dietsense.demo import running
 from dietsense.demo.plates import write_foodseg
 from dietsense.demo.sounds import write_eat_corpus
 from dietsense.demo.study import write_study
-from dietsense.vision.training import region_training
+from dietsense.vision.training import region_head
+from tests.helpers import commands
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
+#: What each command prints first, and the columns of the tables that it writes.
+PRINTS = {
+    "audio extract": r"features +clips +encoded\n\S+ +28 +\d+\n",
+    "audio plot": r"file +windows +folder\ntrain_001.wav +1 +train_001\n",
+    "audio loso": r"target +metric +score +95% interval.*\nfood_type +UAR +[01]\.\d{3} ",
+    "audio sweep": r"target +metric +features +pooling +score.*\nfood_type +UAR +vgg16-fc6-viridis .* [01]\.",
+    "audio train": r"target +metric +score.*\nfood_type +UAR +[01]\.\d{3} ",
+    "audio predict": r"target +metric +score.*\nfood_type +UAR +[01]\.\d{3} ",
+    "audio timeline": r"file +start +end +label +confidence\n\S+\.flac +\d",
+    "audio export": r"file +clips +rows\n\S+ +28 +28\n",
+    "vision predict": r"photo +food +probability +share of food area\nlunch.jpg ",
+    "vision inspect": r"target +train positive.*\nmeat( +\d+){6}\n",
+    "vision train": r"target +training photos +validation F1 +validation AP\n\w+ +[1-9]",
+    "vision evaluate": r"target +measure +score.*\nall +mIoU +0\.\d{3} ",
+    "diary": r"participant +days +meals +possibly unreported +to review\nsynthetic-01( +\d){4}\nsynthetic-02",
+    "cache": r".*\nphotos +[\d.,]+ MB\n",
+}
+FOODS = "Apple Banana Biscuit Crisp Haribo Nectarine No_Food"
+CLIPS = "file prediction confidence " + " ".join(f"p_{food}" for food in FOODS.split())
+COLUMNS = {
+    "audio loso": {"predictions.csv": "file speaker target truth prediction"},
+    "audio sweep": {
+        "sweep.csv": "target metric features pooling score low high difference difference_low difference_high",
+        "predictions.csv": "features pooling file target truth prediction",
+    },
+    "audio train": {"predictions.csv": CLIPS},
+    "audio predict": {"predictions.csv": CLIPS},
+    "audio timeline": {"episodes.csv": "file start end label confidence"},
+    "vision predict": {"predictions.csv": "file food class_id probability area_share"},
+    "vision train": {"history.csv": "phase epoch loss validation_loss"},
+    "vision evaluate": {"predictions.csv": "file target present probability reported iou ap"},
+    "diary": {
+        "meals.csv": "participant meal time duration end utc_offset evidence audio possibly_unreported eating_seconds "
+        "photos foods",
+        "foods.csv": "participant meal time duration food class_id evidence confidence area_share",
+        "days.csv": "participant date meals possibly_unreported eating_window_hours eating_minutes recorded_hours",
+        "review.csv": "participant time file reason",
+        "files.csv": "participant file time utc_offset time_source",
+    },
+}
+#: What the examples in Python print, in order.
+PYTHON_PRINTS = [
+    r"[01]\.\d+\n\{'Apple': 0\.\d+, .*'No_Food': [^,]+\}\n",
+    r"\[[0-6]\]\n",
+    r"(.+ 0\.\d+ [01]\.\d+ \d+\n)*0\.\d+\n",
+    r"(.+ \d+ \d+\n)+\[(\{'participant': 'synthetic-0.*)?\]\n",
+    r"\d\n",
+]
+
 
 @pytest.fixture(autouse=True)
 def _short_epochs(monkeypatch):
-    monkeypatch.setattr(region_training, "_MIN_DRAWS", 32)
+    monkeypatch.setattr(region_head, "_MIN_DRAWS", 32)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(page.read_text())], ids=lambda p: p.name)
-def test_examples_run(page, run, plates):
+def test_examples_run(page, run, plates, capsys):
     write_eat_corpus(Path("corpus"), speakers=3, test_speakers=1, seconds=0.16)
     write_study(Path("study"))
     for recording in sorted(Path("study").rglob("*.flac"))[1:]:
         recording.unlink()
     Path("photos").symlink_to(plates)
     shutil.copyfile(min(plates.glob("Images/img_dir/test/*")), "lunch.jpg")
-    names = {}
+    names, python_prints = {}, iter(PYTHON_PRINTS)
     for language, code in EXAMPLE.findall(page.read_text()):
         if language == "python":
             exec(code, names)
+            assert re.fullmatch(next(python_prints), capsys.readouterr().out)
         for line in code.splitlines() * (language == "sh"):
             program, *words = shlex.split(line, comments=True)
             assert program == "dietsense"
-            assert run(*map(Path, words)).out
+            check_outputs(" ".join(words[: 1 + (words[0] in ("audio", "vision"))]), run(*map(Path, words)), page)
+
+
+def check_outputs(command, outcome, page):
+    assert re.match(PRINTS[command], outcome.out)
+    if command not in COLUMNS:
+        return
+    folder = Path(re.search("Report: (.*)", outcome.err)[1]).parent
+    tables = {path.name: path.read_text().split("\n")[0].split(",") for path in folder.glob("*.csv")}
+    tables.pop("submission.csv", None)
+    assert tables == {name: columns.split() for name, columns in COLUMNS[command].items()}
+    if command == "vision evaluate" and page.name == "vision.md":
+        metrics = json.loads((folder / "metrics.json").read_text())
+        cells = re.findall(r"^\| (.*?) \|", page.read_text().partition("| In `metrics.json`")[2], re.M)
+        listed = set(re.findall(r"(\w+)`", " ".join(cells)))
+        assert len(listed) > 10
+        assert listed <= metrics.keys() | metrics["targets"]["meat"].keys()
+
+
+def test_the_manual_lists_true_columns_and_options():
+    manual = "\n".join(page.read_text() for page in PAGES)
+    lists = [re.split(", ?", found) for found in re.findall(r"`((?:file|participant)(?:, ?\w+){3,})`", manual)]
+    assert len(lists) >= 7
+    assert [own for own in lists if not any(" ".join(own) in tables.values() for tables in COLUMNS.values())] == []
+    options = {option for command in commands().values() for own in command.params for option in own.opts}
+    of_other_tools = {"--host", "--nworkers", "--nthreads", "--standalone", "--nproc-per-node"}
+    assert set(re.findall(r"--[a-z][a-z-]*", manual)) - options == of_other_tools | {"--help", "--install-completion"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 import zlib
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ from dietsense.audio.features import peers
 from dietsense.demo.sounds import write_eat_corpus
 from dietsense.demo.study import write_study
 from dietsense.runtime import Runtime
+from dietsense.storage.store import read_arrays
 from dietsense.vision.training import examples
 from tests.helpers import DIETSENSE, save_table, toy_features
 
@@ -75,12 +77,17 @@ def clean(job, run, inputs, clean_outcomes, tmp_path_factory, monkeypatch, reque
     return clean_outcomes[job]
 
 
+def epochs_left(checkpoint):
+    """With `--epochs 2`, the last phase has two epochs and each other has one."""
+    return 1 + ("second pass" in checkpoint.name) - len(read_arrays(checkpoint)["losses"])
+
+
 def stored(job):
     return {path: path.stat().st_mtime_ns for path in Path().glob(JOBS[job][1])}
 
 
 @pytest.mark.parametrize("job", JOBS)
-def test_a_kill_and_a_truncated_file_lose_nothing(job, clean, run, inputs):
+def test_a_kill_and_a_truncated_file_lose_nothing(job, clean, run, inputs, monkeypatch):
     moment = random.Random(job)
     wanted = moment.randint(2, 2 if job == "sweep" else 5)
     with subprocess.Popen([*DIETSENSE, *words(job, inputs)], stdout=subprocess.DEVNULL) as process:
@@ -91,12 +98,19 @@ def test_a_kill_and_a_truncated_file_lose_nothing(job, clean, run, inputs):
     assert process.returncode == -9
     assert not Path("model").exists() and not Path("diary").exists() and not Path("results").exists()
     finished = stored(job)
-    damaged, _ = finished.popitem()
+    damaged = max(finished, key=finished.get)
+    del finished[damaged]
+    to_do = {path: epochs_left(path) if job == "train" else 0 for path in finished}
     os.truncate(damaged, damaged.stat().st_size // 2)
     if job == "extract":
         assert "did not finish" in run("audio loso", status=1).err
+    written = []
+    monkeypatch.setattr(Path, "replace", lambda *paths, rename=Path.replace: written.append(paths[1]) or rename(*paths))
     assert outcome(run, job, inputs) == clean
-    assert job == "train" or finished.items() <= stored(job).items()
+    again = Counter(path.relative_to(Path.cwd()) for path in written if path.is_relative_to(Path.cwd()))
+    assert again[damaged]
+    # A checkpoint is written once an epoch, and must not be written for the epochs that it already had.
+    assert {path: again[path] for path in finished} == to_do
 
 
 @pytest.mark.parametrize("job", JOBS)

@@ -1,4 +1,4 @@
-"""Any recording as mono float samples, in blocks, so that length costs no memory."""
+"""Any clip or recording as mono float samples, in blocks, so that length costs no memory."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -25,7 +25,7 @@ _OPTIONS = {"format_whitelist": "wav,w64,flac,ogg,mp3,mov,aac,aiff,matroska,caf,
 
 @contextmanager
 def open_audio(path: Path, max_hours: float = MAX_RECORDING_HOURS) -> Iterator[InputContainer]:
-    """Open a recording without decoding it. Any failure in the block becomes a `BadFileError`."""
+    """Open a sound file without decoding it. Any failure in the block becomes a `BadFileError`."""
     try:
         if not path.stat().st_size:
             raise BadFileError("is empty")
@@ -51,13 +51,13 @@ def stream_audio(path: Path, rate: int, max_hours: float = MAX_RECORDING_HOURS) 
     """Yield consecutive blocks of float32 samples at `rate`, with the channels averaged."""
     with open_audio(path, max_hours) as container:
         samples, resampler = 0, None
-        for frame in _float_frames(container):
-            resampler = resampler or soxr.ResampleStream(frame.sample_rate, rate, 1)
-            block = frame.to_ndarray().reshape(frame.samples, -1).mean(axis=1)
+        for decoded in _float_blocks(container):
+            resampler = resampler or soxr.ResampleStream(decoded.sample_rate, rate, 1)
+            block = decoded.to_ndarray().reshape(decoded.samples, -1).mean(axis=1)
             if not np.isfinite(block).all():
                 raise BadFileError("holds samples that are not numbers")
             samples += len(block)
-            _check_length(samples / frame.sample_rate, max_hours)
+            _check_length(samples / decoded.sample_rate, max_hours)
             yield resampler.resample_chunk(block)
         if resampler is None:
             raise BadFileError("holds no samples")
@@ -69,7 +69,7 @@ def load_clip(path: Path, rate: int) -> np.ndarray:
     return np.concatenate(list(stream_audio(path, rate, MAX_CLIP_HOURS)))
 
 
-def as_samples(samples: np.ndarray, rate: int, target_rate: int) -> np.ndarray:
+def as_samples(samples: np.ndarray, rate: int, new_rate: int) -> np.ndarray:
     """An array of floats or integer PCM, mono or with its channels on the shorter axis, like `load_clip`."""
     samples = np.asarray(samples)
     if samples.ndim not in (1, 2) or not samples.size or not np.isfinite(samples).all() or rate <= 0:
@@ -80,14 +80,14 @@ def as_samples(samples: np.ndarray, rate: int, target_rate: int) -> np.ndarray:
     if samples.ndim == 2:
         samples = samples.mean(axis=int(np.argmin(samples.shape)))
     _check_length(len(samples) / rate, MAX_CLIP_HOURS)
-    return np.asarray(soxr.resample(samples.astype(np.float32), rate, target_rate))
+    return np.asarray(soxr.resample(samples.astype(np.float32), rate, new_rate))
 
 
-def _float_frames(container: InputContainer) -> Iterator[av.AudioFrame]:
+def _float_blocks(container: InputContainer) -> Iterator[av.AudioFrame]:
     convert = av.AudioResampler(format="flt", frame_size=1 << 16)
     try:
-        for frame in container.decode(audio=0):
-            yield from convert.resample(frame)
+        for decoded in container.decode(audio=0):
+            yield from convert.resample(decoded)
     except av.FFmpegError:
         raise
     except ValueError as error:

@@ -2,23 +2,24 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
+import msgspec
 import numpy as np
 
-from dietsense.audio.bags import BagOfFeatures
 from dietsense.audio.decoding import as_samples
 from dietsense.audio.encoders.encoders import encode_all
 from dietsense.audio.encoders.settings import FeatureSettings
-from dietsense.audio.pooling import Pooler, Pooling
-from dietsense.audio.training.svm import Readout
+from dietsense.audio.pooling import Pooling
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.files import PathLike
-from dietsense.storage.models import SavedModel, read_model
+from dietsense.storage.formats import Format, Raw
+from dietsense.storage.models import REMEDY, SavedModel
 
-#: A clip within this factor of the training clips' median length is predicted whole.
-_LENGTH_FACTOR = 2
+if TYPE_CHECKING:
+    from dietsense.audio.bags import Pooler
 
 
 @dataclass(frozen=True)
@@ -30,22 +31,87 @@ class Prediction:
 
 
 @dataclass(frozen=True)
-class AudioModel(SavedModel):
-    """Decision values are (pooled vector − mean) @ weights + bias.
+class Readout:
+    """Turns (clips, outputs) decision values into predictions.
 
-    `training` records what the model saw: `clips` (content hashes), `speakers`, their column
-    `group`, the median `clip_seconds`, `piece_seconds`, `c` and `seed`.
+    For classes, the probabilities are softmax(gain × decision). For a quantity, `classes` is empty
+    and the prediction is gain × decision + offset.
+    """
+
+    classes: tuple[str, ...]
+    gain: float = 1.0
+    offset: float = 0.0
+
+    def predict(self, decisions: np.ndarray) -> np.ndarray:
+        if self.classes:
+            return np.array(self.classes)[decisions.argmax(axis=1)]
+        return self.gain * decisions[:, 0] + self.offset
+
+    def probabilities(self, decisions: np.ndarray) -> np.ndarray:
+        from scipy.special import softmax
+
+        return softmax(self.gain * decisions, axis=1)
+
+
+@dataclass(frozen=True)
+class Training:
+    """What a model saw: its clips' content hashes, their speakers and that column's name, and their median length."""
+
+    clips: list[str]
+    group: str | None
+    speakers: list[str]
+    clip_seconds: Annotated[float, msgspec.Meta(gt=0)]
+    c: float
+    seed: int
+
+
+@dataclass(frozen=True)
+class AudioRecord:
+    """What `model.json` holds.
+
+    A clip within `length_factor` of `piece_seconds` is predicted whole, and any other is fitted to that
+    length. A model without `piece_seconds` takes every clip whole.
     """
 
     target: str
-    features: list[FeatureSettings]
-    poolings: list[Pooling]
-    poolers: list[Pooler]
-    mean: np.ndarray
-    weights: np.ndarray
-    bias: np.ndarray
+    features: Annotated[list[FeatureSettings], msgspec.Meta(min_length=1)]
+    pooling: list[Pooling]
     readout: Readout
-    training: dict[str, Any]
+    training: Training
+    piece_seconds: Annotated[float, msgspec.Meta(gt=0)] | None
+    length_factor: Annotated[float, msgspec.Meta(ge=1)] = 2.0
+
+
+def _one_to_two(stored: Raw) -> Raw:
+    """Version 1 kept `piece_seconds`, if at all, with the training, and always used a factor of 2."""
+    training = stored.get("training")
+    pieces = training.get("piece_seconds") if isinstance(training, dict) else None
+    return stored | {"piece_seconds": pieces, "length_factor": 2.0}
+
+
+@dataclass(frozen=True)
+class AudioModel(SavedModel, AudioRecord):
+    """Decision values are (pooled vector − mean) @ weights + bias. Those three and the codebooks are its arrays."""
+
+    FORMAT: ClassVar = Format("audio", AudioRecord, REMEDY, {1: _one_to_two})
+
+    @classmethod
+    def load(cls, path: PathLike) -> "AudioModel":
+        return cls._read(path)
+
+    def _misfit(self) -> str | None:
+        needed = {name for index, pooling in enumerate(self.pooling) for name in codebook_names(index, pooling)}
+        if len(self.pooling) != len(self.features) or self.arrays.keys() != needed | {"mean", "weights", "bias"}:
+            return "pooling"
+        return None if len(self.arrays["bias"]) == max(1, len(self.classes)) else "readout.classes"
+
+    @cached_property
+    def poolers(self) -> list["Pooler"]:
+        poolers = [pooling.pooler(self.training.seed) for pooling in self.pooling]
+        for index, pooling in enumerate(self.pooling):
+            for name, attribute in codebook_names(index, pooling).items():
+                setattr(poolers[index], attribute, self.arrays[name])
+        return poolers
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -55,21 +121,16 @@ class AudioModel(SavedModel):
     def decisions(self, bags: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
         """(clips, outputs), from one list of bags per feature set."""
         pooled = np.hstack([pooler.transform(own) for pooler, own in zip(self.poolers, bags, strict=True)])
-        return np.einsum("cf,fo->co", pooled - self.mean, self.weights) + self.bias
+        return np.einsum("cf,fo->co", pooled - self.arrays["mean"], self.arrays["weights"]) + self.arrays["bias"]
 
     @property
     def rates(self) -> list[int]:
         """The sample rates that the networks need."""
         return list(dict.fromkeys(settings.sample_rate for settings in self.features))
 
-    @property
-    def piece_seconds(self) -> float | None:
-        """The length to which unfamiliar clips are fitted. A model that states none takes every clip whole."""
-        return self.training.get("piece_seconds")
-
     def needs_pieces(self, seconds: float) -> bool:
         known = self.piece_seconds or seconds
-        return not known / _LENGTH_FACTOR <= seconds <= known * _LENGTH_FACTOR
+        return not known / self.length_factor <= seconds <= known * self.length_factor
 
     def encode(self, by_rate: Mapping[int, np.ndarray], runtime: Runtime) -> list[np.ndarray]:
         """A clip's (pieces, frames, features) bags, one array per feature set.
@@ -95,42 +156,11 @@ class AudioModel(SavedModel):
         chances = dict(zip(self.classes, self.readout.probabilities(decisions)[0].tolist(), strict=False))
         return Prediction(self.readout.predict(decisions)[0].item(), chances)
 
-    @classmethod
-    def load(cls, path: PathLike) -> "AudioModel":
-        with read_model(path, "audio") as (settings, arrays):
-            poolings = [Pooling(**pooling) for pooling in settings["pooling"]]
-            poolers = [pooling.pooler(settings["training"]["seed"]) for pooling in poolings]
-            for pooler, name, key in _codebook_arrays(poolers):
-                setattr(pooler, name, arrays[key])
-            features = [FeatureSettings(**each) for each in settings["features"]]
-            readout = Readout(**settings["readout"] | {"classes": tuple(settings["readout"]["classes"])})
-            linear = (arrays["mean"], arrays["weights"], arrays["bias"])
-            return cls(settings["target"], features, poolings, poolers, *linear, readout, settings["training"])
-
-    def _settings(self) -> dict[str, Any]:
-        return {
-            "kind": "audio",
-            "target": self.target,
-            "features": [asdict(settings) for settings in self.features],
-            "pooling": [asdict(pooling) for pooling in self.poolings],
-            "readout": asdict(self.readout),
-            "training": self.training,
-        }
-
-    def _arrays(self) -> dict[str, np.ndarray]:
-        codebooks = {key: getattr(pooler, name) for pooler, name, key in _codebook_arrays(self.poolers)}
-        return {"mean": self.mean, "weights": self.weights, "bias": self.bias, **codebooks}
-
 
 def _piece(samples: np.ndarray, start: int, size: int) -> np.ndarray:
     return np.resize(samples[start : start + size], size)
 
 
-def _codebook_arrays(poolers: Sequence[Pooler]) -> list[tuple[Pooler, str, str]]:
-    """Each fitted array's pooler, its attribute, and its name in the model's file."""
-    return [
-        (pooler, name, f"{index}.{name}")
-        for index, pooler in enumerate(poolers)
-        if isinstance(pooler, BagOfFeatures)
-        for name in ("mean_", "scale_", "codebook_")
-    ]
+def codebook_names(index: int, pooling: Pooling) -> dict[str, str]:
+    """The attributes of a fitted pooler, by their names among the model's arrays."""
+    return {f"{index}.{attribute}": attribute for attribute in ("mean_", "scale_", "codebook_") if pooling.words}

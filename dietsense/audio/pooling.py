@@ -1,20 +1,18 @@
-"""Pool, standardise and fuse feature sets into the vectors that the SVM sees."""
+"""The choice of how a clip's frames become one vector."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import numpy as np
-from sklearn.preprocessing import StandardScaler
-
-from dietsense.audio.bags import BagOfFeatures, MeanAndDeviation
 from dietsense.errors import UsageError
+
+if TYPE_CHECKING:
+    from dietsense.audio.bags import Pooler
 
 #: Each codebook's default words and assignments. The random one is the paper's.
 CODEBOOKS = {"random": (11_000, 60), "kmeans": (500, 10)}
 METHODS = (*CODEBOOKS, "mean-std")
 MAX_WORDS = 50_000
-
-Pooler = BagOfFeatures | MeanAndDeviation
 
 
 @dataclass(frozen=True)
@@ -43,8 +41,10 @@ class Pooling:
             for method in methods
         ]
 
-    def pooler(self, seed: int, device: str = "cpu") -> Pooler:
+    def pooler(self, seed: int, device: str = "cpu") -> "Pooler":
         """An unfitted transformer for settings that `resolve` gave."""
+        from dietsense.audio.bags import BagOfFeatures, MeanAndDeviation
+
         if self.method and self.words and self.assignments:
             return BagOfFeatures(self.words, self.assignments, self.method, seed, device)
         return MeanAndDeviation()
@@ -59,49 +59,16 @@ def default_method(follows_position: bool) -> str:
     return "mean-std" if follows_position else "random"
 
 
-def reduction_notes(poolers: Sequence[Pooler]) -> list[str]:
-    """Say so if a fitted codebook had to be smaller than asked."""
+def sizes_in_use(pooler: "Pooler") -> tuple[int, int]:
+    """A fitted pooler's words and assignments. Without a codebook, both are 0."""
+    return (len(pooler.codebook_), pooler.assignments_) if hasattr(pooler, "codebook_") else (0, 0)
+
+
+def reduction_notes(poolings: Sequence[Pooling], in_use: Iterable[Sequence[int]]) -> list[str]:
+    """Say so if a codebook had to be smaller than asked. `in_use` has what `sizes_in_use` gave for each."""
     return [
-        f"Reduced to fit the training clips: {len(pooler.codebook_):,} words with {pooler.assignments_} "
-        f"assignments, in place of {pooler.words:,} with {pooler.assignments}."
-        for pooler in poolers
-        if isinstance(pooler, BagOfFeatures)
-        and (len(pooler.codebook_), pooler.assignments_) != (pooler.words, pooler.assignments)
+        f"Reduced to fit the training clips: {words:,} words with {assignments} "
+        f"assignments, in place of {asked.words:,} with {asked.assignments}."
+        for asked, (words, assignments) in zip(poolings, in_use, strict=True)
+        if asked.words and (words, assignments) != (asked.words, asked.assignments)
     ]
-
-
-def fit_scaling(blocks: Sequence[np.ndarray], by_frames: Sequence[bool]) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and divisor that standardise the blocks side by side, with equal weight for each block.
-
-    `by_frames` marks blocks of means and deviations that are scaled by their frames' spread, not their own.
-    """
-    scalers = [StandardScaler().fit(block.astype(np.float64)) for block in blocks]
-    varying = np.array([max(1, np.count_nonzero(scaler.var_)) for scaler in scalers])
-    scales = [
-        _frame_scale(scaler) if marked else scaler.scale_ for scaler, marked in zip(scalers, by_frames, strict=True)
-    ]
-    scale = np.concatenate(
-        [own * weight for own, weight in zip(scales, np.sqrt(varying / varying.mean()), strict=True)]
-    )
-    return np.concatenate([scaler.mean_ for scaler in scalers]), scale
-
-
-def _frame_scale(scaler: StandardScaler) -> np.ndarray:
-    """Each feature's deviation over all frames, times the factor that gives the block unit variance on average.
-
-    The deviation over clips would not do. A feature that follows a frame's position has almost none among
-    clips of one length, so at any other length it would outvote all the rest.
-    """
-    (between, of_deviations), (_, deviations) = np.split(scaler.var_, 2), np.split(scaler.mean_, 2)
-    spread = np.tile(np.sqrt(between + of_deviations + deviations**2), 2)
-    spread[spread < 1e-12] = 1
-    shares = (scaler.var_ / spread**2)[scaler.var_ > 0]
-    return spread * np.sqrt(shares.mean()) if len(shares) else spread
-
-
-def within_speakers(vectors: np.ndarray, speakers: np.ndarray) -> np.ndarray:
-    """Standardise each speaker's vectors by that speaker's own mean and deviation."""
-    result = np.empty_like(vectors)
-    for speaker in np.unique(speakers):
-        result[speakers == speaker] = StandardScaler().fit_transform(vectors[speakers == speaker].astype(np.float64))
-    return result

@@ -21,9 +21,10 @@ from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.files import PathLike, as_paths, find_files, listing
 from dietsense.storage.intake import take_in
-from dietsense.storage.store import Store
+from dietsense.storage.store import Arrays, Store
 from dietsense.tables.cells import spelling_key
-from dietsense.tables.reading import Grid, find_column
+from dietsense.tables.columns import find_column
+from dietsense.tables.writing import Grid
 
 _DOUBTFUL_SHOWN = 25
 
@@ -47,26 +48,22 @@ def predict(
             known = corpus_labels(sources, files, None)
         except InputError as error:
             notes.append(f"Not scored: {error}")
-    stores = [
-        Store.cached("clips", {**asdict(with_weights(settings, runtime)), "pieces": model.piece_seconds})
-        for settings in model.features
-    ]
-    encode = partial(_encode_clip, model, stores, runtime.for_worker())
+    pieces = {"pieces": model.piece_seconds, "factor": model.length_factor}
+    stores = [Store.cached("clips", asdict(with_weights(settings, runtime)) | pieces) for settings in model.features]
+    encode = partial(_encode_clip, model, runtime.for_worker())
     lanes = lanes_for(model.features, runtime)
     clips = take_in(files, open_clip, runtime).fill("Encoding clips", stores, encode, runtime, lanes)
     if not clips.keys:
         raise InputError(f"No readable audio: {listing(map(' '.join, clips.failed.items()))}.")
     keys = runtime.track("Predicting", clips.keys.values(), len(clips.keys))
-    decisions = np.stack([model.decide([store.get(key) for store in stores]) for key in keys])
+    decisions = np.stack([model.decide([store.get(key)["bag"] for store in stores]) for key in keys])
     results = report(model, clips.keys, decisions, known)
     scored = known.left_out if known and results.metrics["targets"] else {}
     return replace(results, notes=notes + results.notes, left_out=scored, failed=clips.failed)
 
 
-def _encode_clip(model: AudioModel, stores: list[Store], runtime: Runtime, key: str, path: Path) -> None:
-    bags = model.encode({rate: load_clip(path, rate) for rate in model.rates}, runtime)
-    for store, pieces in zip(stores, bags, strict=True):
-        store.put(key, pieces)
+def _encode_clip(model: AudioModel, runtime: Runtime, key: str, path: Path) -> list[Arrays]:
+    return [{"bag": pieces} for pieces in model.encode({rate: load_clip(path, rate) for rate in model.rates}, runtime)]
 
 
 def report(model: AudioModel, clips: dict[str, str], decisions: np.ndarray, labels: Labels | None) -> Results:
@@ -113,7 +110,7 @@ def _score(
             return {}, [], []
         if unknown := sorted(set(target.values[target.known]) - set(model.classes)):
             notes.append(f"The model lacks these classes, so their recall is 0: {listing(unknown)}.")
-    trained_on = set(model.training["clips"])
+    trained_on = set(model.training.clips)
     seen = np.array([key in trained_on for key in clips.values()]) & target.known
     if seen.any():
         notes.append(
@@ -122,13 +119,13 @@ def _score(
     target.values[seen] = "" if model.classes else np.nan
     if not target.known.any():
         return {}, [], notes or ["The labels of these clips are withheld, so there is no score."]
-    group = find_column(labels.cells, model.training["group"] or "speaker", *SPEAKER_COLUMNS)
+    group = find_column(labels.cells, model.training.group or "speaker", *SPEAKER_COLUMNS)
     speakers = read_speakers(labels, group, names) if group else None
-    heard = {spelling_key(name).lstrip("0") for name in model.training["speakers"]}
+    heard = {spelling_key(name).lstrip("0") for name in model.training.speakers}
     tested = np.unique([] if speakers is None else speakers[target.known])
     if both := [name for name in tested if name and spelling_key(name).lstrip("0") in heard]:
         notes.append(f"Speakers in both training and test, which inflates the score: {listing(both)}.")
-    scores = score_target(target, predicted, speakers, model.training["seed"])
+    scores = score_target(target, predicted, speakers, model.training.seed)
     if eat.task_columns(labels) and (task := eat.task_of(column)):
         scores["published_on_eat"] = eat.PUBLISHED["test"][task]
         if scores["clips"] != eat.TEST_CLIPS:

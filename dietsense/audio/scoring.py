@@ -9,7 +9,7 @@ from dietsense.evaluation.intervals import bootstrap
 from dietsense.evaluation.metrics import confusion_matrix, ratio
 from dietsense.reports.figures import confusion_figure, scatter_figure
 from dietsense.reports.report import Picture, Section
-from dietsense.tables.reading import Grid
+from dietsense.tables.writing import Grid
 
 
 def score_target(target: Target, predicted: np.ndarray, speakers: np.ndarray | None, seed: int) -> dict[str, Any]:

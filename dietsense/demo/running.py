@@ -9,7 +9,7 @@ from dietsense.demo.study import write_study
 from dietsense.diary import build_diary
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.storage.files import PathLike, list_written
+from dietsense.storage.files import PathLike
 from dietsense.storage.runs import check_out, run_folder
 
 SYNTHETIC_NOTE = "SYNTHETIC DATA: generated sounds and drawn plates. The results show only that the tools run."
@@ -21,13 +21,12 @@ def run_demo(
     """Returns each run's results by the name of its folder in `out`. The inputs go to `synthetic-data`."""
     unfinished = (Path(out) / "SYNTHETIC.txt").is_file() and not (Path(out) / "diary").exists()
     out = check_out(out, force or unfinished)
-    out.mkdir(parents=True, exist_ok=True)
-    (out / "SYNTHETIC.txt").write_text(SYNTHETIC_NOTE + "\n", "utf-8")
-    data = out / "synthetic-data"
-    corpus = write_eat_corpus(data / "eat-layout", seconds=1.2, seed=seed)
-    photos = write_foodseg(data / "foodseg-layout", seed=seed)
-    study = write_study(data / "study", seed=seed)
-    list_written(out, (file.relative_to(out).as_posix() for file in data.rglob("*") if file.is_file()))
+    corpus, photos, study = (out / "synthetic-data" / name for name in ("eat-layout", "foodseg-layout", "study"))
+    with run_folder(out, force=True) as folder:
+        (folder / "SYNTHETIC.txt").write_text(SYNTHETIC_NOTE + "\n", "utf-8")
+        write_eat_corpus(folder / corpus.relative_to(out), seconds=1.2, seed=seed)
+        write_foodseg(folder / photos.relative_to(out), seed=seed)
+        write_study(folder / study.relative_to(out), seed=seed)
     runs: dict[str, Results] = {}
 
     def keep(name: str, results: Results, model: audio.AudioModel | vision.VisionModel | None = None) -> None:

@@ -1,5 +1,6 @@
 """A food diary from each participant's photos and recordings."""
 
-from dietsense.diary.building import DiarySettings, build_diary
+import lazy_loader
 
-__all__ = ["DiarySettings", "build_diary"]
+# The names are listed in __init__.pyi. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 
 from dietsense.diary.meals import Meal, Span, union
-from dietsense.diary.study.study import Moment
-from dietsense.tables.reading import Grid, column_key
+from dietsense.diary.study.moments import Moment
+from dietsense.foods.keys import FoodKey
+from dietsense.tables.writing import Grid
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,8 @@ def utc_offset_hours(moment: Moment) -> float | None:
     return None if offset is None else offset / timedelta(hours=1)
 
 
-def diary_tables(participants: Sequence[Participant], class_ids: Mapping[str, int]) -> dict[str, Grid]:
+def diary_tables(participants: Sequence[Participant], class_ids: Mapping[FoodKey, int]) -> dict[str, Grid]:
     """The tidy tables by file name. Durations are in seconds."""
-    ids = {column_key(name): number for name, number in class_ids.items()}
     meals, foods, days, review = [], [], [], []
     for person in participants:
         for number, meal in enumerate(person.meals, start=1):
@@ -99,7 +99,7 @@ def diary_tables(participants: Sequence[Participant], class_ids: Mapping[str, in
                 "; ".join(food.name for food in own),
             ])  # fmt: skip
             foods += [
-                [*key, f.name, ids.get(column_key(f.name)), f.evidence, _round(f.confidence, 4), _round(f.share, 4)]
+                [*key, f.name, class_ids.get(f.key), f.evidence, _round(f.confidence, 4), _round(f.share, 4)]
                 for f in own
             ]
         for when, day in person.days().items():

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from dietsense.audio.recordings.episodes import SURE_FROM, UNSURE, Episode
-from dietsense.diary.study.study import Moment
-from dietsense.tables.reading import column_key
+from dietsense.diary.study.moments import Moment
+from dietsense.foods.keys import FoodKey, food_key
 from dietsense.vision.masks.outlines import Food
 
 #: Less eating than this, with no photo, is listed for review and is not a meal.
@@ -37,6 +37,7 @@ class Heard(Span):
 
 @dataclass(frozen=True)
 class MealFood:
+    key: FoodKey
     name: str
     evidence: str
     confidence: float
@@ -69,13 +70,14 @@ class Meal:
         """Each food once: its best confidence, and its share of the food area averaged over the photos."""
         seen, heard = defaultdict(list), defaultdict(list)
         for food in (food for photo in self.photos for food in photo.foods):
-            seen[column_key(food.name)].append(food)
+            seen[food.key].append(food)
         for episode in (each.episode for each in self.episodes):
-            heard[column_key(episode.label)].append(episode)
+            heard[food_key(episode.label)].append(episode)
         if len(heard) > 1 or seen:
-            heard.pop(UNSURE, None)
+            heard.pop(food_key(UNSURE), None)
         foods = [
             MealFood(
+                key,
                 seen[key][0].name if seen[key] else heard[key][0].label,
                 _evidence(bool(seen[key]), bool(heard[key])),
                 max([food.probability for food in seen[key]] + [episode.confidence for episode in heard[key]]),

@@ -1,32 +1,17 @@
-"""Running a frozen network: loaded once per process, and in half precision where that is safe."""
+"""Running a frozen network, in half precision where that is safe."""
 
 import logging
-import threading
 from collections.abc import Callable
-from functools import lru_cache, wraps
-from typing import ParamSpec, TypeVar
 
 import torch
 from torch import Tensor
 
+from dietsense.errors import WeightsError
+
 log = logging.getLogger(__name__)
 
-Arguments = ParamSpec("Arguments")
-Network = TypeVar("Network")
 
 MIN_HALF_COSINE = 0.9999
-
-
-def once_per_process(load: Callable[Arguments, Network]) -> Callable[Arguments, Network]:
-    """Keep the last few networks that `load` built, so that a process's threads share one copy."""
-    cached, lock = lru_cache(maxsize=4)(load), threading.Lock()
-
-    @wraps(load)
-    def locked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Network:
-        with lock:
-            return cached(*args, **kwargs)  # type: ignore[arg-type]
-
-    return locked
 
 
 def lowest_cosine(first: Tensor, second: Tensor) -> float:
@@ -59,3 +44,14 @@ class Forward:
     def _in_half(self, batch: Tensor) -> Tensor:
         with torch.autocast(self.device.type, dtype=torch.float16):
             return self.network(batch)
+
+
+def load_into(module: torch.nn.Module, state: dict[str, Tensor], net: str) -> None:
+    """Fill every parameter of `module`, or refuse: a network never runs on random weights."""
+    needed = module.state_dict()
+    for name, tensor in needed.items():
+        fits = isinstance(state.get(name), Tensor) and state[name].shape == tensor.shape
+        if not fits and not name.endswith("num_batches_tracked"):
+            raise WeightsError(f"These are not {net} weights: '{name}' is missing or has another shape.")
+    module.load_state_dict({name: state[name].to(needed[name].dtype) for name in needed if name in state}, assign=True)
+    module.eval().requires_grad_(False)

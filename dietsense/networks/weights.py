@@ -1,16 +1,15 @@
 """Pretrained weights: a pinned source, a local file, and no network once they are on disk."""
 
-import socket
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-
-import huggingface_hub
-import safetensors.torch
-import torch
+from typing import TYPE_CHECKING
 
 from dietsense.errors import WeightsError
-from dietsense.storage.files import content_hash
+from dietsense.storage.files import atomic, content_hash
+
+if TYPE_CHECKING:
+    import torch
 
 TIMEOUT_SECONDS = 10
 
@@ -66,8 +65,11 @@ class Weights:
     path: Path
     sha256: str
 
-    def tensors(self) -> dict[str, torch.Tensor]:
+    def tensors(self) -> "dict[str, torch.Tensor]":
         """The state dict. A PyTorch file is read by the loader that accepts tensors alone."""
+        import safetensors.torch
+        import torch
+
         try:
             if self.path.suffix.lower() == ".safetensors":
                 return safetensors.torch.load_file(self.path)
@@ -97,25 +99,12 @@ def fetch(net: str, local: Path | None, *, source: Source | None = None, expect:
     return Weights(path, digest)
 
 
-def load_into(module: torch.nn.Module, state: dict[str, torch.Tensor], net: str) -> None:
-    """Fill every parameter of `module`, or refuse: a network never runs on random weights."""
-    needed = module.state_dict()
-    for name, tensor in needed.items():
-        fits = isinstance(state.get(name), torch.Tensor) and state[name].shape == tensor.shape
-        if not fits and not name.endswith("num_batches_tracked"):
-            raise WeightsError(f"These are not {net} weights: '{name}' is missing or has another shape.")
-    module.load_state_dict({name: state[name].to(needed[name].dtype) for name in needed if name in state}, assign=True)
-    module.eval().requires_grad_(False)
-
-
 @lru_cache(maxsize=32)
 def _hash(path: Path, *_version: int) -> str:
     return content_hash(path)
 
 
 def _local_file(net: str, local: Path) -> Path | None:
-    if not local.exists():
-        raise WeightsError(f"--weights {local} does not exist.")
     if local.is_file():
         return local
     return next((file for end in (".safetensors", ".pth") if (file := local / f"{net}{end}").is_file()), None)
@@ -133,6 +122,8 @@ def _download(net: str, source: Source) -> Path:
 
 
 def _from_hub(source: Source) -> Path:
+    import huggingface_hub
+
     name = "model.safetensors"
     cached = huggingface_hub.try_to_load_from_cache(source.location, name, revision=source.revision)
     if isinstance(cached, str):
@@ -144,13 +135,14 @@ def _from_hub(source: Source) -> Path:
 
 
 def _from_url(source: Source) -> Path:
+    """Into PyTorch's own cache, where torchvision may have put the file already."""
+    import pooch
+    import torch
+
     path = Path(torch.hub.get_dir()) / "checkpoints" / source.location.rsplit("/", 1)[1]
     if not path.is_file():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        before = socket.getdefaulttimeout()
-        socket.setdefaulttimeout(TIMEOUT_SECONDS)
-        try:
-            torch.hub.download_url_to_file(source.location, str(path), source.sha256, progress=False)
-        finally:
-            socket.setdefaulttimeout(before)
+        with atomic(path) as scratch:
+            pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS, chunk_size=1 << 20)(source.location, scratch, None)
+            if not content_hash(scratch).startswith(source.sha256 or ""):
+                raise WeightsError("The download has another hash.")
     return path

@@ -4,25 +4,30 @@ import io
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-import matplotlib
 import numpy as np
-from matplotlib.figure import Figure
 from PIL import Image
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 ACCENT = "#1f6f5c"
 
 
 @contextmanager
-def drawing(width: float, height: float) -> Iterator[Figure]:
+def drawing(width: float, height: float) -> Iterator["Figure"]:
     """A figure, sized in inches, in which a label such as `$5` stays text."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
     style = {"text.parse_math": False, "text.usetex": False, "font.size": 9}
     with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield Figure(figsize=(width, height), dpi=130, layout="constrained")
 
 
-def png(figure: Figure) -> bytes:
+def png(figure: "Figure") -> bytes:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png")
     return buffer.getvalue()

@@ -9,7 +9,7 @@ from typing import Any
 
 import jinja2
 
-from dietsense.tables.reading import Grid
+from dietsense.tables.writing import Grid
 
 #: A report shows this many per-file plots. The folder has them all.
 MOST_PLOTS = 50

@@ -12,7 +12,7 @@ import dietsense
 from dietsense.reports.report import Section, render
 from dietsense.storage.files import PathLike, listing, write_json
 from dietsense.storage.runs import provenance, run_folder
-from dietsense.tables.reading import Grid, write_csv
+from dietsense.tables.writing import Grid, write_csv
 
 
 @dataclass

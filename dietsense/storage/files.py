@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from dietsense.errors import BadFileError, InputError
+from dietsense.errors import KEPT, BadFileError, DietsenseError, DiskError, InputError
 
 PathLike = str | os.PathLike[str]
 
@@ -22,6 +22,13 @@ MANIFEST = ".dietsense"
 def as_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     """One path or several, as a list."""
     return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
+
+
+def existing(path: PathLike) -> Path:
+    """The path, if there is something at it."""
+    if not Path(path).exists():
+        raise InputError(f"{path} does not exist.")
+    return Path(path)
 
 
 def written_files(folder: Path) -> set[Path]:
@@ -61,9 +68,7 @@ def find_files(paths: PathLike | Iterable[PathLike], suffixes: Collection[str], 
     roots = [Path(os.path.normpath(path.absolute())) for path in as_paths(paths)]
     files: list[Path] = []
     for root in roots:
-        if not root.exists():
-            raise InputError(f"{root} does not exist.")
-        files += walk(root, suffixes) if root.is_dir() else [root]
+        files += walk(root, suffixes) if existing(root).is_dir() else [root]
     if not files:
         raise InputError(f"No {kind} in {listing(roots)}. Looked for {', '.join(sorted(suffixes))}.")
     base = os.path.commonpath([root if root.is_dir() else root.parent for root in roots])
@@ -90,31 +95,35 @@ def settings_hash(settings: Any) -> str:
 
 
 @contextmanager
+def writing_in(folder: Path) -> Iterator[None]:
+    """Turn the system's refusal to write into an error that names the folder."""
+    try:
+        yield
+    except DietsenseError:
+        raise
+    except OSError as error:
+        raise DiskError(f"Cannot write in {folder}: {error.strerror or error}. {KEPT}") from error
+
+
+@contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` once it is whole and on disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        yield scratch
-        with scratch.open("r+b") as file:
-            os.fsync(file.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+    with writing_in(path.parent):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            with scratch.open("r+b") as file:
+                os.fsync(file.fileno())
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
 
 
 def write_json(path: Path, value: Any) -> None:
     """Write strict JSON, whole or not at all."""
     with atomic(path) as scratch:
         scratch.write_text(json.dumps(value, indent=1, allow_nan=False, default=os.fspath) + "\n", "utf-8")
-
-
-def read_json(path: Path, remedy: str) -> Any:
-    """Read JSON; `remedy` tells the user what to do about a damaged file."""
-    try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
-        raise InputError(f"{path} is damaged. {remedy}") from error
 
 
 def safe_stems(names: Sequence[str]) -> dict[str, str]:

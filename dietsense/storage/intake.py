@@ -9,12 +9,12 @@ from pathlib import Path
 from dietsense.errors import BadFileError, DietsenseError
 from dietsense.runtime import Runtime
 from dietsense.storage.files import content_hash
-from dietsense.storage.store import Store
+from dietsense.storage.store import Arrays, Store
 
 _LARGE_BYTES = 20_000_000
 
-#: Stores the encoding of a file under its key, or raises `BadFileError`.
-Encode = Callable[[str, Path], None]
+#: From a file's key and path to one entry per store. It raises `BadFileError` for a bad file.
+Encode = Callable[[str, Path], Sequence[Arrays]]
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Intake:
         unique = {key: self.paths[name].absolute() for name, key in self.keys.items()}
         checked = runtime.track("Checking what is stored", unique.items(), len(unique))
         todo = [(key, path) for key, path in checked if not all(store.has(key) for store in stores)]
-        causes = runtime.map(stage, partial(_attempt, encode), todo, lanes=lanes)
+        causes = runtime.map(stage, partial(_attempt, encode, stores), todo, lanes=lanes)
         bad = {key: cause for (key, _), cause in zip(todo, causes, strict=True) if cause}
         if runtime.scheduler and any(key not in bad and not stores[0].path(key).exists() for key, _ in todo):
             raise DietsenseError(f"The workers do not share {stores[0].folder} with this machine.")
@@ -66,12 +66,14 @@ def take_in(
     return Intake(files, keys, failed)
 
 
-def _attempt(encode: Encode, item: tuple[str, Path]) -> str | None:
+def _attempt(encode: Encode, stores: Sequence[Store], item: tuple[str, Path]) -> str | None:
     key, path = item
     if not path.exists():
         raise DietsenseError(f"{path} has gone, or is not at that path on a worker.")
     try:
-        encode(key, path)
+        entries = encode(key, path)
     except BadFileError as error:
         return str(error)
+    for store, arrays in zip(stores, entries, strict=True):
+        store.put(key, arrays)
     return None

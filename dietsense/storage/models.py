@@ -2,72 +2,59 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from dietsense.errors import InputError
-from dietsense.storage.files import PathLike, read_json, settings_hash, write_json
+from dietsense.errors import DamagedError, InputError
+from dietsense.storage.files import PathLike, settings_hash
+from dietsense.storage.formats import Format
 from dietsense.storage.runs import provenance, run_folder
-from dietsense.storage.store import read_arrays, write_arrays
+from dietsense.storage.store import Arrays, read_arrays, write_arrays
 
-FORMAT_VERSION = 1
+REMEDY = "Copy it again, or train it again."
 
 
+@dataclass(frozen=True, kw_only=True)
 class SavedModel(ABC):
-    """A model that gives its state as JSON settings, with its `kind`, and as arrays."""
+    """A model is the fields of its format's record, and `arrays`. Loading one imports no network."""
+
+    FORMAT: ClassVar[Format[Any]]
+
+    arrays: Arrays = field(repr=False)
 
     @abstractmethod
-    def _settings(self) -> dict[str, Any]: ...
-
-    @abstractmethod
-    def _arrays(self) -> dict[str, np.ndarray]: ...
+    def _misfit(self) -> str | None:
+        """The field of the record that the arrays do not fit, if there is one."""
 
     def fingerprint(self) -> str:
         """Equal for two models only if they predict the same."""
-        return settings_hash([self._settings(), arrays_hash(self._arrays())])
+        return settings_hash([self.FORMAT.plain(self), arrays_hash(self.arrays)])
 
     def save(self, out: PathLike, *, force: bool = False) -> None:
         with run_folder(out, force) as folder:
             self.write(folder)
 
     def write(self, folder: Path) -> None:
-        write_arrays(folder / "model.safetensors", self._arrays())
-        write_json(folder / "model.json", {"format_version": FORMAT_VERSION, **self._settings(), **provenance()})
+        write_arrays(folder / "model.safetensors", self.arrays)
+        self.FORMAT.write(folder / "model.json", self, **provenance())
+
+    @classmethod
+    def _read(cls, path: PathLike) -> Self:
+        folder = Path(path).parent if Path(path).is_file() else Path(path)
+        if not (folder / "model.json").is_file():
+            raise InputError(f"{path} is not a model. `dietsense {cls.FORMAT.kind} train` makes one.")
+        record = cls.FORMAT.read(folder / "model.json")
+        if (arrays := read_arrays(folder / "model.safetensors")) is None:
+            raise DamagedError(f"{folder / 'model.safetensors'} is missing or damaged. {REMEDY}")
+        model = cls(**vars(record), arrays=arrays)
+        if name := model._misfit():
+            raise cls.FORMAT.damaged(folder / "model.json", f"`{name}` does not fit model.safetensors")
+        return model
 
 
-@contextmanager
-def read_model(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
-    """Yield a model's settings and arrays. A missing or misshapen entry in the block means damage."""
-    folder = Path(path).parent if Path(path).is_file() else Path(path)
-    if not (folder / "model.json").is_file():
-        raise InputError(f"{path} is not a model. `dietsense {kind} train` makes one.")
-    remedy = "Copy it again, or train it again."
-    settings = read_json(folder / "model.json", remedy)
-    check_version(settings, FORMAT_VERSION, folder)
-    if settings.get("kind") != kind:
-        raise InputError(f"{path} is a model for {settings.get('kind')}, not for {kind}.")
-    arrays = read_arrays(folder / "model.safetensors")
-    if arrays is None:
-        raise InputError(f"{folder / 'model.safetensors'} is missing or damaged. {remedy}")
-    try:
-        yield settings, arrays
-    except (KeyError, TypeError, RuntimeError) as error:
-        raise InputError(f"The files in {folder} do not make a model. {remedy}") from error
-
-
-def check_version(stored: Any, known: int, source: Path) -> None:
-    """Refuse JSON that a later release, or another program, wrote."""
-    version = stored.get("format_version") if isinstance(stored, dict) else None
-    if not isinstance(version, int):
-        raise InputError(f"{source} was not written by dietsense.")
-    if version > known:
-        raise InputError(f"{source} has format version {version}; this release reads up to {known}. Upgrade dietsense.")
-
-
-def arrays_hash(arrays: Mapping[str, np.ndarray]) -> str:
+def arrays_hash(arrays: Arrays) -> str:
     """A digest by which results are tied to the model that made them."""
     return settings_hash({name: hashlib.sha256(np.ascontiguousarray(a).data).hexdigest() for name, a in arrays.items()})

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 
 import dietsense
 from dietsense.errors import UsageError
-from dietsense.storage.files import MANIFEST, PathLike, list_written, settings_hash, written_files
+from dietsense.storage.files import MANIFEST, PathLike, list_written, settings_hash, writing_in, written_files
 
 _RECORDED_PACKAGES = ("torch", "numpy", "scikit-learn", "librosa", "matplotlib", "timm", "transformers", "av")
 
@@ -82,7 +82,7 @@ def run_folder(out: PathLike, force: bool = False) -> Iterator[Path]:
 
     With `force`, they take the place of an earlier run's files. Other files in `out` stay.
     """
-    with claimed(out, force):
+    with claimed(out, force), writing_in(Path(out)):
         out = Path(out).resolve()
         stage = (out if out.is_dir() else out.parent) / f".{settings_hash(str(out))}.partial"
         try:

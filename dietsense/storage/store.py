@@ -1,4 +1,4 @@
-"""Encoded bags on disk, keyed by a file's content, the encoder's settings and its weights.
+"""Named arrays on disk, keyed by a file's content, the encoder's settings and its weights.
 
 An entry is written under a scratch name and renamed, and it carries a checksum. So several
 processes can share a store without locks, and a damaged entry counts as missing.
@@ -17,13 +17,15 @@ import platformdirs
 import safetensors
 import safetensors.numpy
 
-from dietsense.errors import InputError
+from dietsense.errors import DamagedError
 from dietsense.storage.files import atomic, settings_hash
 
 CACHE_KINDS = ("photos", "clips", "recordings", "checkpoints")
 
+Arrays = Mapping[str, np.ndarray]
 
-def _checksum(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
+
+def _checksum(arrays: Arrays) -> np.ndarray:
     crc = 0
     for name, array in sorted(arrays.items()):
         crc = zlib.crc32(f"{name}{array.dtype}{array.shape}".encode(), crc)
@@ -31,7 +33,7 @@ def _checksum(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
     return np.array([crc], dtype=np.int64)
 
 
-def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
+def write_arrays(path: Path, arrays: Arrays) -> None:
     """Write named arrays as safetensors with a checksum, whole or not at all."""
     plain = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     with atomic(path) as scratch:
@@ -40,7 +42,7 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
         try:
             safetensors.numpy.save_file({**plain, "crc32": _checksum(plain)}, scratch)  # `save` would copy twice
         except safetensors.SafetensorError as error:
-            raise OSError(f"Cannot write in {path.parent}: {str(error).rpartition(': ')[2]}") from error
+            raise OSError(str(error).rpartition(": ")[2]) from error
         scratch.chmod(usual_mode)  # safetensors makes the file private, which would shut others out of a store
 
 
@@ -56,7 +58,7 @@ def read_arrays(path: Path) -> dict[str, np.ndarray] | None:
 
 @dataclass(frozen=True)
 class Store:
-    """The bags of one encoder, by the content hash of their source file."""
+    """What one encoder or one job made, by key: usually the content hash of the source file."""
 
     folder: Path
 
@@ -68,28 +70,27 @@ class Store:
     def path(self, key: str) -> Path:
         return self.folder / f"{key}.safetensors"
 
-    def put(self, key: str, bag: np.ndarray) -> None:
-        write_arrays(self.path(key), {"bag": bag})
+    def put(self, key: str, arrays: Arrays) -> None:
+        write_arrays(self.path(key), arrays)
 
     def has(self, key: str) -> bool:
-        return read_arrays(self.path(key)) is not None
+        return self.find(key) is not None
 
     def empty(self) -> None:
         """Delete the entries. The folder stays, as another command may be writing there."""
         for path in self.folder.glob("*.safetensors"):
             path.unlink(missing_ok=True)
 
-    def find(self, key: str) -> np.ndarray | None:
-        arrays = read_arrays(self.path(key))
-        return None if arrays is None else arrays["bag"]
+    def find(self, key: str) -> Arrays | None:
+        return read_arrays(self.path(key))
 
-    def get(self, key: str) -> np.ndarray:
-        if (bag := self.find(key)) is None:
-            raise InputError(
+    def get(self, key: str) -> Arrays:
+        if (arrays := self.find(key)) is None:
+            raise DamagedError(
                 f"{self.path(key)} is missing or damaged. Run the command that encoded it again: "
                 "it redoes only what is needed."
             )
-        return bag
+        return arrays
 
 
 def cache_folder() -> Path:

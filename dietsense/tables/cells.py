@@ -8,8 +8,22 @@ from collections.abc import Iterable
 
 from dietsense.errors import InputError
 
+#: Text that a spreadsheet would run, with any apostrophes that already guard it.
+FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
+
 _MISSING = frozenset({"", "?", "-", "–", "—", ".", "na", "n/a", "n.a.", "#n/a", "nan", "null", "<na>", "\\n"})
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}
+
+
+def clean_cell(text: str) -> str:
+    """A cell without stray spaces, quotes, or the apostrophe that guards against formulas. Its lines become a list."""
+    lines = unicodedata.normalize("NFC", re.sub("[\u200b\ufeff]", "", text)).splitlines()
+    text = "; ".join(" ".join(line.split()) for line in lines if line.strip())
+    if text.startswith("'") and FORMULA.match(text) and not text.endswith("'"):
+        return text[1:]
+    if len(text) > 1 and text[0] + text[-1] in ("''", '""', "“”", "‘’") and text[0] not in text[1:-1]:
+        return text[1:-1].strip()
+    return text
 
 
 def is_missing(cell: str) -> bool:

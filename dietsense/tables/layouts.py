@@ -1,18 +1,12 @@
 """What a data set's folders and tables say of its files, the same for clips and photos: partitions and classes."""
 
-import logging
-import math
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterable, Mapping
 
 from dietsense.errors import InputError
 from dietsense.tables.cells import is_missing
-from dietsense.tables.matching import names_files
-from dietsense.tables.reading import MAX_TABLE_BYTES, column_key, read_table
-
-log = logging.getLogger(__name__)
+from dietsense.tables.columns import column_key
 
 PARTITION_COLUMNS = ("partition", "split", "set")
 
@@ -54,27 +48,6 @@ def folder_levels(files: Collection[str]) -> list[dict[str, str]]:
         for depth, folder in enumerate(folder for folder in folders(file) if folder.casefold() not in named):
             levels[depth][file] = folder
     return list(levels.values())
-
-
-def tables_naming(
-    paths: Iterable[Path],
-    files: Collection[str],
-    suffixes: Collection[str],
-    *,
-    most_columns: float = math.inf,
-    list_columns: Sequence[str] = (),
-) -> list[Path]:
-    """The tables that say something about some of `files`."""
-    found = []
-    for path in (path for path in paths if path.stat().st_size <= MAX_TABLE_BYTES):
-        try:
-            table = read_table(path, list_columns=list_columns)
-            if 1 < len(table.columns) <= most_columns and names_files(table, files, suffixes):
-                found.append(path)
-        except InputError as error:
-            if path.suffix.lower() != ".txt":
-                log.warning("Not taken for labels: %s", error)
-    return found
 
 
 def _partition_folders(files: Iterable[str]) -> frozenset[str]:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from dietsense.errors import InputError
 from dietsense.storage.files import listing
-from dietsense.tables.reading import FILE_COLUMNS, Row, Table, find_column
+from dietsense.tables.columns import FILE_COLUMNS, find_column
+from dietsense.tables.reading import Row, Table
 
 _Parts = tuple[str, ...]
 

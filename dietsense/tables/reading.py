@@ -1,9 +1,7 @@
-"""Tables with a row per file: read as people save them, written so that text stays text."""
+"""Tables with a row per file, read as people save them."""
 
 import csv
 import io
-import re
-import unicodedata
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -14,19 +12,16 @@ from typing import Any
 import charset_normalizer
 
 from dietsense.errors import InputError
-from dietsense.storage.files import PathLike, atomic, listing
+from dietsense.storage.files import PathLike, existing
+from dietsense.tables.cells import clean_cell
+from dietsense.tables.columns import FILE_COLUMNS, column_key, find_column
 
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx"})
 MAX_TABLE_BYTES = 50_000_000
-FILE_COLUMNS = (
-    *("file_name", "file", "file_path", "path", "photo", "image", "clip", "recording", "audio", "wav"),
-    *("photo_name", "image_name", "audio_file", "name", "id"),
-)
 
 _DELIMITERS = "\t;,|"
 _END = "\0"
 _HEADER_WITHIN = 30
-_FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 
 _Lines = list[tuple[int, list[str]]]
 
@@ -48,48 +43,13 @@ class Table:
     rows: list[Row]
 
 
-@dataclass(frozen=True)
-class Grid:
-    """A table to print, write or put in a report."""
-
-    columns: Sequence[str]
-    rows: Sequence[Sequence[Any]]
-
-    def records(self) -> list[dict[str, Any]]:
-        """One dict per row, as `pandas.DataFrame` takes them."""
-        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
-
-
-def column_key(name: str) -> str:
-    """A column's name without case, spaces or punctuation: `Subject ID` is `subject_id`."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
-
-
-def find_column(columns: Iterable[str], *names: str) -> str | None:
-    """The first of `names` that is among `columns`, as the table spells it."""
-    spelled = {column_key(column): column for column in columns}
-    return next((spelled[key] for key in map(column_key, names) if key in spelled), None)
-
-
-def clean_cell(text: str) -> str:
-    """A cell without stray spaces, quotes, or the apostrophe that guards against formulas. Its lines become a list."""
-    lines = unicodedata.normalize("NFC", re.sub("[\u200b\ufeff]", "", text)).splitlines()
-    text = "; ".join(" ".join(line.split()) for line in lines if line.strip())
-    if text.startswith("'") and _FORMULA.match(text) and not text.endswith("'"):
-        return text[1:]
-    if len(text) > 1 and text[0] + text[-1] in ("''", '""', "“”", "‘’") and text[0] not in text[1:-1]:
-        return text[1:-1].strip()
-    return text
-
-
 def read_table(path: PathLike, *, list_columns: Sequence[str] = ()) -> Table:
     """Read CSV (comma, semicolon or tab) or xlsx.
 
     If the last column is one of `list_columns`, surplus cells join it: a list typed without quotes.
     """
-    path = Path(path)
-    if not path.is_file():
-        raise InputError(f"The table {path} does not exist.")
+    if not (path := existing(path)).is_file():
+        raise InputError(f"{path} is a folder, not a table.")
     _check_size(path, path.stat().st_size)
     readings = _sheets(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _splits(path)
     headers = [(*_find_header(lines), delimiter, lines) for delimiter, lines in readings if lines]
@@ -119,11 +79,6 @@ def read_table(path: PathLike, *, list_columns: Sequence[str] = ()) -> Table:
     if not rows:
         raise InputError(f"{path.name} has a header but no rows.")
     return Table(path.name, columns, rows)
-
-
-def no_column(source: str, wanted: str, columns: Iterable[str], fix: str) -> InputError:
-    """The error for a column that a table lacks."""
-    return InputError(f"{source} has no column '{wanted}'. Its columns: {listing(columns, 20) or 'none'}. {fix}")
 
 
 def _check_size(path: Path, size: int, factor: int = 1) -> None:
@@ -211,21 +166,3 @@ def _find_header(lines: _Lines) -> tuple[tuple[bool, bool, int], int]:
         return (filled[start] > 1, True, filled[start]), start
     start = next((index for index in early if filled[index] >= usual), 0)
     return (usual > 1, False, count), start
-
-
-def spreadsheet_text(value: Any) -> Any:
-    """Guard text that a spreadsheet would run as a formula with an apostrophe; spell other values plainly."""
-    if isinstance(value, str):
-        is_number = re.fullmatch(r"-\d+([.,]\d+)?", value)
-        return f"'{value}" if _FORMULA.match(value) and not is_number else value
-    if isinstance(value, bool):
-        return str(value).upper()
-    return f"{value:.10g}" if isinstance(value, float) else value
-
-
-def write_csv(path: Path, grid: Grid) -> None:
-    """Write UTF-8 CSV. Only a file that needs it gets the byte-order mark by which Excel knows UTF-8."""
-    text = io.StringIO()
-    csv.writer(text).writerows(map(spreadsheet_text, row) for row in (grid.columns, *grid.rows))
-    with atomic(path) as scratch:
-        scratch.write_bytes(text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig"))

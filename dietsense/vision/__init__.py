@@ -1,11 +1,6 @@
 """Recognise and outline food in photos, learning from photo-level labels alone."""
 
-from dietsense.vision.data.inspection import inspect
-from dietsense.vision.masks.outlines import Food, Outline
-from dietsense.vision.model import VisionModel
-from dietsense.vision.prediction import predict
-from dietsense.vision.scoring.evaluating import evaluate
-from dietsense.vision.training.recipes import Recipe
-from dietsense.vision.training.training import train
+import lazy_loader
 
-__all__ = ["Food", "Outline", "Recipe", "VisionModel", "evaluate", "inspect", "predict", "train"]
+# The names are listed in __init__.pyi. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

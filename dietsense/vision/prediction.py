@@ -5,7 +5,6 @@ from dataclasses import asdict
 
 from PIL import Image
 
-from dietsense.networks.weights import fetch
 from dietsense.reports.figures import jpeg, thumbnail_side
 from dietsense.reports.report import Picture, Section
 from dietsense.reports.results import Results
@@ -13,28 +12,27 @@ from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.files import PathLike, find_files, safe_stems
 from dietsense.storage.intake import Intake, take_in
 from dietsense.storage.runs import run_folder
-from dietsense.tables.reading import Grid
+from dietsense.tables.writing import Grid
 from dietsense.vision.encoders.encoding import encode_photos
-from dietsense.vision.masks.outlines import Outline
+from dietsense.vision.masks.outlines import Outline, Reading
 from dietsense.vision.masks.overlays import mask_image, overlay
-from dietsense.vision.methods.default import Reading
 from dietsense.vision.model import VisionModel
 from dietsense.vision.photos import PHOTO_SUFFIXES, load_photo, open_image
 
 _JPEG_LONGEST = 65_000
+_FOOD_FIELDS = ("name", "id", "probability", "share")
 
 
 def outline_photos(
     model: VisionModel, photos: Intake, runtime: Runtime, longest: int | None = None
 ) -> tuple[Intake, Iterator[tuple[str, Image.Image, Reading, Outline]]]:
     """Encode the photos that the cache lacks. The outlines then come one at a time; `longest` shrinks their masks."""
-    encoding, encoder_runtime = model.encoder(runtime)
-    fetch(encoding.net, encoder_runtime.weights, expect=encoding.weights)
-    photos = encode_photos(photos, encoding, encoder_runtime)
+    photos = encode_photos(photos, model.method.encoders, runtime)
+    stores = [encoder.identity.store for encoder in model.method.encoders]
 
     def outlines() -> Iterator[tuple[str, Image.Image, Reading, Outline]]:
         for name, key in runtime.track("Outlining", photos.keys.items(), len(photos.keys)):
-            photo, reading = load_photo(photos.paths[name]), model.read(encoding.store.get(key))
+            photo, reading = load_photo(photos.paths[name]), model.read([store.get(key) for store in stores])
             yield name, photo, reading, model.outline(reading, photo, longest=longest)
 
     return photos, outlines()
@@ -64,7 +62,7 @@ def predict(
             foods = ", ".join(f"{food.name} {food.probability:.2f}" for food in outline.foods) or "no food"
             pictures.append(Picture(jpeg(picture, thumbnail_side(len(files))), f"{name}: {foods}"))
             photos[name] = {
-                "foods": [asdict(food) for food in outline.foods],
+                "foods": [{name: getattr(food, name) for name in _FOOD_FIELDS} for food in outline.foods],
                 "mask": mask_name,
                 "overlay": overlay_name,
             }
@@ -75,7 +73,11 @@ def predict(
             "Foods in the photos",
             {"photos": photos},
             Grid(["photo", "food", "probability", "share of food area"], shares),
-            settings={"model": model.fingerprint(), "encoding": asdict(model.encoding), "encoded": batch.encoded},
+            settings={
+                "model": model.fingerprint(),
+                "encoding": asdict(model.settings.encoder),
+                "encoded": batch.encoded,
+            },
             tables={"predictions.csv": Grid(["file", "food", "class_id", "probability", "area_share"], rows)},
             sections=[
                 Section(

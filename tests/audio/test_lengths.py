@@ -5,7 +5,7 @@ import pytest
 import soundfile
 
 from dietsense import audio
-from dietsense.audio.pooling import fit_scaling
+from dietsense.audio.training.scaling import fit_scaling
 from dietsense.demo.sounds import RATE, sound
 
 FOODS = ("Apple", "Crisp", "Haribo", "No_Food")

@@ -10,16 +10,16 @@ from dietsense import audio
 from dietsense.audio import Design
 from dietsense.audio.features.peers import read_features
 from dietsense.errors import InputError
-from dietsense.tables.reading import Grid, write_csv
+from dietsense.tables.writing import Grid, write_csv
 from tests.helpers import toy_features
 
 
 @pytest.fixture
 def stored(tmp_path):
     """Toy frames as a feature set, with awkward labels."""
-    toy, features = toy_features(), audio.FeatureSet(tmp_path / "set", audio.FeatureSettings(), complete=True)
+    toy, features = toy_features(), audio.FeatureSet(audio.FeatureSettings(), complete=True, folder=tmp_path / "set")
     for name, bag in toy.by_clip.items():
-        features.store.put(toy.clips[name], bag)
+        features.store.put(toy.clips[name], {"bag": bag})
     awkward = {"a": "it's, 100%", "b": "=1+1", "c": 'crème "x"'}
     rows = [list((row.cells | {"kind": awkward[row.cells["kind"]]}).values()) for row in toy.tables[0].rows]
     write_csv(tmp_path / "labels.csv", Grid(toy.tables[0].columns, rows))

@@ -1,7 +1,12 @@
+import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+from benchmarks.mistakes import MISTAKES, write_inputs
+from tests.helpers import commands
 
 
 def test_help_imports_nothing_heavy():
@@ -23,7 +28,7 @@ def test_help_imports_nothing_heavy():
         ("audio predict nothing", 1, "not a model"),
         ("vision train", 1, "No photos"),
         ("vision predict --overlap 0.5", 2, "paper preset"),
-        ("diary . --timezone Mars", 1, "not a time zone"),
+        ("diary . --timezone Mars", 2, "not a time zone"),
         ("frobnicate", 2, "No such command"),
     ],
 )
@@ -35,10 +40,39 @@ def test_errors_are_one_message_and_the_right_status(run, line, status, message)
 
 def test_an_unknown_network_or_device(run, eat):
     assert "whisper-base" in run("audio extract", eat, "--net vgg99", status=2).err
-    assert "This machine has" in run("audio extract", eat, "--device tpu", status=2).err
+    assert "This machine has" in run("audio extract", eat, "--net whisper-tiny --device cuda:99", status=2).err
 
 
 def test_shell_completion():
     environment = {"_DIETSENSE_COMPLETE": "complete_bash", "COMP_WORDS": "dietsense audio ti", "COMP_CWORD": "2"}
     done = subprocess.run([sys.executable, "-m", "dietsense.cli.main"], capture_output=True, text=True, env=environment)
     assert done.stdout.split() == ["timeline"]
+
+
+def test_every_command_has_mistakes_to_try():
+    assert set(MISTAKES) == set(commands())
+
+
+def test_mistakes_are_answered_before_anything_heavy_is_imported():
+    write_inputs(Path())
+    expected = {
+        f"{name} {line}": status
+        for name, mistakes in MISTAKES.items()
+        for status, lines in enumerate([["--help"], *mistakes])
+        for line in lines
+    }
+    script = f"""
+import contextlib, io, json, sys
+from dietsense.cli.main import main
+found = {{}}
+for line in {list(expected)}:
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()) as said:
+        try:
+            main(line.split())
+        except SystemExit as stop:
+            heavy = {{"torch", "sklearn", "timm", "scipy.signal", "matplotlib.figure", "numba"}} & set(sys.modules)
+            found[line] = [stop.code, sorted(heavy), "typo" in said.getvalue()]
+print(json.dumps(found))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert json.loads(done.stdout) == {line: [status, [], "typo" in line] for line, status in expected.items()}

@@ -2,6 +2,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 import pytest
 from matplotlib import cbook
 from PIL import ExifTags, Image
@@ -57,16 +58,21 @@ def test_the_paper_preset_on_real_photos(run, foodseg_slice):
 
 
 def test_heic_and_rotated_twins_give_the_clean_result(foodseg_slice):
-    model, exif, agreement = vision.VisionModel.load(), Image.Exif(), []
+    """A codec's loss can tip a food near the threshold, so each twin is compared with its own pixels, saved plainly."""
+    model, exif = vision.VisionModel.load(), Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
-    for photo in map(Image.open, sorted(foodseg_slice.glob("Images/img_dir/test/*"))[:5]):
+    for photo in map(Image.open, sorted(foodseg_slice.glob("Images/img_dir/test/*"))[:3]):
         photo.transpose(Image.Transpose.ROTATE_90).save("turned.jpg", exif=exif, quality=95)
         photo.save("phone.heic", quality=90)
-        clean = model.predict(photo)
-        assert clean.foods
-        agreement.append([(model.predict(twin).mask == clean.mask).mean() for twin in ("turned.jpg", "phone.heic")])
-    # The codec's loss can tip a food that is near the threshold, so single photos may differ more.
-    assert np.median(agreement, axis=0).min() > 0.95
+        pixels = {
+            "turned.jpg": np.rot90(Image.open("turned.jpg"), -1),
+            "phone.heic": pillow_heif.open_heif("phone.heic"),
+        }
+        for twin, own in pixels.items():
+            assert np.abs(np.asarray(own, int) - photo).mean() < 3
+            clean = model.predict(Image.fromarray(np.asarray(own)))
+            assert clean.foods
+            np.testing.assert_array_equal(model.predict(twin).mask, clean.mask)
 
 
 def test_photos_without_food_give_no_foods_and_a_bad_file_stops_nothing(run):

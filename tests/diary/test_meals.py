@@ -1,5 +1,4 @@
 from datetime import UTC, datetime
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
@@ -7,15 +6,15 @@ import pytest
 from dietsense.audio.recordings.episodes import Episode
 from dietsense.diary.days import Participant, diary_tables
 from dietsense.diary.meals import Heard, Seen, Span, find_meals
-from dietsense.diary.study.study import Moment
+from dietsense.diary.study.moments import Moment
 from dietsense.vision import Food
 
-START = Moment(datetime(2026, 3, 29, 0, 50, tzinfo=UTC), ZoneInfo("Europe/Berlin"))  # ten minutes before summer time
+START = Moment(datetime(2026, 3, 29, 0, 50, tzinfo=UTC), "Europe/Berlin")  # ten minutes before summer time
 
 
 def seen(minute, **shares):
     at = START.after(60 * minute)
-    return Seen(f"{minute}.jpg", at, at, [Food(name, 1, 0.7, share) for name, share in shares.items()], None)
+    return Seen(f"{minute}.jpg", at, at, [Food(name, 1, 0.7, share, share / 2) for name, share in shares.items()], None)
 
 
 def heard(first, last, label="Apple", eating=0.9):

@@ -1,10 +1,13 @@
 """A study of real photos and spliced real sounds, with planted meals."""
 
 import base64
+import hashlib
 import io
 import json
 import re
 import shutil
+import subprocess
+import sys
 from datetime import datetime
 from pathlib import Path
 
@@ -19,6 +22,9 @@ from benchmarks.splicing import RATE, stretch
 from dietsense import audio
 from dietsense.demo.study import save_with_time
 from dietsense.diary import build_diary
+from dietsense.diary.assembling import assemble
+from dietsense.diary.observations import Observations
+from dietsense.diary.settings import DiarySettings
 
 HOSTILE = "=<img src=x onerror=alert(1)>"
 
@@ -115,3 +121,29 @@ def test_the_report_in_a_browser(planted):
         assert page.locator("h2").all_inner_texts() == ["01", HOSTILE, "Left out"]
         assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
     assert [url for url in requests if not url.startswith("data:")] == [address]
+
+
+def test_a_diary_is_assembled_again_without_its_study_or_torch(planted):
+    shutil.copytree(planted / "diary", "moved")
+    script = """
+import sys
+from dietsense.diary import DiarySettings, Observations, assemble
+seen = Observations.load("moved")
+assemble(seen).save("again")
+print(len(assemble(seen, DiarySettings(gap=600)).metrics["meals"]), "torch" in sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["2", "False"]
+    for path in Path("moved").glob("[!.]*"):
+        assert path.name == "run.json" or Path("again", path.name).read_bytes() == path.read_bytes()
+
+
+def test_observations_keep_each_photos_mask_and_areas(planted):
+    seen = Observations.load(planted / "diary")
+    key = seen.keys["01/breakfast.jpg"]
+    assert key == hashlib.sha256((planted / "study/01/breakfast.jpg").read_bytes()).hexdigest()
+    mask = np.array(Image.open(io.BytesIO(seen.masks[key])))
+    areas = {number: (mask == number).mean() for number in np.unique(mask)[1:]}
+    assert areas
+    assert {food.id: food.area for food in seen.photos[key]} == pytest.approx(areas)
+    assert not assemble(seen, DiarySettings(photos=False)).observations.overlays

@@ -9,7 +9,8 @@ from dietsense.errors import InputError
 from dietsense.tables import reading as tables
 from dietsense.tables.cells import check_thousands, number, usual_spellings
 from dietsense.tables.matching import match_rows
-from dietsense.tables.reading import Grid, read_table, write_csv
+from dietsense.tables.reading import read_table
+from dietsense.tables.writing import Grid, write_csv
 from tests.helpers import save_table
 
 

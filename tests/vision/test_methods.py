@@ -1,19 +1,30 @@
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 from sklearn.metrics import average_precision_score, jaccard_score
 
-from dietsense.vision.encoders.encoding import patch_grid
-from dietsense.vision.masks import outlines
-from dietsense.vision.masks.outlines import draw_outline
+from dietsense import vision
+from dietsense.vision.encoders.patches import patch_grid
+from dietsense.vision.masks import drawing
+from dietsense.vision.masks.outlines import Reading
 from dietsense.vision.masks.overlays import mask_image
 from dietsense.vision.methods.attention import AttentionMIL
-from dietsense.vision.methods.default import Reading, heat_maps
+from dietsense.vision.methods.paper import heat_maps
 from dietsense.vision.scoring.scoring import Tally, overall_scores
 from dietsense.vision.targets import Target
 
 TARGETS = [Target("a", 7, ("a",)), Target("b", 300, ("b",))]
+PAPER_MODEL = Path(__file__).parents[1] / "fixtures/format-1/paper-model"
+
+
+def outline_of(maps, photo, folder=None, probability=1.0):
+    """What the model in `folder` draws from these maps."""
+    model = replace(vision.VisionModel.load(folder), targets=TARGETS[: len(maps)])
+    return model.outline(Reading(torch.full([len(maps)], probability), maps, maps.sum(dim=0)), photo)
 
 
 @pytest.mark.parametrize(("overlap", "positions"), [(0.75, 841), (0.875, 3249)])
@@ -53,8 +64,8 @@ def test_heat_maps_equal_a_loop_over_patches(overlap):
 
 def test_a_flat_heat_map_and_an_absent_food_give_empty_masks():
     photo, flat = Image.new("RGB", (30, 20)), heat_maps(torch.full((841, 2), 1 / 841))
-    for maps, present in ((flat, [0, 1]), (torch.ones(2, 8, 8), [])):
-        outline = draw_outline(Reading(torch.ones(2), maps), TARGETS, present, photo, photo.size)
+    for maps, probability in ((flat, 1.0), (torch.ones(2, 8, 8), 0.0)):
+        outline = outline_of(maps, photo, PAPER_MODEL, probability)
         assert (outline.foods, outline.mask.shape, outline.mask.any()) == ([], (20, 30), False)
 
 
@@ -63,8 +74,7 @@ def test_masks_follow_edges_better_than_the_coarse_map():
     truth = (abs(rows - 271) < 117) & (abs(columns - 249) < 143)
     photo = Image.fromarray(np.where(truth[..., None], (190, 60, 30), (235, 235, 240)).astype(np.uint8))
     coarse = np.roll(truth, 7, axis=(0, 1)).reshape(28, 20, 28, 20).mean(axis=(1, 3), dtype=np.float32)
-    reading = Reading(torch.ones(1), torch.from_numpy(coarse)[None], torch.from_numpy(coarse))
-    found = draw_outline(reading, TARGETS[:1], [0], photo, photo.size).mask == 7
+    found = outline_of(torch.from_numpy(coarse)[None], photo).mask == 7
     plain = np.array(Image.fromarray(coarse).resize(photo.size, Image.Resampling.BILINEAR)) > 0.5
     assert (found != truth).sum() < 0.2 * (plain != truth).sum()
 
@@ -72,17 +82,18 @@ def test_masks_follow_edges_better_than_the_coarse_map():
 @pytest.mark.parametrize("size", [(1, 1), (900, 3), (2, 700), (333, 217)])
 def test_foods_are_exactly_the_masks_ids_at_any_shape(size, monkeypatch):
     maps = torch.rand(3, 28, 28, generator=torch.Generator().manual_seed(0)).mul(9).softmax(dim=0)[:2]
-    arguments = (Reading(torch.ones(2), maps, maps.sum(dim=0)), TARGETS, [0, 1], Image.new("RGB", size), size)
-    outline = draw_outline(*arguments)
+    arguments = (maps, Image.new("RGB", size))
+    outline = outline_of(*arguments)
     assert outline.mask.shape == size[::-1]
     shares = {
         number: (outline.mask == number).sum() / (outline.mask > 0).sum() for number in set(outline.mask.flat) - {0}
     }
     assert {food.id: food.share for food in outline.foods} == pytest.approx(shares)
+    assert sum(food.area for food in outline.foods) == pytest.approx((outline.mask > 0).mean())
     mask_image(outline.mask).save("m.png")
     np.testing.assert_array_equal(Image.open("m.png"), outline.mask)
-    monkeypatch.setattr(outlines, "_STRIP_PIXELS", 1000)
-    assert (draw_outline(*arguments).mask != outline.mask).mean() < 1e-3
+    monkeypatch.setattr(drawing, "_STRIP_PIXELS", 1000)
+    assert (outline_of(*arguments).mask != outline.mask).mean() < 1e-3
 
 
 def test_overall_scores_equal_scikit_learn():

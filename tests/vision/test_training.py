@@ -23,7 +23,7 @@ def quick_model(plates):
 
 
 def same_head(first, second):
-    return all(tensor.equal(second.head.state_dict()[name]) for name, tensor in first.head.state_dict().items())
+    return all(np.array_equal(array, second.arrays[name]) for name, array in first.arrays.items())
 
 
 def test_scrambled_masks_give_the_same_model(plates, quick_model):
@@ -80,12 +80,12 @@ def test_thin_and_misspelt_foods_are_named(plates):
 def test_the_backbone_changes_only_in_the_second_phase(plates):
     pretrained = {name: tensor.numpy() for name, tensor in fetch("resnet34", None).tensors().items()}
     frozen, _ = vision.train(plates, ["rice"], replace(PAPER, finetune_epochs=0))
-    assert frozen.encoder(Runtime())[0].weights == fetch("resnet34", None).sha256
+    assert frozen.method.encoders[0].identity.weights == fetch("resnet34", None).sha256
     tuned, results = vision.train(plates, ["rice"], PAPER)
-    changed = {name for name, array in tuned.backbone.items() if not np.array_equal(array, pretrained[name])}
-    assert changed == {name for name in tuned.backbone if name.endswith(("weight", "bias"))}
+    changed = {name for name, array in tuned.method.backbone.items() if not np.array_equal(array, pretrained[name])}
+    assert changed == {name for name in tuned.method.backbone if name.endswith(("weight", "bias"))}
     assert (
-        max(np.abs(tuned.backbone[name] - pretrained[name]).max() for name in changed) < 1e-4
+        max(np.abs(tuned.method.backbone[name] - pretrained[name]).max() for name in changed) < 1e-4
     )  # two small steps from ImageNet
     assert [row[0] for row in results.tables["history.csv"].rows] == ["Frozen backbone"] * 3 + ["Fine-tuning"] * 2
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from dietsense.audio.corpus.labels import Labels
-from dietsense.tables.reading import column_key, find_column
+from dietsense.tables.columns import column_key, find_column
 
 FOODS = ("Apple", "Banana", "Biscuit", "Crisp", "Haribo", "Nectarine", "No_Food")
 TRAIN_CLIPS, TRAIN_SPEAKERS, TEST_CLIPS = 945, 20, 469

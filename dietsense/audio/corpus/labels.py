@@ -6,22 +6,17 @@ from pathlib import Path
 
 from dietsense.audio.decoding import AUDIO_SUFFIXES
 from dietsense.errors import InputError
-from dietsense.storage.files import PathLike, listing, walk
+from dietsense.storage.files import PathLike, listing
 from dietsense.tables.cells import is_missing, number
-from dietsense.tables.layouts import (
-    PARTITION_COLUMNS,
-    PARTITION_WORDS,
-    folder_levels,
-    folders,
-    held_out,
-    tables_naming,
-    words,
-)
+from dietsense.tables.columns import find_column
+from dietsense.tables.finding import Search, find_tables
+from dietsense.tables.layouts import PARTITION_COLUMNS, PARTITION_WORDS, folder_levels, folders, held_out, words
 from dietsense.tables.matching import disagreement, match_rows
-from dietsense.tables.reading import TABLE_SUFFIXES, Table, find_column, read_table
+from dietsense.tables.reading import Table, read_table
 
 SPEAKER_COLUMNS = ("subject_id", "speaker", "speaker_id", "subject", "participant", "participant_id")
 FOLDER_COLUMNS = ("class", "subfolder")
+CORPUS_TABLES = Search(AUDIO_SUFFIXES, anywhere=True, most_columns=100)  # a wider table holds features
 
 
 @dataclass(frozen=True)
@@ -37,31 +32,6 @@ class Labels:
 
     def text(self, column: str, clip: str) -> str:
         return self.cells[column].get(clip, ("", ""))[0]
-
-
-def find_tables(sources: Sequence[Path], clips: Collection[str]) -> list[Path]:
-    """The label tables of the corpus at `sources`.
-
-    A table among the sources wins, then those with `label` in their path.
-    Otherwise, any table counts that names some of the clips.
-    """
-    if given := [path for path in sources if path.suffix.lower() in TABLE_SUFFIXES]:
-        return [path for path in given if path.is_file()]
-    paths: dict[Path, bool] = {}
-    for source in filter(Path.exists, sources):
-        folder = source.parent if source.is_file() else source
-        near = [folder.parent] if folder.name.casefold() in ("audio", "wav", *PARTITION_WORDS) else []
-        for root in (folder, *near):
-            inside = walk(root, TABLE_SUFFIXES) if root == source else _tables_beside(root)
-            paths |= {path: "label" in str(path.relative_to(root)).casefold() for path in inside}
-    if named := [path for path, is_named in paths.items() if is_named and path.suffix.lower() != ".txt"]:
-        return named
-    return tables_naming(paths, clips, AUDIO_SUFFIXES, most_columns=100)  # a wider one holds features
-
-
-def _tables_beside(folder: Path) -> list[Path]:
-    paths = (*folder.glob("[Ll]abel*"), *folder.glob("[Ll]abels/[!.~]*"))
-    return sorted(path for path in paths if path.suffix.lower() in TABLE_SUFFIXES)
 
 
 def read_tables(paths: Iterable[Path], sources: Sequence[Path], clips: Collection[str]) -> list[Table]:
@@ -88,7 +58,9 @@ def read_tables(paths: Iterable[Path], sources: Sequence[Path], clips: Collectio
 
 def corpus_labels(sources: Sequence[Path], clips: Collection[str], table: PathLike | None) -> Labels:
     """The labels in `table` or, without one, those of the corpus at `sources`."""
-    return read_labels(read_tables([Path(table)] if table else find_tables(sources, clips), sources, clips), clips)
+    return read_labels(
+        read_tables([Path(table)] if table else find_tables(sources, clips, CORPUS_TABLES), sources, clips), clips
+    )
 
 
 def read_labels(tables: Sequence[Table], clips: Collection[str]) -> Labels:

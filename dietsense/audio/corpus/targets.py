@@ -9,12 +9,12 @@ import numpy as np
 
 from dietsense.audio.corpus import eat
 from dietsense.audio.corpus.labels import SPEAKER_COLUMNS, Labels
-from dietsense.errors import InputError, UsageError
+from dietsense.errors import InputError
 from dietsense.evaluation.metrics import concordance_correlation, unweighted_average_recall
 from dietsense.storage.files import listing
 from dietsense.tables.cells import check_thousands, is_missing, number, usual_spellings
+from dietsense.tables.columns import find_column, no_column
 from dietsense.tables.layouts import PARTITION_COLUMNS
-from dietsense.tables.reading import find_column, no_column
 
 TASKS = ("classification", "regression")
 _CLASS_NUMBER_SPAN = 10
@@ -85,8 +85,6 @@ def read_targets(
     labels: Labels, clips: Sequence[str], names: Sequence[str], group: str | None, task: str | None
 ) -> tuple[list[Target], list[str]]:
     """The named targets or, without names, every column that can be one. Also says which cannot."""
-    if task not in (None, *TASKS):
-        raise UsageError(f"--task must be {' or '.join(TASKS)}, not '{task}'.")
     if names:
         columns = dict.fromkeys(target_column(labels, name) for name in names)
         return [_learnable(read_target(labels, column, clips, task)) for column in columns], []

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from dietsense.audio.encoders.settings import LAYERS, FeatureSettings
 from dietsense.audio.encoders.spectrogram import Plotter
 from dietsense.errors import DietsenseError, WeightsError
-from dietsense.networks.inference import Forward, lowest_cosine
-from dietsense.networks.weights import Weights, load_into
+from dietsense.networks.inference import Forward, load_into, lowest_cosine
+from dietsense.networks.weights import Weights
 
 MIN_INT8_COSINE = 0.995
 _IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from dietsense.audio.decoding import as_samples
 from dietsense.audio.encoders.settings import PAPER_NETS, WHISPER_NETS, FeatureSettings
 from dietsense.errors import UsageError
-from dietsense.networks.inference import once_per_process
+from dietsense.networks.loading import once_per_process
 from dietsense.networks.weights import SOURCES, Source, Weights, fetch
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 
@@ -72,14 +74,25 @@ def _weights(settings: FeatureSettings, runtime: Runtime) -> Weights:
 
 
 def _timm_source(net: str) -> Source:
+    unknown = UsageError(
+        f"Unknown network '{net}'. Choose {', '.join(PAPER_NETS + WHISPER_NETS)}, "
+        "or a timm image model such as resnet18.a1_in1k."
+    )
+    if not _timm_mentions(net.partition(".")[0]):
+        raise unknown
     import timm
 
     try:
         config = timm.models.get_pretrained_cfg(net, allow_unregistered=False)
     except RuntimeError as error:
-        raise UsageError(
-            f"Unknown network '{net}'. Choose {', '.join(PAPER_NETS + WHISPER_NETS)}, "
-            "or a timm image model such as resnet18.a1_in1k."
-        ) from error
+        raise unknown from error
     location = config.hf_hub_id or f"timm/{net}"
     return next((source for source in SOURCES.values() if source.location == location), Source(location))
+
+
+def _timm_mentions(architecture: str) -> bool:
+    """Importing timm takes seconds. A typo shows sooner: each model is a function, or a quoted alias, in its source."""
+    spec = find_spec("timm")
+    marks = [mark.format(architecture).encode() for mark in ("def {}(", "'{}':")]
+    sources = map(Path.read_bytes, Path(str(spec and spec.origin)).parent.glob("models/*.py"))
+    return any(mark in source for source in sources for mark in marks)

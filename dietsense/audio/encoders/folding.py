@@ -1,6 +1,6 @@
 """Skip the work that a plot repeats.
 
-A 160 ms plot has 9 frames, stretched over 224 columns. So the early feature maps hold long runs
+A 160 ms plot has 9 slices, stretched over 224 columns. So the early feature maps hold long runs
 of equal columns, and each run needs computing only once. This changes no value.
 """
 

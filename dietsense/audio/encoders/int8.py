@@ -32,7 +32,7 @@ def calibration_sounds(count: int, length: int, seed: int) -> np.ndarray:
 
 
 class Int8Trunk:
-    """A quantised trunk from (batch, rows, frames, 3) normalised cells to (batch, rows, columns, channels)."""
+    """A quantised trunk from (batch, rows, slices, 3) normalised cells to (batch, rows, columns, channels)."""
 
     def __init__(self, trunk: nn.Sequential, columns: np.ndarray, calibration: np.ndarray) -> None:
         graph = _Graph()

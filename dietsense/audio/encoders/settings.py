@@ -8,7 +8,9 @@ from dietsense.storage.files import settings_hash
 
 PAPER_NETS = ("vgg16", "alexnet")
 WHISPER_NETS = ("whisper-tiny", "whisper-base", "whisper-small")
+PAPER_CMAPS = ("viridis", "magma")
 LAYERS = ("fc6", "fc7", "fc8")
+RANGE_DB = 80
 WHISPER_RATE = 16_000
 WHISPER_STEP = 0.02
 
@@ -22,16 +24,16 @@ class FeatureSettings:
     """A network and its options. One left out takes the paper's value; one that does not apply is an error.
 
     `window` and `hop` are in seconds, `rate` in hertz. `weights` is the hash of the weights file,
-    which extraction fills in.
+    which extraction fills in. A number keeps the type that it was given in, as folders are named after its hash.
     """
 
     net: str = "vgg16"
     layer: str | None = None
     cmap: str | None = None
-    window: float | None = None
-    hop: float | None = None
+    window: int | float | None = None
+    hop: int | float | None = None
     bands: int | None = None
-    rate: int | None = None
+    rate: int | float | None = None
     mel: str | None = None
     precision: str = "fp32"
     weights: str | None = None
@@ -50,16 +52,17 @@ class FeatureSettings:
         self._check_values()
 
     def _check_values(self) -> None:
-        import matplotlib
-
         for option, choices in _CHOICES.items():
             if getattr(self, option) not in (None, *choices):
                 raise UsageError(f"--{option} must be one of {', '.join(choices)}, not '{getattr(self, option)}'.")
         for option, (low, high) in _RANGES.items():
             if (value := getattr(self, option)) is not None and not low <= value <= high:
                 raise UsageError(f"--{option} must lie between {low} and {high}, not {value}.")
-        if self.cmap is not None and self.cmap not in matplotlib.colormaps:
-            raise UsageError(f"'{self.cmap}' is not a matplotlib colour map. The paper uses viridis and magma.")
+        if self.cmap not in (None, *PAPER_CMAPS):
+            import matplotlib
+
+            if self.cmap not in matplotlib.colormaps:
+                raise UsageError(f"'{self.cmap}' is not a matplotlib colour map. The paper uses viridis and magma.")
 
     @property
     def is_whisper(self) -> bool:
@@ -67,7 +70,7 @@ class FeatureSettings:
 
     @property
     def sample_rate(self) -> int:
-        return self.rate or WHISPER_RATE
+        return int(self.rate or WHISPER_RATE)
 
     @property
     def step(self) -> float:

@@ -1,7 +1,7 @@
 """Mel-spectrogram plots without a figure per window.
 
 In a borderless `librosa.display.specshow` plot, a pixel's row picks one band and its column one
-frame. One figure finds those two maps. After that, a plot is a table look-up.
+slice. One figure finds those two maps. After that, a plot is a table look-up.
 """
 
 import librosa
@@ -13,10 +13,8 @@ from matplotlib.colors import ListedColormap, NoNorm
 from matplotlib.figure import Figure
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dietsense.audio.encoders.settings import FeatureSettings
+from dietsense.audio.encoders.settings import RANGE_DB, FeatureSettings
 from dietsense.errors import UsageError
-
-RANGE_DB = 80
 
 
 class Plotter:
@@ -29,15 +27,15 @@ class Plotter:
         self.htk = settings.mel == "htk"
         self.window = round(settings.window * self.rate)
         self.hop = round(settings.step * self.rate)
-        # DeepSpectrum's frame is the power of two above 25 ms. Padding it keeps every band filled.
-        self.frame = 1 << int(np.ceil(np.log2(0.025 * self.rate)))
-        self.fft = self.frame * (2 if settings.bands <= 128 and self.rate <= 48_000 else 4)
-        self.taper = np.hanning(self.frame + 1)[:-1]
+        # DeepSpectrum's slice is the power of two above 25 ms. Padding it keeps every band filled.
+        self.slice_size = 1 << int(np.ceil(np.log2(0.025 * self.rate)))
+        self.fft = self.slice_size * (2 if settings.bands <= 128 and self.rate <= 48_000 else 4)
+        self.taper = np.hanning(self.slice_size + 1)[:-1]
         self.filters = librosa.filters.mel(sr=self.rate, n_fft=self.fft, n_mels=settings.bands, htk=self.htk)
         colours = matplotlib.colormaps[settings.cmap]
         self.palette = np.floor(colours(np.arange(colours.N))[:, :3] * 255 + 0.5).astype(np.uint8)
-        frames = 1 + (self.window - self.frame) // (self.frame // 2)
-        self.rows, self.columns = self._pixel_maps(settings.bands, frames, side)
+        slices = 1 + (self.window - self.slice_size) // (self.slice_size // 2)
+        self.rows, self.columns = self._pixel_maps(settings.bands, slices, side)
 
     def windows(self, samples: np.ndarray) -> np.ndarray:
         """A (windows, samples) view of every whole window. A shorter clip is padded to one."""
@@ -45,14 +43,14 @@ class Plotter:
         return sliding_window_view(padded, self.window)[:: self.hop]
 
     def decibels(self, windows: np.ndarray) -> np.ndarray:
-        """(windows, bands, frames) Mel power in dB below each window's peak, down to -80."""
-        frames = sliding_window_view(windows, self.frame, axis=-1)[:, :: self.frame // 2]
-        power = np.abs(scipy.fft.rfft(frames * self.taper, self.fft)) ** 2
+        """(windows, bands, slices) Mel power in dB below each window's peak, down to -80."""
+        slices = sliding_window_view(windows, self.slice_size, axis=-1)[:, :: self.slice_size // 2]
+        power = np.abs(scipy.fft.rfft(slices * self.taper, self.fft)) ** 2
         level = 10 * np.log10(np.maximum(self.filters @ power.transpose(0, 2, 1), 1e-10))
         return np.maximum(level - level.max(axis=(1, 2), keepdims=True), -RANGE_DB)
 
     def cells(self, windows: np.ndarray) -> np.ndarray:
-        """(windows, side, frames, 3) colours: the plots, with each frame one pixel wide."""
+        """(windows, side, slices, 3) colours: the plots, with each slice one pixel wide."""
         level = self.decibels(windows)
         level -= level.min(axis=(1, 2), keepdims=True)
         level /= np.maximum(level.max(axis=(1, 2), keepdims=True), 1e-30)
@@ -63,9 +61,9 @@ class Plotter:
         """(windows, side, side, 3) bytes."""
         return self.cells(windows).take(self.columns, axis=2)
 
-    def _pixel_maps(self, bands: int, frames: int, side: int) -> tuple[np.ndarray, np.ndarray]:
+    def _pixel_maps(self, bands: int, slices: int, side: int) -> tuple[np.ndarray, np.ndarray]:
         """Plot each cell in a colour that spells its index, and read the indices back."""
-        index = np.arange(bands * frames)
+        index = np.arange(bands * slices)
         spelling = ListedColormap(np.stack([index >> 16, index >> 8 & 255, index & 255], axis=1) / 255)
         with matplotlib.rc_context({"pcolormesh.snap": True, "path.snap": True, "figure.autolayout": False}):
             figure = Figure(figsize=(1, 1), dpi=side)
@@ -73,9 +71,9 @@ class Plotter:
             axes = figure.add_axes((0, 0, 1, 1))
             axes.set_axis_off()
             librosa.display.specshow(
-                index.reshape(bands, frames), sr=self.rate, y_axis="mel", htk=self.htk,
+                index.reshape(bands, slices), sr=self.rate, y_axis="mel", htk=self.htk,
                 cmap=spelling, norm=NoNorm(), ax=axes,
             )  # fmt: skip
             canvas.draw()
         cell = np.asarray(canvas.buffer_rgba())[..., :3].astype(np.intp) @ [1 << 16, 1 << 8, 1]
-        return cell[:, side // 2] // frames, cell[side // 2] % frames
+        return cell[:, side // 2] // slices, cell[side // 2] % slices

@@ -10,8 +10,8 @@ from transformers import WhisperConfig, WhisperFeatureExtractor
 from transformers.models.whisper import modeling_whisper
 
 from dietsense.audio.encoders.settings import WHISPER_RATE, WHISPER_STEP, FeatureSettings
-from dietsense.networks.inference import Forward
-from dietsense.networks.weights import Weights, load_into
+from dietsense.networks.inference import Forward, load_into
+from dietsense.networks.weights import Weights
 
 #: Width, layers and attention heads.
 SIZES = {"whisper-tiny": (384, 4, 6), "whisper-base": (512, 6, 8), "whisper-small": (768, 12, 12)}

@@ -9,16 +9,19 @@ from typing import TextIO
 import numpy as np
 
 from dietsense.audio.corpus.labels import read_labels
+from dietsense.audio.design import Design
 from dietsense.audio.features.features import Features, FeatureSet
-from dietsense.audio.pooling import reduction_notes
-from dietsense.audio.training.experiment import Design, open_features
+from dietsense.audio.features.opening import open_features
+from dietsense.audio.pooling import reduction_notes, sizes_in_use
 from dietsense.errors import UsageError
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.files import PathLike, atomic, listing
 from dietsense.tables.cells import is_missing, number
+from dietsense.tables.columns import find_column
 from dietsense.tables.layouts import PARTITION_COLUMNS
-from dietsense.tables.reading import Grid, find_column, read_table, spreadsheet_text
+from dietsense.tables.reading import read_table
+from dietsense.tables.writing import Grid, spreadsheet_text
 
 
 def export(
@@ -30,7 +33,7 @@ def export(
     force: bool = False,
     runtime: Runtime = DEFAULT_RUNTIME,
 ) -> Results:
-    """Write a row per frame (`name`, `timeStamp`, `neuron_0` …, labels) or, with `bags`, per pooled clip."""
+    """Write a row per frame (`name`, `timeStamp`, `neuron_0` …, labels) or, with `bags`, per clip."""
     out, design = Path(out), design or Design()
     if out.suffix.lower() not in (".csv", ".arff"):
         raise UsageError("--out must end in .csv or .arff.")
@@ -49,11 +52,12 @@ def export(
     values: Iterable[np.ndarray] = source.bags(clips)
     notes = []
     if bags:
-        pooler = design.pooling.resolve([source.default_pooling])[0].pooler(design.seed, str(runtime.torch_device()))
+        (pooling,) = design.pooling.resolve([source.default_pooling])
+        pooler = pooling.pooler(design.seed, str(runtime.torch_device()))
         pooler.fit(source.bags(clip for clip in clips if clip not in labels.test))
         values = pooler.transform(source.bags(clips))[:, None]
-        notes = reduction_notes([pooler])
-        if hasattr(pooler, "codebook_"):
+        notes = reduction_notes([pooling], [sizes_in_use(pooler)])
+        if pooling.words:
             notes.append("The codebook saw all training speakers. For scores without that leak, use `audio loso`.")
     rows = 0
     with atomic(out) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:

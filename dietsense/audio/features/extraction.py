@@ -8,18 +8,20 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from dietsense.audio.corpus.labels import find_tables
+from dietsense.audio.corpus.labels import CORPUS_TABLES
 from dietsense.audio.decoding import AUDIO_SUFFIXES, load_clip, open_clip
 from dietsense.audio.encoders.encoders import encode_all, lanes_for, with_weights
 from dietsense.audio.encoders.settings import FeatureSettings
 from dietsense.audio.features.features import INDEX, FeatureSet
-from dietsense.errors import InputError
+from dietsense.errors import DamagedError, InputError
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.storage.files import PathLike, as_paths, atomic, content_hash, find_files, listing
+from dietsense.storage.files import PathLike, as_paths, atomic, content_hash, existing, find_files, listing
 from dietsense.storage.intake import Intake, take_in
-from dietsense.storage.store import Store
-from dietsense.tables.reading import TABLE_SUFFIXES, Grid
+from dietsense.storage.store import Arrays
+from dietsense.tables.finding import find_tables
+from dietsense.tables.reading import TABLE_SUFFIXES
+from dietsense.tables.writing import Grid
 
 log = logging.getLogger(__name__)
 
@@ -53,14 +55,14 @@ def extract(
     wanted = [settings] if isinstance(settings, FeatureSettings) else settings or [FeatureSettings()]
     sources = [path.absolute() for path in as_paths(paths)]
     files = find_files(sources, AUDIO_SUFFIXES, "audio")
+    labels = labels and existing(labels)
+    pinned = [with_weights(each, runtime) for each in dict.fromkeys(wanted)]
     runtime.torch_device()
-    if labels and not Path(labels).is_file():
-        raise InputError(f"The table {labels} does not exist.")
-    sets = [_open_set(Path(out), with_weights(each, runtime), files) for each in dict.fromkeys(wanted)]
+    sets = [_open_set(Path(out), each, files) for each in pinned]
     intake = _encode_clips(files, sets, runtime)
     for each in sets:
         each.clips, each.failed, each.complete = intake.keys, intake.failed, True
-    tables = [Path(labels).absolute()] if labels else find_tables(sources, sets[0].clips)
+    tables = [Path(labels).absolute()] if labels else find_tables(sources, sets[0].clips, CORPUS_TABLES)
     for each in sets:
         if tables or not each.table_copies:
             each.sources = [str(path) for path in (tables if labels else sources)]
@@ -77,19 +79,17 @@ def _encode_clips(files: dict[str, Path], sets: list[FeatureSet], runtime: Runti
     for shared, own in passes.items():
         stage = f"Encoding with {' '.join(filter(None, (shared.net, shared.cmap)))}"
         layers, stores = [each.settings for each in own], [each.store for each in own]
-        encode = partial(_encode_clip, layers, stores, runtime.for_worker())
+        encode = partial(_encode_clip, layers, runtime.for_worker())
         intake = intake.fill(stage, stores, encode, runtime, lanes_for(layers, runtime))
     return intake
 
 
 def _open_set(out: Path, settings: FeatureSettings, files: dict[str, Path]) -> FeatureSet:
     """A set to fill. A new one is marked as unfinished; an old one stays usable until the new list is saved."""
-    fresh = FeatureSet(out / settings.name, settings)
+    fresh = FeatureSet(settings, folder=out / settings.name)
     try:
         earlier = FeatureSet.load(fresh.folder) if (fresh.folder / INDEX).is_file() else None
-    except InputError as error:
-        if not isinstance(error.__cause__, ValueError):  # only a damaged index is ours to replace
-            raise
+    except DamagedError:
         earlier = None
     if earlier is None:
         fresh.save()
@@ -106,10 +106,9 @@ def _open_set(out: Path, settings: FeatureSettings, files: dict[str, Path]) -> F
     return fresh
 
 
-def _encode_clip(layers: list[FeatureSettings], stores: list[Store], runtime: Runtime, key: str, path: Path) -> None:
+def _encode_clip(layers: list[FeatureSettings], runtime: Runtime, key: str, path: Path) -> list[Arrays]:
     rate = layers[0].sample_rate
-    for store, bag in zip(stores, encode_all({rate: load_clip(path, rate)}, layers, runtime), strict=True):
-        store.put(key, bag)
+    return [{"bag": bag} for bag in encode_all({rate: load_clip(path, rate)}, layers, runtime)]
 
 
 def _copy_table(table: Path, folder: Path) -> str:

@@ -8,16 +8,16 @@ from typing import Any, overload
 
 import numpy as np
 
-from dietsense.audio.corpus.labels import find_tables, read_tables
+from dietsense.audio.corpus.labels import CORPUS_TABLES, read_tables
 from dietsense.audio.encoders.settings import FeatureSettings
 from dietsense.audio.pooling import default_method
 from dietsense.errors import InputError, UsageError
-from dietsense.storage.files import PathLike, read_json, write_json
-from dietsense.storage.models import check_version
+from dietsense.storage.files import PathLike
+from dietsense.storage.formats import Format
 from dietsense.storage.store import Store
+from dietsense.tables.finding import find_tables
 from dietsense.tables.reading import Table
 
-FORMAT_VERSION = 1
 INDEX = "features.json"
 
 
@@ -75,16 +75,25 @@ class Bags(Sequence[np.ndarray]):
 
 
 @dataclass
-class FeatureSet(Features):
-    """What `audio extract` stores. `sources` are the paths that it was given."""
+class Index:
+    """What `features.json` holds. `sources` are the paths that extraction was given."""
 
-    folder: Path
     settings: FeatureSettings
     clips: dict[str, str] = field(default_factory=dict)
     failed: dict[str, str] = field(default_factory=dict)
     sources: list[str] = field(default_factory=list)
     table_copies: list[str] = field(default_factory=list)
     complete: bool = False
+
+
+FORMAT = Format("features", Index, "Run `dietsense audio extract` again: it keeps what is encoded.")
+
+
+@dataclass
+class FeatureSet(Index, Features):
+    """What `audio extract` stores."""
+
+    folder: Path = field(kw_only=True)
 
     def __post_init__(self) -> None:
         self.folder = self.folder.absolute()
@@ -96,14 +105,10 @@ class FeatureSet(Features):
         folder = Path(folder)
         if not (folder / INDEX).is_file():
             return _only_set(folder)
-        stored = read_json(folder / INDEX, "Run `dietsense audio extract` again: it keeps what is encoded.")
-        check_version(stored, FORMAT_VERSION, folder)
-        fields = {name: stored[name] for name in ("clips", "failed", "sources", "table_copies", "complete")}
-        return cls(folder, FeatureSettings(**stored["settings"]), **fields)
+        return cls(**vars(FORMAT.read(folder / INDEX)), folder=folder)
 
     def save(self) -> None:
-        fields = {name: value for name, value in asdict(self).items() if name != "folder"}
-        write_json(self.folder / INDEX, {"format_version": FORMAT_VERSION, **fields})
+        FORMAT.write(self.folder / INDEX, self)
 
     @property
     def store(self) -> Store:
@@ -114,12 +119,12 @@ class FeatureSet(Features):
         return self.settings.is_whisper
 
     def frames(self, clip: str) -> np.ndarray:
-        return self.store.get(self.clips[clip])
+        return self.store.get(self.clips[clip])["bag"]
 
     def label_tables(self) -> list[Table]:
         """The corpus's tables as they are now or, if it has moved, as they were at extraction."""
         sources = [Path(source) for source in self.sources]
-        paths = find_tables(sources, self.clips) or [self.folder / copy for copy in self.table_copies]
+        paths = find_tables(sources, self.clips, CORPUS_TABLES) or [self.folder / copy for copy in self.table_copies]
         return read_tables(paths, sources, self.clips)
 
     def describe(self) -> dict[str, Any]:

@@ -17,9 +17,10 @@ from dietsense.audio.encoders.settings import WHISPER_STEP
 from dietsense.audio.features.features import Features
 from dietsense.errors import InputError
 from dietsense.storage.files import listing
-from dietsense.tables.cells import number
+from dietsense.tables.cells import clean_cell, number
+from dietsense.tables.columns import column_key, find_column
 from dietsense.tables.layouts import PARTITION_COLUMNS
-from dietsense.tables.reading import Row, Table, clean_cell, column_key, find_column
+from dietsense.tables.reading import Row, Table
 
 MAX_VALUES = 600_000_000  # 2.4 GB; EAT's fc6 frames are 370 million
 

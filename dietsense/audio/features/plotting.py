@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 import librosa
 import numpy as np
 from PIL import Image
 
 from dietsense.audio.decoding import AUDIO_SUFFIXES, load_clip
-from dietsense.audio.encoders.settings import FeatureSettings
-from dietsense.audio.encoders.spectrogram import RANGE_DB, Plotter
+from dietsense.audio.encoders.settings import RANGE_DB, FeatureSettings
 from dietsense.errors import BadFileError
 from dietsense.reports.figures import drawing, png
 from dietsense.reports.report import MOST_PLOTS, Picture, Section
@@ -17,7 +17,10 @@ from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.files import PathLike, find_files, safe_stems
 from dietsense.storage.runs import run_folder
-from dietsense.tables.reading import Grid
+from dietsense.tables.writing import Grid
+
+if TYPE_CHECKING:
+    from dietsense.audio.encoders.spectrogram import Plotter
 
 _MOST_COLUMNS = 4000
 
@@ -31,8 +34,10 @@ def plot(
     runtime: Runtime = DEFAULT_RUNTIME,
 ) -> Results:
     """Write `<clip>/spectrogram.png` and one 224 × 224 `<clip>/window-00000.png` per window."""
-    settings = settings or FeatureSettings()
-    plotter, files = Plotter(settings), find_files(paths, AUDIO_SUFFIXES, "audio")
+    settings, files = settings or FeatureSettings(), find_files(paths, AUDIO_SUFFIXES, "audio")
+    from dietsense.audio.encoders.spectrogram import Plotter
+
+    plotter = Plotter(settings)
     rows, failed, pictures = [], {}, list[Picture]()
     with run_folder(out, force) as folder:
         for name, stem in runtime.track("Plotting", safe_stems(list(files)).items(), len(files)):
@@ -59,10 +64,10 @@ def plot(
     return results
 
 
-def _labelled(samples: np.ndarray, plotter: Plotter, cmap: str, title: str) -> bytes:
-    hop = max(plotter.frame // 4, len(samples) // _MOST_COLUMNS)
+def _labelled(samples: np.ndarray, plotter: "Plotter", cmap: str, title: str) -> bytes:
+    hop = max(plotter.slice_size // 4, len(samples) // _MOST_COLUMNS)
     padded = np.pad(samples, (0, max(0, plotter.fft - len(samples))))
-    power = np.abs(librosa.stft(padded, n_fft=plotter.fft, win_length=plotter.frame, hop_length=hop)) ** 2
+    power = np.abs(librosa.stft(padded, n_fft=plotter.fft, win_length=plotter.slice_size, hop_length=hop)) ** 2
     level = librosa.power_to_db(plotter.filters @ power, ref=np.max, top_db=RANGE_DB)
     with drawing(8, 3.2) as figure:
         axes = figure.subplots()

@@ -7,7 +7,7 @@ import numpy as np
 
 from dietsense.audio.recordings.scanning import Scan
 from dietsense.errors import UsageError
-from dietsense.tables.reading import find_column
+from dietsense.tables.columns import find_column
 
 UNSURE = "unsure"
 SURE_FROM = 0.6

@@ -19,10 +19,10 @@ from dietsense.audio.encoders.encoders import encode_all, lanes_for, with_weight
 from dietsense.audio.encoders.settings import FeatureSettings
 from dietsense.audio.model import AudioModel
 from dietsense.audio.recordings.loudness import BANDS, Listener
-from dietsense.errors import InputError, UsageError
+from dietsense.errors import UsageError
 from dietsense.runtime import Runtime, in_lanes
-from dietsense.storage.intake import take_in
-from dietsense.storage.store import Store, read_arrays, write_arrays
+from dietsense.storage.intake import Intake, take_in
+from dietsense.storage.store import Arrays, Store
 
 _STRETCH_SECONDS = (0.5, 30)
 _STEP_SECONDS = 0.5
@@ -46,16 +46,13 @@ class Scan:
 class Scans:
     """The scans of some recordings, read from the cache one at a time."""
 
-    paths: dict[str, Path]
-    encoded: int
-    failed: dict[str, str]
+    store: Store
+    recordings: Intake
 
     def __iter__(self) -> Iterator[tuple[str, Scan]]:
-        for name, path in self.paths.items():
-            if (arrays := read_arrays(path)) is None:
-                raise InputError(f"The cache lost the scan of {name}. Run the command again.")
-            seconds, step = float(arrays["seconds"]), float(arrays["step"])
-            yield name, Scan(arrays["probabilities"], arrays["spectrum"], seconds, step)
+        for name, key in self.recordings.keys.items():
+            own = self.store.get(key)
+            yield name, Scan(own["probabilities"], own["spectrum"], float(own["seconds"]), float(own["step"]))
 
 
 def scan_recordings(model: AudioModel, files: dict[str, Path], runtime: Runtime) -> Scans:
@@ -66,9 +63,8 @@ def scan_recordings(model: AudioModel, files: dict[str, Path], runtime: Runtime)
     for settings in model.features:
         with_weights(settings, runtime)
     progress = None if runtime.scheduler else runtime.progress
-    scan = partial(_scan_to_store, model, store, replace(runtime.for_worker(), progress=progress))
-    intake = take_in(files, open_audio, runtime).fill("Recordings", [store], scan, runtime)
-    return Scans({name: store.path(key) for name, key in intake.keys.items()}, intake.encoded, intake.failed)
+    scan = partial(_scan, model, replace(runtime.for_worker(), progress=progress))
+    return Scans(store, take_in(files, open_audio, runtime).fill("Recordings", [store], scan, runtime))
 
 
 @dataclass(frozen=True)
@@ -85,9 +81,9 @@ class _Step:
 _Window = tuple[_Step, list[np.ndarray]]
 
 
-def _scan_to_store(model: AudioModel, store: Store, runtime: Runtime, key: str, file: Path) -> None:
+def _scan(model: AudioModel, runtime: Runtime, key: str, file: Path) -> list[Arrays]:
     # Features depend on a clip's length, so a stretch has exactly the training length, in whole steps.
-    stretch = float(np.clip(model.training["clip_seconds"], *_STRETCH_SECONDS))
+    stretch = float(np.clip(model.training.clip_seconds, *_STRETCH_SECONDS))
     length = round(stretch / _STEP_SECONDS)
     step = stretch / length
     # Python's own buffers: hours of small arrays would fragment the heap between the network's large ones.
@@ -106,7 +102,7 @@ def _scan_to_store(model: AudioModel, store: Store, runtime: Runtime, key: str, 
         "seconds": np.array(seconds),
         "step": np.array(step),
     }
-    write_arrays(store.path(key), arrays)
+    return [arrays]
 
 
 def _batched(windows: Iterator[_Window], size: int) -> Iterator[list[_Window]]:

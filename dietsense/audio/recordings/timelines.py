@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-import matplotlib
 import numpy as np
 
 from dietsense.audio.decoding import AUDIO_SUFFIXES
@@ -15,7 +14,7 @@ from dietsense.reports.report import MOST_PLOTS, Picture, Section
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.files import PathLike, find_files, listing, safe_stems
-from dietsense.tables.reading import Grid, spreadsheet_text
+from dietsense.tables.writing import Grid, spreadsheet_text
 
 _PLOT_COLUMNS = 1200
 
@@ -52,17 +51,19 @@ def timeline(
         "Episodes of eating",
         {**scores, "episodes": table.records()},
         summary if truth else table,
-        settings={"model": model.fingerprint(), "background": background, "encoded": scans.encoded},
+        settings={"model": model.fingerprint(), "background": background, "encoded": scans.recordings.encoded},
         tables={"episodes.csv": table},
         files=outputs,
         sections=[Section("Recordings", "Times are in seconds.", [table] if truth else [], pictures)],
         notes=notes,
         left_out=left_out,
-        failed=scans.failed,
+        failed=scans.recordings.failed,
     )
 
 
 def _plot(scan: Scan, episodes: list[Episode], truth: list[Episode] | None, classes: Sequence[str]) -> bytes:
+    import matplotlib
+
     unit, per = ("hours", 3600) if scan.seconds > 7200 else ("minutes", 60) if scan.seconds > 300 else ("seconds", 1)
     starts = np.arange(0, len(scan.spectrum), max(1, len(scan.spectrum) // _PLOT_COLUMNS))
     levels = np.maximum.reduceat(scan.spectrum, starts).T.astype(float)

@@ -13,8 +13,9 @@ from dietsense.errors import InputError
 from dietsense.evaluation.metrics import detection_scores
 from dietsense.storage.files import PathLike
 from dietsense.tables.cells import check_thousands, number
+from dietsense.tables.columns import FILE_COLUMNS, column_key, find_column, no_column
 from dietsense.tables.matching import match_rows
-from dietsense.tables.reading import FILE_COLUMNS, Row, column_key, find_column, no_column, read_table
+from dietsense.tables.reading import Row, read_table
 
 MIN_OVERLAP = 0.5
 
@@ -78,14 +79,11 @@ def score_episodes(found: dict[str, list[Episode]], truth: dict[str, list[Episod
 
 
 def _match(found: list[Episode], truth: list[Episode]) -> list[tuple[Episode, Episode]]:
-    overlaps = [
-        (shared / (max(a.end, b.end) - min(a.start, b.start)), i, j)
-        for i, a in enumerate(found)
-        for j, b in enumerate(truth)
-        if (shared := min(a.end, b.end) - max(a.start, b.start)) > 0
-    ]
-    pairs: dict[int, int] = {}
-    for overlap, i, j in sorted(overlaps, reverse=True):
-        if overlap >= MIN_OVERLAP and i not in pairs and j not in pairs.values():
-            pairs[i] = j
-    return [(found[i], truth[j]) for i, j in pairs.items()]
+    from scipy.optimize import linear_sum_assignment
+
+    ours, theirs = (np.reshape([(own.start, own.end) for own in side], (-1, 2)) for side in (found, truth))
+    later, earlier = np.maximum(ours[:, None], theirs), np.minimum(ours[:, None], theirs)
+    overlaps = (earlier[..., 1] - later[..., 0]) / (later[..., 1] - earlier[..., 0])  # (found, true)
+    overlaps[overlaps < MIN_OVERLAP] = 0
+    pairs = zip(*linear_sum_assignment(overlaps, maximize=True), strict=True)
+    return [(found[i], truth[j]) for i, j in pairs if overlaps[i, j]]

@@ -15,7 +15,7 @@ from dietsense.reports.figures import heat_table
 from dietsense.reports.report import Picture, Section, shown
 from dietsense.reports.results import Results
 from dietsense.storage.files import safe_stems
-from dietsense.tables.reading import Grid
+from dietsense.tables.writing import Grid
 
 OPTIMISM_NOTE = (
     "The best of many rows is optimistic: it was picked on the clips that score it. "

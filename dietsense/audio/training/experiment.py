@@ -1,10 +1,8 @@
 """Line up feature sets, labels and speakers, clip by clip."""
 
-import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,38 +11,17 @@ from dietsense.audio.corpus import eat
 from dietsense.audio.corpus.labels import Labels, read_labels
 from dietsense.audio.corpus.targets import Target, read_speakers, read_targets, speaker_column
 from dietsense.audio.decoding import AUDIO_SUFFIXES
+from dietsense.audio.design import Design
 from dietsense.audio.features.features import Features, FeatureSet
-from dietsense.audio.features.peers import TableFeatures, read_features
+from dietsense.audio.features.opening import FeatureSources, open_features
+from dietsense.audio.features.peers import TableFeatures
 from dietsense.audio.pooling import Pooling
-from dietsense.errors import InputError, UsageError
-from dietsense.storage.files import PathLike, listing
+from dietsense.errors import InputError
+from dietsense.storage.files import listing
 from dietsense.tables.matching import FileIndex
 from dietsense.tables.reading import read_table
 
 MAX_CLIPS = 12_000  # the Gram matrix grows with the square
-
-FeatureSources = PathLike | Features | Iterable[PathLike | Features]
-
-
-@dataclass(frozen=True)
-class Design:
-    """What to learn, and how. Anything left out is taken from the corpus and the features."""
-
-    labels: PathLike | None = None
-    targets: Sequence[str] = ()
-    group: str | None = None
-    task: str | None = None
-    pooling: Pooling = field(default_factory=Pooling)
-    normalize: str | None = None
-    c: float | None = None
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "targets", (self.targets,) if isinstance(self.targets, str) else tuple(self.targets))
-        if self.normalize not in (None, "speaker"):
-            raise UsageError(f"--normalize takes 'speaker', not '{self.normalize}'.")
-        if self.c is not None and not 0 < self.c <= 100:
-            raise UsageError("--c must be above 0 and at most 100.")
 
 
 @dataclass(frozen=True)
@@ -83,25 +60,6 @@ class Experiment:
             "features": [features.describe() for features in self.features],
             "pooling": [asdict(pooling) for pooling in self.poolings],
         }
-
-
-def open_features(sources: FeatureSources, design: Design) -> list[Features]:
-    """Open feature sets and other tools' feature tables."""
-    opened: list[Features] = []
-    for source in [sources] if isinstance(sources, Features | str | os.PathLike) else sources:
-        if isinstance(source, Features):
-            opened.append(source)
-        elif Path(source).is_file():
-            label_columns = read_table(design.labels).columns if design.labels else []
-            opened.append(read_features(Path(source), [*design.targets, design.group or "", *label_columns]))
-        else:
-            opened.append(FeatureSet.load(source))
-    for features in opened:
-        if isinstance(features, FeatureSet) and not features.complete:
-            raise InputError(f"The extraction into {features.folder} did not finish. Run it again: it goes on.")
-        if not features.clips:
-            raise InputError(f"{features.name} holds no clips.")
-    return opened
 
 
 def prepare(sources: FeatureSources, design: Design, *, needs_speakers: bool) -> Experiment:

@@ -1,6 +1,5 @@
 """Leave one speaker out. Everything that a fold fits, it fits without that speaker."""
 
-import json
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,16 +8,18 @@ from typing import Any
 import numpy as np
 
 import dietsense
-from dietsense.audio.bags import MeanAndDeviation
+from dietsense.audio.bags import MeanAndDeviation, Pooler
 from dietsense.audio.corpus.targets import Target
 from dietsense.audio.features.features import Features
-from dietsense.audio.pooling import Pooler, fit_scaling, reduction_notes, within_speakers
+from dietsense.audio.model import Readout
+from dietsense.audio.pooling import reduction_notes, sizes_in_use
 from dietsense.audio.training.experiment import Experiment
-from dietsense.audio.training.svm import C_VALUES, Machine, Readout, fit_machine
+from dietsense.audio.training.scaling import fit_scaling, within_speakers
+from dietsense.audio.training.svm import C_VALUES, Machine, fit_machine
 from dietsense.errors import InputError
 from dietsense.runtime import Runtime
 from dietsense.storage.files import settings_hash
-from dietsense.storage.store import Store
+from dietsense.storage.store import Arrays, Store
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Predictions:
     """One target's held-out predictions: as reported, at each fixed C, and the C that each speaker got."""
 
     final: np.ndarray
-    by_c: np.ndarray
+    by_c: dict[float, np.ndarray]
     chosen: dict[str, float]
 
 
@@ -72,8 +73,11 @@ def fit(experiment: Experiment, train: np.ndarray, pooled: list[Moments | None],
     training_clips = [clip for clip, used in zip(experiment.clips, train, strict=True) if used]
     poolers, blocks, by_frames = [], [], []
     for features, pooling, moments in zip(experiment.features, experiment.poolings, pooled, strict=True):
-        pooler = pooling.pooler(design.seed, str(runtime.torch_device())).fit(features.bags(training_clips))
-        block = moments.vectors if moments else pooler.transform(features.bags(experiment.clips))
+        pooler = pooling.pooler(design.seed, str(runtime.torch_device()))
+        if moments:
+            block = moments.vectors
+        else:
+            block = pooler.fit(features.bags(training_clips)).transform(features.bags(experiment.clips))
         at_risk = features.follows_position and not design.normalize
         by_frames.append(at_risk and moments is not None and moments.of_one_length(train))
         poolers.append(pooler)
@@ -109,23 +113,21 @@ def cross_validate(
         notes.append("With two speakers, C is chosen on folds of the one training speaker's clips.")
     inputs = _inputs(experiment)
     store = Store(keep.absolute() / settings_hash(inputs)) if keep else Store.cached("checkpoints", inputs)
-    done = {name: _stored_fold(store, name) for name in names}
-    if todo := [name for name in names if not done[name]]:
+    done = {name: fold for name in names if (fold := store.find(settings_hash(name)))}
+    if todo := [name for name in names if name not in done]:
         task = partial(_run_fold, experiment, pool_once(experiment), store, runtime.for_worker())
         done.update(zip(todo, runtime.map(f"Folds of {experiment.name}", task, todo), strict=True))
     if not keep:
         store.empty()
-    folds = [done[name] for name in names]
     order = np.argsort(np.argsort(speakers, kind="stable"))  # from speaker order back to clip order
-    predictions = [
-        Predictions(
-            np.concatenate([part["final"] for part in parts])[order],
-            np.concatenate([part["by_c"] for part in parts], axis=1)[:, order],
-            {name: part["c"] for name, part in zip(names, parts, strict=True)},
-        )
-        for parts in zip(*(fold["targets"] for fold in folds), strict=True)
-    ]
-    return predictions, notes + next((fold["notes"] for fold in folds if fold["notes"]), [])
+    predictions = []
+    for index, target in enumerate(experiment.targets):
+        values = np.concatenate([done[name][f"target {index}"] for name in names], axis=1)[:, order]
+        values = values if target.is_quantity else np.unique(target.values)[values]
+        chosen = {name: c_values(experiment)[done[name]["chosen"][index]] for name in names}
+        predictions.append(Predictions(values[0], dict(zip(c_values(experiment), values[1:], strict=True)), chosen))
+    reductions = (reduction_notes(experiment.poolings, done[name]["sizes"].tolist()) for name in names)
+    return predictions, notes + next(filter(None, reductions), [])
 
 
 def c_values(experiment: Experiment) -> tuple[float, ...]:
@@ -143,25 +145,23 @@ def _inputs(experiment: Experiment) -> dict[str, Any]:
     }
 
 
-def _stored_fold(store: Store, speaker: str) -> dict[str, Any]:
-    stored = store.find(settings_hash(speaker))
-    return {} if stored is None else json.loads(stored.tobytes())
-
-
 def _run_fold(
     experiment: Experiment, pooled: list[Moments | None], store: Store, runtime: Runtime, speaker: str
-) -> dict[str, Any]:
+) -> Arrays:
+    """Per target, the number of the chosen C, and the speaker's predictions: as reported, then at each C."""
     train = np.asarray(experiment.speakers != speaker)
     fitted = fit(experiment, train, pooled, runtime)
     products = fitted.vectors[~train] @ fitted.vectors.T
-    parts = []
-    for target, machine in zip(experiment.targets, fitted.machines, strict=True):
+    fold = {
+        "chosen": np.array([machine.chosen for machine in fitted.machines]),
+        "sizes": np.array([sizes_in_use(pooler) for pooler in fitted.poolers]),
+    }
+    for index, (target, machine) in enumerate(zip(experiment.targets, fitted.machines, strict=True)):
         decisions = machine.decisions(products[:, train & target.known])
-        by_c = np.stack([Readout(machine.readout.classes).predict(each) for each in decisions])
-        final = machine.readout.predict(decisions[machine.chosen])
-        parts.append({"final": final.tolist(), "by_c": by_c.tolist(), "c": c_values(experiment)[machine.chosen]})
-    fold = {"targets": parts, "notes": reduction_notes(fitted.poolers)}
-    store.put(settings_hash(speaker), np.frombuffer(json.dumps(fold).encode(), np.uint8))
+        by_c = [Readout(machine.readout.classes).predict(each) for each in decisions]
+        values = np.stack([machine.readout.predict(decisions[machine.chosen]), *by_c])
+        fold[f"target {index}"] = values if target.is_quantity else np.searchsorted(np.unique(target.values), values)
+    store.put(settings_hash(speaker), fold)
     return fold
 
 

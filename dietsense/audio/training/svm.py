@@ -7,34 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 from sklearn.svm import SVC, SVR
 
 from dietsense.audio.corpus.targets import score
+from dietsense.audio.model import Readout
 
 C_VALUES = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)
 INNER_FOLDS = 5
-
-
-@dataclass(frozen=True)
-class Readout:
-    """Turns (clips, outputs) decision values into predictions.
-
-    For classes, the probabilities are softmax(gain × decision). For a quantity, `classes` is empty
-    and the prediction is gain × decision + offset.
-    """
-
-    classes: tuple[str, ...]
-    gain: float = 1.0
-    offset: float = 0.0
-
-    def predict(self, decisions: np.ndarray) -> np.ndarray:
-        if self.classes:
-            return np.array(self.classes)[decisions.argmax(axis=1)]
-        return self.gain * decisions[:, 0] + self.offset
-
-    def probabilities(self, decisions: np.ndarray) -> np.ndarray:
-        return softmax(self.gain * decisions, axis=1)
 
 
 @dataclass(frozen=True)

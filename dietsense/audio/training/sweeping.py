@@ -7,13 +7,13 @@ from pathlib import Path
 from dietsense.audio.corpus.labels import corpus_labels
 from dietsense.audio.corpus.targets import read_targets, speaker_column
 from dietsense.audio.decoding import AUDIO_SUFFIXES
+from dietsense.audio.design import Design
 from dietsense.audio.encoders.encoders import with_weights
-from dietsense.audio.encoders.settings import LAYERS, PAPER_NETS, WHISPER_NETS, FeatureSettings
+from dietsense.audio.encoders.settings import LAYERS, PAPER_CMAPS, PAPER_NETS, WHISPER_NETS, FeatureSettings
 from dietsense.audio.features.extraction import extract
 from dietsense.audio.pooling import CODEBOOKS, Pooling, default_method
 from dietsense.audio.training.comparison import Row, compare
-from dietsense.audio.training.experiment import Design, check_size, prepare
-from dietsense.audio.training.folds import cross_validate
+from dietsense.audio.training.experiment import check_size, prepare
 from dietsense.audio.training.validation import caveats
 from dietsense.errors import UsageError, WeightsError
 from dietsense.reports.results import Results
@@ -43,7 +43,7 @@ class Sweep:
         return [
             FeatureSettings(net, layer, cmap, precision=self.precision if layer else "fp32")
             for net in dict.fromkeys(nets)
-            for cmap in ([None] if net in WHISPER_NETS else self.cmaps or ("viridis", "magma"))
+            for cmap in ([None] if net in WHISPER_NETS else self.cmaps or PAPER_CMAPS)
             for layer in ((self.layers or LAYERS) if net in PAPER_NETS else [None])
         ]
 
@@ -62,11 +62,14 @@ def sweep(
     sizes: list[int | None] = [*grid.words] or [design.pooling.words]
     for words in sizes:
         replace(design.pooling, words=words).resolve(defaults)  # refuses sizes that no row would use
+    _combinations(grid.settings(), grid.fusions)  # refuses unknown names
     _check_labels([source.absolute() for source in sources], design)
     settings, notes = _available(grid, runtime)
     combinations = _combinations(settings, grid.fusions)
     extraction = extract(sources, settings, out=features, labels=design.labels, runtime=runtime)
     sets = {each.name: each for each in extraction.sets}
+    from dietsense.audio.training.folds import cross_validate
+
     rows = []
     for names in combinations:
         members = [sets[name] for name in names]

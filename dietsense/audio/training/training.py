@@ -4,18 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from dietsense.audio.design import Design
 from dietsense.audio.features.features import FeatureSet
-from dietsense.audio.model import AudioModel
-from dietsense.audio.pooling import reduction_notes
+from dietsense.audio.features.opening import FeatureSources
+from dietsense.audio.model import AudioModel, Training, codebook_names
+from dietsense.audio.pooling import reduction_notes, sizes_in_use
 from dietsense.audio.prediction import report
-from dietsense.audio.training.experiment import Design, Experiment, FeatureSources, prepare
-from dietsense.audio.training.folds import c_values, fit, pool_once
+from dietsense.audio.training.experiment import Experiment, prepare
 from dietsense.errors import UsageError
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.files import PathLike, listing
 from dietsense.storage.runs import check_out, run_folder
-from dietsense.tables.reading import Grid
+from dietsense.tables.writing import Grid
 
 
 def train(
@@ -39,7 +40,7 @@ def train(
         notes += _length_notes(model, first, test)
     else:
         what = listing(model.classes) or "a quantity"
-        row = [model.target, what, len(model.training["clips"]), f"{model.training['c']:g}"]
+        row = [model.target, what, len(model.training.clips), f"{model.training.c:g}"]
         results = Results("", {"targets": {}}, Grid(["target", "predicts", "training clips", "C"], [row]))
         advice = "`dietsense audio loso` gives one" if experiment.group else "For one, use train and test folders"
         notes.append(f"There is no test partition, so there is no score. {advice}.")
@@ -76,24 +77,30 @@ def _feature_sets(experiment: Experiment) -> list[FeatureSet]:
 
 def _fit_model(experiment: Experiment, runtime: Runtime) -> tuple[AudioModel, list[str]]:
     sets = _feature_sets(experiment)
+    from dietsense.audio.training.folds import c_values, fit, pool_once
+
     fitted = fit(experiment, np.ones(len(experiment.clips), bool), pool_once(experiment), runtime)
     (target,), (machine,) = experiment.targets, fitted.machines
-    seconds = max(_median_seconds(each, experiment.clips) for each in sets)
-    training = {
-        "clips": sorted({sets[0].clips[clip] for clip in experiment.clips}),
-        "group": experiment.group,
-        "speakers": [] if experiment.speakers is None else np.unique(experiment.speakers).tolist(),
-        "clip_seconds": seconds,
-        "piece_seconds": seconds if any(each.follows_position for each in sets) else None,
-        "c": c_values(experiment)[machine.chosen],
-        "seed": experiment.design.seed,
+    training = Training(
+        clips=sorted({sets[0].clips[clip] for clip in experiment.clips}),
+        group=experiment.group,
+        speakers=[] if experiment.speakers is None else np.unique(experiment.speakers).tolist(),
+        clip_seconds=max(_median_seconds(each, experiment.clips) for each in sets),
+        c=float(c_values(experiment)[machine.chosen]),
+        seed=int(experiment.design.seed),
+    )
+    arrays = {
+        "mean": fitted.mean,
+        "weights": fitted.vectors[target.known].T @ machine.duals[machine.chosen] / fitted.scale[:, None],
+        "bias": machine.biases[machine.chosen, 0],
     }
-    weights = fitted.vectors[target.known].T @ machine.duals[machine.chosen] / fitted.scale[:, None]
-    linear = (fitted.mean, weights, machine.biases[machine.chosen, 0])
+    for index, (pooling, pooler) in enumerate(zip(experiment.poolings, fitted.poolers, strict=True)):
+        arrays |= {name: getattr(pooler, attribute) for name, attribute in codebook_names(index, pooling).items()}
+    pieces = training.clip_seconds if any(each.follows_position for each in sets) else None
     features = [each.settings for each in sets]
-    model = AudioModel(target.name, features, experiment.poolings, fitted.poolers, *linear, machine.readout, training)
-    notes = reduction_notes(fitted.poolers)
-    if len(training["speakers"]) < 2:
+    model = AudioModel(target.name, features, experiment.poolings, machine.readout, training, pieces, arrays=arrays)
+    notes = reduction_notes(experiment.poolings, map(sizes_in_use, fitted.poolers))
+    if len(training.speakers) < 2:
         notes.append("Without speakers, C and the calibration come from folds of clips: expect less on new people.")
     return model, notes
 

@@ -1,14 +1,18 @@
 """Score feature sets by leaving one speaker out."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dietsense.audio.corpus.targets import Target
+from dietsense.audio.design import Design
+from dietsense.audio.features.opening import FeatureSources
 from dietsense.audio.scoring import score_target, summary, target_section
-from dietsense.audio.training.experiment import Design, Experiment, FeatureSources, prepare
-from dietsense.audio.training.folds import Predictions, c_values, cross_validate
+from dietsense.audio.training.experiment import Experiment, prepare
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.tables.reading import Grid
+from dietsense.tables.writing import Grid
+
+if TYPE_CHECKING:
+    from dietsense.audio.training.folds import Predictions
 
 NORMALIZED_NOTE = (
     "Features were standardised within each speaker. That uses the held-out speaker's unlabelled audio, "
@@ -22,6 +26,8 @@ def loso(
     """Leave-one-speaker-out scores on the training partition. Several feature sets are fused."""
     experiment = prepare(features, design or Design(), needs_speakers=True)
     assert experiment.speakers is not None
+    from dietsense.audio.training.folds import cross_validate
+
     predictions, notices = cross_validate(experiment, runtime)
     targets, sections, rows = {}, [], []
     for target, predicted in zip(experiment.targets, predictions, strict=True):
@@ -50,10 +56,9 @@ def caveats(experiment: Experiment) -> list[str]:
     return [NORMALIZED_NOTE, *experiment.notes] if experiment.design.normalize else experiment.notes
 
 
-def _scores(experiment: Experiment, target: Target, predicted: Predictions) -> dict[str, Any]:
+def _scores(experiment: Experiment, target: Target, predicted: "Predictions") -> dict[str, Any]:
     scores = score_target(target, predicted.final, experiment.speakers, experiment.design.seed)
-    fixed = zip(c_values(experiment), predicted.by_c, strict=True)
-    scores["by_c"] = {f"{c:g}": target.score(values, target.known) for c, values in fixed}
+    scores["by_c"] = {f"{c:g}": target.score(values, target.known) for c, values in predicted.by_c.items()}
     for speaker, own in scores["speakers"].items():
         own["c"] = predicted.chosen[speaker]
     if published := experiment.published(target.name, "loso"):

@@ -1,19 +1,22 @@
 """The diary's table: a time for a file, and a clock offset or time zone for a file, folder or device."""
 
-from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta, tzinfo
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Generic, TypeVar
 
 from dietsense.audio.decoding import AUDIO_SUFFIXES
 from dietsense.diary.study.typed_times import read_offset, read_times, read_zone
 from dietsense.errors import InputError
 from dietsense.storage.files import PathLike, listing
 from dietsense.tables.cells import is_missing
+from dietsense.tables.columns import FILE_COLUMNS, find_column, no_column
 from dietsense.tables.matching import FileIndex, disagreement
-from dietsense.tables.reading import FILE_COLUMNS, Row, Table, find_column, no_column, read_table
+from dietsense.tables.reading import Row, Table, read_table
 from dietsense.vision.photos import PHOTO_SUFFIXES
+
+Value = TypeVar("Value")
 
 _COLUMNS = {
     "file": (*(name for name in FILE_COLUMNS if name != "id"), "folder"),
@@ -27,37 +30,52 @@ _COLUMNS = {
 
 
 @dataclass
-class Overrides:
-    """`rules[setting][path][device]` is (value, place). The path '' is the whole study; the device '' is any."""
+class Rules(Generic[Value]):
+    """One setting's rows, as `by_path[path][device]` = (value, place).
 
-    rules: dict[str, dict[str, dict[str, tuple[Any, str]]]] = field(default_factory=lambda: defaultdict(dict))
-    left_out: dict[str, str] = field(default_factory=dict)
-    used: set[str] = field(default_factory=set)
+    The path '' is the whole study, and the device '' is any.
+    """
 
-    def get(self, setting: str, name: str, device: str) -> Any:
-        """The value from the row nearest to the file, or None. A row for its device beats one for any."""
+    setting: str
+    by_path: dict[str, dict[str, tuple[Value, str]]] = field(default_factory=dict)
+    fitted: set[str] = field(default_factory=set)
+
+    def add(self, path: str, device: str, value: Value, place: str) -> None:
+        earlier = self.by_path.setdefault(path, {}).setdefault(device, (value, place))
+        if earlier[0] != value:
+            raise disagreement(path or "the study", f"the {self.setting}", earlier, (value, place))
+
+    def get(self, name: str, device: str) -> Value | None:
+        """The value from the row nearest to the file. A row for its device beats one for any."""
         parts = name.split("/")
         for path in ("/".join(parts[:depth]) for depth in range(len(parts), -1, -1)):
-            rules = self.rules[setting].get(path, {})
+            rules = self.by_path.get(path, {})
             if fitting := [wanted for wanted in rules if wanted in device.casefold()]:
                 value, place = rules[max(fitting, key=len)]
-                self.used.add(place)
+                self.fitted.add(place)
                 return value
         return None
 
+    def unfitted(self) -> list[str]:
+        """The places of the rows for a device that no file came from."""
+        rules = (rule for own in self.by_path.values() for rule in own.items())
+        return [place for device, (_, place) in rules if device and place not in self.fitted]
+
+
+@dataclass
+class Overrides:
+    time: Rules[datetime] = field(default_factory=lambda: Rules("time"))
+    offset: Rules[timedelta] = field(default_factory=lambda: Rules("offset"))
+    timezone: Rules[tzinfo] = field(default_factory=lambda: Rules("timezone"))
+    left_out: dict[str, str] = field(default_factory=dict)
+
     def unused(self) -> dict[str, str]:
-        """Rows for a device that no file came from."""
-        rules = (rule for by_path in self.rules.values() for rules in by_path.values() for rule in rules.items())
-        return {
-            place: "names a device that made no file"
-            for device, (_, place) in rules
-            if device and place not in self.used
-        }
+        return dict.fromkeys(self.offset.unfitted() + self.timezone.unfitted(), "names a device that made no file")
 
 
-def read_overrides(path: PathLike, files: Collection[str], alone: str | None) -> Overrides:
+def read_overrides(source: PathLike, files: Collection[str], alone: str | None) -> Overrides:
     """`alone` is the participant of a study without participants' folders."""
-    table = read_table(path)
+    table = read_table(source)
     rows = [Row(cells, row.place) for row, cells in zip(table.rows, _standard_cells(table), strict=True)]
     timed = [row for row in rows if row.cells["time"]]
     times = dict(
@@ -72,22 +90,21 @@ def read_overrides(path: PathLike, files: Collection[str], alone: str | None) ->
         cells = row.cells
         if alone and cells["participant"].casefold() == alone.casefold():
             cells["participant"] = ""
-        values = {
-            "time": times.get(row.place),
-            "offset": read_offset(cells["offset"], row.place) if cells["offset"] else None,
-            "timezone": read_zone(cells["timezone"], row.place) if cells["timezone"] else None,
-        }
-        target = _target(row, *indexes)
-        if target is None:
+        time = times.get(row.place)
+        offset = read_offset(cells["offset"], row.place) if cells["offset"] else None
+        zone = read_zone(cells["timezone"], row.place) if cells["timezone"] else None
+        path, device = _subject(row, *indexes), "" if time else cells["device"].casefold()
+        if path is None:
             overrides.left_out[f"{cells['file'] or cells['participant']} ({row.place})"] = "has a row but no file"
             continue
-        if values["time"] and (not target or target in folders):
+        if time and (not path or path in folders):
             raise InputError(f"{row.place}: a time belongs to one file, and this row names none.")
-        for setting, value in ((setting, value) for setting, value in values.items() if value is not None):
-            device = "" if values["time"] else cells["device"].casefold()
-            earlier = overrides.rules[setting].setdefault(target, {}).setdefault(device, (value, row.place))
-            if earlier[0] != value:
-                raise disagreement(target or "the study", f"the {setting}", earlier, (value, row.place))
+        if time:
+            overrides.time.add(path, device, time, row.place)
+        if offset is not None:
+            overrides.offset.add(path, device, offset, row.place)
+        if zone:
+            overrides.timezone.add(path, device, zone, row.place)
     return overrides
 
 
@@ -108,7 +125,7 @@ def _standard_cells(table: Table) -> list[dict[str, str]]:
     return rows
 
 
-def _target(row: Row, files: FileIndex, folders: FileIndex) -> str | None:
+def _subject(row: Row, files: FileIndex, folders: FileIndex) -> str | None:
     """The file or folder that a row is about. None if there is no such thing."""
     name, participant = row.cells["file"], row.cells["participant"]
     home = [folder for folder in folders.find(participant)[0] if "/" not in folder] if participant else []

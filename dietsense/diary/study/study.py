@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from pathlib import Path
 
 from dietsense.audio.decoding import AUDIO_SUFFIXES
+from dietsense.diary.study.moments import Moment
 from dietsense.diary.study.overrides import Overrides, read_overrides
 from dietsense.diary.study.stamps import Stamp, photo_stamps, recording_stamps
 from dietsense.errors import BadFileError, InputError
@@ -22,43 +23,24 @@ _UNREAD = frozenset(
 
 
 @dataclass(frozen=True)
-class Moment:
-    """An instant in UTC, and the zone whose clocks show it. Without a zone, `instant` is the local clock."""
-
-    instant: datetime
-    zone: tzinfo | None = None
-
-    @property
-    def local(self) -> datetime:
-        return self.instant.astimezone(self.zone) if self.zone else self.instant.replace(tzinfo=None)
-
-    def after(self, seconds: float) -> "Moment":
-        return replace(self, instant=self.instant + timedelta(seconds=seconds))
-
-    def __lt__(self, other: "Moment") -> bool:
-        return self.instant < other.instant
-
-    def __sub__(self, other: "Moment") -> float:
-        return (self.instant - other.instant).total_seconds()
-
-
-@dataclass(frozen=True)
 class TimedFile:
+    """`name` is the path below the study. `source` says where the time comes from."""
+
     name: str
-    path: Path
     participant: str
     moment: Moment
     source: str
 
     @property
     def is_photo(self) -> bool:
-        return self.path.suffix.lower() in PHOTO_SUFFIXES
+        return Path(self.name).suffix.lower() in PHOTO_SUFFIXES
 
 
 @dataclass(frozen=True)
 class Study:
     """`untimed` has the (participant, name) of each file that is left out for want of a time."""
 
+    paths: dict[str, Path]
     participants: list[str]
     files: list[TimedFile]
     untimed: list[tuple[str, str]]
@@ -105,8 +87,8 @@ def read_study(folder: PathLike, table: PathLike | None = None, zone: tzinfo | N
                 left_out[file.name] = placed
                 untimed.append((participant, file.name))
             else:
-                files.append(TimedFile(file.name, paths[file.name], participant, *placed))
-    return Study(list(by_participant), files, untimed, left_out | overrides.unused(), failed)
+                files.append(TimedFile(file.name, participant, *placed))
+    return Study(paths, list(by_participant), files, untimed, left_out | overrides.unused(), failed)
 
 
 def _is_one_participant(names: Collection[str]) -> bool:
@@ -140,11 +122,11 @@ def _stamped(name: str, path: Path, overrides: Overrides, zone: tzinfo | None) -
         device = f"photos camera {camera}"
     else:
         stamps, device = recording_stamps(path), "recordings recorder audio"
-    offset = overrides.get("offset", name, device) or timedelta()
+    offset = overrides.offset.get(name, device) or timedelta()
     stamps = [replace(stamp, time=stamp.time + offset) for stamp in stamps]
-    if time := overrides.get("time", name, device):
+    if time := overrides.time.get(name, device):
         stamps = [Stamp(time, "table", universal=time.utcoffset() == timedelta())]
-    return _Stamped(name, stamps, overrides.get("timezone", name, device) or zone)
+    return _Stamped(name, stamps, overrides.timezone.get(name, device) or zone)
 
 
 def _implied_offset(stamps: list[Stamp]) -> list[datetime]:
@@ -174,5 +156,5 @@ def _place(file: _Stamped, offsets: list[datetime]) -> tuple[Moment, str] | str:
                 return "has a time in the hour when the clocks change; give it with its UTC offset in times.csv"
         elif zone is None:
             continue
-        return Moment(time.astimezone(UTC), zone), stamp.source
+        return Moment.at(time, zone), stamp.source
     return "has a time in UTC only; pass --timezone" if file.stamps else "has no time; give one in times.csv"

@@ -9,7 +9,7 @@ from functools import cache
 
 from dateutil import parser
 
-from dietsense.errors import InputError
+from dietsense.errors import DietsenseError, InputError
 from dietsense.tables.cells import number
 
 _YEAR_LAST = re.compile(r"(?<![\d:.-])(\d{1,2})([./-])(\d{1,2})\2(\d{4}|\d\d)(?!\d)")
@@ -73,11 +73,11 @@ def _zone_names() -> dict[str, str]:
     return {name.casefold(): name for name in zoneinfo.available_timezones() - {"localtime"}}
 
 
-def read_zone(text: str, place: str) -> tzinfo:
-    """`Europe/Berlin`, `UTC` or `+02:00`."""
+def read_zone(text: str, place: str, error: type[DietsenseError] = InputError) -> tzinfo:
+    """`Europe/Berlin`, `UTC` or `+02:00`. Other text raises `error`."""
     fixed = re.fullmatch(r"(?:UTC|GMT)? ?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?", text, re.IGNORECASE)
     if fixed:
         return timezone(int(f"{fixed[1]}1") * timedelta(hours=int(fixed[2]), minutes=int(fixed[3] or 0)))
     if name := _zone_names().get(text.casefold().replace(" ", "_")):
         return zoneinfo.ZoneInfo(name)
-    raise InputError(f"{place}: '{text}' is not a time zone. Write one such as Europe/Berlin or +02:00.")
+    raise error(f"{place}: '{text}' is not a time zone. Write one such as Europe/Berlin or +02:00.")

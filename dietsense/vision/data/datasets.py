@@ -6,13 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dietsense.errors import InputError
-from dietsense.storage.files import PathLike, find_files, walk
+from dietsense.storage.files import PathLike, existing, find_files
 from dietsense.tables.cells import usual_spellings
-from dietsense.tables.layouts import folder_levels, held_out, tables_naming
-from dietsense.tables.reading import TABLE_SUFFIXES, column_key
+from dietsense.tables.columns import column_key
+from dietsense.tables.finding import Search, find_tables
+from dietsense.tables.layouts import folder_levels, held_out
+from dietsense.tables.reading import TABLE_SUFFIXES
 from dietsense.vision.data import foodseg
 from dietsense.vision.data.food_tables import FOOD_COLUMNS, NO_FOOD, FoodLabels, read_food_tables
 from dietsense.vision.photos import PHOTO_SUFFIXES
+
+_TABLES = Search(PHOTO_SUFFIXES, anywhere=False, list_columns=FOOD_COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Dataset:
 
 def open_dataset(data: PathLike, labels: PathLike | None = None) -> Dataset:
     """FoodSeg103 (official or Parquet), photos with a table, or a folder per class."""
-    root = Path(data)
+    root = existing(data)
     if root.is_file() and root.suffix.lower() in TABLE_SUFFIXES:
         root, labels = root.parent, root
     if not root.is_dir():
@@ -47,7 +51,7 @@ def open_dataset(data: PathLike, labels: PathLike | None = None) -> Dataset:
         splits = {split: [Photo(*item) for item in items] for split, items in found.splits.items()}
         return Dataset(name, found.classes, splits, found.left_out)
     files = find_files(root, PHOTO_SUFFIXES, "photos")
-    tables = [Path(labels)] if labels else _find_tables(root, files)
+    tables = [Path(labels)] if labels else find_tables([root], files, _TABLES)
     labelled = read_food_tables(tables, files) if tables else _class_folders(files)
     spelling = usual_spellings(food for own in labelled.foods.values() for food in own)
     ids = {food: number for number, food in enumerate(sorted(set(spelling.values()), key=str.casefold), start=1)}
@@ -58,12 +62,6 @@ def open_dataset(data: PathLike, labels: PathLike | None = None) -> Dataset:
         numbers = frozenset(ids[spelling[food]] for food in own)
         by_split["test" if photo in test else "train"].append(Photo(photo, files[photo], foods=numbers))
     return Dataset(name, {number: food for food, number in ids.items()}, dict(by_split), labelled.left_out)
-
-
-def _find_tables(root: Path, files: Collection[str]) -> list[Path]:
-    tables = [path for path in walk(root, TABLE_SUFFIXES - {".txt"}) if path.parent in (root, root / "labels")]
-    named = [path for path in tables if "label" in str(path.relative_to(root)).casefold()]
-    return named or tables_naming(tables, files, PHOTO_SUFFIXES, list_columns=FOOD_COLUMNS)
 
 
 def _class_folders(files: Collection[str]) -> FoodLabels:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dietsense.errors import InputError
-from dietsense.tables.cells import is_missing
+from dietsense.tables.cells import clean_cell, is_missing
+from dietsense.tables.columns import column_key, find_column, no_column
 from dietsense.tables.layouts import PARTITION_COLUMNS
 from dietsense.tables.matching import disagreement, match_rows
-from dietsense.tables.reading import Row, Table, clean_cell, column_key, find_column, no_column, read_table
+from dietsense.tables.reading import Row, Table, read_table
 from dietsense.vision.photos import PHOTO_SUFFIXES
 
 NO_FOOD = ("none", "nofood", "nonfood", "background", "nothing")

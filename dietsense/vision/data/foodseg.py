@@ -10,16 +10,11 @@ import numpy as np
 from PIL import Image
 
 from dietsense.errors import BadFileError, InputError
-from dietsense.storage.files import atomic, content_hash, read_json, walk, write_json
+from dietsense.storage.files import atomic, content_hash, walk, write_json
+from dietsense.storage.formats import read_json
 from dietsense.storage.store import Store
 from dietsense.tables.reading import read_text
 from dietsense.vision.photos import PHOTO_SUFFIXES, open_image
-
-#: The paper's meta-classes.
-GROUPS = {
-    "meat": ("steak", "pork", "chicken duck", "sausage", "fried meat", "lamb"),
-    "bakery": ("egg tart", "biscuit", "cake", "bread"),
-}
 
 _Item = tuple[str, Path, Path]
 
@@ -91,8 +86,8 @@ def _classes(pairs: Iterable[tuple[str, object]], source: Path) -> dict[int, str
 def _parquet(root: Path) -> FoodSeg:
     if not (root / "id2label.json").is_file():
         raise InputError(f"{root} has Parquet files but no id2label.json with the class names.")
-    names = read_json(root / "id2label.json", "Download it again.")
-    classes = _classes(names.items() if isinstance(names, dict) else (), root / "id2label.json")
+    names = read_json(root / "id2label.json", dict[str, str], "Download it again.")
+    classes = _classes(names.items(), root / "id2label.json")
     splits = {
         split: [item for shard in shards for item in _unpack(shard, split)]
         for split, prefix in (("train", "train"), ("test", "validation"))
@@ -108,7 +103,7 @@ def _unpack(shard: Path, split: str) -> list[_Item]:
 
     folder = Store.cached("photos", {"parquet": content_hash(shard)}).folder
     try:
-        sizes = read_json(folder / "sizes.json", "")
+        sizes = read_json(folder / "sizes.json", dict[str, int], "")
         whole = all((folder / name).stat().st_size == size for name, size in sizes.items())
     except (InputError, FileNotFoundError):
         whole = False

@@ -5,14 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from dietsense.errors import BadFileError
+from dietsense.foods.catalogue import GROUPS
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.files import PathLike
-from dietsense.tables.reading import Grid, find_column
+from dietsense.tables.columns import find_column
+from dietsense.tables.writing import Grid
 from dietsense.vision.data.datasets import open_dataset
-from dietsense.vision.data.foodseg import GROUPS
+from dietsense.vision.data.truth import EXCLUDED, MIN_PIXELS, NEGATIVE, POSITIVE, read_truth
 from dietsense.vision.photos import open_image
-from dietsense.vision.targets import EXCLUDED, MIN_PIXELS, NEGATIVE, POSITIVE, membership, parse_targets, read_truth
+from dietsense.vision.targets import membership, parse_targets
 
 _KINDS = {"positive": POSITIVE, "negative": NEGATIVE, "excluded": EXCLUDED}
 

@@ -4,7 +4,6 @@ import colorsys
 from functools import cache
 
 import numpy as np
-from matplotlib import font_manager
 from PIL import Image, ImageChops, ImageDraw, ImageFont
 
 from dietsense.vision.masks.outlines import Outline
@@ -72,4 +71,6 @@ def _draw_legend(picture: Image.Image, outline: Outline) -> None:
 
 @cache
 def _font(size: int) -> ImageFont.FreeTypeFont:
+    from matplotlib import font_manager
+
     return ImageFont.truetype(font_manager.findfont("DejaVu Sans"), size)

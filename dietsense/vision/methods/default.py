@@ -1,62 +1,26 @@
-"""The small trained networks that read a stored bag: one for the paper's patches, one for DINOv2's tokens."""
+"""The default method: DINOv2's tokens become regions, and a small head says which food each one is."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from dietsense.vision.encoders.encoding import DIMS, PAPER_SIDE, PATCH, TOKEN_GRID
-from dietsense.vision.methods.attention import AttentionMIL
+from dietsense.storage.store import Arrays
+from dietsense.vision.encoders.dinov2 import DINO_DIM, TOKEN_GRID, Dinov2
+from dietsense.vision.masks.edges import follow_edges
+from dietsense.vision.masks.outlines import Reading
+from dietsense.vision.methods.method import DefaultSettings
 from dietsense.vision.methods.regions import Regions, find_regions, patch_tokens
+from dietsense.vision.methods.states import with_state
 
 PROTOTYPES = 256
 
 
-@dataclass(frozen=True)
-class Reading:
-    """Per target, a probability and a (height, width) map from 0 to 1.
-
-    `food` is the map of any food at all. The paper's head has none.
-    """
-
-    probabilities: Tensor
-    maps: Tensor
-    food: Tensor | None = None
-
-
-def heat_maps(attention: Tensor) -> Tensor:
-    """From a full patch grid's (patches, classes) attention to (classes, 512, 512) heat maps.
-
-    A pixel gets the mean attention of the patches that cover it, scaled to 0..1. A flat map is all 0.
-    """
-    across = round(len(attention) ** 0.5)
-    offsets = torch.arange(PAPER_SIDE)[:, None] - torch.linspace(0, PAPER_SIDE - PATCH, across).round()
-    covers = normalize(((offsets >= 0) & (offsets < PATCH)).float(), p=1, dim=1)  # (pixels, patches), along one axis
-    heat = covers @ attention.T.reshape(-1, across, across) @ covers.T
-    low, high = heat.amin(dim=(1, 2), keepdim=True), heat.amax(dim=(1, 2), keepdim=True)
-    return torch.where(high - low > 1e-4 * high, (heat - low) / (high - low), 0)
-
-
-class PatchHead(nn.Module):
-    """The paper's head: the attention itself is the heat map."""
-
-    def __init__(self, classes: int) -> None:
-        super().__init__()
-        self.mil = AttentionMIL(DIMS["resnet34"], classes)
-
-    def read(self, bag: np.ndarray, members: Tensor) -> Reading:
-        """`members` is (classes, targets). A group takes the highest value of its classes."""
-        logits, attention, _ = self.mil(torch.from_numpy(bag).float()[None])
-        maps = heat_maps(attention[0])
-        return Reading(
-            (logits.sigmoid().T * members).amax(dim=0), torch.stack([maps[own].amax(dim=0) for own in members.T])
-        )
-
-
 def perceptron(hidden: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(DIMS["dinov2"], hidden), nn.GELU(), nn.Linear(hidden, outputs))
+    return nn.Sequential(nn.Linear(DINO_DIM, hidden), nn.GELU(), nn.Linear(hidden, outputs))
 
 
 class RegionHead(nn.Module):
@@ -75,7 +39,7 @@ class RegionHead(nn.Module):
 
     def __init__(self, classes: int) -> None:
         super().__init__()
-        dim = DIMS["dinov2"]
+        dim = DINO_DIM
         self.is_food = perceptron(64, 2)
         self.which_food = perceptron(1024, classes)
         self.register_buffer("mean", torch.zeros(dim))
@@ -109,17 +73,31 @@ class RegionHead(nn.Module):
         area = (chances * normalize(regions.areas, p=1, dim=-1)[..., None]).sum(dim=-2)
         return torch.stack([best.logit(1e-6), (area + 1e-8).log(), torch.ones_like(best)], dim=-1)
 
-    def read(self, bag: np.ndarray, members: Tensor) -> Reading:
-        """`members` is (classes, targets). A group takes the sum of its classes' probabilities."""
-        tokens = patch_tokens(bag)
-        regions = find_regions(tokens)
-        food = self.food(regions)
-        chances = food * self.foods(regions) @ members.float()  # (regions, targets)
-        probabilities = (self.evidence(regions, chances) @ self.calibration).sigmoid()
-        probabilities *= self.likeness(regions, food) >= self.min_likeness
+
+class DefaultMethod:
+    def __init__(self, settings: DefaultSettings, arrays: Arrays) -> None:
+        self.settings = settings
+        self.encoders = [Dinov2(settings.encoder)]
+        self.head = with_state(RegionHead(len(arrays[settings.OUTPUTS])), arrays, "head")
+
+    def read(self, encoded: Sequence[Arrays], members: np.ndarray) -> Reading:
+        """A group takes the sum of its classes' probabilities."""
+        head, tokens = self.head, patch_tokens(encoded[0])
+        regions = find_regions(tokens, self.settings)
+        food = head.food(regions)
+        chances = food * head.foods(regions) @ torch.from_numpy(members).float()  # (regions, targets)
+        probabilities = (head.evidence(regions, chances) @ head.calibration).sigmoid()
+        probabilities *= head.likeness(regions, food) >= head.min_likeness
         # A patch on a border lies between two regions, and takes a part of each.
         cosines = normalize(tokens, dim=1) @ normalize(regions.features, dim=1).T
-        maps = ((cosines / 0.05).softmax(dim=1) @ torch.cat([food, chances], dim=1)).T.reshape(
-            -1, TOKEN_GRID, TOKEN_GRID
-        )
+        maps = (cosines / self.settings.blend).softmax(dim=1) @ torch.cat([food, chances], dim=1)
+        maps = maps.T.reshape(-1, TOKEN_GRID, TOKEN_GRID)
         return Reading(probabilities, maps[1:], maps[0])
+
+    def outline(self, reading: Reading, present: list[int], photo: Image.Image) -> Tensor:
+        maps = reading.maps[present]
+        reported = maps.sum(dim=0)
+        rivals = reported + self.settings.unreported_weight * (reading.food - reported)
+        maps = maps * reading.food / rivals.clamp(min=1e-9)
+        maps = torch.cat([1 - maps.sum(dim=0, keepdim=True), maps])
+        return follow_edges(maps, photo) if present else maps

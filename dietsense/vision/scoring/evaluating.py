@@ -9,23 +9,24 @@ from PIL import Image
 
 from dietsense.errors import BadFileError, InputError
 from dietsense.evaluation.metrics import average_precision, intersection_over_union
+from dietsense.foods.keys import food_key
 from dietsense.reports.report import Section
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.files import PathLike, listing
 from dietsense.storage.intake import take_in
-from dietsense.tables.reading import Grid, column_key
+from dietsense.tables.writing import Grid
 from dietsense.vision.data.datasets import Dataset, open_dataset
 from dietsense.vision.data.foodseg import resized
-from dietsense.vision.encoders.encoding import PAPER_SIDE
-from dietsense.vision.masks.outlines import Outline
-from dietsense.vision.methods.default import Reading
+from dietsense.vision.data.truth import MIN_PIXELS, POSITIVE, Truth, read_truth
+from dietsense.vision.encoders.patches import PAPER_SIDE
+from dietsense.vision.masks.outlines import Outline, Reading
 from dietsense.vision.model import VisionModel, photo_id
 from dietsense.vision.photos import open_image
 from dietsense.vision.prediction import outline_photos
 from dietsense.vision.scoring.gallery import Case, Gallery
 from dietsense.vision.scoring.scoring import Tally, overall_scores, target_scores
-from dietsense.vision.targets import MIN_PIXELS, POSITIVE, Truth, check_disjoint, membership, parse_targets, read_truth
+from dietsense.vision.targets import check_disjoint, membership, parse_targets
 
 #: Table V of Vlachopoulou et al., on the official test split.
 PUBLISHED = {
@@ -98,9 +99,9 @@ def evaluate(
         _summary(scores, overall, has_masks),
         settings={
             "model": model.fingerprint(),
-            "encoding": asdict(model.encoding),
+            "encoding": asdict(model.settings.encoder),
             "seed": seed,
-            "training": model.training,
+            "training": asdict(model.training),
         },
         tables={"predictions.csv": Grid(["file", "target", "present", "probability", "reported", "iou", "ap"], rows)},
         sections=[*_sections(scores, has_masks), *gallery.sections()],
@@ -115,14 +116,14 @@ def _aimed_at(model: VisionModel, dataset: Dataset, specs: Sequence[str]) -> tup
         chosen = parse_targets(specs, dataset.classes, model.targets)
         check_disjoint(chosen)
         return model.reporting(chosen), []
-    names = set(map(column_key, dataset.classes.values()))
-    chosen = [target for target in model.targets if target.keys & names]
+    names = set(map(food_key, dataset.classes.values()))
+    chosen = [target for target in model.targets if target.member_keys & names]
     if not chosen:
         raise InputError(f"The model knows none of the data's classes ({listing(dataset.classes.values())}).")
-    known = {key for own in model.classes for key in own.keys}
-    unknown = [name for name in dataset.classes.values() if column_key(name) not in known]
+    known = {key for own in model.classes for key in own.member_keys}
+    unknown = [name for name in dataset.classes.values() if food_key(name) not in known]
     notes = [f"Classes that the model does not know are not scored: {listing(unknown)}."]
-    return model.reporting(chosen), notes if unknown and not model.encoding.is_paper else []
+    return model.reporting(chosen), notes if unknown and model.settings.LEARNS_EVERY_CLASS else []
 
 
 def _tally(

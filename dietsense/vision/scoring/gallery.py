@@ -3,7 +3,6 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-import matplotlib
 import numpy as np
 from PIL import Image
 
@@ -29,6 +28,8 @@ class Gallery:
 
     def offer(self, target: str, iou: float, case: Case, maps: tuple[np.ndarray, ...], judged_present: bool) -> None:
         """`maps` are the truth, the heat map and the mask."""
+        import matplotlib
+
         kept = self.kept[target if self.per_target else "all foods"]
         if len(kept) == 2 * _CASES and kept[_CASES][0] <= iou <= kept[_CASES - 1][0]:
             return

@@ -8,7 +8,7 @@ import numpy as np
 
 from dietsense.evaluation.intervals import bootstrap
 from dietsense.evaluation.metrics import average_precision, confusion_matrix, defined_mean, detection_scores, ratio
-from dietsense.vision.targets import EXCLUDED
+from dietsense.vision.data.truth import EXCLUDED
 
 
 @dataclass(frozen=True)

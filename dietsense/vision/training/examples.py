@@ -5,14 +5,14 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from dietsense.errors import BadFileError, InputError
 from dietsense.runtime import Runtime
 from dietsense.storage.intake import Intake, take_in
 from dietsense.vision.data.datasets import Dataset
+from dietsense.vision.data.truth import EXCLUDED, NEGATIVE, POSITIVE, read_truth
 from dietsense.vision.photos import open_image
-from dietsense.vision.targets import EXCLUDED, NEGATIVE, POSITIVE, Target, membership, read_truth
+from dietsense.vision.targets import Target, membership
 
 MAX_PHOTOS = 100_000
 
@@ -32,22 +32,14 @@ class Examples:
     def paths(self) -> list[Path]:
         return [self.photos.paths[name] for name in self.photos.keys]
 
+    def truth(self, members: np.ndarray) -> np.ndarray:
+        """(photos, targets) labels, from (classes, targets) `members`."""
+        found = [(self.labels == kind).astype(np.float32) @ members > 0 for kind in (POSITIVE, EXCLUDED)]
+        return np.select(found, [POSITIVE, EXCLUDED], NEGATIVE)
+
     def failing(self, causes: dict[str, str]) -> "Examples":
         """Without the photos that `causes` names."""
         return Examples(self.photos.failing(causes), self.labels[[name not in causes for name in self.photos.keys]])
-
-    def split(self, share: float, random: torch.Generator) -> tuple[torch.Tensor, torch.Tensor]:
-        """Training and validation photos. Training keeps a positive and a negative of each class that has one."""
-        kinds = np.hstack([self.labels == POSITIVE, self.labels == NEGATIVE])
-        left, held = kinds.sum(axis=0), np.zeros(len(kinds), bool)
-        wanted = max(1, round(share * len(kinds)))
-        for index in torch.randperm(len(kinds), generator=random).tolist():
-            if wanted and (left[kinds[index]] > 1).all():
-                held[index], wanted = True, wanted - 1
-                left -= kinds[index]
-        if not held.any():
-            raise InputError(f"{len(kinds)} photos are too few to keep some for validation. Give each class several.")
-        return torch.from_numpy(np.flatnonzero(~held)), torch.from_numpy(np.flatnonzero(held))
 
 
 def read_examples(

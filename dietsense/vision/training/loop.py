@@ -9,20 +9,18 @@ import math
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from dietsense.runtime import Runtime
-from dietsense.storage.store import read_arrays, write_arrays
+from dietsense.storage.store import Arrays, Store
+from dietsense.vision.methods.states import Module
 from dietsense.vision.training.team import Team
 
 log = logging.getLogger(__name__)
 
-Module = TypeVar("Module", bound=nn.Module)
 
 #: The mean loss of a module on a batch of photo numbers. It draws from the generator alone.
 Loss = Callable[[nn.Module, Tensor, torch.Generator], Tensor]
@@ -59,7 +57,7 @@ class Phase:
 class Trainer:
     """`history` gets (phase, epoch, training loss, validation loss) for each epoch."""
 
-    checkpoints: Path
+    checkpoints: Store
     seed: int
     team: Team
     runtime: Runtime
@@ -81,8 +79,7 @@ class Trainer:
             weights.values(), weight_decay=phase.weight_decay, fused=self.team.device.type != "mps"
         )
         state = _State(weights, optimiser)
-        path = self.checkpoints / f"{phase.name}.safetensors"
-        saved = read_arrays(path)
+        saved = self.checkpoints.find(phase.name)
         # Every process must go on from the same epoch, even if they do not share the cache.
         if len(set(self.team.gather(len(saved["losses"]) if saved else 0))) == 1 and saved:
             state.restore(saved)
@@ -94,7 +91,7 @@ class Trainer:
             with torch.no_grad():
                 state.record(training, validate() if validate else math.nan)
             if self.team.rank == 0:
-                write_arrays(path, state.arrays())
+                self.checkpoints.put(phase.name, state.arrays())
         state.take_best()
         self.history += [(phase.name, epoch, *losses) for epoch, losses in enumerate(state.losses, start=1)]
 
@@ -138,7 +135,7 @@ class _State:
             }
         return {"losses": np.array(self.losses), **{name: t.detach().cpu().numpy() for name, t in tensors.items()}}
 
-    def restore(self, arrays: dict[str, np.ndarray]) -> None:
+    def restore(self, arrays: Arrays) -> None:
         self.losses = [(training, validation) for training, validation in arrays["losses"].tolist()]
         for name, weight in self.weights.items():
             weight.data.copy_(torch.from_numpy(arrays[f"now/{name}"]))

@@ -1,24 +1,42 @@
 """The settings of training."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from dietsense.errors import UsageError
-from dietsense.vision.encoders.encoding import patch_grid
+from dietsense.vision.encoders.patches import patch_grid
+from dietsense.vision.methods.method import DefaultSettings, MethodSettings, PaperSettings
 
 BAG = 50
 TRAINING_OVERLAP = 0.75
 
-_DEFAULTS: dict[str, dict[str, Any]] = {
-    "dinov2": {"epochs": 30, "validation": 0.2},
-    "paper": {
-        "epochs": 50,
-        "finetune_epochs": 80,
-        "finetune_photos": None,
-        "pool": 841,
-        "overlap": 0.875,
-        "validation": 0.1,
-    },
+
+@dataclass(frozen=True)
+class Preset:
+    """A method, and the options that apply to it with their defaults.
+
+    With `labels_by_area`, a mask gives labels by the paper's 20,000-pixel rule. Otherwise any amount is positive.
+    """
+
+    method: type[MethodSettings]
+    labels_by_area: bool
+    defaults: Mapping[str, float | None]
+
+
+PRESETS = {
+    "dinov2": Preset(DefaultSettings, False, {"epochs": 30, "validation": 0.2}),
+    "paper": Preset(
+        PaperSettings,
+        True,
+        {
+            "epochs": 50,
+            "finetune_epochs": 80,
+            "finetune_photos": None,
+            "pool": 841,
+            "overlap": 0.875,
+            "validation": 0.1,
+        },
+    ),
 }
 _RANGES = {
     "epochs": (1, 10_000),
@@ -47,19 +65,15 @@ class Recipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.preset not in _DEFAULTS:
-            raise UsageError(f"--preset must be {' or '.join(_DEFAULTS)}, not '{self.preset}'.")
-        for name in _DEFAULTS["paper"]:
+        if self.preset not in PRESETS:
+            raise UsageError(f"--preset must be {' or '.join(PRESETS)}, not '{self.preset}'.")
+        for name in PRESETS["paper"].defaults:
             value, option = getattr(self, name), f"--{name.replace('_', '-')}"
             if value is None:
-                object.__setattr__(self, name, _DEFAULTS[self.preset].get(name))
-            elif name not in _DEFAULTS[self.preset]:
+                object.__setattr__(self, name, PRESETS[self.preset].defaults.get(name))
+            elif name not in PRESETS[self.preset].defaults:
                 raise UsageError(f"{option} applies only to --preset paper.")
             elif name == "overlap":
                 patch_grid(value)
             elif not _RANGES[name][0] <= value <= _RANGES[name][1]:
                 raise UsageError(f"{option} must lie between {_RANGES[name][0]} and {_RANGES[name][1]}.")
-
-    @property
-    def is_paper(self) -> bool:
-        return self.preset == "paper"

@@ -2,13 +2,17 @@
 
 import tempfile
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from dietsense.runtime import Runtime
+from dietsense.storage.files import writing_in
 from dietsense.storage.store import cache_folder
+from dietsense.vision.methods.method import DefaultSettings
+from dietsense.vision.methods.regions import Regions, find_regions, patch_tokens
 
 
 class Rows:
@@ -18,12 +22,14 @@ class Rows:
     """
 
     def __init__(self, parts: Iterable[Tensor]) -> None:
-        cache_folder().mkdir(parents=True, exist_ok=True)  # the system's temporary folder may be in memory
-        self._file = tempfile.TemporaryFile(dir=cache_folder())  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        for part in parts:
-            self._shape = part.shape[1:]
-            self._file.write(part.half().contiguous().numpy().data)
+        folder = cache_folder()  # the system's temporary folder may be in memory
+        with writing_in(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
+            for part in parts:
+                self._shape = part.shape[1:]
+                self._file.write(part.half().contiguous().numpy().data)
 
     def __getitem__(self, photos: Tensor) -> Tensor:
         """The rows of some photos, in single precision."""
@@ -32,3 +38,22 @@ class Rows:
             self._file.seek(photo * row.nbytes)
             self._file.readinto(row.data)
         return torch.from_numpy(rows).float()
+
+
+class StoredRegions:
+    """The regions of many photos, from their stored bags. Their features stay on disk."""
+
+    def __init__(self, keys: Sequence[str], settings: DefaultSettings, runtime: Runtime) -> None:
+        self.settings, store = settings, settings.encoder.store
+        self.areas, self._borders = torch.empty(2, len(keys), settings.regions)
+
+        def features() -> Iterator[Tensor]:
+            for index, key in enumerate(runtime.track("Finding regions", keys, len(keys))):
+                own = find_regions(patch_tokens(store.get(key)), settings)
+                self.areas[index], self._borders[index] = own.areas, own.borders
+                yield own.features[None]
+
+        self._features = Rows(features())
+
+    def __getitem__(self, photos: Tensor) -> Regions:
+        return Regions(self._features[photos], self.areas[photos], self._borders[photos], self.settings.spread)

@@ -10,12 +10,9 @@ from typing import TypeVar
 import torch
 from torch import distributed, nn
 
+from dietsense.cluster import under_torchrun
+
 Value = TypeVar("Value")
-
-
-def is_leader() -> bool:
-    """Whether this process is the one that saves and prints."""
-    return not distributed.is_torchelastic_launched() or os.environ["RANK"] == "0"
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,7 @@ class Team:
 @contextmanager
 def joined(device: torch.device) -> Iterator[Team]:
     """Join the team. On CUDA, each process takes the GPU of its local rank."""
-    if not distributed.is_torchelastic_launched():
+    if not under_torchrun():
         yield Team(device)
         return
     if device.type == "cuda":

@@ -1,23 +1,30 @@
-"""Train the paper's model: first the head on frozen patches, then everything end to end."""
+"""How the paper's method learns: first the head on frozen patches, then everything end to end."""
 
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
+from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from dietsense.networks.weights import Weights
-from dietsense.storage.store import Store
-from dietsense.vision.encoders.encoding import PAPER_SIDE, PATCH, build_backbone, cut_patches, patch_grid
-from dietsense.vision.methods.default import PatchHead
+from dietsense.networks.weights import Weights, fetch
+from dietsense.runtime import Runtime
+from dietsense.storage.store import Arrays, Store
+from dietsense.vision.data.truth import EXCLUDED, NEGATIVE, POSITIVE
+from dietsense.vision.encoders.encoding import EncoderId
+from dietsense.vision.encoders.patches import PAPER_SIDE, PATCH, patch_grid
+from dietsense.vision.encoders.resnet import ResNet, build_resnet, cut_patches
+from dietsense.vision.methods.method import PaperSettings
+from dietsense.vision.methods.paper import PatchHead
+from dietsense.vision.methods.states import state_arrays
 from dietsense.vision.photos import load_photo, square
-from dietsense.vision.targets import EXCLUDED, NEGATIVE, POSITIVE
 from dietsense.vision.training.examples import Examples
+from dietsense.vision.training.learner import Learnt, Lesson
 from dietsense.vision.training.loop import Phase, Trainer
 from dietsense.vision.training.recipes import BAG, TRAINING_OVERLAP, Recipe
 from dietsense.vision.training.team import Team
@@ -31,26 +38,6 @@ _FINETUNE_RATE = 1e-5
 _Bags = Callable[[Tensor, int], Tensor]
 
 
-def announce_time(recipe: Recipe, photos: int, to_encode: int, team: Team) -> None:
-    """Time a few patches, and say what the schedule will take."""
-    backbone, patches = build_backbone("resnet34").to(team.device), torch.zeros(BAG, 3, PATCH, PATCH)
-    timings = []
-    with torch.no_grad():
-        for _ in range(3):
-            start = time.perf_counter()
-            backbone(patches.to(team.device).contiguous(memory_format=torch.channels_last)).sum().item()
-            timings.append((time.perf_counter() - start) / BAG)
-    # A backward pass costs 2.5 forward ones.
-    per_epoch = 3.5 * (recipe.finetune_photos or photos) + photos * (recipe.validation or 0)
-    patches_to_run = (to_encode * (recipe.pool or 0), (recipe.finetune_epochs or 0) * per_epoch * BAG)
-    encoding, tuning = (timedelta(seconds=round(count * min(timings) / team.size)) for count in patches_to_run)
-    log.info(
-        "Expected time: %s to encode patches and %s to fine-tune. "
-        "--pool, --finetune-epochs and --finetune-photos shorten it.",
-        *(encoding, tuning),
-    )
-
-
 class _EndToEnd(nn.Module):
     """Batch-norm statistics stay frozen: a batch of four photos' patches would give poor ones."""
 
@@ -62,8 +49,45 @@ class _EndToEnd(nn.Module):
         return self.mil(self.backbone(patches.flatten(0, 1)).unflatten(0, patches.shape[:2]))
 
 
+class PaperLearner:
+    VALIDATION_USE: ClassVar = "chose the epoch"
+
+    def __init__(self, recipe: Recipe, runtime: Runtime) -> None:
+        self.recipe, self.weights = recipe, fetch("resnet34", runtime.weights)
+        self.identity = EncoderId("resnet34", self.weights.sha256, TRAINING_OVERLAP, recipe.pool)
+        self.encoders = [ResNet(self.identity)]
+
+    def start(self, examples: Examples, team: Team) -> Team:
+        """Time a few patches, and say what the schedule will take."""
+        recipe, photos, store = self.recipe, len(examples.keys), self.identity.store
+        backbone, patches = build_resnet().to(team.device), torch.zeros(BAG, 3, PATCH, PATCH)
+        timings = []
+        with torch.no_grad():
+            for _ in range(3):
+                start = time.perf_counter()
+                backbone(patches.to(team.device).contiguous(memory_format=torch.channels_last)).sum().item()
+                timings.append((time.perf_counter() - start) / BAG)
+        to_encode = sum(not store.path(key).exists() for key in examples.keys)
+        # A backward pass costs 2.5 forward ones.
+        per_epoch = 3.5 * (recipe.finetune_photos or photos) + photos * (recipe.validation or 0)
+        patches_to_run = (to_encode * (recipe.pool or 0), (recipe.finetune_epochs or 0) * per_epoch * BAG)
+        encoding, tuning = (timedelta(seconds=round(count * min(timings) / team.size)) for count in patches_to_run)
+        log.info(
+            "Expected time: %s to encode patches and %s to fine-tune. "
+            "--pool, --finetune-epochs and --finetune-photos shorten it.",
+            *(encoding, tuning),
+        )
+        return team
+
+    def learn(self, lesson: Lesson, trainer: Trainer) -> Learnt:
+        phases = _Phases(lesson.examples, (lesson.train, lesson.validation), self.recipe, trainer)
+        arrays, probabilities = phases.run(self.identity.store, self.weights)
+        settings = PaperSettings(replace(self.identity, overlap=self.recipe.overlap, pool=None))
+        return Learnt(settings, arrays, 0.5, probabilities.numpy())
+
+
 @dataclass
-class PatchLearner:
+class _Phases:
     examples: Examples
     split: tuple[Tensor, Tensor]
     recipe: Recipe
@@ -72,13 +96,13 @@ class PatchLearner:
     def __post_init__(self) -> None:
         self.labels = torch.from_numpy(self.examples.labels).float()
 
-    def learn(self, store: Store, weights: Weights) -> tuple[PatchHead, dict[str, np.ndarray], Tensor]:
-        """The head, the backbone if it was fine-tuned, and the validation photos' probabilities."""
+    def run(self, store: Store, weights: Weights) -> tuple[Arrays, Tensor]:
+        """The head's arrays with the backbone's if it was fine-tuned, and the validation photos' probabilities."""
         head = self.trainer.create(lambda: PatchHead(self.labels.shape[1]))
         train, recipe = self.split[0], self.recipe
 
         def stored(photos: Tensor, seed: int) -> Tensor:
-            pools = (store.get(self.examples.keys[photo]) for photo in photos)
+            pools = (store.get(self.examples.keys[photo])["bag"] for photo in photos)
             return torch.from_numpy(
                 np.stack([_draw(pool, seed, photo) for pool, photo in zip(pools, photos, strict=True)])
             ).float()
@@ -88,15 +112,14 @@ class PatchLearner:
         )
         probabilities = self._run(frozen, head.mil, stored)
         if not recipe.finetune_epochs:
-            return head.cpu().requires_grad_(False), {}, probabilities
-        network = _EndToEnd(build_backbone("resnet34", weights), head).to(self.trainer.team.device)
+            return state_arrays(head, "head"), probabilities
+        network = _EndToEnd(build_resnet(weights), head).to(self.trainer.team.device)
         draws = recipe.finetune_photos or len(train)
         tuning = Phase(
             "Fine-tuning", recipe.finetune_epochs, train, draws, _FINETUNE_RATE, 0.05, _FINETUNE_BATCH, frozen.chances
         )
         probabilities = self._run(tuning, network, self._patches)
-        backbone = {name: tensor.cpu().contiguous().numpy() for name, tensor in network.backbone.state_dict().items()}
-        return head.cpu().requires_grad_(False), backbone, probabilities
+        return state_arrays(head, "head") | state_arrays(network.backbone, "backbone"), probabilities
 
     def _run(self, phase: Phase, network: nn.Module, bags: _Bags) -> Tensor:
         team, validation = self.trainer.team, self.split[1]

@@ -9,64 +9,23 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
 import torch
-from scipy.optimize import minimize
 from sklearn.cluster import KMeans
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
-from dietsense.vision.encoders.encoding import DIMS
+from dietsense.vision.encoders.dinov2 import DINO_DIM
 from dietsense.vision.methods.attention import AttentionMIL
 from dietsense.vision.methods.default import PROTOTYPES, RegionHead, perceptron
-from dietsense.vision.methods.regions import REGIONS, Regions, StoredRegions
-from dietsense.vision.training.examples import Examples
+from dietsense.vision.methods.regions import Regions
 from dietsense.vision.training.loop import Phase, Trainer
-from dietsense.vision.training.rows import Rows
+from dietsense.vision.training.rows import Rows, StoredRegions
 
 _MIN_DRAWS = 640  # a small data set repeats within an epoch, so that it still gets enough steps
-_CHUNK = 128
+CHUNK = 128
 _OTHER_PHOTOS = 64
-_REGIONS_DRAWN = 12
+_DRAWN_PER_PHOTO = 12
 _DROPOUT = 0.2
-
-
-def train_region_head(
-    regions: StoredRegions,
-    examples: Examples,
-    members: Tensor,
-    split: tuple[Tensor, Tensor],
-    epochs: int,
-    trainer: Trainer,
-) -> tuple[RegionHead, Tensor]:
-    """The head, and the validation photos' probabilities.
-
-    A first head, trained without the validation photos, gives the calibration and the guard against
-    photos without food. The final head learns from all photos and takes those over.
-    """
-    (train, validation), labels = split, torch.from_numpy(examples.labels).float()
-    trial = RegionLearner(regions, labels, train, trainer, "Trial").learn(epochs)
-    evidence, likeness = [], []
-    for chunk in validation.split(_CHUNK):
-        food = trial.food(own := regions[chunk])
-        evidence.append(trial.evidence(own, food * trial.foods(own) @ members.float()))
-        likeness.append(trial.likeness(own, food)[labels[chunk].any(dim=1)])
-    head = RegionLearner(regions, labels, torch.arange(len(labels)), trainer, "Final").learn(epochs)
-    head.calibration = _calibrate(torch.cat(evidence), (labels[validation] @ members.float()).clamp(max=1))
-    if len(with_food := (found := torch.cat(likeness))[found > 0]):
-        head.min_likeness = 0.85 * with_food.quantile(0.01)
-    return head, (torch.cat(evidence) @ head.calibration).sigmoid()
-
-
-def _calibrate(evidence: Tensor, truth: Tensor) -> Tensor:
-    """Logistic regression for all targets together, drawn toward the raw score when labels are few."""
-    inputs, labels, raw = (evidence.reshape(-1, 3).double().numpy(), truth.flatten().numpy(), np.array([1.0, 0, 0]))
-
-    def cost(weights: np.ndarray) -> float:
-        logits = (inputs * weights).sum(axis=1)
-        return float((np.logaddexp(0, logits) - labels * logits).sum() + ((weights - raw) ** 2).sum() / 2)
-
-    return torch.tensor(minimize(cost, raw, bounds=[(0.1, None), (0, None), (None, None)]).x).float()
 
 
 def _dropout(values: Tensor, random: torch.Generator, shape: tuple[int, ...]) -> Tensor:
@@ -74,7 +33,7 @@ def _dropout(values: Tensor, random: torch.Generator, shape: tuple[int, ...]) ->
 
 
 @dataclass
-class RegionLearner:
+class HeadTraining:
     """Trains a head on `photos`. Large tensors over photos are computed in chunks, and kept on disk."""
 
     regions: StoredRegions
@@ -84,6 +43,7 @@ class RegionLearner:
     name: str
 
     def __post_init__(self) -> None:
+        self.count = self.regions.settings.regions
         self.head = self.trainer.create(lambda: RegionHead(self.labels.shape[1]), "head")
         self.head.learnt = self.labels[self.photos].any(dim=0)
         self._fit_whitening()
@@ -102,13 +62,13 @@ class RegionLearner:
         return self.head.requires_grad_(False)
 
     def fit_mil(self, epochs: int) -> AttentionMIL:
-        mil = self.trainer.create(lambda: AttentionMIL(DIMS["dinov2"], self.labels.shape[1], hidden=None))
+        mil = self.trainer.create(lambda: AttentionMIL(DINO_DIM, self.labels.shape[1], hidden=None))
         positives = self.labels[self.photos].sum(dim=0)
         emphasis = ((len(self.photos) - positives + 1) / (positives + 1)).sqrt()
         mil.classify.bias.data = -1 - emphasis.log()
 
         def loss(module: nn.Module, batch: Tensor, random: torch.Generator) -> Tensor:
-            bags = _dropout(self.inputs[batch], random, (len(batch), 1, DIMS["dinov2"]))
+            bags = _dropout(self.inputs[batch], random, (len(batch), 1, DINO_DIM))
             logits = module(bags, self.prior[batch])[0]
             return binary_cross_entropy_with_logits(logits, self.labels[batch], pos_weight=emphasis)
 
@@ -134,7 +94,7 @@ class RegionLearner:
             goals *= len(self.photos) / 2 / goals[self.photos].sum(dim=(0, 1)).clamp(min=1)
 
             def loss(module: nn.Module, batch: Tensor, random: torch.Generator, goals: Tensor = goals) -> Tensor:
-                inputs = _dropout(self.inputs[batch], random, (len(batch), 1, DIMS["dinov2"]))
+                inputs = _dropout(self.inputs[batch], random, (len(batch), 1, DINO_DIM))
                 return -(goals[batch] * module(inputs).log_softmax(dim=2)).sum() / len(batch)
 
             self.head.is_food = self.trainer.create(lambda: perceptron(64, 2), "food", lesson)
@@ -147,7 +107,7 @@ class RegionLearner:
 
     def fit_which_food(self, guesses: Rows, food: Tensor, epochs: int, name: str) -> None:
         """Learn (photos, regions, classes) guesses, by area, with rare foods weighted up."""
-        mass, chunks = self.regions.areas * food, self.photos.split(_CHUNK)
+        mass, chunks = self.regions.areas * food, self.photos.split(CHUNK)
         totals = sum((torch.einsum("pr,prc->c", mass[at], guesses[at]) for at in chunks), torch.tensor(1.0))
         sums = (torch.einsum("prc,prd->cd", guesses[at] * mass[at, :, None], self.inputs[at]) for at in chunks)
         centres, emphasis = sum(sums, torch.tensor(0.0)) / totals[:, None], totals**-0.7
@@ -155,12 +115,12 @@ class RegionLearner:
         importance = chances.sum(dim=1) / chances[self.photos].sum(dim=1).mean()
 
         def loss(module: nn.Module, batch: Tensor, random: torch.Generator) -> Tensor:
-            drawn = torch.multinomial(chances[batch], _REGIONS_DRAWN, True, generator=random)[..., None]
+            drawn = torch.multinomial(chances[batch], _DRAWN_PER_PHOTO, True, generator=random)[..., None]
             inputs, goals = (rows[batch].take_along_dim(drawn, dim=1) for rows in (self.inputs, guesses))
             # A rare food has few looks. It borrows another region's difference from that region's own class.
             inputs = inputs + 0.5 * (inputs - goals @ centres).roll(2, dims=0)
             goals = normalize(goals * emphasis, p=1, dim=2) * importance[batch, None, None]
-            blend = 0.4 * torch.rand(len(batch), _REGIONS_DRAWN, 1, generator=random)  # mixup
+            blend = 0.4 * torch.rand(len(batch), _DRAWN_PER_PHOTO, 1, generator=random)  # mixup
             inputs, goals = (inputs.lerp(inputs.roll(1, dims=0), blend), goals.lerp(goals.roll(1, dims=0), blend))
             return -(goals * module(_dropout(inputs, random, inputs.shape)).log_softmax(dim=2)).sum(dim=2).mean()
 
@@ -179,7 +139,7 @@ class RegionLearner:
 
         def compute(own: Regions, at: Tensor) -> Tensor:
             cosines = torch.einsum("prd,osd->opsr", normalize(own.features, dim=2), directions).amax(dim=2)
-            familiar = torch.zeros(len(at), REGIONS, self.labels.shape[1])
+            familiar = torch.zeros(len(at), self.count, self.labels.shape[1])
             for other, nearest in zip(others, cosines, strict=True):
                 familiar = familiar.maximum((nearest * (at != other)[:, None])[..., None] * (1 - self.labels[other]))
             return -8 * familiar - 10 * own.spread((own.borders / own.areas.clamp(min=1))[..., None])
@@ -189,11 +149,11 @@ class RegionLearner:
     def _fit_whitening(self) -> None:
         """Half-way to white: full whitening would amplify noise."""
         total, products = torch.zeros_like(self.head.mean), torch.zeros_like(self.head.whitening)
-        for chunk in self.photos.split(_CHUNK):
+        for chunk in self.photos.split(CHUNK):
             rows = self.regions[chunk].features.flatten(0, 1)
             total, products = total + rows.sum(dim=0), products + rows.T @ rows
-        mean = self.head.mean = total / (REGIONS * len(self.photos))
-        variances, axes = torch.linalg.eigh(products / (REGIONS * len(self.photos)) - mean.outer(mean))
+        mean = self.head.mean = total / (self.count * len(self.photos))
+        variances, axes = torch.linalg.eigh(products / (self.count * len(self.photos)) - mean.outer(mean))
         self.head.whitening = axes * (variances + 0.05 * variances.mean()) ** -0.25
 
     def _fit_prototypes(self, food: Tensor) -> None:
@@ -201,10 +161,10 @@ class RegionLearner:
         places = torch.multinomial(
             food[self.photos].flatten() ** 4 + 1e-9, count, generator=self.trainer.generator("prototypes")
         )
-        sample = torch.empty(count, DIMS["dinov2"])
-        for rows, own in zip(sample.split(_CHUNK), places.split(_CHUNK), strict=True):
-            features = self.regions[self.photos[own // REGIONS]].features
-            rows[:] = normalize(features[torch.arange(len(own)), own % REGIONS], dim=1)
+        sample = torch.empty(count, DINO_DIM)
+        for rows, own in zip(sample.split(CHUNK), places.split(CHUNK), strict=True):
+            features = self.regions[self.photos[own // self.count]].features
+            rows[:] = normalize(features[torch.arange(len(own)), own % self.count], dim=1)
         search = KMeans(min(PROTOTYPES, count), init="random", n_init=1, max_iter=10, random_state=self.trainer.seed)
         with warnings.catch_warnings(action="ignore"):  # flat pictures have fewer distinct regions than that
             centres = torch.from_numpy(search.fit(sample.numpy()).cluster_centers_)
@@ -216,7 +176,7 @@ class RegionLearner:
 
     @torch.no_grad()
     def _each(self, compute: Callable[[Regions, Tensor], Tensor]) -> Rows:
-        return Rows(compute(self.regions[at], at) for at in torch.arange(len(self.labels)).split(_CHUNK))
+        return Rows(compute(self.regions[at], at) for at in torch.arange(len(self.labels)).split(CHUNK))
 
     def _per_region(self, compute: Callable[[Regions, Tensor], Tensor]) -> Tensor:
         """A (photos, regions) result is small enough for memory."""

@@ -1,0 +1,17 @@
+from .bags import BagOfFeatures as BagOfFeatures
+from .bags import MeanAndDeviation as MeanAndDeviation
+from .design import Design as Design
+from .encoders.encoders import encode as encode
+from .encoders.settings import FeatureSettings as FeatureSettings
+from .features.exporting import export as export
+from .features.extraction import extract as extract
+from .features.features import FeatureSet as FeatureSet
+from .features.plotting import plot as plot
+from .model import AudioModel as AudioModel
+from .pooling import Pooling as Pooling
+from .prediction import predict as predict
+from .recordings.timelines import timeline as timeline
+from .training.sweeping import Sweep as Sweep
+from .training.sweeping import sweep as sweep
+from .training.training import train as train
+from .training.validation import loso as loso

@@ -1,0 +1,32 @@
+"""One door to feature sets and to other tools' feature tables."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from dietsense.audio.design import Design
+from dietsense.audio.features.features import Features, FeatureSet
+from dietsense.audio.features.peers import read_features
+from dietsense.errors import InputError
+from dietsense.storage.files import PathLike
+from dietsense.tables.reading import read_table
+
+FeatureSources = PathLike | Features | Iterable[PathLike | Features]
+
+
+def open_features(sources: FeatureSources, design: Design) -> list[Features]:
+    opened: list[Features] = []
+    for source in [sources] if isinstance(sources, Features | str | os.PathLike) else sources:
+        if isinstance(source, Features):
+            opened.append(source)
+        elif Path(source).is_file():
+            label_columns = read_table(design.labels).columns if design.labels else []
+            opened.append(read_features(Path(source), [*design.targets, design.group or "", *label_columns]))
+        else:
+            opened.append(FeatureSet.load(source))
+    for features in opened:
+        if isinstance(features, FeatureSet) and not features.complete:
+            raise InputError(f"The extraction into {features.folder} did not finish. Run it again: it goes on.")
+        if not features.clips:
+            raise InputError(f"{features.name} holds no clips.")
+    return opened

@@ -1,0 +1,41 @@
+"""An instant, and the clock on which a participant saw it."""
+
+import zoneinfo
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+
+
+@dataclass(frozen=True)
+class Moment:
+    """An instant in UTC, and the zone whose clocks show it: a name such as `Europe/Berlin`, or seconds east of UTC.
+
+    Without a zone, `instant` is the local clock.
+    """
+
+    instant: datetime
+    zone: str | int | None = None
+
+    @classmethod
+    def at(cls, time: datetime, zone: tzinfo | None) -> "Moment":
+        """`time` has an offset. `zone` is one of `zoneinfo`, or a fixed offset."""
+        if isinstance(zone, zoneinfo.ZoneInfo):
+            return cls(time.astimezone(UTC), zone.key)
+        offset = zone.utcoffset(None) if zone else None
+        return cls(time.astimezone(UTC), None if offset is None else round(offset.total_seconds()))
+
+    @property
+    def local(self) -> datetime:
+        if self.zone is None:
+            return self.instant.replace(tzinfo=None)
+        return self.instant.astimezone(
+            zoneinfo.ZoneInfo(self.zone) if isinstance(self.zone, str) else timezone(timedelta(seconds=self.zone))
+        )
+
+    def after(self, seconds: float) -> "Moment":
+        return replace(self, instant=self.instant + timedelta(seconds=seconds))
+
+    def __lt__(self, other: "Moment") -> bool:
+        return self.instant < other.instant
+
+    def __sub__(self, other: "Moment") -> float:
+        return (self.instant - other.instant).total_seconds()

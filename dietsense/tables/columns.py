@@ -1,0 +1,29 @@
+"""Columns by name, however a table spells them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from dietsense.errors import InputError
+from dietsense.storage.files import listing
+
+FILE_COLUMNS = (
+    *("file_name", "file", "file_path", "path", "photo", "image", "clip", "recording", "audio", "wav"),
+    *("photo_name", "image_name", "audio_file", "name", "id"),
+)
+
+
+def column_key(name: str) -> str:
+    """A column's name without case, spaces or punctuation: `Subject ID` is `subject_id`."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
+
+
+def find_column(columns: Iterable[str], *names: str) -> str | None:
+    """The first of `names` that is among `columns`, as the table spells it."""
+    spelled = {column_key(column): column for column in columns}
+    return next((spelled[key] for key in map(column_key, names) if key in spelled), None)
+
+
+def no_column(source: str, wanted: str, columns: Iterable[str], fix: str) -> InputError:
+    """The error for a column that a table lacks."""
+    return InputError(f"{source} has no column '{wanted}'. Its columns: {listing(columns, 20) or 'none'}. {fix}")

@@ -1,0 +1,73 @@
+"""Find the label tables of some clips or photos."""
+
+import logging
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dietsense.errors import InputError
+from dietsense.storage.files import walk
+from dietsense.tables.layouts import PARTITION_WORDS
+from dietsense.tables.matching import names_files
+from dietsense.tables.reading import MAX_TABLE_BYTES, TABLE_SUFFIXES, read_table
+
+log = logging.getLogger(__name__)
+
+_MEDIA_FOLDERS = frozenset({"audio", "wav", *PARTITION_WORDS})
+
+
+@dataclass(frozen=True)
+class Search:
+    """What the tables of one kind of data set look like.
+
+    They name files with one of `suffixes`. With `anywhere`, they may lie at any depth, or beside an `audio`
+    or partition folder. Otherwise they lie at the top or in `labels`, and are no `.txt` files.
+    """
+
+    suffixes: Collection[str]
+    anywhere: bool
+    most_columns: float = math.inf
+    list_columns: Sequence[str] = ()
+
+
+def find_tables(sources: Sequence[Path], files: Collection[str], search: Search) -> list[Path]:
+    """The label tables of the `files` at `sources`.
+
+    A table among the sources wins, then those with `label` in their path.
+    Otherwise, any table counts that names some of the files.
+    """
+    if given := [path for path in sources if path.suffix.lower() in TABLE_SUFFIXES and not path.is_dir()]:
+        return [path for path in given if path.is_file()]
+    places = dict(pair for source in sources if source.exists() for pair in _candidates(source, search))
+    named = [path for path, place in places.items() if "label" in place.casefold() and not _is_note(path)]
+    return named or [path for path in places if _is_about(path, files, search)]
+
+
+def _candidates(source: Path, search: Search) -> Iterator[tuple[Path, str]]:
+    """Each table that may belong to the source, with its path below the folder that was searched."""
+    folder = source.parent if source.is_file() else source
+    above = [folder.parent] if search.anywhere and folder.name.casefold() in _MEDIA_FOLDERS else []
+    for root in (folder, *above):
+        beside = (*root.glob("[Ll]abel*"), *root.glob("[Ll]abels/[!.~]*"))
+        for path in walk(root, TABLE_SUFFIXES) if root == source else sorted(beside):
+            at_hand = path.parent in (root, root / "labels") and not _is_note(path)
+            if path.suffix.lower() in TABLE_SUFFIXES and (search.anywhere or at_hand):
+                yield path, str(path.relative_to(root))
+
+
+def _is_note(path: Path) -> bool:
+    """A text file is seldom a table, so it counts only if it proves to be one."""
+    return path.suffix.lower() == ".txt"
+
+
+def _is_about(path: Path, files: Collection[str], search: Search) -> bool:
+    if not path.is_file() or path.stat().st_size > MAX_TABLE_BYTES:
+        return False
+    try:
+        table = read_table(path, list_columns=search.list_columns)
+        return 1 < len(table.columns) <= search.most_columns and names_files(table, files, search.suffixes)
+    except InputError as error:
+        if not _is_note(path):
+            log.warning("Not taken for labels: %s", error)
+        return False

@@ -1,0 +1,42 @@
+"""Tables that dietsense prints and writes. Text stays text in a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dietsense.storage.files import atomic
+from dietsense.tables.cells import FORMULA
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table to print, write or put in a report."""
+
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+    def records(self) -> list[dict[str, Any]]:
+        """One dict per row, as `pandas.DataFrame` takes them."""
+        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+
+
+def spreadsheet_text(value: Any) -> Any:
+    """Guard text that a spreadsheet would run as a formula with an apostrophe; spell other values plainly."""
+    if isinstance(value, str):
+        is_number = re.fullmatch(r"-\d+([.,]\d+)?", value)
+        return f"'{value}" if FORMULA.match(value) and not is_number else value
+    if isinstance(value, bool):
+        return str(value).upper()
+    return f"{value:.10g}" if isinstance(value, float) else value
+
+
+def write_csv(path: Path, grid: Grid) -> None:
+    """Write UTF-8 CSV. Only a file that needs it gets the byte-order mark by which Excel knows UTF-8."""
+    text = io.StringIO()
+    csv.writer(text).writerows(map(spreadsheet_text, row) for row in (grid.columns, *grid.rows))
+    with atomic(path) as scratch:
+        scratch.write_bytes(text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig"))

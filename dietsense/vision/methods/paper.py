@@ -1,0 +1,70 @@
+"""The method of Vlachopoulou et al.: attention over ResNet-34's patches is itself the heat map."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from dietsense.storage.files import content_hash
+from dietsense.storage.models import arrays_hash
+from dietsense.storage.store import Arrays, Store
+from dietsense.vision.encoders.patches import PAPER_SIDE, PATCH
+from dietsense.vision.encoders.resnet import RESNET_DIM, ResNet
+from dietsense.vision.masks.outlines import Reading
+from dietsense.vision.methods.attention import AttentionMIL
+from dietsense.vision.methods.method import PaperSettings
+from dietsense.vision.methods.states import with_state
+
+
+def heat_maps(attention: Tensor) -> Tensor:
+    """From a full patch grid's (patches, classes) attention to (classes, 512, 512) heat maps.
+
+    A pixel gets the mean attention of the patches that cover it, scaled to 0..1. A flat map is all 0.
+    """
+    across = round(len(attention) ** 0.5)
+    offsets = torch.arange(PAPER_SIDE)[:, None] - torch.linspace(0, PAPER_SIDE - PATCH, across).round()
+    covers = normalize(((offsets >= 0) & (offsets < PATCH)).float(), p=1, dim=1)  # (pixels, patches), along one axis
+    heat = covers @ attention.T.reshape(-1, across, across) @ covers.T
+    low, high = heat.amin(dim=(1, 2), keepdim=True), heat.amax(dim=(1, 2), keepdim=True)
+    return torch.where(high - low > 1e-4 * high, (heat - low) / (high - low), 0)
+
+
+class PatchHead(nn.Module):
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        self.mil = AttentionMIL(RESNET_DIM, classes)
+
+
+class PaperMethod:
+    def __init__(self, settings: PaperSettings, arrays: Arrays) -> None:
+        self.settings = settings
+        self.head = with_state(PatchHead(len(arrays[settings.OUTPUTS])), arrays, "head")
+        self.backbone = {
+            name.removeprefix("backbone."): a for name, a in arrays.items() if name.startswith("backbone.")
+        }
+
+    @cached_property
+    def encoders(self) -> list[ResNet]:
+        """A fine-tuned backbone becomes a weights file in the cache, where workers can read it."""
+        if not self.backbone:
+            return [ResNet(self.settings.encoder)]
+        store = Store.cached("checkpoints", {"backbone": arrays_hash(self.backbone)})
+        if not store.has("backbone"):
+            store.put("backbone", self.backbone)
+        path = store.path("backbone")
+        return [ResNet(replace(self.settings.encoder, weights=content_hash(path)), path)]
+
+    def read(self, encoded: Sequence[Arrays], members: np.ndarray) -> Reading:
+        """A group takes the highest value of its classes."""
+        logits, attention, _ = self.head.mil(torch.from_numpy(encoded[0]["bag"]).float()[None])
+        by_class, belongs = heat_maps(attention[0]), torch.from_numpy(members)
+        maps = torch.stack([by_class[own].amax(dim=0) for own in belongs.T])
+        return Reading((logits.sigmoid().T * belongs).amax(dim=0), maps, maps.amax(dim=0))
+
+    def outline(self, reading: Reading, present: list[int], photo: Image.Image) -> Tensor:
+        return torch.cat([torch.full_like(reading.food, self.settings.heat_threshold)[None], reading.maps[present]])

@@ -1,0 +1,21 @@
+"""A network's state among a model's arrays."""
+
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import nn
+
+from dietsense.storage.store import Arrays
+
+Module = TypeVar("Module", bound=nn.Module)
+
+
+def state_arrays(module: nn.Module, prefix: str) -> dict[str, np.ndarray]:
+    return {f"{prefix}.{name}": tensor.cpu().contiguous().numpy() for name, tensor in module.state_dict().items()}
+
+
+def with_state(module: Module, arrays: Arrays, prefix: str) -> Module:
+    """The module, frozen, with the state that `state_arrays` gave."""
+    module.load_state_dict({name: torch.from_numpy(arrays[f"{prefix}.{name}"]) for name in module.state_dict()})
+    return module.requires_grad_(False)

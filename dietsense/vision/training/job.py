@@ -1,0 +1,40 @@
+"""What one training run is asked to learn."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dietsense.errors import InputError
+from dietsense.storage.files import listing
+from dietsense.vision.data.truth import NEGATIVE, POSITIVE
+from dietsense.vision.targets import Target, makeup
+from dietsense.vision.training.examples import Examples
+from dietsense.vision.training.recipes import Recipe
+
+
+@dataclass(frozen=True)
+class Job:
+    """The method learns `classes`; the model reports `targets`. `named` says whether the user chose those."""
+
+    data: str
+    classes: list[Target]
+    targets: list[Target]
+    named: bool
+    recipe: Recipe
+
+    @cached_property
+    def members(self) -> np.ndarray:
+        return makeup(self.classes, self.targets)
+
+    def check(self, examples: Examples) -> list[str]:
+        """A named target needs photos with and without it. Among all classes, those that lack them get a note."""
+        problems = {
+            target.name: f"is in {'every' if (own == POSITIVE).any() else 'no'} training photo"
+            for target, own in zip(self.targets, examples.truth(self.members).T, strict=True)
+            if not {POSITIVE, NEGATIVE} <= set(own.tolist())
+        }
+        described = listing(f"'{name}' {problem}" for name, problem in problems.items())
+        if problems and (self.named or len(problems) == len(self.targets)):
+            raise InputError(f"A food is learnt from photos with it and without it, but {described}.")
+        return [f"Cannot be learnt: {described}."] if problems else []

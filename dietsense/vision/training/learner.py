@@ -1,0 +1,54 @@
+"""The interface by which each method learns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+import numpy as np
+from torch import Tensor
+
+from dietsense.storage.store import Arrays
+from dietsense.vision.encoders.encoding import Encoder
+from dietsense.vision.methods.method import MethodSettings
+from dietsense.vision.training.examples import Examples
+from dietsense.vision.training.loop import Trainer
+from dietsense.vision.training.team import Team
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What to learn from: the photos, the numbers of those for training and for validation, and the targets.
+
+    `members` is (classes, targets).
+    """
+
+    examples: Examples
+    train: Tensor
+    validation: Tensor
+    members: np.ndarray
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """A method's settings and arrays, its threshold, and its (validation photos, targets) probabilities."""
+
+    settings: MethodSettings
+    arrays: Arrays
+    threshold: float
+    probabilities: np.ndarray
+
+
+class Learner(Protocol):
+    """Built from a `Recipe` and a `Runtime`."""
+
+    #: What the validation photos did besides being scored.
+    VALIDATION_USE: ClassVar[str]
+
+    @property
+    def encoders(self) -> Sequence[Encoder]:
+        """Their stores are filled before `learn`."""
+
+    def start(self, examples: Examples, team: Team) -> Team:
+        """Check or announce what lies ahead, before any encoding. Returns the team that will learn."""
+
+    def learn(self, lesson: Lesson, trainer: Trainer) -> Learnt: ...

@@ -1,0 +1,123 @@
+"""Every option of every command reaches the library under its own name, or changes what the command does."""
+
+import inspect
+import json
+import re
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+import dietsense.demo.running
+from dietsense import audio, diary, vision
+from dietsense.reports.results import Results
+from dietsense.tables.writing import Grid
+from tests.helpers import commands
+
+FIXTURES = Path(__file__).parents[1] / "fixtures/format-1"
+EARS, EYES = FIXTURES / "whisper-model", FIXTURES / "paper-model"
+#: Each command's function, and the arguments that it needs.
+CALLS = {
+    "demo": (dietsense.demo.running, "run_demo", []),
+    "diary": (diary, "build_diary", ["study"]),
+    **{f"audio {name}": (audio, name, []) for name in ("extract", "loso", "sweep", "plot", "export")},
+    "audio train": (audio, "train", ["--out", "model"]),
+    "audio predict": (audio, "predict", [EARS]),
+    "audio timeline": (audio, "timeline", [EARS, "day.wav"]),
+    **{f"vision {name}": (vision, name, []) for name in ("inspect", "train", "evaluate", "predict")},
+}
+#: A value for each option, and a pattern for how the library receives it.
+VALUES = {
+    "--assignments": ("7", "assignments=7"),
+    "--audio-model": (EARS, "audio_model=AudioModel"),
+    "--background": ("talk", r"background=\['talk"),
+    "--bags": (None, "bags=True"),
+    "--bands": ("64", "bands=64"),
+    "--c": ("0.5", "c=0.5"),
+    "--cmap": ("jet", r"cmaps?=\[?'jet"),
+    "--device": ("cuda:3", "device='cuda:3"),
+    "--epochs": ("7", r"\bepochs=7"),
+    "--features": ("kept", r"features=\w+\('kept"),
+    "--finetune-epochs": ("7", "finetune_epochs=7"),
+    "--finetune-photos": ("7", "finetune_photos=7"),
+    "--fuse": ("a+b", r"fusions=\['a\+b"),
+    "--gap": ("7", "gap=7"),
+    "--group": ("who", "group='who"),
+    "--hop": ("0.5", "hop=0.5"),
+    "--labels": ("my.csv", r"labels=\w+\('my.csv"),
+    "--layer": ("fc8", r"layers?=\[?'fc8"),
+    "--mel": ("slaney", "mel='slaney"),
+    "--model": (EYES, "model=VisionModel.*PaperSettings"),
+    "--net": ("alexnet", r"nets?=\[?'alexnet"),
+    "--no-photos": (None, "photos=False"),
+    "--normalize": ("speaker", "normalize='speaker"),
+    "--overlap": ("0.5", "overlap=0.5"),
+    "--pool": ("70", "pool=70"),
+    "--pooling": ("kmeans", "method='kmeans"),
+    "--precision": ("int8", "precision='int8"),
+    "--preset": ("paper", "preset='paper"),
+    "--quiet": (None, "progress=None"),
+    "--rate": ("8000", "rate=8000"),
+    "--scheduler": ("tcp://127.0.0.1:1", "scheduler='tcp"),
+    "--seed": ("7", "seed=7"),
+    "--target": ("rice", r"targets=[\[(]'rice"),
+    "--task": ("regression", "task='regression"),
+    "--times": ("my.csv", r"times=\w+\('my.csv"),
+    "--timezone": ("Asia/Tokyo", "timezone='Asia/Tokyo"),
+    "--truth": ("my.csv", r"truth=\w+\('my.csv"),
+    "--validation": ("0.3", "validation=0.3"),
+    "--weights": (EYES, r"weights=\w+Path"),
+    "--window": ("0.5", "window=0.5"),
+    "--words": ("7", r"words=\[?7"),
+}
+PAPER_ONLY = ("--finetune-epochs", "--finetune-photos", "--pool", "--overlap")
+OPTIONS = [
+    (name, option)
+    for name, command in commands().items()
+    for parameter in command.params
+    for option in parameter.opts
+    if option.startswith("--") and not name.startswith("cache")
+]
+
+
+@pytest.fixture
+def call(name, run, monkeypatch):
+    """Run the command with its function replaced. Returns what that received, as text, and the outcome."""
+    module, function, needed = CALLS[name]
+    signature, received = inspect.signature(getattr(module, function)), []
+
+    def record(*args, **kwargs):
+        received.append(", ".join(f"{key}={own!r}" for key, own in signature.bind(*args, **kwargs).arguments.items()))
+        results = Results("", {"done": 1}, Grid(["column"], []), failed=record.failed)
+        shapes = {"train": (None, results), "extract": SimpleNamespace(results=lambda: results)}
+        return (shapes | {"run_demo": {"run": results}}).get(function, results)
+
+    def command(*words, failed=None, status=0):
+        record.failed = failed or {}
+        outcome = run(name, *needed, *words, status=status)
+        return received.pop() if received else "", outcome
+
+    monkeypatch.setattr(module, function, record)
+    return command
+
+
+@pytest.mark.parametrize(("name", "option"), OPTIONS)
+def test_an_option_has_its_effect(name, option, call):
+    out = Path("there.csv" if name == "audio export" else "there")
+    if option == "--json":
+        assert '"done": 1' in json.dumps(call(option)[1].json)
+        assert '"done"' not in call()[1].out
+    elif option == "--skip-bad":
+        assert "a.wav is empty" in call(failed={"a.wav": "is empty"}, status=1)[1].err
+        assert "a.wav" in call(option, failed={"a.wav": "is empty"})[1].err
+    elif option == "--out":
+        assert re.search(r"out=\w+\('there", call(option, out)[0]) or (out / "report.html").is_file()
+    elif option == "--force":
+        Results("earlier", {}, Grid([], [])).save(out)
+        assert "force=True" in call("--out", out, option)[0] or "done" in (out / "metrics.json").read_text()
+    else:
+        value, pattern = VALUES[option]
+        paper = ["--preset paper"] if name == "vision train" else ["--model", EYES]
+        before = paper if option in PAPER_ONLY else []
+        assert not re.search(pattern, call(*before)[0])
+        assert re.search(pattern, call(*before, option, *filter(None, [value]))[0])

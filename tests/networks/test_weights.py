@@ -1,0 +1,77 @@
+"""Downloading weights, and running a network."""
+
+import os
+import re
+import socket
+import subprocess
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from threading import Thread
+
+import numpy as np
+import pytest
+import torch
+
+from dietsense import audio
+from dietsense.errors import WeightsError
+from dietsense.networks import weights
+from dietsense.networks.inference import Forward
+from dietsense.runtime import Runtime
+from tests.helpers import DIETSENSE
+
+
+def test_a_failed_download_names_the_ways_out(tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        source = weights.Source(f"http://127.0.0.1:{closed.getsockname()[1]}/alexnet.pth")
+        with pytest.raises(WeightsError, match=r"--weights FILE.*vgg16"):
+            weights.fetch("alexnet", None, source=source)
+
+
+def test_a_failed_hub_download_names_the_ways_out(tmp_path):
+    Path("a.wav").touch()
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "HF_HUB_CACHE": str(tmp_path / "hub")}
+        done = subprocess.run([*DIETSENSE, "audio", "extract"], env=os.environ | hub, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert re.search(r"^Error: .*--weights FILE.*whisper-base", done.stderr, re.MULTILINE)
+
+
+def test_weights_of_another_network_are_refused(alexnet_weights):
+    with pytest.raises(WeightsError, match="not vgg16 weights"):
+        audio.encode(np.zeros(100), 16000, audio.FeatureSettings(), runtime=Runtime(weights=alexnet_weights))
+
+
+def test_half_precision_is_used_only_where_it_agrees():
+    def decide(matrix, batch):
+        forward = Forward(lambda rows: rows @ matrix, torch.device("cpu"))
+        forward.half = None  # as on CUDA
+        return forward, forward(batch)
+
+    generator = torch.Generator().manual_seed(0)
+    matrix, batch = torch.randn(8, 8, generator=generator), torch.randn(4, 8, generator=generator)
+    forward, _ = decide(matrix, batch)
+    assert forward.half
+    torch.testing.assert_close(forward(1e6 * batch), 1e6 * batch @ matrix)
+    forward, output = decide(matrix - matrix.mean(dim=0), 1e4 + batch)
+    assert not forward.half
+    assert output.isfinite().all()
+
+
+def test_a_download_is_checked_and_then_works_offline(tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
+    (tmp_path / "w.pth").write_bytes(b"abc")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}/w.pth"
+        with pytest.raises(WeightsError):
+            weights.fetch("net", None, source=weights.Source(address, sha256="00000000"))
+        assert not list(tmp_path.glob("torch/hub/checkpoints/*"))
+        source = weights.Source(address, sha256="ba7816bf")
+        first = weights.fetch("net", None, source=source)
+        server.shutdown()
+    assert weights.fetch("net", None, source=source) == first
+    assert first.path.read_bytes() == b"abc"

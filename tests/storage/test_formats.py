@@ -1,0 +1,156 @@
+"""What earlier releases stored opens whole, and gives the answers that they gave.
+
+`expected.json` is from 0.1.0, and `answers.json` from 0.2.0. Neither is ever made again.
+"""
+
+import copy
+import hashlib
+import itertools
+import json
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import soundfile
+
+from dietsense import audio, vision
+from dietsense.errors import InputError
+from dietsense.networks.weights import fetch
+from dietsense.vision.data.foodseg import resized
+from dietsense.vision.model import BUNDLED
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+ONE = FIXTURES / "format-1"
+EXPECTED, ANSWERS = (json.loads((ONE / name).read_text()) for name in ("expected.json", "answers.json"))
+LOADERS = {
+    "features": audio.FeatureSet.load,
+    "whisper-model": audio.AudioModel.load,
+    "audio-model": audio.AudioModel.load,
+    "grouped-model": vision.VisionModel.load,
+    "paper-model": vision.VisionModel.load,
+}
+
+
+def tuned_model():
+    """The stored file is 85 MB, so the fixture has only what differs from the pretrained weights."""
+    folder = Path(shutil.copytree(ONE / "tuned-model", "tuned"))
+    pretrained = safetensors.numpy.load_file(fetch("resnet34", None).path)
+    arrays = {f"backbone.{name}": array for name, array in pretrained.items() if not name.startswith("fc.")}
+    arrays |= safetensors.numpy.load_file(folder / "changes.safetensors")
+    safetensors.numpy.save_file(arrays, folder / "model.safetensors")
+    assert hashlib.sha256((folder / "model.safetensors").read_bytes()).hexdigest() == ANSWERS["tuned-sha256"]
+    return folder
+
+
+def test_features_and_a_codebook_model():
+    features = audio.FeatureSet.load(ONE / "features")
+    scores = audio.loso(features, audio.Design(pooling=audio.Pooling("mean-std"))).metrics
+    assert scores["targets"]["kind"]["uar"] == EXPECTED["uar"]
+    model = audio.AudioModel.load(ONE / "audio-model")
+    np.testing.assert_allclose(model.decisions([features.bags(features.clips)]), EXPECTED["decisions"], atol=1e-5)
+    assert model.piece_seconds is None
+
+
+def test_a_whisper_model_loops_and_cuts_clips_as_it_did():
+    model, features = audio.AudioModel.load(ONE / "whisper-model"), audio.FeatureSet.load(ONE / "whisper-features")
+    assert model.piece_seconds == 1
+    for name, expected in ANSWERS["whisper-model"].items():
+        found = model.predict(*soundfile.read(FIXTURES / "inputs" / f"{name}.flac")).probabilities
+        assert found == pytest.approx(expected, abs=2e-3)
+    for clip, expected in ANSWERS["whisper-features"].items():
+        np.testing.assert_allclose(model.decisions([features.bags([clip])])[0], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["paper-model", "dinov2-model", "grouped-model", "tuned-model"])
+def test_vision_models_class_by_class(name):
+    folder = tuned_model() if name == "tuned-model" else ONE / name
+    model = vision.VisionModel.load(folder, overlap=0 if name == "paper-model" else None)
+    outline, expected = replace(model, threshold=0).predict(FIXTURES / "inputs/plate.png"), ANSWERS[name]
+    assert outline.probabilities == pytest.approx(expected["probabilities"], abs=1e-3)
+    assert {food.name: food.share for food in outline.foods} == pytest.approx(expected["shares"], abs=2e-3)
+    assert (resized(outline.mask, 24) == expected["mask"]).mean() > 0.995
+
+
+@pytest.mark.parametrize(("name", "shape"), [("paper-model", (64, 512)), ("dinov2-model", (785, 384))])
+def test_the_maps_of_the_first_release(name, shape):
+    bag = np.random.RandomState(0).standard_normal(shape).astype(np.float16)
+    maps = vision.VisionModel.load(ONE / name).read([{"bag": bag}]).maps
+    np.testing.assert_allclose(maps.mean(dim=(1, 2)), EXPECTED[name], atol=1e-3)
+
+
+@pytest.mark.parametrize("name", [name for name in LOADERS if name != "features"])
+def test_a_migration_rewrites_nothing_and_saves_as_the_current_version(name):
+    before = (ONE / name / "model.json").read_bytes()
+    model = LOADERS[name](ONE / name)
+    model.save("again")
+    assert (ONE / name / "model.json").read_bytes() == before
+    assert json.loads(Path("again/model.json").read_text())["format_version"] == 2
+    assert LOADERS[name]("again").fingerprint() == model.fingerprint()
+
+
+def test_folders_of_features_keep_their_names():
+    names = [audio.FeatureSettings(window=1), audio.FeatureSettings("alexnet", bands=64, mel="slaney")]
+    assert [settings.name for settings in names] == ["vgg16-fc6-viridis-c2350d", "alexnet-fc6-viridis-fee6da"]
+    audio.FeatureSet(names[0], folder=Path("set")).save()
+    assert audio.FeatureSet.load("set").name == names[0].name
+
+
+def places(value, path=()):
+    """The path of every field in some JSON, through each list's first item."""
+    for key in value if isinstance(value, dict) else [0] if isinstance(value, list) and value else []:
+        if key not in ("finished", "versions", "kind"):
+            yield from [(*path, key)] * isinstance(key, str)
+            if key not in ("clips", "recipe", "positives"):
+                yield from places(value[key], (*path, key))
+
+
+@pytest.mark.parametrize("name", LOADERS)
+def test_any_lost_or_mistyped_field_is_named_in_one_line(name):
+    if name == "features":
+        path = Path(shutil.copytree(ONE / name, "stored"), "features.json")
+    else:
+        LOADERS[name](ONE / name).save("stored")
+        path = Path("stored/model.json")
+    whole = json.loads(path.read_text())
+    for (*parents, key), lost in itertools.product(places(whole), (True, False)):
+        damaged = parent = copy.deepcopy(whole)
+        for step in parents:
+            parent = parent[step]
+        parent.pop(key) if lost else parent.update({key: [[]]})
+        path.write_text(json.dumps(damaged))
+        with pytest.raises(InputError, match=rf"^\S*{path.name} [^\n]*{key}[^\n]*$"):
+            LOADERS[name]("stored")
+
+
+@pytest.mark.parametrize("threshold", ["0.5", 50, None])
+def test_a_bad_threshold(run, threshold):
+    path = Path(shutil.copytree(BUNDLED, "eyes"), "model.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"threshold": threshold}))
+    said = run("vision predict", FIXTURES / "inputs/plate.png", "--model eyes", status=1).err
+    assert re.fullmatch(r"Error: eyes.model.json .*`threshold`.* a number from 0 to 1\..*\n", said)
+
+
+@pytest.mark.parametrize(
+    ("name", "other"),
+    [("whisper-model", "audio-model"), ("grouped-model", "dinov2-model"), ("paper-model", "grouped-model")],
+)
+def test_the_arrays_of_another_model_are_refused(name, other):
+    shutil.copyfile(ONE / other / "model.safetensors", Path(shutil.copytree(ONE / name, "mixed"), "model.safetensors"))
+    with pytest.raises(InputError, match=r"does not fit model\.safetensors"):
+        LOADERS[name]("mixed")
+
+
+def test_a_newer_or_damaged_model_is_refused():
+    folder = Path(shutil.copytree(ONE / "whisper-model", "model"))
+    with pytest.raises(InputError, match="for audio, not for vision"):
+        vision.VisionModel.load(folder)
+    (folder / "model.safetensors").write_bytes((folder / "model.safetensors").read_bytes()[:-9])
+    with pytest.raises(InputError, match="damaged"):
+        audio.AudioModel.load(folder)
+    (folder / "model.json").write_text('{"format_version": 99}')
+    with pytest.raises(InputError, match="Upgrade"):
+        audio.AudioModel.load(folder)
