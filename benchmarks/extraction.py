@@ -11,12 +11,12 @@ import torch
 from benchmarks import plain
 from benchmarks.measuring import seconds
 from dietsense import audio
-from dietsense.audio.decoding import AUDIO_SUFFIXES, load_clip
+from dietsense.audio.decoding import AUDIO, load_clip
 from dietsense.audio.encoders.spectrogram import Plotter
 from dietsense.networks.inference import lowest_cosine
 from dietsense.networks.weights import fetch
 from dietsense.runtime import Runtime
-from dietsense.storage.files import find_files
+from dietsense.storage.finding import find_files
 
 WINDOWS = 64
 
@@ -29,7 +29,7 @@ def row(name, slow, fast, remark=""):
 
 
 def main(folder, scratch):
-    files = list(find_files(folder, AUDIO_SUFFIXES, "audio").values())
+    files = list(find_files(folder, AUDIO).paths.values())
     samples = np.concatenate([load_clip(file, 16000)[:16000] for file in files[:: max(1, len(files) // 12)]])
     samples = np.resize(samples, 1280 * (WINDOWS + 1))
     plotter = Plotter(audio.FeatureSettings())
@@ -50,7 +50,7 @@ def main(folder, scratch):
 
 
 def whisper(folder, scratch):
-    files = list(find_files(folder, AUDIO_SUFFIXES, "audio").values())
+    files = list(find_files(folder, AUDIO).paths.values())
     settings, runtime = audio.FeatureSettings("whisper-base"), Runtime("cpu")
     audio.extract(files[0], settings, out=scratch / "start-up", runtime=runtime)
     taken, _ = seconds(lambda: audio.extract(folder, settings, out=scratch / "features", runtime=runtime))

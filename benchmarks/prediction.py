@@ -5,8 +5,8 @@ import sys
 from benchmarks.measuring import seconds
 from dietsense import vision
 from dietsense.runtime import Runtime
-from dietsense.storage.files import find_files
-from dietsense.vision.photos import PHOTO_SUFFIXES
+from dietsense.storage.finding import find_files
+from dietsense.vision.photos import PHOTOS
 
 
 def per_photo(model, photos):
@@ -15,7 +15,7 @@ def per_photo(model, photos):
 
 
 if __name__ == "__main__":
-    photos = list(find_files(sys.argv[1], PHOTO_SUFFIXES, "photos").values())[:20]
+    photos = list(find_files(sys.argv[1], PHOTOS).paths.values())[:20]
     bundled = vision.VisionModel.load()
     for model in (bundled, vision.VisionModel.load(sys.argv[2], overlap=0)):  # load the networks
         per_photo(model, photos[:1])

@@ -13,7 +13,7 @@ app = o.group("Show the size of the cache of encoded files and checkpoints, or c
 def show(context: typer.Context, as_json: o.Json = False) -> None:
     if context.invoked_subcommand:
         return
-    from dietsense.storage.store import cache_folder, cache_sizes
+    from dietsense.storage.cache import cache_folder, cache_sizes
 
     sizes = cache_sizes()
     if as_json:
@@ -27,7 +27,7 @@ def show(context: typer.Context, as_json: o.Json = False) -> None:
 @app.command()
 def clear() -> None:
     """Empty the cache. Feature folders, models, results and pretrained weights stay."""
-    from dietsense.storage.store import cache_sizes, clear_cache
+    from dietsense.storage.cache import cache_sizes, clear_cache
 
     size = sum(cache_sizes().values())
     clear_cache()

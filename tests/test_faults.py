@@ -192,7 +192,8 @@ def test_the_cache_shows_its_size_and_clears_only_its_own(run, empty_cache, inpu
     (empty_cache / "photos/holiday.jpg").write_bytes(b"mine")
     assert run("cache --json").json["bytes"]["clips"] > 50 * 1920 * 2
     run("cache clear")
-    assert sum(run("cache --json").json["bytes"].values()) == 4
+    assert sum(run("cache --json").json["bytes"].values()) == 0
+    assert [path.name for path in empty_cache.rglob("*.*")] == ["holiday.jpg"]
 
 
 def test_inputs_past_the_limits_are_refused_under_a_memory_cap(eat_model):

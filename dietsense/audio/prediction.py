@@ -11,7 +11,7 @@ import numpy as np
 from dietsense.audio.corpus import eat
 from dietsense.audio.corpus.labels import SPEAKER_COLUMNS, Labels, corpus_labels
 from dietsense.audio.corpus.targets import read_speakers, read_target, target_column
-from dietsense.audio.decoding import AUDIO_SUFFIXES, load_clip, open_clip
+from dietsense.audio.decoding import AUDIO, load_clip, open_clip
 from dietsense.audio.encoders.encoders import lanes_for, with_weights
 from dietsense.audio.model import AudioModel
 from dietsense.audio.scoring import score_target, summary, target_section
@@ -19,7 +19,8 @@ from dietsense.errors import InputError
 from dietsense.reports.report import Section
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.storage.files import PathLike, as_paths, find_files, listing
+from dietsense.storage.files import PathLike, as_paths, listing
+from dietsense.storage.finding import find_files
 from dietsense.storage.intake import take_in
 from dietsense.storage.store import Arrays, Store
 from dietsense.tables.cells import spelling_key
@@ -38,7 +39,8 @@ def predict(
 ) -> Results:
     """Predict every clip at `paths`. Labels come from `labels`, or from the tables and folders there."""
     sources = [path.absolute() for path in as_paths(paths)]
-    files = find_files(sources, AUDIO_SUFFIXES, "audio")
+    inputs = find_files(sources, AUDIO)
+    files = inputs.paths
     known, notes = None, []
     if labels:
         known = corpus_labels(sources, files, labels)
@@ -59,7 +61,8 @@ def predict(
     decisions = np.stack([model.decide([store.get(key)["bag"] for store in stores]) for key in keys])
     results = report(model, clips.keys, decisions, known)
     scored = known.left_out if known and results.metrics["targets"] else {}
-    return replace(results, notes=notes + results.notes, left_out=scored, failed=clips.failed)
+    left_out, failed = inputs.left_out | scored, inputs.failed | clips.failed
+    return replace(results, notes=notes + results.notes, left_out=left_out, failed=failed)
 
 
 def _encode_clip(model: AudioModel, runtime: Runtime, key: str, path: Path) -> list[Arrays]:

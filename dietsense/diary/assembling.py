@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from dietsense.audio.decoding import cut_short
 from dietsense.audio.recordings.episodes import background_notes
 from dietsense.diary.days import Participant, clock, diary_tables, utc_offset_hours
 from dietsense.diary.meals import Heard, Seen, Span, find_meals
@@ -11,6 +12,7 @@ from dietsense.diary.observations import Observations
 from dietsense.diary.settings import DiarySettings
 from dietsense.diary.study.study import TimedFile
 from dietsense.reports.results import Results
+from dietsense.storage.files import listing
 from dietsense.tables.writing import Grid
 
 
@@ -44,12 +46,14 @@ def assemble(observations: Observations, settings: DiarySettings | None = None) 
         "Food diary",
         {"meals": tables["meals.csv"].records(), "days": tables["days.csv"].records()},
         _summary(participants),
-        settings={**asdict(settings), "models": fingerprints, "encoded": seen.encoded},
+        settings={
+            **asdict(settings),
+            "times": settings.times and Path(settings.times),
+            "models": fingerprints,
+            "encoded": seen.encoded,
+        },
         tables=tables,
-        notes=[
-            "Foods are a model's estimates. Shares are of the food's area in a photo, not of weight or energy.",
-            *(background_notes(models.background) if models.audio else []),
-        ],
+        notes=_notes(seen),
         left_out=seen.left_out,
         failed=seen.failed,
         participants=participants,
@@ -70,8 +74,24 @@ def _participant(name: str, files: list[TimedFile], seen: Observations, gap_seco
                 Heard(file.name, start.after(each.start), start.after(each.end), each) for each in own.episodes
             ]
     meals, review = find_meals(photos, episodes, recordings, gap_seconds)
+    review += [(Span(file.name, file.moment, file.moment), file.doubt) for file in files if file.doubt]
+    review += [(span, f"This recording {cut}.") for span in recordings if (cut := _cut_short(span.file, seen))]
+    review.sort(key=lambda item: item[0].start)
     unheard = not seen.models.audio and not all(file.is_photo for file in files)
     return Participant(name, meals, recordings, review, unheard)
+
+
+def _cut_short(name: str, seen: Observations) -> str | None:
+    recording = seen.recordings.get(seen.keys[name])
+    return cut_short(recording.seconds, recording.stated_seconds) if recording else None
+
+
+def _notes(seen: Observations) -> list[str]:
+    notes = ["Foods are a model's estimates. Shares are of the food's area in a photo, not of weight or energy."]
+    notes += background_notes(seen.models.background) if seen.models.audio else []
+    if doubted := [file.name for file in seen.files if file.doubt]:
+        notes.append(f"Files whose times disagree, listed for review ({len(doubted)}): {listing(doubted, 5)}.")
+    return notes + [f"{name} {cut}." for name in seen.keys if (cut := _cut_short(name, seen))]
 
 
 def _summary(participants: Sequence[Participant]) -> Grid:

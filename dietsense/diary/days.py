@@ -1,7 +1,7 @@
 """A participant's meals by day, as tables and as what the report draws."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 
@@ -53,26 +53,27 @@ class Participant:
     def days(self) -> dict[date, Day]:
         days: defaultdict[date, Day] = defaultdict(Day)
         for start, end in union(self.recordings):
-            for day, bar in _bars("recorded", start, end):
-                days[day].bars.append(bar)
-                days[day].recorded_hours += bar.width * 0.24
+            for first, last in _by_day(start, end):
+                days[first.local.date()].bars.append(_bar("recorded", first, last))
+                days[first.local.date()].recorded_hours += (last - first) / 3600
         for number, meal in enumerate(self.meals, start=1):
             days[meal.start.local.date()].meals[number] = meal
-            for day, bar in _bars(meal.evidence, meal.start, meal.end):
-                days[day].bars.append(bar)
+            for first, last in _by_day(meal.start, meal.end):
+                days[first.local.date()].bars.append(_bar(meal.evidence, first, last))
         return dict(sorted(days.items()))
 
 
-def _bars(kind: str, start: Moment, end: Moment) -> list[tuple[date, Bar]]:
+def _by_day(start: Moment, end: Moment) -> Iterator[tuple[Moment, Moment]]:
     """A span, cut at each midnight."""
-    first, whole_day = start.local.replace(tzinfo=None), timedelta(days=1)
-    last, bars = max(first, end.local.replace(tzinfo=None)), list[tuple[date, Bar]]()
-    while not bars or first < last:
-        midnight = datetime.combine(first, time())
-        cut = min(last, midnight + whole_day)
-        bars.append((first.date(), Bar(kind, 100 * (first - midnight) / whole_day, 100 * (cut - first) / whole_day)))
-        first = cut
-    return bars
+    while (midnight := start.at_clock(datetime.combine(start.local.date() + timedelta(days=1), time()))) < end:
+        yield start, midnight
+        start = midnight
+    yield start, end
+
+
+def _bar(kind: str, start: Moment, end: Moment) -> Bar:
+    left = 100 * (start.local.hour * 3600 + start.local.minute * 60 + start.local.second) / 86_400
+    return Bar(kind, left, min(100 - left, 100 * (end - start) / 86_400))
 
 
 def clock(moment: Moment) -> str:

@@ -116,7 +116,7 @@ def find_meals(
             review.append((group[0], "Eating was heard but not photographed: possibly unreported."))
         elif audio == "not heard":
             review.append((group[0], "Photographed during a recording, but no eating was heard."))
-    return meals, sorted(review, key=lambda item: item[0].start)
+    return meals, review
 
 
 def union(spans: Iterable[Span], gap_seconds: float = 0) -> list[tuple[Moment, Moment]]:

@@ -19,6 +19,7 @@ _REMEDY = "Run `dietsense diary` again: it keeps what is encoded."
 @dataclass(frozen=True)
 class Recording:
     seconds: float
+    stated_seconds: float
     episodes: list[Episode]
 
 

@@ -9,11 +9,11 @@ from dietsense.audio.recordings.scanning import scan_recordings
 from dietsense.diary.observations import Models, Observations, Recording
 from dietsense.diary.settings import DiarySettings
 from dietsense.diary.study.study import read_study
-from dietsense.errors import InputError, UsageError
+from dietsense.errors import BadFileError, InputError, UsageError
 from dietsense.reports.figures import jpeg, thumbnail_side
 from dietsense.reports.results import left_out_notes
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.storage.files import PathLike
+from dietsense.storage.files import CHANGED, PathLike, file_state
 from dietsense.storage.intake import Intake, take_in
 from dietsense.vision.masks.overlays import mask_image, overlay
 from dietsense.vision.model import VisionModel
@@ -53,6 +53,13 @@ def observe(
         _note(seen, "recordings", _listen(seen, audio_model, recordings, runtime))
     if photos:
         _note(seen, "photos", _look(seen, eyes, photos, settings.photos, runtime))
+    for name in list(seen.keys):  # a file's time and its content must be of one file
+        try:
+            if file_state(found.paths[name]) != found.states[name]:
+                raise BadFileError(CHANGED)
+        except BadFileError as error:
+            seen.failed[name] = str(error)
+            del seen.keys[name]
     return seen
 
 
@@ -66,7 +73,7 @@ def _listen(seen: Observations, model: AudioModel, files: dict[str, Path], runti
     scans = scan_recordings(model, files, runtime)
     for name, scan in scans:
         episodes = find_episodes(scan, model.classes, seen.models.background)
-        seen.recordings[scans.recordings.keys[name]] = Recording(scan.seconds, episodes)
+        seen.recordings[scans.recordings.keys[name]] = Recording(scan.seconds, scan.stated_seconds, episodes)
     return scans.recordings
 
 

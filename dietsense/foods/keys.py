@@ -2,11 +2,11 @@
 
 from typing import NewType
 
-from dietsense.tables.columns import column_key
+from dietsense.tables.cells import name_key
 
 FoodKey = NewType("FoodKey", str)
 
 
 def food_key(name: str) -> FoodKey:
-    """The same for `Ice cream`, `ice_cream` and `ice-cream`, in every model and table."""
-    return FoodKey(column_key(name))
+    """The same for `Ice cream`, `ice_cream` and `ice-cream`, but not for `milk 1.5%` and `milk 15%`."""
+    return FoodKey(name_key(name))

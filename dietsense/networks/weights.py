@@ -6,12 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dietsense.errors import WeightsError
-from dietsense.storage.files import atomic, content_hash
+from dietsense.storage.files import FileState, atomic, content_hash, file_state
 
 if TYPE_CHECKING:
     import torch
-
-TIMEOUT_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -87,8 +85,7 @@ def fetch(net: str, local: Path | None, *, source: Source | None = None, expect:
     source = source or SOURCES[net]
     own = _local_file(net, Path(local)) if local else None
     path = own or _download(net, source)
-    stat = path.stat()
-    digest = _hash(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    digest = _hash(path, file_state(path))
     if not own and source.sha256 and not digest.startswith(source.sha256):
         raise WeightsError(f"{path.resolve()} is damaged: delete it, and it is downloaded again.")
     if expect and digest != expect:
@@ -100,7 +97,7 @@ def fetch(net: str, local: Path | None, *, source: Source | None = None, expect:
 
 
 @lru_cache(maxsize=32)
-def _hash(path: Path, *_version: int) -> str:
+def _hash(path: Path, _state: FileState) -> str:
     return content_hash(path)
 
 
@@ -121,6 +118,13 @@ def _download(net: str, source: Source) -> Path:
         ) from error
 
 
+def _patience() -> float:
+    """Seconds to wait for an answer: the longer of the user's `HF_HUB_*_TIMEOUT` settings, which are 10 by default."""
+    from huggingface_hub import constants
+
+    return max(constants.HF_HUB_ETAG_TIMEOUT, constants.HF_HUB_DOWNLOAD_TIMEOUT)
+
+
 def _from_hub(source: Source) -> Path:
     import huggingface_hub
 
@@ -130,7 +134,7 @@ def _from_hub(source: Source) -> Path:
         return Path(cached)
     # The download retries for minutes; this one request fails within seconds when there is no network.
     url = huggingface_hub.hf_hub_url(source.location, name, revision=source.revision)
-    huggingface_hub.get_hf_file_metadata(url, timeout=TIMEOUT_SECONDS)
+    huggingface_hub.get_hf_file_metadata(url, timeout=_patience())
     return Path(huggingface_hub.hf_hub_download(source.location, name, revision=source.revision))
 
 
@@ -142,7 +146,7 @@ def _from_url(source: Source) -> Path:
     path = Path(torch.hub.get_dir()) / "checkpoints" / source.location.rsplit("/", 1)[1]
     if not path.is_file():
         with atomic(path) as scratch:
-            pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS, chunk_size=1 << 20)(source.location, scratch, None)
+            pooch.HTTPDownloader(timeout=_patience(), chunk_size=1 << 20)(source.location, scratch, None)
             if not content_hash(scratch).startswith(source.sha256 or ""):
                 raise WeightsError("The download has another hash.")
     return path

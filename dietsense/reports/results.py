@@ -73,7 +73,9 @@ def left_out_notes(left_out: dict[str, str]) -> list[str]:
 
 
 def plain(value: Any) -> Any:
-    """`value` in the types that strict JSON has: NaN becomes None."""
+    """`value` in the types that strict JSON has. NaN becomes None, and a path its name, as results get shared."""
+    if isinstance(value, Path):
+        return value.name
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):

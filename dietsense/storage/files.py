@@ -1,22 +1,21 @@
-"""Finding, naming, hashing and safely writing files."""
+"""Naming, hashing and safely writing files."""
 
 import hashlib
 import json
 import os
 import re
-import unicodedata
 import uuid
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from dietsense.errors import KEPT, BadFileError, DietsenseError, DiskError, InputError
 
 PathLike = str | os.PathLike[str]
 
-#: Lists the files that dietsense wrote in a folder, so that results are never taken for input.
-MANIFEST = ".dietsense"
+GONE = "has gone"
+CHANGED = "changed during the run; the same command reads it again"
 
 
 def as_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
@@ -31,62 +30,52 @@ def existing(path: PathLike) -> Path:
     return Path(path)
 
 
-def written_files(folder: Path) -> set[Path]:
-    """The files that an earlier run left in `folder`."""
-    if not (folder / MANIFEST).is_file():
-        return set()
-    names = (folder / MANIFEST).read_text("utf-8").splitlines()
-    return {folder / name for name in names if name and ".." not in Path(name).parts and not Path(name).anchor}
-
-
-def list_written(folder: Path, names: Iterable[str]) -> None:
-    """Record that dietsense wrote these files in `folder`."""
-    (folder / MANIFEST).write_text("".join(f"{name}\n" for name in names), "utf-8")
-
-
-def walk(root: Path, suffixes: Collection[str]) -> list[Path]:
-    """Files below `root` with one of `suffixes`, sorted, without hidden files and dietsense's results."""
-    found: list[Path] = []
-    results: set[Path] = set()
-    ancestry: dict[Path, set[Path]] = {}
-    for parent, folders, names in os.walk(root, followlinks=True):
-        here = Path(parent)
-        ancestry[here] = ancestry.get(here.parent, set()) | {here.resolve()}
-        results |= written_files(here)
-        folders[:] = [
-            name
-            for name in folders
-            if not name.startswith((".", "__MACOSX")) and (here / name).resolve() not in ancestry[here]
-        ]
-        files = (here / name for name in names if not name.startswith((".", "~$")))
-        found += [file for file in files if file.suffix.lower() in suffixes and file not in results]
-    return sorted(found)
-
-
-def find_files(paths: PathLike | Iterable[PathLike], suffixes: Collection[str], kind: str) -> dict[str, Path]:
-    """Map a unique name (the path below the inputs' common folder) to each file in or at `paths`."""
-    roots = [Path(os.path.normpath(path.absolute())) for path in as_paths(paths)]
-    files: list[Path] = []
-    for root in roots:
-        files += walk(root, suffixes) if existing(root).is_dir() else [root]
-    if not files:
-        raise InputError(f"No {kind} in {listing(roots)}. Looked for {', '.join(sorted(suffixes))}.")
-    base = os.path.commonpath([root if root.is_dir() else root.parent for root in roots])
-    return {relative_name(file, Path(base)): file for file in sorted(set(files))}
-
-
-def relative_name(file: Path, base: Path) -> str:
-    """A file's name below `base`, spelled the same on every system."""
-    return unicodedata.normalize("NFC", os.fsencode(file.relative_to(base).as_posix()).decode(errors="replace"))
-
-
 def content_hash(path: Path) -> str:
     """SHA-256 of a file's bytes."""
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
-        raise BadFileError(f"cannot be read ({error.strerror})") from error
+        raise BadFileError(unreadable(error)) from error
+
+
+def unreadable(error: OSError) -> str:
+    """Why a file or folder cannot be read, without its path."""
+    if isinstance(error, FileNotFoundError):
+        return "is a link to something that is missing" if os.path.lexists(error.filename or "") else GONE
+    return f"cannot be read ({error.strerror})"
+
+
+class FileState(NamedTuple):
+    """Differs once anything has written to a file or taken its place."""
+
+    inode: int
+    size: int
+    modified: int
+    touched: int
+
+
+def file_state(path: Path) -> FileState:
+    try:
+        found = path.stat()
+    except OSError as error:
+        raise BadFileError(unreadable(error)) from error
+    return FileState(found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+
+
+@contextmanager
+def unchanged(path: Path, key: str) -> Iterator[None]:
+    """Raise `BadFileError` unless all that the block read from the file were the bytes whose hash is `key`."""
+    before = file_state(path)
+    if content_hash(path) != key:
+        raise BadFileError(CHANGED)
+    try:
+        yield
+    except BadFileError:
+        if file_state(path) == before:
+            raise
+    if file_state(path) != before:
+        raise BadFileError(CHANGED)
 
 
 def settings_hash(settings: Any) -> str:
@@ -123,7 +112,7 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_json(path: Path, value: Any) -> None:
     """Write strict JSON, whole or not at all."""
     with atomic(path) as scratch:
-        scratch.write_text(json.dumps(value, indent=1, allow_nan=False, default=os.fspath) + "\n", "utf-8")
+        scratch.write_text(json.dumps(value, indent=1, allow_nan=False) + "\n", "utf-8")
 
 
 def safe_stems(names: Sequence[str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """From files to stored encodings. Each content is encoded once, and a bad file stops no other."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from dietsense.errors import BadFileError, DietsenseError
 from dietsense.runtime import Runtime
-from dietsense.storage.files import content_hash
+from dietsense.storage.files import GONE, content_hash, file_state, unchanged
 from dietsense.storage.store import Arrays, Store
 
 _LARGE_BYTES = 20_000_000
@@ -39,15 +40,23 @@ class Intake:
 
     def fill(self, stage: str, stores: Sequence[Store], encode: Encode, runtime: Runtime, lanes: int = 1) -> "Intake":
         """Run `encode` on each content that one of `stores` lacks, or holds damaged."""
-        unique = {key: self.paths[name].absolute() for name, key in self.keys.items()}
-        checked = runtime.track("Checking what is stored", unique.items(), len(unique))
-        todo = [(key, path) for key, path in checked if not all(store.has(key) for store in stores)]
-        causes = runtime.map(stage, partial(_attempt, encode, stores), todo, lanes=lanes)
-        bad = {key: cause for (key, _), cause in zip(todo, causes, strict=True) if cause}
-        if runtime.scheduler and any(key not in bad and not stores[0].path(key).exists() for key, _ in todo):
-            raise DietsenseError(f"The workers do not share {stores[0].folder} with this machine.")
-        rest = self.failing({name: bad[key] for name, key in self.keys.items() if key in bad})
-        return replace(rest, encoded=self.encoded + len(todo) - len(bad))
+        copies: defaultdict[str, list[str]] = defaultdict(list)
+        for name, key in self.keys.items():
+            copies[key].append(name)
+        checked = runtime.track("Checking what is stored", copies, len(copies))
+        todo = [key for key in checked if not all(store.has(key) for store in stores)]
+        items = [(key, [self.paths[name].absolute() for name in copies[key]]) for key in todo]
+        outcomes = runtime.map(stage, partial(_attempt, encode, stores), items, lanes=lanes)
+        causes, stored = dict[str, str](), []
+        for key, own in zip(todo, outcomes, strict=True):
+            causes.update(zip(copies[key], own, strict=False))
+            stored += [key] * (len(own) < len(copies[key]))
+        if runtime.scheduler:
+            if unseen := [name for name, cause in causes.items() if cause == GONE and self.paths[name].exists()]:
+                raise DietsenseError(f"{self.paths[unseen[0]]} is not at that path on a worker.")
+            if not all(stores[0].path(key).exists() for key in stored):
+                raise DietsenseError(f"The workers do not share {stores[0].folder} with this machine.")
+        return replace(self.failing(causes), encoded=self.encoded + len(stored))
 
 
 def take_in(
@@ -57,7 +66,7 @@ def take_in(
     keys, failed = {}, {}
     for name, path in runtime.track("Reading files", files.items(), len(files)):
         try:
-            if path.is_file() and path.stat().st_size > _LARGE_BYTES:
+            if file_state(path).size > _LARGE_BYTES:
                 with opener(path):
                     pass
             keys[name] = content_hash(path)
@@ -66,14 +75,17 @@ def take_in(
     return Intake(files, keys, failed)
 
 
-def _attempt(encode: Encode, stores: Sequence[Store], item: tuple[str, Path]) -> str | None:
-    key, path = item
-    if not path.exists():
-        raise DietsenseError(f"{path} has gone, or is not at that path on a worker.")
-    try:
-        entries = encode(key, path)
-    except BadFileError as error:
-        return str(error)
-    for store, arrays in zip(stores, entries, strict=True):
-        store.put(key, arrays)
-    return None
+def _attempt(encode: Encode, stores: Sequence[Store], item: tuple[str, list[Path]]) -> list[str]:
+    """Encode the first of some identical files that can be read. Returns why each one before it could not."""
+    (key, paths), causes = item, []
+    for path in paths:
+        try:
+            with unchanged(path, key):
+                entries = encode(key, path)
+        except BadFileError as error:
+            causes.append(str(error))
+            continue
+        for store, arrays in zip(stores, entries, strict=True):
+            store.put(key, arrays)
+        break
+    return causes

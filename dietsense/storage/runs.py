@@ -6,7 +6,7 @@ import platform
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
@@ -16,8 +16,10 @@ from filelock import FileLock, Timeout
 
 import dietsense
 from dietsense.errors import UsageError
-from dietsense.storage.files import MANIFEST, PathLike, list_written, settings_hash, writing_in, written_files
+from dietsense.storage.files import PathLike, atomic, content_hash, settings_hash, writing_in
+from dietsense.storage.ownership import MANIFEST, Manifest
 
+_IN_EVERY_RUN = ("metrics.json", "run.json", "report.html")
 _RECORDED_PACKAGES = ("torch", "numpy", "scikit-learn", "librosa", "matplotlib", "timm", "transformers", "av")
 
 
@@ -36,14 +38,21 @@ def provenance() -> dict[str, Any]:
 
 @contextmanager
 def claimed(out: PathLike, force: bool = False) -> Iterator[Path]:
-    """Check an output folder, and keep other commands from writing there until the block ends."""
-    name = f"dietsense-{settings_hash(str(Path(out).resolve()))}.lock"
+    """Check an output folder, and keep the user's other commands from writing there until the block ends."""
+    user = os.getuid() if hasattr(os, "getuid") else 0  # on Windows, each user has a temporary folder
+    path = Path(tempfile.gettempdir(), f"dietsense-{settings_hash([user, str(Path(out).resolve())])}.lock")
+    lock = FileLock(path, is_singleton=True)
     try:
-        lock = FileLock(Path(tempfile.gettempdir()) / name, is_singleton=True).acquire(timeout=0)
+        lock.acquire(timeout=0)
     except Timeout as error:
         raise _TakenError(f"Another command is writing {out}. Choose another --out.") from error
-    with lock:
+    try:
         yield check_out(out, force)
+    finally:
+        if lock.lock_counter == 1:
+            with suppress(OSError):
+                path.unlink()
+        lock.release()
 
 
 @contextmanager
@@ -64,7 +73,10 @@ def new_folder(stem: Path) -> Iterator[Path]:
 
 
 def check_out(out: PathLike, force: bool) -> Path:
-    """Refuse an output folder that cannot be written or, unless `force`, holds something. Call it before long work."""
+    """Refuse an output folder that cannot be written, holds an edited result or, unless `force`, holds anything.
+
+    Call it before long work.
+    """
     out = Path(out)
     nearest = next(path for path in (out, *out.absolute().parents) if path.exists())
     if not nearest.is_dir():
@@ -73,6 +85,8 @@ def check_out(out: PathLike, force: bool) -> Path:
         raise UsageError(f"{nearest} is read-only. Choose another --out.")
     if out.is_dir() and not force and any(not path.name.startswith(".") for path in out.iterdir()):
         raise UsageError(f"{out} is not empty. Choose another --out, or pass --force to replace earlier results.")
+    earlier = Manifest.read(out)
+    earlier.check_replaceable(dict.fromkeys([*earlier.hashes, *_IN_EVERY_RUN]))
     return out
 
 
@@ -95,21 +109,40 @@ def run_folder(out: PathLike, force: bool = False) -> Iterator[Path]:
 
 
 def _publish(stage: Path, out: Path) -> None:
-    names = sorted(file.relative_to(stage).as_posix() for file in stage.rglob("*") if file.is_file())
-    list_written(stage, names)
+    hashes = {
+        file.relative_to(stage).as_posix(): content_hash(file) for file in sorted(stage.rglob("*")) if file.is_file()
+    }
+    Manifest(stage / MANIFEST, hashes).write()
     if not out.exists():
         stage.rename(out)
         return
-    earlier = written_files(out)
-    if not earlier and any((out / name).is_file() for name in ("run.json", "model.json")):
-        earlier = {out / name for name in names}  # a run that was copied without its hidden list
-    if own := [name for name in names if (out / name).exists() and out / name not in earlier]:
-        raise UsageError(f"{out / own[0]} is not an earlier result, so it is not replaced. Choose another --out.")
-    if (out / "model.json").is_file() and "model.json" not in names:
+    earlier = Manifest.read(out)
+    # A file that already has the new content loses nothing, whoever wrote it.
+    same = {name for name, key in hashes.items() if (out / name).is_file() and content_hash(out / name) == key}
+    earlier.check_replaceable(name for name in hashes if name not in same)
+    if (out / "model.json").is_file() and "model.json" not in hashes:
         raise UsageError(f"{out} holds a model, which only a new model may replace. Choose another --out.")
     # Old files go first: a kill in this instant leaves a folder that is visibly incomplete, never a mix.
-    for file in earlier:
+    for file in earlier.files:
         file.unlink(missing_ok=True)
-    for name in (MANIFEST, *names):
+    for name in (MANIFEST, *hashes):
         (out / name).parent.mkdir(parents=True, exist_ok=True)
         (stage / name).replace(out / name)
+
+
+@contextmanager
+def result_file(out: Path, force: bool) -> Iterator[Path]:
+    """Like `run_folder`, for a result that is one file. A hidden list beside it marks it as dietsense's."""
+
+    def check() -> Manifest:
+        if os.path.lexists(out) and not force:
+            raise UsageError(f"{out} exists. Choose another --out, or pass --force.")
+        earlier = Manifest.read(out.parent, f".{out.name}{MANIFEST}")
+        earlier.check_replaceable([out.name])
+        return earlier
+
+    check()
+    with atomic(out) as scratch:
+        yield scratch
+        marker, key = check().path, content_hash(scratch)
+    Manifest(marker, {out.name: key}).write()

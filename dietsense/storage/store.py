@@ -4,23 +4,20 @@ An entry is written under a scratch name and renamed, and it carries a checksum.
 processes can share a store without locks, and a damaged entry counts as missing.
 """
 
-import os
-import shutil
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import platformdirs
 import safetensors
 import safetensors.numpy
 
-from dietsense.errors import DamagedError
-from dietsense.storage.files import atomic, settings_hash
-
-CACHE_KINDS = ("photos", "clips", "recordings", "checkpoints")
+from dietsense.errors import DamagedError, InputError
+from dietsense.storage.cache import cache_folder, is_shared, make_private
+from dietsense.storage.files import atomic, settings_hash, unreadable, writing_in
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -33,25 +30,27 @@ def _checksum(arrays: Arrays) -> np.ndarray:
     return np.array([crc], dtype=np.int64)
 
 
-def write_arrays(path: Path, arrays: Arrays) -> None:
+def write_arrays(path: Path, arrays: Arrays, *, private: bool = False) -> None:
     """Write named arrays as safetensors with a checksum, whole or not at all."""
     plain = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     with atomic(path) as scratch:
-        scratch.touch()
+        scratch.touch(0o600 if private else 0o666)
         usual_mode = scratch.stat().st_mode
         try:
             safetensors.numpy.save_file({**plain, "crc32": _checksum(plain)}, scratch)  # `save` would copy twice
         except safetensors.SafetensorError as error:
             raise OSError(str(error).rpartition(": ")[2]) from error
-        scratch.chmod(usual_mode)  # safetensors makes the file private, which would shut others out of a store
+        scratch.chmod(usual_mode)  # safetensors makes every file private
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray] | None:
     """What `write_arrays` wrote, or None if the file is missing or damaged."""
     try:
         arrays = safetensors.numpy.load(path.read_bytes())
-    except (FileNotFoundError, safetensors.SafetensorError):
+    except (FileNotFoundError, NotADirectoryError, safetensors.SafetensorError):
         return None
+    except OSError as error:
+        raise InputError(f"{path} {unreadable(error)}.") from error
     stated = arrays.pop("crc32", np.empty(0))
     return arrays if np.array_equal(stated, _checksum(arrays)) else None
 
@@ -61,17 +60,27 @@ class Store:
     """What one encoder or one job made, by key: usually the content hash of the source file."""
 
     folder: Path
+    private: bool = False
 
     @classmethod
     def cached(cls, kind: str, settings: Mapping[str, Any]) -> "Store":
         """The store in the user's cache for these settings, which must include the weights' hash."""
-        return cls(cache_folder() / kind / settings_hash(settings))
+        return cls(cache_folder() / kind / settings_hash(settings), private=not is_shared())
 
     def path(self, key: str) -> Path:
         return self.folder / f"{key}.safetensors"
 
     def put(self, key: str, arrays: Arrays) -> None:
-        write_arrays(self.path(key), arrays)
+        self.create()
+        write_arrays(self.path(key), arrays, private=self.private)
+
+    def create(self) -> None:
+        """A private store's folder is closed to others, also if an earlier release left it open."""
+        if self.private:
+            with writing_in(self.folder):
+                make_private(self.folder)
+                with suppress(PermissionError):  # another user's folder, or a file system without modes
+                    self.folder.chmod(0o700)
 
     def has(self, key: str) -> bool:
         return self.find(key) is not None
@@ -91,23 +100,3 @@ class Store:
                 "it redoes only what is needed."
             )
         return arrays
-
-
-def cache_folder() -> Path:
-    """Where encodings and checkpoints are kept: `DIETSENSE_CACHE` or the user's cache."""
-    return Path(os.environ.get("DIETSENSE_CACHE") or platformdirs.user_cache_dir("dietsense")).absolute()
-
-
-def cache_sizes() -> dict[str, int]:
-    """Bytes in the cache, by kind."""
-    return {
-        kind: sum(file.stat().st_size for file in (cache_folder() / kind).rglob("*") if file.is_file())
-        for kind in CACHE_KINDS
-    }
-
-
-def clear_cache() -> None:
-    """Delete what dietsense put in the cache, and nothing else that the folder may hold."""
-    for kind in CACHE_KINDS:
-        for folder in (cache_folder() / kind).glob("[0-9a-f]" * 16):
-            shutil.rmtree(folder)

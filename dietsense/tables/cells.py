@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from dietsense.errors import InputError
 
@@ -47,20 +47,33 @@ def number(cell: str) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def check_thousands(cells: Iterable[tuple[str, str]]) -> None:
-    """Refuse a column of (cell, place) in which `1,234` or `1.234` could be either size."""
+def check_thousands(cells: Iterable[tuple[str, str]], *, whole: bool = False) -> None:
+    """Refuse a column of (cell, place) in which `1,234` or `1.234` could be either size.
+
+    `whole` marks a quantity that people seldom give to three decimals, such as grams or a clock's offset.
+    """
     cells = list(cells)
     for mark, other in (",.", ".,"):
         marked = [(cell, place) for cell, place in cells if cell.count(mark) == 1 and other not in cell]
         doubtful = [(cell, place) for cell, place in marked if _GROUPED[mark].fullmatch(cell)]
-        # A point is a decimal point unless the column also has decimal commas.
-        suspect = mark == "," or any("," in cell for cell, _ in cells)
+        # A point is a decimal point unless the column also has commas, or hundreds without decimals.
+        suspect = whole or mark == "," or any(re.search(r",|^[+-]?[1-9]\d\d$", cell) for cell, _ in cells)
         if doubtful and len(doubtful) == len(marked) and suspect:
             cell, place = doubtful[0]
             raise InputError(
                 f"{place}: '{cell}' could be {cell.replace(mark, '')} or {cell.replace(mark, '.')}. "
-                "Write the column with decimal points and no thousands marks."
+                "Write it without a thousands mark, or with another number of decimals."
             )
+
+
+def name_key(name: str) -> str:
+    """Equal for names that differ only in case, spacing, or the punctuation of prose.
+
+    All that can tell two names apart stays: accents, vowel signs, `+`, `%`, a final `-`, and a mark between digits.
+    """
+    text = re.sub(r"(?<=\d),(?=\d)", ".", unicodedata.normalize("NFKC", name).casefold())
+    text = re.sub(r"(?<=[^\W\d])-(?=\w)|(?<=\d)-(?=[^\W\d])|\s-\s|_", " ", text)
+    return re.sub(r"(?<!\w)(\.)(?=\d)|(?<=\d)([\s.])\s*(?=\d)|[\s.,;'’\"()]", r"\1\2", text) or text
 
 
 def spelling_key(name: str) -> str:
@@ -68,9 +81,9 @@ def spelling_key(name: str) -> str:
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", name).casefold().removesuffix("."))
 
 
-def usual_spellings(names: Iterable[str]) -> dict[str, str]:
-    """Map each name to the most common spelling of those with its `spelling_key`."""
+def usual_spellings(names: Iterable[str], key: Callable[[str], str] = spelling_key) -> dict[str, str]:
+    """Map each name to the most common spelling of those with its `key`."""
     groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for name in names:
-        groups[spelling_key(name)][name] += 1
+        groups[key(name)][name] += 1
     return {name: min(group, key=lambda n: (-group[n], n)) for group in groups.values() for name in group}

@@ -1,11 +1,11 @@
 """Columns by name, however a table spells them."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 
 from dietsense.errors import InputError
 from dietsense.storage.files import listing
+from dietsense.tables.cells import name_key
 
 FILE_COLUMNS = (
     *("file_name", "file", "file_path", "path", "photo", "image", "clip", "recording", "audio", "wav"),
@@ -14,8 +14,8 @@ FILE_COLUMNS = (
 
 
 def column_key(name: str) -> str:
-    """A column's name without case, spaces or punctuation: `Subject ID` is `subject_id`."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
+    """A column's name without case, spaces or decoration: `Subject ID` and `subject_id*` are one."""
+    return re.sub(r"[*#:?!/\[\]]", "", name_key(name)) or name
 
 
 def find_column(columns: Iterable[str], *names: str) -> str | None:

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dietsense.errors import InputError
-from dietsense.storage.files import walk
-from dietsense.tables.layouts import PARTITION_WORDS
-from dietsense.tables.matching import names_files
-from dietsense.tables.reading import MAX_TABLE_BYTES, TABLE_SUFFIXES, read_table
+from dietsense.storage.files import PathLike
+from dietsense.storage.finding import walk
+from dietsense.tables.layouts import PARTITION_COLUMNS, PARTITION_WORDS
+from dietsense.tables.matching import expecting, names_files
+from dietsense.tables.reading import MAX_TABLE_BYTES, TABLE_SUFFIXES, Table, TooWideError, read_table
 
 log = logging.getLogger(__name__)
 
@@ -21,14 +22,20 @@ _MEDIA_FOLDERS = frozenset({"audio", "wav", *PARTITION_WORDS})
 class Search:
     """What the tables of one kind of data set look like.
 
-    They name files with one of `suffixes`. With `anywhere`, they may lie at any depth, or beside an `audio`
-    or partition folder. Otherwise they lie at the top or in `labels`, and are no `.txt` files.
+    They name files with one of `suffixes`, and often have some of `columns`. With `anywhere`, they may lie at any
+    depth, or beside an `audio` or partition folder.
+    Otherwise they lie at the top or in `labels`, and are no `.txt` files.
     """
 
     suffixes: Collection[str]
+    columns: Sequence[str]
     anywhere: bool
     most_columns: float = math.inf
     list_columns: Sequence[str] = ()
+
+    def read(self, path: PathLike, files: Collection[str], most_columns: float = math.inf) -> Table:
+        expected = expecting(files, self.suffixes, *PARTITION_COLUMNS, *self.columns)
+        return read_table(path, expected, list_columns=self.list_columns, most_columns=most_columns)
 
 
 def find_tables(sources: Sequence[Path], files: Collection[str], search: Search) -> list[Path]:
@@ -65,8 +72,10 @@ def _is_about(path: Path, files: Collection[str], search: Search) -> bool:
     if not path.is_file() or path.stat().st_size > MAX_TABLE_BYTES:
         return False
     try:
-        table = read_table(path, list_columns=search.list_columns)
+        table = search.read(path, files, search.most_columns)
         return 1 < len(table.columns) <= search.most_columns and names_files(table, files, search.suffixes)
+    except TooWideError:
+        return False
     except InputError as error:
         if not _is_note(path):
             log.warning("Not taken for labels: %s", error)

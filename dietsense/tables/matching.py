@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from dietsense.errors import InputError
 from dietsense.storage.files import listing
 from dietsense.tables.columns import FILE_COLUMNS, find_column
+from dietsense.tables.headers import Expected
 from dietsense.tables.reading import Row, Table
 
 _Parts = tuple[str, ...]
@@ -57,6 +58,18 @@ class FileIndex:
                 return [file for file, n in shared.items() if n == max(shared.values())], True
             elsewhere = elsewhere or [file for _, file in candidates]
         return elsewhere, False
+
+
+def expecting(files: Iterable[str], suffixes: Collection[str], *columns: str) -> Expected:
+    """What to expect of a table about `files`, which may have these `columns` beside that of the files' names."""
+    index = FileIndex(files, suffixes)
+    return Expected((*FILE_COLUMNS, *columns), lambda cell: bool(index.find(cell)[0]))
+
+
+def unread_columns(table: Table, read: Collection[str | None]) -> dict[str, str]:
+    """The other columns that hold anything, for a run's record."""
+    unread = (name for name in table.columns if name not in read and any(row.cells[name] for row in table.rows))
+    return {f"'{name}' ({table.name})": "is a column that is not read" for name in unread}
 
 
 def match_rows(table: Table, files: Iterable[str], suffixes: Collection[str]) -> Matches:

@@ -2,28 +2,28 @@
 
 import csv
 import io
+import math
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+import chardet
 
 from dietsense.errors import InputError
-from dietsense.storage.files import PathLike, existing
-from dietsense.tables.cells import clean_cell
-from dietsense.tables.columns import FILE_COLUMNS, column_key, find_column
+from dietsense.storage.files import PathLike, existing, unreadable
+from dietsense.tables.columns import column_key, find_column
+from dietsense.tables.headers import DELIMITERS, SAMPLE, Expected, Lines, clean_lines, find_header, numbered_rows, sniff
 
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx"})
 MAX_TABLE_BYTES = 50_000_000
 
-_DELIMITERS = "\t;,|"
 _END = "\0"
-_HEADER_WITHIN = 30
-
-_Lines = list[tuple[int, list[str]]]
+#: What a table may be in, with each one's weight. A few accents fit several code pages, of which 1252 is the commonest.
+_ENCODINGS = dict.fromkeys(["ascii", "utf-8", "utf-8-sig", "utf-16"], 9) | {"windows-1252": 2}
+_ENCODINGS |= dict.fromkeys(["cp1250", "cp1251", "cp1253", "cp932", "cp949", "gb18030"], 1)
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,17 @@ class Table:
     rows: list[Row]
 
 
-def read_table(path: PathLike, *, list_columns: Sequence[str] = ()) -> Table:
+class TooWideError(InputError):
+    """A table has more columns than its reader takes."""
+
+
+def read_table(
+    path: PathLike,
+    expected: Expected | None = None,
+    *,
+    list_columns: Sequence[str] = (),
+    most_columns: float = math.inf,
+) -> Table:
     """Read CSV (comma, semicolon or tab) or xlsx.
 
     If the last column is one of `list_columns`, surplus cells join it: a list typed without quotes.
@@ -51,27 +61,26 @@ def read_table(path: PathLike, *, list_columns: Sequence[str] = ()) -> Table:
     if not (path := existing(path)).is_file():
         raise InputError(f"{path} is a folder, not a table.")
     _check_size(path, path.stat().st_size)
-    readings = _sheets(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _splits(path)
-    headers = [(*_find_header(lines), delimiter, lines) for delimiter, lines in readings if lines]
-    if not headers:
-        raise InputError(f"{path.name} is empty.")
-    _, start, delimiter, lines = max(headers, key=lambda header: header[0])
-    if lines[-1][1][-1].endswith(_END):
-        raise InputError(f"{path.name} has a quote that is never closed, before '{lines[-1][1][-1][:20]}'.")
-    header = lines[start][1]
+    expected = expected or Expected()
+    is_workbook = zipfile.is_zipfile(path) or path.suffix.lower() in (".xlsx", ".xlsm")
+    lines = _sheet(path, expected) if is_workbook else _text_lines(path, expected, most_columns)
+    if len(lines) < 2:
+        raise InputError(f"{path.name} has a header but no rows." if lines else f"{path.name} is empty.")
+    header, body = lines[0][1], lines[1:]
+    body = [(n, cells) for n, cells in body if cells != header and not (cells[0].startswith("# ") and len(header) > 1)]
+    header = [name or _made_up_name(place, body) for place, name in enumerate(header)]
     columns = [name for name in header if name]
-    if twice := [name for name in columns if sum(column_key(name) == column_key(c) for c in columns) > 1]:
+    counts = Counter(map(column_key, columns))
+    if twice := [name for name in columns if counts[column_key(name)] > 1]:
         raise InputError(f"{path.name} has two columns called '{twice[0]}'. Rename one.")
     rows = []
-    for number, cells in lines[start + 1 :]:
-        place = f"{path.name}, line {number}"
-        if cells == header or (cells[0].startswith("# ") and len(header) > 1):
-            continue
+    for line, cells in body:
+        place = f"{path.name}, line {line}"
         if len(cells) > len(header):
             if not find_column(header[-1:], *list_columns):
                 raise InputError(
                     f"{place} has {len(cells)} cells, but the header has {len(header)}. "
-                    f"Put quotes around a value that contains '{delimiter}', or name every column."
+                    "Put quotes around a value that contains the delimiter, or name every column."
                 )
             cells = [*cells[: len(header) - 1], ",".join(cells[len(header) - 1 :])]
         cells = cells + [""] * (len(header) - len(cells))
@@ -81,50 +90,64 @@ def read_table(path: PathLike, *, list_columns: Sequence[str] = ()) -> Table:
     return Table(path.name, columns, rows)
 
 
+def _made_up_name(place: int, body: Lines) -> str:
+    """A name for a column that has none. One that is empty, or only numbers the rows, needs none."""
+    cells = [cells[place] for _, cells in body if len(cells) > place and cells[place]]
+    return "" if all(map(str.isdigit, cells)) and len(set(cells)) == len(cells) else f"column {place + 1}"
+
+
 def _check_size(path: Path, size: int, factor: int = 1) -> None:
     if size > factor * MAX_TABLE_BYTES:
         raise InputError(f"{path.name} is larger than the limit of {MAX_TABLE_BYTES // 10**6} MB for a table.")
 
 
-def _lines(rows: Iterable[tuple[int, Iterable[str]]]) -> _Lines:
-    """Clean each cell, and drop empty rows and empty cells at a row's end."""
-    lines = []
-    for number, row in rows:
-        cells = [clean_cell(cell) for cell in row]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            lines.append((number, cells))
-    return lines
-
-
 def read_text(path: Path) -> str:
-    """A text file in UTF-8, UTF-16 or Windows-1252."""
-    decoded = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, enable_fallback=False
-    ).best()
-    if decoded is None or "\0" in (text := str(decoded)):
-        raise InputError(f"{path.name} is not a text table. Save it as CSV (UTF-8) or xlsx.")
-    return text
+    """A text file in UTF-8, UTF-16 or a Windows code page."""
+    try:
+        data = path.read_bytes()
+        guesses = chardet.detect_all(data, True, max_bytes=max(1, len(data)), include_encodings=list(_ENCODINGS))
+        best = max(guesses, key=lambda guess: guess["confidence"] * _ENCODINGS.get(str(guess["encoding"]).lower(), 1))
+        if "\0" not in (text := data.decode(best["encoding"] or "")):
+            return text
+    except OSError as error:
+        raise InputError(f"{path.name} {unreadable(error)}.") from error
+    except (UnicodeError, LookupError):
+        pass
+    raise InputError(f"{path.name} is not a text table. Save it as CSV (UTF-8) or xlsx.")
 
 
-def _splits(path: Path) -> list[tuple[str, _Lines]]:
-    """The file's lines under each delimiter that it might use."""
-    text = read_text(path)
-    splits = []
-    for delimiter in [mark for mark in _DELIMITERS if mark in text] or ",":
-        # The end mark gets a line of its own, unless an open quote swallows it.
-        source = io.StringIO(f"{text}\n{_END}", newline=None)
-        reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
-        try:
-            lines = _lines((reader.line_num, row) for row in reader)
-        except csv.Error as error:
-            raise InputError(f"{path.name} has a quote that is never closed.") from error
-        splits.append((delimiter, lines[:-1] if lines[-1][1] == [_END] else lines))
-    return splits
+def _text_lines(path: Path, expected: Expected, most_columns: float) -> Lines:
+    """The file's lines from its header on."""
+    # The end mark gets a line of its own, unless an open quote swallows it.
+    text = io.StringIO(f"{read_text(path)}\n{_END}", newline=None).readlines()
+    if any(max(map(line.count, DELIMITERS)) > 10 * most_columns for line in text[:2]):
+        raise TooWideError(f"{path.name} has more than {most_columns} columns.")
+    delimiter, start = sniff(text[: min(SAMPLE, len(text) - 1)], expected)
+    try:
+        lines = clean_lines(numbered_rows(text, delimiter))
+    except csv.Error as error:
+        raise InputError(f"{path.name} has a quote that is never closed.") from error
+    if lines[-1][1] != [_END]:
+        raise InputError(f"{path.name} has a quote that is never closed, before '{lines[-1][1][-1][:20]}'.")
+    return [line for line in lines[:-1] if line[0] >= start]
 
 
-def _sheets(path: Path) -> list[tuple[str, _Lines]]:
+def _sheet(path: Path, expected: Expected) -> Lines:
+    """The lines of the sheet that fits best, from its header on."""
+    sheets = [(*find_header(lines, expected), title, lines) for title, lines in _sheets(path) if lines]
+    if not sheets:
+        return []
+    (_, start, title, lines), *others = sorted(sheets, key=lambda sheet: sheet[0], reverse=True)
+    for own, at, other, rest in others:
+        alike = list(map(column_key, rest[at][1])) == list(map(column_key, lines[start][1]))
+        if alike and own.rows_of_files and [cells for _, cells in rest[at:]] != [cells for _, cells in lines[start:]]:
+            raise InputError(
+                f"The sheets '{title}' and '{other}' of {path.name} both list the files. Keep one, or join them."
+            )
+    return lines[start:]
+
+
+def _sheets(path: Path) -> list[tuple[str, Lines]]:
     import openpyxl
 
     try:
@@ -135,11 +158,14 @@ def _sheets(path: Path) -> list[tuple[str, _Lines]]:
             for sheet in sheets:
                 sheet.reset_dimensions()
             return [
-                ("", _lines((number, map(_cell_text, row)) for number, row in enumerate(sheet.rows, start=1)))
+                (
+                    sheet.title,
+                    clean_lines((number, map(_cell_text, row)) for number, row in enumerate(sheet.rows, start=1)),
+                )
                 for sheet in sheets
                 if sheet.sheet_state == "visible"
             ]
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
+    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError) as error:
         raise InputError(f"{path.name} is not a readable xlsx workbook.") from error
 
 
@@ -148,21 +174,3 @@ def _cell_text(cell: Any) -> str:
     if isinstance(cell.value, int | float) and not isinstance(cell.value, bool) and cell.value % 1 == 0:
         return str(int(cell.value)).zfill(len(cell.number_format) if set(cell.number_format) == {"0"} else 0)
     return "" if cell.value is None else str(cell.value)
-
-
-def _find_header(lines: _Lines) -> tuple[tuple[bool, bool, int], int]:
-    """How much like a table these lines look, and which of them is the header.
-
-    The header is the fullest early line that names a file column. Failing that, it is the first
-    line about as full as most lines are.
-    """
-    filled = [sum(map(bool, cells)) for _, cells in lines]
-    early = range(min(len(lines), _HEADER_WITHIN))
-    usual, count = Counter(filled).most_common(1)[0]
-    if named := [
-        index for index in early if find_column(lines[index][1], *FILE_COLUMNS) and filled[index] >= usual / 2
-    ]:
-        start = max(named, key=lambda index: filled[index])
-        return (filled[start] > 1, True, filled[start]), start
-    start = next((index for index in early if filled[index] >= usual), 0)
-    return (usual > 1, False, count), start

@@ -12,11 +12,18 @@ import pillow_heif
 from PIL import Image, ImageCms, ImageOps
 
 from dietsense.errors import BadFileError
+from dietsense.storage.files import file_state, unreadable
+from dietsense.storage.finding import Kind
 
 pillow_heif.register_heif_opener()
 
 PHOTO_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".heic", ".heif", ".hif", ".avif", ".bmp", ".tif", ".tiff"}
+)
+PHOTOS = Kind(
+    "photos",
+    PHOTO_SUFFIXES,
+    frozenset({".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2", ".gif", ".jxl"}),
 )
 MAX_PIXELS = 200_000_000
 
@@ -48,8 +55,10 @@ def open_image(path: Path) -> Iterator[Image.Image]:
     except Image.DecompressionBombError as error:
         raise BadFileError(too_large) from error
     except Image.UnidentifiedImageError as error:
-        raise BadFileError("is not a photo" if path.stat().st_size else "is empty") from error
+        raise BadFileError("is not a photo" if file_state(path).size else "is empty") from error
     except _DECODER_ERRORS as error:
+        if isinstance(error, OSError) and error.filename:
+            raise BadFileError(unreadable(error)) from error
         raise BadFileError(f"is not a readable photo ({error})") from error
 
 

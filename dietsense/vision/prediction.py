@@ -5,11 +5,13 @@ from dataclasses import asdict
 
 from PIL import Image
 
+from dietsense.errors import BadFileError
 from dietsense.reports.figures import jpeg, thumbnail_side
 from dietsense.reports.report import Picture, Section
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.storage.files import PathLike, find_files, safe_stems
+from dietsense.storage.files import PathLike, safe_stems, unchanged
+from dietsense.storage.finding import find_files
 from dietsense.storage.intake import Intake, take_in
 from dietsense.storage.runs import run_folder
 from dietsense.tables.writing import Grid
@@ -17,7 +19,7 @@ from dietsense.vision.encoders.encoding import encode_photos
 from dietsense.vision.masks.outlines import Outline, Reading
 from dietsense.vision.masks.overlays import mask_image, overlay
 from dietsense.vision.model import VisionModel
-from dietsense.vision.photos import PHOTO_SUFFIXES, load_photo, open_image
+from dietsense.vision.photos import PHOTOS, load_photo, open_image
 
 _JPEG_LONGEST = 65_000
 _FOOD_FIELDS = ("name", "id", "probability", "share")
@@ -26,13 +28,23 @@ _FOOD_FIELDS = ("name", "id", "probability", "share")
 def outline_photos(
     model: VisionModel, photos: Intake, runtime: Runtime, longest: int | None = None
 ) -> tuple[Intake, Iterator[tuple[str, Image.Image, Reading, Outline]]]:
-    """Encode the photos that the cache lacks. The outlines then come one at a time; `longest` shrinks their masks."""
+    """Encode the photos that the cache lacks. The outlines then come one at a time; `longest` shrinks their masks.
+
+    A photo that changes or vanishes before its outline is drawn moves to the returned intake's failures.
+    """
     photos = encode_photos(photos, model.method.encoders, runtime)
     stores = [encoder.identity.store for encoder in model.method.encoders]
 
     def outlines() -> Iterator[tuple[str, Image.Image, Reading, Outline]]:
-        for name, key in runtime.track("Outlining", photos.keys.items(), len(photos.keys)):
-            photo, reading = load_photo(photos.paths[name]), model.read([store.get(key) for store in stores])
+        for name, key in runtime.track("Outlining", list(photos.keys.items()), len(photos.keys)):
+            try:
+                with unchanged(photos.paths[name], key):
+                    photo = load_photo(photos.paths[name])
+            except BadFileError as error:
+                photos.failed[name] = str(error)
+                del photos.keys[name]
+                continue
+            reading = model.read([store.get(key) for store in stores])
             yield name, photo, reading, model.outline(reading, photo, longest=longest)
 
     return photos, outlines()
@@ -47,7 +59,8 @@ def predict(
     runtime: Runtime = DEFAULT_RUNTIME,
 ) -> Results:
     """Write `predictions.csv`, a report, and each photo's `masks/NAME.png` and `overlays/NAME.jpg`."""
-    model, files = model or VisionModel.load(), find_files(paths, PHOTO_SUFFIXES, "photos")
+    model, inputs = model or VisionModel.load(), find_files(paths, PHOTOS)
+    files = inputs.paths
     stems, photos, rows, pictures = safe_stems(list(files)), {}, [], []
     with run_folder(out, force) as folder:
         batch, outlines = outline_photos(model, take_in(files, open_image, runtime), runtime)
@@ -85,7 +98,8 @@ def predict(
                 )
             ],
             notes=["A share is of the outlined area, not of weight."],
-            failed=batch.failed,
+            left_out=inputs.left_out,
+            failed=inputs.failed | batch.failed,
         )
         results.write(folder)
     return results

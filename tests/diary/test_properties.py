@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dietsense.diary.study.stamps import name_stamps
+from dietsense.diary.study.stamps import name_stamp
 from dietsense.diary.study.typed_times import read_offset, read_times, read_zone
 from dietsense.errors import InputError
 
@@ -17,7 +17,7 @@ TYPED = ["%Y-%m-%d %H:%M:%S", "%Y:%m:%d %H:%M:%S", "%d.%m.%Y %H:%M:%S", "%d %B %
 
 @given(TIMES, st.sampled_from(IN_NAMES))
 def test_a_time_in_a_name_reads_back(time, form):
-    assert [stamp.time for stamp in name_stamps(time.strftime(form))] == [time]
+    assert name_stamp(time.strftime(form)).time == time
 
 
 @given(st.lists(TIMES, min_size=1, max_size=4), st.sampled_from(TYPED))
@@ -41,7 +41,7 @@ def test_an_offset_reads_back(seconds):
 
 @given(TIMELIKE)
 def test_any_text_is_a_time_or_a_clear_error(text):
-    assert all(stamp.time.year >= 2000 for stamp in name_stamps(text))
+    assert (stamp := name_stamp(text)) is None or stamp.time.year >= 2000
     for read in (read_offset, read_zone, lambda *cell: read_times([cell])):
         try:
             read(text, "line 7")

@@ -9,7 +9,7 @@ from PIL import Image
 
 from dietsense.demo.study import save_with_time
 from dietsense.diary.days import clock
-from dietsense.diary.study.stamps import name_stamps
+from dietsense.diary.study.stamps import name_stamp
 from dietsense.diary.study.study import read_study
 from dietsense.diary.study.typed_times import read_offset, read_times, read_zone
 from dietsense.errors import InputError
@@ -42,7 +42,7 @@ def times(zone=None):
      ("IMG_20261302_123005", None), ("2026-03-02", None)],
 )  # fmt: skip
 def test_times_in_names(stem, expected):
-    assert [stamp.time.isoformat() for stamp in name_stamps(stem)] == [expected] * bool(expected)
+    assert ((stamp := name_stamp(stem)) and stamp.time.isoformat()) == expected
 
 
 @pytest.mark.parametrize(

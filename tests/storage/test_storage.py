@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from dietsense.errors import InputError, UsageError
-from dietsense.storage.files import find_files, safe_stems
+from dietsense.storage.files import safe_stems
+from dietsense.storage.finding import find_files
 from dietsense.storage.runs import new_folder, run_folder
 from dietsense.storage.store import Store
+from dietsense.vision.photos import PHOTOS
 
 
 def test_no_damaged_entry_is_read(tmp_path):
@@ -64,7 +66,6 @@ def test_force_spares_a_folder_that_holds_no_run_and_a_model():
     write("model", ["model.json", "run.json"])
     with pytest.raises(UsageError, match="holds a model"):
         write("model", ["run.json"], force=True)
-    Path("model/.dietsense").unlink()
     write("model", ["model.json", "run.json", "new"], force=True)
     assert Path("model/new").is_file()
 
@@ -87,7 +88,7 @@ def test_finding_files_skips_clutter_and_results():
         Path(name).touch()
     Path("in/b/loop").symlink_to(Path("in").absolute())
     write("in/results", ["overlay.png"])
-    assert list(find_files("in", {".png"}, "photos")) == ["b/x.png", "é 1/x.PNG"]
+    assert list(find_files("in", PHOTOS).paths) == ["b/x.png", "é 1/x.PNG"]
 
 
 def test_stems_are_distinct_and_stay_inside():

@@ -11,6 +11,8 @@ TRAIN_CLIPS, TRAIN_SPEAKERS, TEST_CLIPS = 945, 20, 469
 
 _COLUMNS = {"food": ("food_type", "food"), "likability": ("likability", "likeability"), "difficulty": ("difficulty",)}
 
+TASK_COLUMNS = tuple(name for names in _COLUMNS.values() for name in names)
+
 #: Table III of Amiriparian et al.
 PUBLISHED = {
     "loso": {

@@ -12,11 +12,11 @@ from dietsense.tables.columns import find_column
 from dietsense.tables.finding import Search, find_tables
 from dietsense.tables.layouts import PARTITION_COLUMNS, PARTITION_WORDS, folder_levels, folders, held_out, words
 from dietsense.tables.matching import disagreement, match_rows
-from dietsense.tables.reading import Table, read_table
+from dietsense.tables.reading import Table
 
 SPEAKER_COLUMNS = ("subject_id", "speaker", "speaker_id", "subject", "participant", "participant_id")
 FOLDER_COLUMNS = ("class", "subfolder")
-CORPUS_TABLES = Search(AUDIO_SUFFIXES, anywhere=True, most_columns=100)  # a wider table holds features
+CORPUS_TABLES = Search(AUDIO_SUFFIXES, SPEAKER_COLUMNS, anywhere=True, most_columns=100)  # a wider one holds features
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def read_tables(paths: Iterable[Path], sources: Sequence[Path], clips: Collectio
 
     Partitions often number their clips alike, and the clips' names lack the source's own.
     """
-    tables = [read_table(path) for path in paths]
+    tables = [CORPUS_TABLES.read(path, clips) for path in paths]
     own = {source.name.casefold() for source in sources}
     if not own or not own <= PARTITION_WORDS:
         return tables

@@ -14,10 +14,18 @@ from dietsense.evaluation.metrics import concordance_correlation, unweighted_ave
 from dietsense.storage.files import listing
 from dietsense.tables.cells import check_thousands, is_missing, number, usual_spellings
 from dietsense.tables.columns import find_column, no_column
-from dietsense.tables.layouts import PARTITION_COLUMNS
+from dietsense.tables.layouts import PARTITION_COLUMNS, words
 
 TASKS = ("classification", "regression")
 _CLASS_NUMBER_SPAN = 10
+_ID_WORDS = {"id", "index", "idx", "no", "nr", "number"}
+_LABEL_WORDS = {"class", "label", "food", "category", "emotion", "target"}
+_RECORD_WORDS = _ID_WORDS | {
+    *("row", "unnamed", "uuid", "take", "session", "fold", "date", "datetime", "timestamp", "recorded", "created"),
+    *("note", "notes", "comment", "comments", "remark", "remarks", "annotator", "rater", "coder"),
+    *("path", "url", "licence", "license", "credit"),
+}
+_DATE_OR_TIME = re.compile(r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d)\b")
 _NO_SPEAKERS = (
     "Add one that says which person or session each clip is from, or name it with --group. "
     "Without it, put some clips in a test partition: `audio train` scores those."
@@ -92,6 +100,11 @@ def read_targets(
     candidates = [column for column in labels.cells if column not in others]
     in_tables = [column for column in candidates if column not in labels.from_folders]
     targets, problems, tasks = [], [], eat.task_columns(labels)
+    if not tasks and (records := [column for column in in_tables if _is_bookkeeping(labels, column)]):
+        problems.append(f"Skipped as bookkeeping, unless --target names them: {listing(records)}.")
+        in_tables, candidates = ([column for column in own if column not in records] for own in (in_tables, candidates))
+    if in_tables and labels.from_folders:
+        problems.append(f"The folders are scored only if --target names them: {listing(labels.from_folders)}.")
     if tasks and (skipped := [column for column in in_tables if column not in tasks]):
         problems.append(f"Only EAT's tasks are scored unless --target names others: {listing(skipped)}.")
     for column in tasks or in_tables or candidates[:1]:
@@ -103,6 +116,19 @@ def read_targets(
     if not targets:
         raise InputError(" ".join(problems) or f"{labels.source} gives no labels. Pass --labels TABLE.")
     return targets, problems
+
+
+def _is_bookkeeping(labels: Labels, column: str) -> bool:
+    """Whether a column says which, when or by whom, or holds remarks: by its name, or else by what it holds."""
+    named = words(re.sub("(?<=[a-z])(?=[A-Z])", " ", column))
+    named = [word for word in named if word]
+    if named and named[-1] in _RECORD_WORDS and not (named[-1] in _ID_WORDS and set(named[:-1]) & _LABEL_WORDS):
+        return True
+    texts = [text for text, _ in labels.cells[column].values() if not is_missing(text)]
+    if texts and all(_DATE_OR_TIME.search(text) for text in texts):
+        return True
+    numbers = sorted(int(text) for text in texts if text.isdecimal())
+    return len(numbers) == len(texts) > 10 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
 
 
 def target_column(labels: Labels, name: str) -> str:

@@ -8,7 +8,7 @@ from typing import TextIO
 
 import numpy as np
 
-from dietsense.audio.corpus.labels import read_labels
+from dietsense.audio.corpus.labels import CORPUS_TABLES, read_labels
 from dietsense.audio.design import Design
 from dietsense.audio.features.features import Features, FeatureSet
 from dietsense.audio.features.opening import open_features
@@ -16,11 +16,11 @@ from dietsense.audio.pooling import reduction_notes, sizes_in_use
 from dietsense.errors import UsageError
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.storage.files import PathLike, atomic, listing
+from dietsense.storage.files import PathLike, listing
+from dietsense.storage.runs import result_file
 from dietsense.tables.cells import is_missing, number
 from dietsense.tables.columns import find_column
 from dietsense.tables.layouts import PARTITION_COLUMNS
-from dietsense.tables.reading import read_table
 from dietsense.tables.writing import Grid, spreadsheet_text
 
 
@@ -37,30 +37,19 @@ def export(
     out, design = Path(out), design or Design()
     if out.suffix.lower() not in (".csv", ".arff"):
         raise UsageError("--out must end in .csv or .arff.")
-    if out.exists() and not force:
-        raise UsageError(f"{out} exists. Choose another --out, or pass --force.")
     if not bags and design.pooling != Design().pooling:
         raise UsageError("--pooling, --words and --assignments apply only with --bags.")
     (source,) = open_features(features, design)
     if not isinstance(source, FeatureSet):
         raise UsageError("Export takes features from `audio extract`.")
     clips = sorted(source.clips)
-    labels = read_labels([read_table(design.labels)] if design.labels else source.label_tables(), clips)
+    labels = read_labels([CORPUS_TABLES.read(design.labels, clips)] if design.labels else source.label_tables(), clips)
     columns = {name: [labels.text(name, clip) for clip in clips] for name in labels.cells}
     if labels.test and not find_column(columns, *PARTITION_COLUMNS):
         columns["partition"] = ["test" if clip in labels.test else "train" for clip in clips]
-    values: Iterable[np.ndarray] = source.bags(clips)
-    notes = []
-    if bags:
-        (pooling,) = design.pooling.resolve([source.default_pooling])
-        pooler = pooling.pooler(design.seed, str(runtime.torch_device()))
-        pooler.fit(source.bags(clip for clip in clips if clip not in labels.test))
-        values = pooler.transform(source.bags(clips))[:, None]
-        notes = reduction_notes([pooling], [sizes_in_use(pooler)])
-        if pooling.words:
-            notes.append("The codebook saw all training speakers. For scores without that leak, use `audio loso`.")
     rows = 0
-    with atomic(out) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+    with result_file(out, force) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        values, notes = _pooled(source, clips, labels.test, design, runtime) if bags else (source.bags(clips), [])
         writer = _Writer(file, out.suffix.lower() == ".arff", None if bags else source.settings.step, columns)
         for index, bag in enumerate(runtime.track("Writing", values, len(clips))):
             if not index:
@@ -72,6 +61,19 @@ def export(
         notes.append(f"Written without labels ({len(unlabelled)}): {listing(unlabelled, 5)}.")
     summary = Grid(["file", "clips", "rows"], [[str(out), len(clips), rows]])
     return Results("Export", summary.records()[0], summary, notes=notes, left_out=rows_alone | source.failed)
+
+
+def _pooled(
+    source: FeatureSet, clips: list[str], test: set[str], design: Design, runtime: Runtime
+) -> tuple[Iterable[np.ndarray], list[str]]:
+    """Each clip's vector as a bag of one row, and what a reader should know of them."""
+    (pooling,) = design.pooling.resolve([source.default_pooling])
+    pooler = pooling.pooler(design.seed, str(runtime.torch_device()))
+    pooler.fit(source.bags(clip for clip in clips if clip not in test))
+    notes = reduction_notes([pooling], [sizes_in_use(pooler)])
+    if pooling.words:
+        notes.append("The codebook saw all training speakers. For scores without that leak, use `audio loso`.")
+    return pooler.transform(source.bags(clips))[:, None], notes
 
 
 class _Writer:

@@ -1,7 +1,6 @@
 """Encode a corpus into feature sets, one clip at a time, skipping what is already stored."""
 
-import logging
-import shutil
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -9,30 +8,30 @@ from functools import partial
 from pathlib import Path
 
 from dietsense.audio.corpus.labels import CORPUS_TABLES
-from dietsense.audio.decoding import AUDIO_SUFFIXES, load_clip, open_clip
+from dietsense.audio.decoding import AUDIO, AUDIO_SUFFIXES, load_clip, open_clip
 from dietsense.audio.encoders.encoders import encode_all, lanes_for, with_weights
 from dietsense.audio.encoders.settings import FeatureSettings
 from dietsense.audio.features.features import INDEX, FeatureSet
-from dietsense.errors import DamagedError, InputError
+from dietsense.errors import DamagedError, InputError, UsageError
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.storage.files import PathLike, as_paths, atomic, content_hash, existing, find_files, listing
+from dietsense.storage.files import PathLike, as_paths, atomic, existing, listing
+from dietsense.storage.finding import find_files, walk
 from dietsense.storage.intake import Intake, take_in
 from dietsense.storage.store import Arrays
 from dietsense.tables.finding import find_tables
 from dietsense.tables.reading import TABLE_SUFFIXES
 from dietsense.tables.writing import Grid
 
-log = logging.getLogger(__name__)
-
 
 @dataclass(frozen=True)
 class Extraction:
-    """The sets that were written, how many clips went through a network, and the unreadable files."""
+    """The sets that were written, how many clips went through a network, and the files that were not used."""
 
     sets: list[FeatureSet]
     encoded: int
     failed: dict[str, str]
+    left_out: dict[str, str]
 
     def results(self) -> Results:
         rows = [[str(each.folder), len(each.clips), self.encoded] for each in self.sets]
@@ -40,7 +39,7 @@ class Extraction:
         summary = Grid(["features", "clips", "encoded"], rows)
         metrics = {"sets": summary.records(), "encoded": self.encoded, "failed": self.failed}
         notes = [f"Labels: {tables}."] if tables else []
-        return Results("Extraction", metrics, summary, notes=notes, failed=self.failed)
+        return Results("Extraction", metrics, summary, notes=notes, left_out=self.left_out, failed=self.failed)
 
 
 def extract(
@@ -54,25 +53,25 @@ def extract(
     """Write one feature set per setting into `out`. Settings that differ only in the layer share a pass."""
     wanted = [settings] if isinstance(settings, FeatureSettings) else settings or [FeatureSettings()]
     sources = [path.absolute() for path in as_paths(paths)]
-    files = find_files(sources, AUDIO_SUFFIXES, "audio")
+    inputs = find_files(sources, AUDIO)
     labels = labels and existing(labels)
     pinned = [with_weights(each, runtime) for each in dict.fromkeys(wanted)]
     runtime.torch_device()
-    sets = [_open_set(Path(out), each, files) for each in pinned]
-    intake = _encode_clips(files, sets, runtime)
+    intake = take_in(inputs.paths, open_clip, runtime).failing(inputs.failed)
+    sets = [_open_set(FeatureSet(each, folder=Path(out, each.name)), sources, intake) for each in pinned]
+    intake = _encode_clips(intake, sets, runtime)
+    tables = [Path(labels).absolute()] if labels else find_tables(sources, intake.keys, CORPUS_TABLES)
     for each in sets:
         each.clips, each.failed, each.complete = intake.keys, intake.failed, True
-    tables = [Path(labels).absolute()] if labels else find_tables(sources, sets[0].clips, CORPUS_TABLES)
-    for each in sets:
+        each.roots = [str(path) for path in sources]
         if tables or not each.table_copies:
             each.sources = [str(path) for path in (tables if labels else sources)]
             each.table_copies = [_copy_table(table, each.folder) for table in tables]
         each.save()
-    return Extraction(sets, intake.encoded, intake.failed)
+    return Extraction(sets, intake.encoded, intake.failed, inputs.left_out)
 
 
-def _encode_clips(files: dict[str, Path], sets: list[FeatureSet], runtime: Runtime) -> Intake:
-    intake = take_in(files, open_clip, runtime)
+def _encode_clips(intake: Intake, sets: list[FeatureSet], runtime: Runtime) -> Intake:
     passes: defaultdict[FeatureSettings, list[FeatureSet]] = defaultdict(list)
     for each in sets:
         passes[replace(each.settings, layer=None)].append(each)
@@ -84,26 +83,41 @@ def _encode_clips(files: dict[str, Path], sets: list[FeatureSet], runtime: Runti
     return intake
 
 
-def _open_set(out: Path, settings: FeatureSettings, files: dict[str, Path]) -> FeatureSet:
+def _open_set(fresh: FeatureSet, sources: list[Path], intake: Intake) -> FeatureSet:
     """A set to fill. A new one is marked as unfinished; an old one stays usable until the new list is saved."""
-    fresh = FeatureSet(settings, folder=out / settings.name)
     try:
         earlier = FeatureSet.load(fresh.folder) if (fresh.folder / INDEX).is_file() else None
     except DamagedError:
         earlier = None
-    if earlier is None:
+    if earlier is None or not (earlier.clips or any(earlier.store.folder.glob("*.safetensors"))):
         fresh.save()
-    elif differing := settings.differences(earlier.settings):
+        return fresh
+    if differing := fresh.settings.differences(earlier.settings):
         raise InputError(f"{fresh.folder} holds features made with other {', '.join(differing)}. Choose another --out.")
-    elif gone := earlier.clips.keys() - files.keys():
-        log.warning(
-            "%s will list only the paths given now, without %d earlier clips such as %s. Their features are kept: "
-            "extract them again to list them. Give each corpus a features folder of its own.",
-            *(settings.name, len(gone), min(gone)),
+    if lost := _lost_clips(earlier, sources, intake):
+        raise UsageError(
+            f"{fresh.folder} lists {len(lost)} clips that are not among these paths, such as {lost[0]}. "
+            "Give all of a corpus's paths in one command, and each corpus a features folder of its own."
         )
-    elif any(Path(source).suffix.lower() in TABLE_SUFFIXES for source in earlier.sources):
+    if any(Path(source).suffix.lower() in TABLE_SUFFIXES for source in earlier.sources):
         fresh.sources, fresh.table_copies = earlier.sources, earlier.table_copies  # what --labels gave
     return fresh
+
+
+def _lost_clips(earlier: FeatureSet, sources: list[Path], intake: Intake) -> list[str]:
+    """The clips that a new list would drop, though the user has not deleted or changed them."""
+    kept, given = set(intake.keys.values()), [source.resolve() for source in sources]
+    dropped = [clip for clip, key in earlier.clips.items() if key not in kept]
+    roots = [Path(root).resolve() for root in earlier.roots if Path(root).suffix.lower() not in TABLE_SUFFIXES]
+    elsewhere = [root for root in roots if not any(map(root.is_relative_to, given))]
+    if not dropped or (roots and not elsewhere):
+        return []
+    if len(dropped) == len(earlier.clips):  # another corpus, wherever the first one now is
+        return dropped
+    now = {path.resolve() for path in intake.paths.values()}
+    there = (path for root in elsewhere for path in (walk(root, AUDIO_SUFFIXES) if root.is_dir() else [root]))
+    names = {path.name for path in there if path.exists() and path.resolve() not in now}
+    return [clip for clip in dropped if Path(clip).name in names]
 
 
 def _encode_clip(layers: list[FeatureSettings], runtime: Runtime, key: str, path: Path) -> list[Arrays]:
@@ -112,7 +126,8 @@ def _encode_clip(layers: list[FeatureSettings], runtime: Runtime, key: str, path
 
 
 def _copy_table(table: Path, folder: Path) -> str:
-    name = f".labels/{content_hash(table)[:12]}/{table.name}"
+    data = table.read_bytes()
+    name = f".labels/{hashlib.sha256(data).hexdigest()[:12]}/{table.name}"
     with atomic(folder / name) as scratch:
-        shutil.copyfile(table, scratch)
+        scratch.write_bytes(data)
     return name

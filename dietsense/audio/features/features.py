@@ -13,7 +13,7 @@ from dietsense.audio.encoders.settings import FeatureSettings
 from dietsense.audio.pooling import default_method
 from dietsense.errors import InputError, UsageError
 from dietsense.storage.files import PathLike
-from dietsense.storage.formats import Format
+from dietsense.storage.formats import Format, Raw
 from dietsense.storage.store import Store
 from dietsense.tables.finding import find_tables
 from dietsense.tables.reading import Table
@@ -76,7 +76,7 @@ class Bags(Sequence[np.ndarray]):
 
 @dataclass
 class Index:
-    """What `features.json` holds. `sources` are the paths that extraction was given."""
+    """What `features.json` holds. Labels are looked for at `sources`. The clips were found at `roots`."""
 
     settings: FeatureSettings
     clips: dict[str, str] = field(default_factory=dict)
@@ -84,9 +84,15 @@ class Index:
     sources: list[str] = field(default_factory=list)
     table_copies: list[str] = field(default_factory=list)
     complete: bool = False
+    roots: list[str] = field(default_factory=list)
 
 
-FORMAT = Format("features", Index, "Run `dietsense audio extract` again: it keeps what is encoded.")
+def _one_to_two(stored: Raw) -> Raw:
+    """Version 1 had only `sources`: the clips' paths, unless a table had been given."""
+    return stored | {"roots": stored.get("sources", [])}
+
+
+FORMAT = Format("features", Index, "Run `dietsense audio extract` again: it keeps what is encoded.", {1: _one_to_two})
 
 
 @dataclass

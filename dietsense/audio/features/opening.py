@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from dietsense.audio.corpus.labels import CORPUS_TABLES
 from dietsense.audio.design import Design
 from dietsense.audio.features.features import Features, FeatureSet
 from dietsense.audio.features.peers import read_features
 from dietsense.errors import InputError
 from dietsense.storage.files import PathLike
-from dietsense.tables.reading import read_table
 
 FeatureSources = PathLike | Features | Iterable[PathLike | Features]
 
@@ -20,7 +20,7 @@ def open_features(sources: FeatureSources, design: Design) -> list[Features]:
         if isinstance(source, Features):
             opened.append(source)
         elif Path(source).is_file():
-            label_columns = read_table(design.labels).columns if design.labels else []
+            label_columns = CORPUS_TABLES.read(design.labels, ()).columns if design.labels else []
             opened.append(read_features(Path(source), [*design.targets, design.group or "", *label_columns]))
         else:
             opened.append(FeatureSet.load(source))

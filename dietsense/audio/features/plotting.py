@@ -8,14 +8,15 @@ import librosa
 import numpy as np
 from PIL import Image
 
-from dietsense.audio.decoding import AUDIO_SUFFIXES, load_clip
+from dietsense.audio.decoding import AUDIO, load_clip
 from dietsense.audio.encoders.settings import RANGE_DB, FeatureSettings
 from dietsense.errors import BadFileError
 from dietsense.reports.figures import drawing, png
 from dietsense.reports.report import MOST_PLOTS, Picture, Section
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.storage.files import PathLike, find_files, safe_stems
+from dietsense.storage.files import PathLike, safe_stems
+from dietsense.storage.finding import find_files
 from dietsense.storage.runs import run_folder
 from dietsense.tables.writing import Grid
 
@@ -34,11 +35,11 @@ def plot(
     runtime: Runtime = DEFAULT_RUNTIME,
 ) -> Results:
     """Write `<clip>/spectrogram.png` and one 224 × 224 `<clip>/window-00000.png` per window."""
-    settings, files = settings or FeatureSettings(), find_files(paths, AUDIO_SUFFIXES, "audio")
+    settings, inputs = settings or FeatureSettings(), find_files(paths, AUDIO)
     from dietsense.audio.encoders.spectrogram import Plotter
 
-    plotter = Plotter(settings)
-    rows, failed, pictures = [], {}, list[Picture]()
+    plotter, files = Plotter(settings), inputs.paths
+    rows, failed, pictures = [], inputs.failed, list[Picture]()
     with run_folder(out, force) as folder:
         for name, stem in runtime.track("Plotting", safe_stems(list(files)).items(), len(files)):
             try:
@@ -58,7 +59,13 @@ def plot(
         summary = Grid(["file", "windows", "folder"], rows)
         sections = [Section("Spectrograms", pictures=pictures)]
         results = Results(
-            "Mel plots", {"clips": summary.records()}, summary, asdict(settings), sections=sections, failed=failed
+            "Mel plots",
+            {"clips": summary.records()},
+            summary,
+            asdict(settings),
+            sections=sections,
+            left_out=inputs.left_out,
+            failed=failed,
         )
         results.write(folder)
     return results

@@ -7,7 +7,7 @@ import numpy as np
 
 from dietsense.audio.recordings.scanning import Scan
 from dietsense.errors import UsageError
-from dietsense.tables.columns import find_column
+from dietsense.foods.keys import food_key
 
 UNSURE = "unsure"
 SURE_FROM = 0.6
@@ -33,10 +33,9 @@ class Episode:
 
 def background_classes(classes: Sequence[str], named: Sequence[str]) -> list[str]:
     """The classes that are not eating: those `named`, and `No_Food` if the model has it."""
-    found = {name: find_column(classes, name) for name in named}
-    if unknown := [name for name, spelled in found.items() if spelled is None]:
+    if unknown := [name for name in named if food_key(name) not in map(food_key, classes)]:
         raise UsageError(f"The model has no class '{unknown[0]}'. Its classes: {', '.join(classes)}.")
-    background = [name for name in classes if name in (*found.values(), find_column(classes, "No_Food"))]
+    background = [name for name in classes if food_key(name) in map(food_key, (*named, "No_Food"))]
     if classes and len(background) == len(classes):
         raise UsageError("--background names every class of the model, which leaves no food.")
     return background

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import dietsense
-from dietsense.audio.decoding import open_audio, stated_seconds, stream_audio
+from dietsense.audio.decoding import open_audio, promised_seconds, stated_seconds, stream_audio
 from dietsense.audio.encoders.encoders import encode_all, lanes_for, with_weights
 from dietsense.audio.encoders.settings import FeatureSettings
 from dietsense.audio.model import AudioModel
@@ -30,12 +30,16 @@ _STEP_SECONDS = 0.5
 
 @dataclass(frozen=True)
 class Scan:
-    """One row per `step` seconds: class `probabilities` (all 0 in silence) and a coarse Mel `spectrum` in dB."""
+    """One row per `step` seconds: class `probabilities` (all 0 in silence) and a coarse Mel `spectrum` in dB.
+
+    `stated_seconds` is the length that the file's header gives.
+    """
 
     probabilities: np.ndarray
     spectrum: np.ndarray
     seconds: float
     step: float
+    stated_seconds: float = 0
 
     @property
     def audible(self) -> np.ndarray:
@@ -52,7 +56,8 @@ class Scans:
     def __iter__(self) -> Iterator[tuple[str, Scan]]:
         for name, key in self.recordings.keys.items():
             own = self.store.get(key)
-            yield name, Scan(own["probabilities"], own["spectrum"], float(own["seconds"]), float(own["step"]))
+            lengths = (float(own[length]) for length in ("seconds", "step", "stated_seconds"))
+            yield name, Scan(own["probabilities"], own["spectrum"], *lengths)
 
 
 def scan_recordings(model: AudioModel, files: dict[str, Path], runtime: Runtime) -> Scans:
@@ -101,6 +106,7 @@ def _scan(model: AudioModel, runtime: Runtime, key: str, file: Path) -> list[Arr
         "spectrum": np.frombuffer(spectra, np.int8).reshape(-1, BANDS),
         "seconds": np.array(seconds),
         "step": np.array(step),
+        "stated_seconds": np.array(promised_seconds(file)),
     }
     return [arrays]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from dietsense.audio.decoding import AUDIO_SUFFIXES
+from dietsense.audio.decoding import AUDIO, cut_short
 from dietsense.audio.model import AudioModel
 from dietsense.audio.recordings.episodes import UNSURE, Episode, background_classes, background_notes, find_episodes
 from dietsense.audio.recordings.scanning import Scan, scan_recordings
@@ -13,7 +13,8 @@ from dietsense.reports.figures import drawing, png
 from dietsense.reports.report import MOST_PLOTS, Picture, Section
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.storage.files import PathLike, find_files, listing, safe_stems
+from dietsense.storage.files import PathLike, listing, safe_stems
+from dietsense.storage.finding import find_files
 from dietsense.tables.writing import Grid, spreadsheet_text
 
 _PLOT_COLUMNS = 1200
@@ -29,7 +30,8 @@ def timeline(
 ) -> Results:
     """Find episodes. `background` names the classes that are not eating, besides `No_Food`."""
     background = background_classes(model.classes, background)
-    files = find_files(recordings, AUDIO_SUFFIXES, "audio")
+    inputs = find_files(recordings, AUDIO)
+    files = inputs.paths
     true, left_out = read_truth(truth, list(files), background) if truth else ({}, {})
     notes = background_notes(background)
     if without := [name for name, episodes in true.items() if not episodes]:
@@ -38,6 +40,8 @@ def timeline(
     found, outputs, pictures = {}, {}, list[Picture]()
     for name, scan in scans:
         found[name] = find_episodes(scan, model.classes, background)
+        if cut := cut_short(scan.seconds, scan.stated_seconds):
+            notes.append(f"{name} {cut}.")
         track = (f"{e.start:.6f}\t{e.end:.6f}\t{spreadsheet_text(e.label)}\n" for e in found[name])
         outputs[f"{stems[name]}.labels.txt"] = "".join(track).encode()
         outputs[f"{stems[name]}.png"] = _plot(scan, found[name], true.get(name), model.classes)
@@ -56,8 +60,8 @@ def timeline(
         files=outputs,
         sections=[Section("Recordings", "Times are in seconds.", [table] if truth else [], pictures)],
         notes=notes,
-        left_out=left_out,
-        failed=scans.recordings.failed,
+        left_out=inputs.left_out | left_out,
+        failed=inputs.failed | scans.recordings.failed,
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dietsense.audio.corpus.targets import Target
+from dietsense.audio.features.extraction import Extraction
 from dietsense.audio.training.experiment import Experiment
 from dietsense.audio.training.validation import NORMALIZED_NOTE
 from dietsense.evaluation.intervals import bootstrap
@@ -76,7 +77,7 @@ def _markdown(grid: Grid, notes: list[str]) -> bytes:
     return "\n".join(lines).encode()
 
 
-def compare(rows: list[Row], record: dict[str, Any], notes: list[str], failed: dict[str, str]) -> Results:
+def compare(rows: list[Row], record: dict[str, Any], notes: list[str], extraction: Extraction) -> Results:
     first = rows[0].experiment
     stems = safe_stems([target.name for target in first.targets])
     metrics, table, sections, files, predictions = {}, [], [], {}, []
@@ -110,6 +111,6 @@ def compare(rows: list[Row], record: dict[str, Any], notes: list[str], failed: d
         files={**files, "sweep.md": _markdown(summary, standing)},
         sections=sections,
         notes=[OPTIMISM_NOTE, *notes],
-        left_out=first.left_out,
-        failed=failed,
+        left_out=extraction.left_out | first.left_out,
+        failed=extraction.failed,
     )

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 
 from dietsense.audio.corpus import eat
-from dietsense.audio.corpus.labels import Labels, read_labels
+from dietsense.audio.corpus.labels import CORPUS_TABLES, Labels, read_labels
 from dietsense.audio.corpus.targets import Target, read_speakers, read_targets, speaker_column
 from dietsense.audio.decoding import AUDIO_SUFFIXES
 from dietsense.audio.design import Design
 from dietsense.audio.features.features import Features, FeatureSet
+from dietsense.audio.features.leaks import without_labels
 from dietsense.audio.features.opening import FeatureSources, open_features
 from dietsense.audio.features.peers import TableFeatures
 from dietsense.audio.pooling import Pooling
 from dietsense.errors import InputError
 from dietsense.storage.files import listing
 from dietsense.tables.matching import FileIndex
-from dietsense.tables.reading import read_table
 
 MAX_CLIPS = 12_000  # the Gram matrix grows with the square
 
@@ -66,8 +66,9 @@ def prepare(sources: FeatureSources, design: Design, *, needs_speakers: bool) ->
     """Everything that can be checked before any fitting is checked here."""
     features = open_features(sources, design)
     features = [features[0], *(_named_like(other, features[0]) for other in features[1:])]
-    tables = [read_table(design.labels)] if design.labels else features[0].label_tables()
+    tables = [CORPUS_TABLES.read(design.labels, features[0].clips)] if design.labels else features[0].label_tables()
     labels = read_labels(tables, [*features[0].clips, *features[0].failed])
+    features = [without_labels(each, labels) if isinstance(each, TableFeatures) else each for each in features]
     left_out = labels.left_out | {clip: cause for each in features for clip, cause in each.failed.items()}
     for each in features:
         others = {clip for other in features for clip in other.clips}

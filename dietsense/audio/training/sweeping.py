@@ -1,12 +1,13 @@
 """The paper's Table II for any corpus: networks × layers × colour maps, with Whisper beside them."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from dietsense.audio.corpus.labels import corpus_labels
 from dietsense.audio.corpus.targets import read_targets, speaker_column
-from dietsense.audio.decoding import AUDIO_SUFFIXES
+from dietsense.audio.decoding import AUDIO
 from dietsense.audio.design import Design
 from dietsense.audio.encoders.encoders import with_weights
 from dietsense.audio.encoders.settings import LAYERS, PAPER_CMAPS, PAPER_NETS, WHISPER_NETS, FeatureSettings
@@ -18,7 +19,10 @@ from dietsense.audio.training.validation import caveats
 from dietsense.errors import UsageError, WeightsError
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.storage.files import PathLike, as_paths, find_files
+from dietsense.storage.files import PathLike, as_paths
+from dietsense.storage.finding import find_files
+
+log = logging.getLogger(__name__)
 
 DEFAULT_NETS = ("alexnet", "vgg16", "whisper-base")
 
@@ -85,12 +89,12 @@ def sweep(
             layer = first.layer if len(names) == 1 else None
             rows.append(Row(experiment, [each.final for each in predictions], (label, layer or "all")))
     record = {"sweep": asdict(grid), "rows": [row.experiment.describe() for row in rows]}
-    return compare(rows, record, notes, extraction.failed)
+    return compare(rows, record, notes, extraction)
 
 
 def _check_labels(sources: list[Path], design: Design) -> None:
     """Find a fault in the labels now, not after hours of encoding."""
-    files = find_files(sources, AUDIO_SUFFIXES, "audio")
+    files = find_files(sources, AUDIO).paths
     labels = corpus_labels(sources, files, design.labels)
     clips = [clip for clip in labels.clips if clip not in labels.test]
     check_size(clips)
@@ -104,9 +108,10 @@ def _available(grid: Sweep, runtime: Runtime) -> tuple[list[FeatureSettings], li
         try:
             settings += [] if each.net in missing else [with_weights(each, runtime)]
         except WeightsError as error:
-            missing[each.net] = f"No rows for {each.net}. {error}"
+            missing[each.net] = f"No rows for {each.net}, as its weights could not be had. --weights FILE gives them."
             if grid.nets or len(missing) == len(DEFAULT_NETS):
                 raise
+            log.warning("%s", error)
     return settings, list(missing.values())
 
 

@@ -31,6 +31,10 @@ class Moment:
             zoneinfo.ZoneInfo(self.zone) if isinstance(self.zone, str) else timezone(timedelta(seconds=self.zone))
         )
 
+    def at_clock(self, clock: datetime) -> "Moment":
+        """The moment at which this zone's clocks show `clock`."""
+        return replace(self, instant=clock.replace(tzinfo=self.local.tzinfo or UTC).astimezone(UTC))
+
     def after(self, seconds: float) -> "Moment":
         return replace(self, instant=self.instant + timedelta(seconds=seconds))
 

@@ -1,5 +1,6 @@
 """The diary's table: a time for a file, and a clock offset or time zone for a file, folder or device."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, tzinfo
@@ -10,9 +11,9 @@ from dietsense.audio.decoding import AUDIO_SUFFIXES
 from dietsense.diary.study.typed_times import read_offset, read_times, read_zone
 from dietsense.errors import InputError
 from dietsense.storage.files import PathLike, listing
-from dietsense.tables.cells import is_missing
+from dietsense.tables.cells import check_thousands, is_missing
 from dietsense.tables.columns import FILE_COLUMNS, find_column, no_column
-from dietsense.tables.matching import FileIndex, disagreement
+from dietsense.tables.matching import FileIndex, disagreement, expecting
 from dietsense.tables.reading import Row, Table, read_table
 from dietsense.vision.photos import PHOTO_SUFFIXES
 
@@ -27,6 +28,14 @@ _COLUMNS = {
     "offset": ("offset", "clock_offset", "offset_seconds", "offset_s"),
     "timezone": ("timezone", "zone", "tz"),
 }
+
+
+@dataclass(frozen=True)
+class Device:
+    """In lower case: the words for a kind of device, and its make and model."""
+
+    kind: str
+    model: str
 
 
 @dataclass
@@ -45,16 +54,15 @@ class Rules(Generic[Value]):
         if earlier[0] != value:
             raise disagreement(path or "the study", f"the {self.setting}", earlier, (value, place))
 
-    def get(self, name: str, device: str) -> Value | None:
-        """The value from the row nearest to the file. A row for its device beats one for any."""
-        parts = name.split("/")
-        for path in ("/".join(parts[:depth]) for depth in range(len(parts), -1, -1)):
-            rules = self.by_path.get(path, {})
-            if fitting := [wanted for wanted in rules if wanted in device.casefold()]:
-                value, place = rules[max(fitting, key=len)]
-                self.fitted.add(place)
-                return value
-        return None
+    def get(self, name: str, device: Device) -> Value | None:
+        """The value from the row nearest to the file. Of those, a make or model beats a kind, and a kind beats any."""
+        parts, fitting = name.split("/"), []
+        for depth in range(len(parts) + 1):
+            for wanted, (value, place) in self.by_path.get("/".join(parts[:depth]), {}).items():
+                if wanted in device.kind or wanted in device.model:
+                    fitting.append(((depth, wanted not in device.kind, len(wanted)), value))
+                    self.fitted.add(place)
+        return max(fitting, key=lambda rule: rule[0])[1] if fitting else None
 
     def unfitted(self) -> list[str]:
         """The places of the rows for a device that no file came from."""
@@ -75,13 +83,16 @@ class Overrides:
 
 def read_overrides(source: PathLike, files: Collection[str], alone: str | None) -> Overrides:
     """`alone` is the participant of a study without participants' folders."""
-    table = read_table(source)
+    folders = {str(folder) for name in files for folder in PurePosixPath(name).parents if folder.name}
+    known = (name for names in _COLUMNS.values() for name in names)
+    table = read_table(source, expecting([*files, *folders], AUDIO_SUFFIXES | PHOTO_SUFFIXES, *known))
     rows = [Row(cells, row.place) for row, cells in zip(table.rows, _standard_cells(table), strict=True)]
     timed = [row for row in rows if row.cells["time"]]
     times = dict(
         zip((row.place for row in timed), read_times([(r.cells["time"], r.place) for r in timed]), strict=True)
     )
-    folders = {str(folder) for name in files for folder in PurePosixPath(name).parents if folder.name}
+    amounts = ((re.sub(r" ?[a-z]+$", "", row.cells["offset"].casefold().replace("−", "-")), row.place) for row in rows)
+    check_thousands(amounts, whole=True)
     indexes = (FileIndex(files, AUDIO_SUFFIXES | PHOTO_SUFFIXES), FileIndex(folders, ()))
     unread = (column for column in table.columns if not any(find_column([column], *own) for own in _COLUMNS.values()))
     cause = f"is not a column that the diary reads ({', '.join(_COLUMNS)})"

@@ -1,35 +1,39 @@
 """A study's files, each with its participant and its time."""
 
+import os
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from dataclasses import dataclass
+from datetime import timedelta, tzinfo
 from pathlib import Path
 
-from dietsense.audio.decoding import AUDIO_SUFFIXES
+from dietsense.audio.decoding import AUDIO, NO_SOUND, open_audio, stated_seconds
 from dietsense.diary.study.moments import Moment
-from dietsense.diary.study.overrides import Overrides, read_overrides
-from dietsense.diary.study.stamps import Stamp, photo_stamps, recording_stamps
+from dietsense.diary.study.overrides import Device, Overrides, read_overrides
+from dietsense.diary.study.resolving import Verdict, place, weigh
+from dietsense.diary.study.stamps import Claims, Stamp, photo_claims, recording_claims
 from dietsense.errors import BadFileError, InputError
-from dietsense.storage.files import PathLike, find_files, listing, relative_name, walk
+from dietsense.storage.files import FileState, PathLike, file_state, listing
+from dietsense.storage.finding import Found, Kind, find_files, is_system_folder, relative_name
+from dietsense.storage.ownership import MANIFEST
 from dietsense.tables.reading import TABLE_SUFFIXES
-from dietsense.vision.photos import PHOTO_SUFFIXES
+from dietsense.vision.photos import PHOTO_SUFFIXES, PHOTOS
 
+_MEDIA = Kind("photos or recordings", PHOTOS.suffixes | AUDIO.suffixes, PHOTOS.unread | AUDIO.unread)
+#: A video of at most so many seconds, beside a photo of its name, is part of that photo.
+_LIVE_SECONDS = 10
 _KINDS = frozenset({"photo", "picture", "image", "dcim", "recording", "audio", "sound"})
-#: Photos and recordings that a diary must not pass over in silence.
-_UNREAD = frozenset(
-    {".dng", ".cr2", ".cr3", ".nef", ".arw", ".gif", ".jxl", ".wma", ".dss", ".ds2", ".mov", ".mkv", ".avi"}
-)
 
 
 @dataclass(frozen=True)
 class TimedFile:
-    """`name` is the path below the study. `source` says where the time comes from."""
+    """`name` is the path below the study. `source` says where the time is from, and `doubt` what is against it."""
 
     name: str
     participant: str
     moment: Moment
     source: str
+    doubt: str | None
 
     @property
     def is_photo(self) -> bool:
@@ -38,9 +42,13 @@ class TimedFile:
 
 @dataclass(frozen=True)
 class Study:
-    """`untimed` has the (participant, name) of each file that is left out for want of a time."""
+    """`untimed` has the (participant, name) of each file that is left out for want of a time.
+
+    `states` has each file's state when its time was read.
+    """
 
     paths: dict[str, Path]
+    states: dict[str, FileState]
     participants: list[str]
     files: list[TimedFile]
     untimed: list[tuple[str, str]]
@@ -48,47 +56,73 @@ class Study:
     failed: dict[str, str]
 
 
-@dataclass(frozen=True)
-class _Stamped:
-    name: str
-    stamps: list[Stamp]
-    zone: tzinfo | None
-
-
 def read_study(folder: PathLike, table: PathLike | None = None, zone: tzinfo | None = None) -> Study:
     """Each subfolder is a participant. A folder without such subfolders is a single participant."""
     folder = Path(folder)
     if folder.is_file():
         raise InputError(f"{folder} is a file. A study is a folder with a subfolder per participant.")
-    paths = find_files(folder, PHOTO_SUFFIXES | AUDIO_SUFFIXES, "photos or recordings")
-    table = table or _find_table(folder)
+    found = find_files(folder, _MEDIA)
+    paths, table = found.paths, table or _find_table(folder)
     alone = folder.resolve().name if _is_one_participant(paths) else None
     overrides = read_overrides(table, paths, alone) if table else Overrides()
-    by_participant: defaultdict[str, list[_Stamped]] = defaultdict(list)
-    left_out, failed = dict(overrides.left_out), {}
-    left_out |= {relative_name(path, folder): "is in a format that is not read" for path in walk(folder, _UNREAD)}
+    left_out, failed = overrides.left_out | found.left_out | _empty_folders(folder, found), found.failed
+    photos = {_stem(name) for name, path in paths.items() if path.suffix.lower() in PHOTO_SUFFIXES}
+    verdicts: defaultdict[str, dict[str, Verdict]] = defaultdict(dict)
+    states = {}
     for name, path in paths.items():
         if not alone and "/" not in name:
             left_out[name] = "is in no participant's folder"
-            continue
-        own = by_participant[alone or name.split("/")[0]]
-        try:
-            own.append(_stamped(name, path, overrides, zone))
-        except BadFileError as error:
-            failed[name] = str(error)
+        elif path.suffix.lower() == ".mp4" and _stem(name) in photos and _is_brief(path):
+            left_out[name] = "is the video of a live photo"
+        else:
+            own = verdicts[alone or name.split("/")[0]]
+            try:
+                states[name] = file_state(path)
+                own[name] = _verdict(name, path, overrides, zone)
+            except BadFileError as error:
+                failed[name] = str(error)
     files, untimed = [], []
-    for participant, stamped in by_participant.items():
-        offsets = [s.time for file in stamped for s in file.stamps[:1] if s.time.tzinfo and not s.universal]
-        offsets += [time for file in stamped for time in _implied_offset(file.stamps)]
-        offsets += [s.time.replace(tzinfo=file.zone) for file in stamped for s in file.stamps[:1] if file.zone]
-        for file in stamped:
-            placed = _place(file, offsets)
+    for participant, own in verdicts.items():
+        offsets = [verdict.offset for verdict in own.values() if verdict.offset]
+        for name, verdict in own.items():
+            placed = place(verdict, offsets)
             if isinstance(placed, str):
-                left_out[file.name] = placed
-                untimed.append((participant, file.name))
+                left_out[name] = placed
+                untimed.append((participant, name))
             else:
-                files.append(TimedFile(file.name, participant, *placed))
-    return Study(paths, list(by_participant), files, untimed, left_out | overrides.unused(), failed)
+                files.append(TimedFile(name, participant, *placed, verdict.doubt))
+    return Study(paths, states, list(verdicts), files, untimed, left_out | overrides.unused(), failed)
+
+
+def _empty_folders(folder: Path, found: Found) -> dict[str, str]:
+    """The participants who would otherwise vanish without a word. A folder of results is none."""
+    tops = {name.split("/")[0] for name in (*found.paths, *found.failed)}
+    paths = (path for path in folder.iterdir() if os.path.isdir(path) and not is_system_folder(path.name))  # noqa: PTH112
+    empty = (path for path in paths if relative_name(path, folder) not in tops and not any(path.rglob(MANIFEST)))
+    return {relative_name(path, folder): "holds no photo or recording that is read" for path in sorted(empty)}
+
+
+def _stem(name: str) -> str:
+    return name.rpartition(".")[0].casefold()
+
+
+def _is_brief(video: Path) -> bool:
+    try:
+        with open_audio(video) as container:
+            return stated_seconds(container) <= _LIVE_SECONDS
+    except BadFileError as error:
+        return str(error) == NO_SOUND
+
+
+def _verdict(name: str, path: Path, overrides: Overrides, zone: tzinfo | None) -> Verdict:
+    """A time from the table is final. The file's own are moved by its clock offset."""
+    is_photo = path.suffix.lower() in PHOTO_SUFFIXES
+    claims = photo_claims(path) if is_photo else recording_claims(path)
+    device = Device("photos camera" if is_photo else "recordings recorder audio", claims.device.casefold())
+    claims = claims.moved(overrides.offset.get(name, device) or timedelta())
+    if time := overrides.time.get(name, device):
+        claims = Claims([Stamp(time, "table", universal=time.utcoffset() == timedelta())], None)
+    return weigh(claims, overrides.timezone.get(name, device) or zone)
 
 
 def _is_one_participant(names: Collection[str]) -> bool:
@@ -113,48 +147,3 @@ def _find_table(folder: Path) -> Path | None:
             f"The study has several tables: {listing(sorted(p.name for p in tables))}. Choose with --times."
         )
     return tables[0] if tables else None
-
-
-def _stamped(name: str, path: Path, overrides: Overrides, zone: tzinfo | None) -> _Stamped:
-    """The file's times. A time from the table is final; the file's own are moved by its clock offset."""
-    if path.suffix.lower() in PHOTO_SUFFIXES:
-        stamps, camera = photo_stamps(path)
-        device = f"photos camera {camera}"
-    else:
-        stamps, device = recording_stamps(path), "recordings recorder audio"
-    offset = overrides.offset.get(name, device) or timedelta()
-    stamps = [replace(stamp, time=stamp.time + offset) for stamp in stamps]
-    if time := overrides.time.get(name, device):
-        stamps = [Stamp(time, "table", universal=time.utcoffset() == timedelta())]
-    return _Stamped(name, stamps, overrides.timezone.get(name, device) or zone)
-
-
-def _implied_offset(stamps: list[Stamp]) -> list[datetime]:
-    """A file that states both UTC and local time gives its offset away."""
-    if len(stamps) < 2 or stamps[0].universal == stamps[-1].universal:
-        return []
-    universal, local = sorted((stamps[0], stamps[-1]), key=lambda stamp: not stamp.universal)
-    apart = (local.time.replace(tzinfo=UTC) - universal.time).total_seconds()
-    quarters = round(apart / 900)
-    fits = local.time.tzinfo is None and abs(quarters) <= 56 and abs(apart - 900 * quarters) < 60
-    return [local.time.replace(tzinfo=timezone(timedelta(minutes=15 * quarters)))] if fits else []
-
-
-def _place(file: _Stamped, offsets: list[datetime]) -> tuple[Moment, str] | str:
-    """The file's moment and its source, or why it has none.
-
-    A file without a zone takes that of the participant's nearest file that has one.
-    """
-    for stamp in file.stamps:
-        time, clock = stamp.time, stamp.time.replace(tzinfo=None)
-        zone = file.zone or (None if stamp.universal else time.tzinfo)
-        if zone is None and offsets:
-            zone = min(offsets, key=lambda other: abs(other.replace(tzinfo=None) - clock)).tzinfo
-        if time.tzinfo is None:
-            time = time.replace(tzinfo=zone or UTC)
-            if time.utcoffset() != time.replace(fold=1).utcoffset():
-                return "has a time in the hour when the clocks change; give it with its UTC offset in times.csv"
-        elif zone is None:
-            continue
-        return Moment.at(time, zone), stamp.source
-    return "has a time in UTC only; pass --timezone" if file.stamps else "has no time; give one in times.csv"

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dietsense.errors import InputError
-from dietsense.storage.files import PathLike, existing, find_files
-from dietsense.tables.cells import usual_spellings
+from dietsense.foods.keys import food_key
+from dietsense.storage.files import PathLike, existing
+from dietsense.storage.finding import find_files
+from dietsense.tables.cells import spelling_key, usual_spellings
 from dietsense.tables.columns import column_key
-from dietsense.tables.finding import Search, find_tables
+from dietsense.tables.finding import find_tables
 from dietsense.tables.layouts import folder_levels, held_out
 from dietsense.tables.reading import TABLE_SUFFIXES
 from dietsense.vision.data import foodseg
-from dietsense.vision.data.food_tables import FOOD_COLUMNS, NO_FOOD, FoodLabels, read_food_tables
-from dietsense.vision.photos import PHOTO_SUFFIXES
-
-_TABLES = Search(PHOTO_SUFFIXES, anywhere=False, list_columns=FOOD_COLUMNS)
+from dietsense.vision.data.food_tables import NO_FOOD, PHOTO_TABLES, FoodLabels, read_food_tables
+from dietsense.vision.photos import PHOTOS
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Dataset:
     classes: dict[int, str]
     splits: dict[str, list[Photo]]
     left_out: dict[str, str] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
 
 
 def open_dataset(data: PathLike, labels: PathLike | None = None) -> Dataset:
@@ -50,10 +51,11 @@ def open_dataset(data: PathLike, labels: PathLike | None = None) -> Dataset:
     if not labels and (found := foodseg.find(root)):
         splits = {split: [Photo(*item) for item in items] for split, items in found.splits.items()}
         return Dataset(name, found.classes, splits, found.left_out)
-    files = find_files(root, PHOTO_SUFFIXES, "photos")
-    tables = [Path(labels)] if labels else find_tables([root], files, _TABLES)
+    inputs = find_files(root, PHOTOS)
+    files = inputs.paths
+    tables = [Path(labels)] if labels else find_tables([root], files, PHOTO_TABLES)
     labelled = read_food_tables(tables, files) if tables else _class_folders(files)
-    spelling = usual_spellings(food for own in labelled.foods.values() for food in own)
+    spelling = usual_spellings((food for own in labelled.foods.values() for food in own), _food_spelling)
     ids = {food: number for number, food in enumerate(sorted(set(spelling.values()), key=str.casefold), start=1)}
     if not ids:
         raise InputError(f"{root} has photos but no labels. Use a folder per class, or pass --labels TABLE.")
@@ -61,7 +63,8 @@ def open_dataset(data: PathLike, labels: PathLike | None = None) -> Dataset:
     for photo, own in sorted(labelled.foods.items()):
         numbers = frozenset(ids[spelling[food]] for food in own)
         by_split["test" if photo in test else "train"].append(Photo(photo, files[photo], foods=numbers))
-    return Dataset(name, {number: food for food, number in ids.items()}, dict(by_split), labelled.left_out)
+    classes = {number: food for food, number in ids.items()}
+    return Dataset(name, classes, dict(by_split), inputs.left_out | labelled.left_out, inputs.failed)
 
 
 def _class_folders(files: Collection[str]) -> FoodLabels:
@@ -70,3 +73,7 @@ def _class_folders(files: Collection[str]) -> FoodLabels:
     classes = next((level for level in levels if len(set(level.values())) > 1), levels[-1])
     foods = {name: set() if column_key(folder) in NO_FOOD else {folder.strip()} for name, folder in classes.items()}
     return FoodLabels(foods, {name: "is in no class folder" for name in files if name not in foods})
+
+
+def _food_spelling(name: str) -> str:
+    return food_key(spelling_key(name))

@@ -6,15 +6,30 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dietsense.errors import InputError
+from dietsense.foods.keys import food_key
 from dietsense.tables.cells import clean_cell, is_missing
 from dietsense.tables.columns import column_key, find_column, no_column
+from dietsense.tables.finding import Search
 from dietsense.tables.layouts import PARTITION_COLUMNS
-from dietsense.tables.matching import disagreement, match_rows
-from dietsense.tables.reading import Row, Table, read_table
+from dietsense.tables.matching import disagreement, match_rows, unread_columns
+from dietsense.tables.reading import Row, Table
 from dietsense.vision.photos import PHOTO_SUFFIXES
 
 NO_FOOD = ("none", "nofood", "nonfood", "background", "nothing")
-FOOD_COLUMNS = ("foods", "labels", "classes", "ingredients", "tags", "food", "label", "class", "category", "food_type")
+FOOD_COLUMNS = (
+    "foods",
+    "labels",
+    "classes",
+    "ingredients",
+    "tags",
+    "food",
+    "label",
+    "class",
+    "category",
+    "food_type",
+    "food_name",
+)
+PHOTO_TABLES = Search(PHOTO_SUFFIXES, FOOD_COLUMNS, anywhere=False, list_columns=FOOD_COLUMNS)
 
 _YES, _NO = {"1", "1.0", "1,0", "x", "y", "yes", "true"}, {"", "0", "0.0", "0,0", "n", "no", "false"}
 
@@ -35,7 +50,7 @@ def read_food_tables(paths: Sequence[Path], photos: Collection[str]) -> FoodLabe
     tables: dict[str, str] = {}
     left_out = dict.fromkeys(photos, "has no row in the label table")
     for path in paths:
-        table = read_table(path, list_columns=FOOD_COLUMNS)
+        table = PHOTO_TABLES.read(path, photos)
         matches = match_rows(table, photos, PHOTO_SUFFIXES)
         if not matches.rows:
             raise InputError(f"No row of {table.name} names one of the photos, such as {next(iter(photos))}.")
@@ -43,7 +58,9 @@ def read_food_tables(paths: Sequence[Path], photos: Collection[str]) -> FoodLabe
         left_out |= matches.left_out()
         tables |= dict.fromkeys(matches.rows, table.name)
         split = find_column(table.columns, *PARTITION_COLUMNS)
-        foods_of, row_per_food = _reader(table, [matches.column, split])
+        repeated = any(len(rows) > 1 for rows in matches.rows.values())
+        columns, foods_of, row_per_food = _reader(table, [matches.column, split], repeated)
+        left_out |= unread_columns(table, [matches.column, split, *columns])
         for photo, row in ((photo, row) for photo, rows in matches.rows.items() for row in rows):
             if split and row.cells[split]:
                 cell = (row.cells[split], row.place)
@@ -61,18 +78,24 @@ def read_food_tables(paths: Sequence[Path], photos: Collection[str]) -> FoodLabe
     return FoodLabels({photo: foods for photo, (foods, _) in labelled.items()}, unlabelled, splits, tables)
 
 
-def _reader(table: Table, taken: list[str | None]) -> tuple[Callable[[Row], set[str] | None], bool]:
-    """A function from a row to its foods (None if it gives none), and whether a photo may have several rows."""
+def _reader(
+    table: Table, taken: list[str | None], repeated: bool
+) -> tuple[list[str], Callable[[Row], set[str] | None], bool]:
+    """The foods' columns, a function from a row to its foods (None if it gives none), and whether rows add up.
+
+    `repeated` says whether some photo has several rows.
+    """
     others = [column for column in table.columns if column not in taken]
     numbered = [column for column in others if re.fullmatch(r"(food|label|item|ingredient)\d+", column_key(column))]
     if columns := [column] if (column := find_column(others, *FOOD_COLUMNS)) else numbered:
+        singular = len(columns) == 1 and not column_key(columns[0]).endswith("s")
+        commas_split = _commas_split(table, columns, repeated and singular)
 
         def listed(row: Row) -> set[str] | None:
-            names = [name for column in columns for name in _split(row.cells[column])]
+            names = [name for column in columns for name in _split(row.cells[column], commas_split)]
             return {name for name in names if column_key(name) not in NO_FOOD} if names else None
 
-        singular = len(columns) == 1 and not column_key(columns[0]).endswith("s")
-        return listed, singular and all(len(listed(row) or ()) <= 1 for row in table.rows)
+        return columns, listed, singular and all(len(listed(row) or ()) <= 1 for row in table.rows)
     ticked = [column for column in others if {row.cells[column].casefold() for row in table.rows} <= _YES | _NO]
     if len(ticked) <= len(others) / 2:
         raise no_column(
@@ -87,11 +110,35 @@ def _reader(table: Table, taken: list[str | None]) -> tuple[Callable[[Row], set[
             raise InputError(
                 f"{odd[0].place}: '{odd[0].cells[column]}' under '{column}' is neither yes (1) nor no (0)."
             )
-    return (lambda row: {column for column in ticked if row.cells[column].casefold() in _YES}), False
+    return ticked, (lambda row: {column for column in ticked if row.cells[column].casefold() in _YES}), False
 
 
-def _split(cell: str) -> list[str]:
-    if cell == "[]":
-        return ["none"]
-    inner = cell[1:-1] if cell.startswith("[") and cell.endswith("]") else cell  # a list as pandas writes it
-    return [name for part in re.split(r"[,;|]", inner) if not is_missing(name := clean_cell(part))]
+def _commas_split(table: Table, columns: list[str], row_per_food: bool) -> bool:
+    """Whether `Rice, white` is two foods. Under a plural name it is, unless a cell also has a stronger separator.
+
+    Otherwise it is one. But a table in which the words after a comma are foods elsewhere could be read both ways.
+    """
+    cells = [(row.cells[column], row.place) for row in table.rows for column in columns]
+    plural = column_key(columns[0]).endswith("s")
+    if plural and not any(", " in cell and re.search("[;|]", cell) for cell, _ in cells):
+        return True
+    if row_per_food or find_column(columns, "food_name"):
+        return False
+    names = [(name, place) for cell, place in cells for name in _split(cell, False)]
+    heads = {food_key(name.partition(", ")[0]) for name, _ in names}
+    for name, place in names:
+        if heads.intersection(map(food_key, name.split(", ")[1:])):
+            raise InputError(
+                f"{place}: '{name}' could be one food or several. Separate foods with semicolons alone, "
+                "or call the column `foods` for lists with commas, or `food_name` for one name a row."
+            )
+    return False
+
+
+def _split(cell: str, at_commas: bool) -> list[str]:
+    """A comma without a space after it always splits, unless it is a decimal comma."""
+    if cell.startswith("[") and cell.endswith("]"):  # a list as pandas writes it
+        quoted = [first or second for first, second in re.findall(r"""'([^']*)'|"([^"]*)\"""", cell)]
+        return quoted or _split(cell[1:-1], True) or ["none"]
+    comma = r",(?!\d)|(?<!\d)," if at_commas else r",(?![\d ])|(?<!\d),(?! )"
+    return [name for part in re.split(f"[;|]|{comma}", cell) if not is_missing(name := clean_cell(part))]

@@ -2,15 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from dietsense.errors import BadFileError, InputError
-from dietsense.storage.files import atomic, content_hash, walk, write_json
+from dietsense.storage.cache import UNPACKED
+from dietsense.storage.files import atomic, content_hash, unchanged, write_json
+from dietsense.storage.finding import walk
 from dietsense.storage.formats import read_json
 from dietsense.storage.store import Store
 from dietsense.tables.reading import read_text
@@ -39,10 +41,10 @@ def find(root: Path) -> FoodSeg | None:
 
 
 def load_mask(path: Path) -> np.ndarray:
-    """A mask's class ids, at its own size."""
+    """A mask's class ids, at its own size, and turned if it has an EXIF rotation of its own."""
     try:
         with open_image(path) as image:
-            mask = np.array(image)
+            mask = np.array(ImageOps.exif_transpose(image))
     except BadFileError as error:
         raise BadFileError(f"has a mask that {error}") from error
     if mask.ndim == 3 and (mask[..., :3] != mask[..., :1]).any():
@@ -98,29 +100,39 @@ def _parquet(root: Path) -> FoodSeg:
 
 def _unpack(shard: Path, split: str) -> list[_Item]:
     """Copy a shard's photos and masks into the cache, once, so that any one can be read on its own."""
-    import pyarrow
-    import pyarrow.parquet
-
-    folder = Store.cached("photos", {"parquet": content_hash(shard)}).folder
+    store = Store.cached("photos", {"parquet": (key := content_hash(shard))})
+    folder = store.folder
     try:
-        sizes = read_json(folder / "sizes.json", dict[str, int], "")
+        sizes = read_json(folder / UNPACKED, dict[str, int], "")
         whole = all((folder / name).stat().st_size == size for name, size in sizes.items())
     except (InputError, FileNotFoundError):
         whole = False
     if not whole:
+        store.create()
         sizes = {}
         try:
-            for batch in pyarrow.parquet.ParquetFile(shard).iter_batches(16, columns=["id", "image", "label"]):
-                for row in batch.to_pylist():
-                    for column, suffix in (("image", "jpg"), ("label", "png")):
-                        name = f"{int(row['id']):08}.{suffix}"
-                        with atomic(folder / name) as scratch:
-                            sizes[name] = scratch.write_bytes(row[column]["bytes"])
-        except (pyarrow.ArrowException, KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{shard} is not a readable Parquet file with the columns id, image and label.") from error
-        write_json(folder / "sizes.json", sizes)
+            with unchanged(shard, key):
+                for name, data in _parquet_files(shard):
+                    with atomic(folder / name) as scratch:
+                        sizes[name] = scratch.write_bytes(data)
+        except BadFileError as error:
+            raise InputError(f"{shard} {error}.") from error
+        write_json(folder / UNPACKED, sizes)
     return [
         (f"{split}/{name}", folder / name, (folder / name).with_suffix(".png"))
         for name in sizes
         if name.endswith("jpg")
     ]
+
+
+def _parquet_files(shard: Path) -> Iterator[tuple[str, bytes]]:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        for batch in pyarrow.parquet.ParquetFile(shard).iter_batches(16, columns=["id", "image", "label"]):
+            for row in batch.to_pylist():
+                for column, suffix in (("image", "jpg"), ("label", "png")):
+                    yield f"{int(row['id']):08}.{suffix}", row[column]["bytes"]
+    except (pyarrow.ArrowException, KeyError, TypeError, ValueError) as error:
+        raise BadFileError("is not a readable Parquet file with the columns id, image and label") from error

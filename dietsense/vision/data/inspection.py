@@ -6,10 +6,10 @@ import numpy as np
 
 from dietsense.errors import BadFileError
 from dietsense.foods.catalogue import GROUPS
+from dietsense.foods.keys import food_key
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.files import PathLike
-from dietsense.tables.columns import find_column
 from dietsense.tables.writing import Grid
 from dietsense.vision.data.datasets import open_dataset
 from dietsense.vision.data.truth import EXCLUDED, MIN_PIXELS, NEGATIVE, POSITIVE, read_truth
@@ -25,11 +25,11 @@ def inspect(
     """Without `targets`: meat and bakery if the data has their classes, then every class."""
     dataset = open_dataset(data, labels)
     chosen = parse_targets(targets, dataset.classes)
-    names = dataset.classes.values()
-    groups = [g for g, own in GROUPS.items() if all(find_column(names, n) for n in own) and not find_column(names, g)]
+    names = set(map(food_key, dataset.classes.values()))
+    groups = [g for g, own in GROUPS.items() if set(map(food_key, own)) <= names and g not in names]
     if groups and not targets:
         chosen = parse_targets(groups, dataset.classes) + chosen
-    members, splits, failed = membership(chosen, dataset.classes), {}, {}
+    members, splits, failed = membership(chosen, dataset.classes), {}, dict(dataset.failed)
     for split, photos in dataset.splits.items():
         counts = {kind: np.zeros(len(chosen), int) for kind in _KINDS}
         for photo in runtime.track(f"Reading {split}", photos, len(photos)):

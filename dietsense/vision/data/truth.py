@@ -1,14 +1,16 @@
 """What a labelled photo truly holds, per target."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 
 from dietsense.errors import BadFileError
 from dietsense.vision.data.datasets import Photo
 from dietsense.vision.data.foodseg import load_mask, resized
 from dietsense.vision.encoders.patches import PAPER_SIDE
+from dietsense.vision.photos import open_image
 
 #: The paper leaves out a photo in which the target covers fewer pixels than this, at 512 × 512.
 MIN_PIXELS = 20_000
@@ -17,25 +19,49 @@ NEGATIVE, POSITIVE, EXCLUDED = 0, 1, -1
 
 @dataclass(frozen=True)
 class Truth:
-    """Per target: whether the photo holds it at all, and the paper's label. `mask` is 512 × 512."""
+    """Per target: whether the photo holds it at all, and the paper's label. `mask` is 512 × 512.
+
+    `may_be_turned` marks a photo with an EXIF rotation whose mask's shape does not show which way it lies.
+    """
 
     present: np.ndarray
     labels: np.ndarray
     mask: np.ndarray | None
+    may_be_turned: bool = False
 
 
 def read_truth(photo: Photo, members: np.ndarray, size: tuple[int, int] | None = None) -> Truth:
-    """A photo's labels for the targets of a `membership` table. Its mask must fit `size`, if given."""
+    """A photo's labels for the targets of a `membership` table. Its mask must fit the upright `size`, if given."""
     if photo.mask is None:
         present = members[sorted(photo.foods)].sum(axis=0) > 0
         return Truth(present, present.astype(np.int8), None)
-    mask = load_mask(photo.mask)
-    if size and abs(np.log(size[0] / size[1] * mask.shape[0] / mask.shape[1])) > 0.05:
-        raise BadFileError("has a mask of another shape")
+    mask, may_be_turned = load_mask(photo.mask), False
+    if size:
+        mask, may_be_turned = _upright(mask, size, _orientation(photo.path), _orientation(photo.mask))
     found = np.flatnonzero(Image.fromarray(mask).histogram()) if mask.itemsize == 1 else np.unique(mask)
     if found[-1] >= len(members):
         raise BadFileError(f"has a mask with the unknown class id {found[-1]}")
     mask = resized(mask, PAPER_SIDE)
     pixels = np.bincount(mask.ravel(), minlength=len(members)) @ members
     labels = np.select([pixels >= MIN_PIXELS, pixels > 0], [POSITIVE, EXCLUDED], NEGATIVE)
-    return Truth(members[found].sum(axis=0) > 0, labels.astype(np.int8), mask)
+    return Truth(members[found].sum(axis=0) > 0, labels.astype(np.int8), mask, may_be_turned)
+
+
+def _orientation(path: Path) -> int:
+    with open_image(path) as image:
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+
+
+def _upright(mask: np.ndarray, size: tuple[int, int], of_photo: int, of_mask: int) -> tuple[np.ndarray, bool]:
+    """The mask, turned like its photo if it fits only the stored pixels, and whether it fits both ways."""
+
+    def fits(own: np.ndarray) -> bool:
+        return bool(abs(np.log(size[0] / size[1] * own.shape[0] / own.shape[1])) <= 0.05)
+
+    image = Image.fromarray(mask)
+    image.getexif()[ExifTags.Base.Orientation] = of_photo
+    turned = np.array(ImageOps.exif_transpose(image))
+    if not (fits(mask) or fits(turned)):
+        raise BadFileError("has a mask of another shape")
+    in_doubt = of_photo in range(2, 9) and of_mask != of_photo and fits(mask) and fits(turned)
+    return mask if fits(mask) else turned, in_doubt

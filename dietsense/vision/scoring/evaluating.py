@@ -64,14 +64,16 @@ def evaluate(
         raise InputError(f"{dataset.name} has no test photo that the model was not trained on.")
     files, outlines = outline_photos(model, files.only(name for name in files.keys if name not in seen), runtime)
     members, gallery = membership(model.targets, dataset.classes), Gallery(len(model.targets) <= _FEW_TARGETS)
-    tallies, failed = {}, dict(files.failed)
+    tallies, failed, may_be_turned = {}, dict(dataset.failed), []
     for name, image, reading, outline in outlines:
         try:
             truth = read_truth(photos[name], members, image.size)
         except BadFileError as error:
             failed[name] = str(error)
             continue
+        may_be_turned += [name] * truth.may_be_turned
         tallies[name] = _tally(model, Case(name, image), reading, outline, truth, members, gallery)
+    failed |= files.failed
     if not tallies:
         raise InputError(f"No test photo could be read: {listing(map(' '.join, failed.items()))}.")
     tally = Tally.stack(list(tallies.values()))
@@ -93,6 +95,11 @@ def evaluate(
     ]
     has_masks = bool(tally.true_pixels.any())
     notes += _notes(len(tallies), len(seen), has_masks)
+    if may_be_turned:
+        notes.append(
+            f"Photos with an EXIF rotation whose masks could lie either way ({len(may_be_turned)}): "
+            f"{listing(may_be_turned, 20)}. Each mask is taken to fit the photo as it is shown."
+        )
     return Results(
         f"Vision scores on {dataset.name}",
         {**overall, "photos": len(tallies), "trained_on": len(seen), "targets": scores},
@@ -101,6 +108,7 @@ def evaluate(
             "model": model.fingerprint(),
             "encoding": asdict(model.settings.encoder),
             "seed": seed,
+            "masks_may_be_turned": may_be_turned,
             "training": asdict(model.training),
         },
         tables={"predictions.csv": Grid(["file", "target", "present", "probability", "reported", "iou", "ap"], rows)},

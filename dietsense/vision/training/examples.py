@@ -5,13 +5,15 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
-from dietsense.errors import BadFileError, InputError
+from dietsense.errors import KEPT, BadFileError, InputError
 from dietsense.runtime import Runtime
+from dietsense.storage.files import unchanged
 from dietsense.storage.intake import Intake, take_in
 from dietsense.vision.data.datasets import Dataset
 from dietsense.vision.data.truth import EXCLUDED, NEGATIVE, POSITIVE, read_truth
-from dietsense.vision.photos import open_image
+from dietsense.vision.photos import load_photo, open_image
 from dietsense.vision.targets import Target, membership
 
 MAX_PHOTOS = 100_000
@@ -31,6 +33,14 @@ class Examples:
     @cached_property
     def paths(self) -> list[Path]:
         return [self.photos.paths[name] for name in self.photos.keys]
+
+    def photo(self, number: int) -> Image.Image:
+        """A photo that is read again in the midst of training, when it can no longer be left out."""
+        try:
+            with unchanged(self.paths[number], self.keys[number]):
+                return load_photo(self.paths[number])
+        except BadFileError as error:
+            raise InputError(f"{self.paths[number]} {error}. {KEPT}") from error
 
     def truth(self, members: np.ndarray) -> np.ndarray:
         """(photos, targets) labels, from (classes, targets) `members`."""

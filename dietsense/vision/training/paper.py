@@ -22,7 +22,7 @@ from dietsense.vision.encoders.resnet import ResNet, build_resnet, cut_patches
 from dietsense.vision.methods.method import PaperSettings
 from dietsense.vision.methods.paper import PatchHead
 from dietsense.vision.methods.states import state_arrays
-from dietsense.vision.photos import load_photo, square
+from dietsense.vision.photos import square
 from dietsense.vision.training.examples import Examples
 from dietsense.vision.training.learner import Learnt, Lesson
 from dietsense.vision.training.loop import Phase, Trainer
@@ -142,7 +142,7 @@ class _Phases:
         return binary_cross_entropy_with_logits(logits, labels.clamp(min=0), weight=(labels != EXCLUDED).float())
 
     def _patches(self, photos: Tensor, seed: int) -> Tensor:
-        pixels = (square(load_photo(self.examples.paths[photo]), PAPER_SIDE) for photo in photos)
+        pixels = (square(self.examples.photo(int(photo)), PAPER_SIDE) for photo in photos)
         grid = patch_grid(TRAINING_OVERLAP)
         return torch.stack(
             [cut_patches(own, _draw(grid, seed, photo)) for own, photo in zip(pixels, photos, strict=True)]

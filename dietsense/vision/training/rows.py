@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from dietsense.runtime import Runtime
+from dietsense.storage.cache import cache_folder, make_private
 from dietsense.storage.files import writing_in
-from dietsense.storage.store import cache_folder
 from dietsense.vision.methods.method import DefaultSettings
 from dietsense.vision.methods.regions import Regions, find_regions, patch_tokens
 
@@ -24,7 +24,7 @@ class Rows:
     def __init__(self, parts: Iterable[Tensor]) -> None:
         folder = cache_folder()  # the system's temporary folder may be in memory
         with writing_in(folder):
-            folder.mkdir(parents=True, exist_ok=True)
+            make_private(folder)
             self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
             weakref.finalize(self, self._file.close)
             for part in parts:

@@ -30,7 +30,7 @@ class Team:
 
     def replicate(self, module: nn.Module) -> nn.Module:
         """The module, with its gradients averaged over the team."""
-        return nn.parallel.DistributedDataParallel(module, broadcast_buffers=False) if self.size > 1 else module
+        return nn.parallel.DistributedDataParallel(module) if self.size > 1 else module
 
 
 @contextmanager

@@ -59,7 +59,9 @@ def train(
     with fitting(job, examples, runtime) as fitted:
         notes = job.check(fitted.examples) + _thin_notes(fitted.model.training.positives)
         results = replace(
-            _results(fitted, notes), left_out=dataset.left_out | left_out, failed=fitted.examples.photos.failed
+            _results(fitted, notes),
+            left_out=dataset.left_out | left_out,
+            failed=dataset.failed | fitted.examples.photos.failed,
         )
         if out and is_leader():
             with run_folder(out, force) as folder:

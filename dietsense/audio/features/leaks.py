@@ -1,0 +1,69 @@
+"""A label never becomes a feature, whatever its column is called in a feature table, or if it has no name at all."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+
+from dietsense.audio.corpus.labels import Labels
+from dietsense.audio.features.peers import NUMBERED, TableFeatures
+from dietsense.errors import InputError
+from dietsense.tables.cells import is_missing, number, spelling_key
+
+_MOST_CLASSES = 20
+
+
+def without_labels(features: TableFeatures, labels: Labels) -> TableFeatures:
+    """The features less each column that is a label, with notes that name what was kept and what was not."""
+    names, causes = list(features.columns), dict[int, str]()
+    if not names:
+        return features
+    if not NUMBERED.fullmatch(names[0]):  # those are known to be a network's outputs
+        values = np.stack([bag[0] for bag in features.by_clip.values()])
+        steady = np.logical_and.reduce([(bag == bag[0]).all(axis=0) for bag in features.by_clip.values()])
+        suspects = steady & (values != values[0]).any(axis=0)
+        has_frames = sum(len(bag) > 1 for bag in features.by_clip.values()) > len(values) / 2
+        if has_frames and not steady.all():
+            causes |= dict.fromkeys(np.flatnonzero(suspects).tolist(), "is the same in all of a clip's frames")
+        causes |= dict.fromkeys(_codes_at_the_ends(values, suspects), "holds only a few whole numbers")
+        for column in labels.cells:
+            texts = [labels.text(column, clip) for clip in features.by_clip]
+            causes |= dict.fromkeys(np.flatnonzero(suspects & _repeats(values, texts)).tolist(), f"repeats '{column}'")
+    kept = [place for place in range(len(names)) if place not in causes]
+    notes = [f"{features.name}: '{names[at]}' {causes[at]}, so it is a label and no feature." for at in sorted(causes)]
+    if not kept:
+        raise InputError(" ".join([*notes, "That leaves no features."]))
+    notes.append(
+        f"{features.name}: {len(kept)} columns from '{names[kept[0]]}' to '{names[kept[-1]]}' are the features."
+    )
+    by_clip = {clip: bag[:, kept].copy() for clip, bag in features.by_clip.items()} if causes else features.by_clip
+    return replace(features, by_clip=by_clip, columns=[names[place] for place in kept], notes=notes)
+
+
+def _codes_at_the_ends(values: np.ndarray, suspects: np.ndarray) -> list[int]:
+    """The first and last columns, as far as they hold a few whole numbers in a table of fractions."""
+    whole = (values % 1 == 0).all(axis=0)
+    if whole[(values != values[0]).any(axis=0)].all():  # counts, as in a bag of words
+        return []
+
+    def is_code(place: int) -> bool:
+        return bool(whole[place]) and len(np.unique(values[:, place])) <= min(_MOST_CLASSES, len(values) / 2)
+
+    ends = (range(values.shape[1]), reversed(range(values.shape[1])))
+    return [place for end in ends for place in itertools.takewhile(is_code, end) if suspects[place]]
+
+
+def _repeats(values: np.ndarray, texts: list[str]) -> np.ndarray:
+    """Which of the (clips, columns) follow from a label: by any coding of its classes, or any scale of a quantity."""
+    known = np.array([not is_missing(text) for text in texts])
+    values, texts = values[known], [text for text in texts if not is_missing(text)]
+    found = np.zeros(values.shape[1], bool)
+    if len(texts) < 4:
+        return found
+    _, firsts, classes = np.unique([spelling_key(text) for text in texts], return_index=True, return_inverse=True)
+    if len(firsts) <= len(texts) / 2:
+        found |= (values == values[firsts[classes]]).all(axis=0)
+    if np.isfinite(amounts := np.array([number(text) for text in texts], float)).all() and len(texts) >= 8:
+        amounts, centred = amounts - amounts.mean(), values - values.mean(axis=0, dtype=float)
+        found |= np.abs(amounts @ centred) > 0.9999 * np.linalg.norm(amounts) * np.linalg.norm(centred, axis=0)
+    return found & (values != values[0]).any(axis=0)

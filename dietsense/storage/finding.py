@@ -1,0 +1,118 @@
+"""Find the input files at some paths, and say why anything that might have been one is not."""
+
+import os
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+from typing import TypeVar
+
+from dietsense.errors import InputError
+from dietsense.storage.files import PathLike, as_paths, existing, listing, unreadable
+from dietsense.storage.ownership import Manifest
+
+PathType = TypeVar("PathType", bound=PurePath)
+
+_ARCHIVES = frozenset({".zip", ".7z", ".rar", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst"})
+_SYSTEM_FOLDERS = (".", "__MACOSX", "lost+found", "System Volume Information", "$RECYCLE.BIN", "@eaDir")
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A kind of input: the suffixes that are read, and those of the same kind that are not."""
+
+    name: str
+    suffixes: frozenset[str]
+    unread: frozenset[str] = frozenset()
+
+
+@dataclass
+class Found:
+    """By name: each file's path, the folders and links that cannot be read, and what is passed over, with the cause."""
+
+    paths: dict[str, Path] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+
+
+def find_files(paths: PathLike | Iterable[PathLike], kind: Kind) -> Found:
+    """Each file in or at `paths`, under a unique name: its path below the inputs' common folder."""
+    roots = list(dict.fromkeys(Path(os.path.normpath(existing(path).absolute())) for path in as_paths(paths)))
+    bases = common_bases([root if root.is_dir() else root.parent for root in roots])
+    entries: dict[Path, tuple[str, OSError | None]] = {}
+    for root, base in zip(roots, bases, strict=True):
+        for path, error in _entries(root) if root.is_dir() else [(root, None)]:
+            entries.setdefault(path, (relative_name(path, base), error))
+    found = Found()
+    for path, (name, error) in sorted(entries.items()):
+        if error:
+            found.failed[name] = unreadable(error)
+        elif path.suffix.lower() in kind.suffixes or path in roots:
+            if found.paths.setdefault(name, path) != path:
+                raise InputError(f"{found.paths[name]} and {path} would have one name, {name}. Rename one.")
+        elif cause := _passed_over(path, kind):
+            found.left_out[name] = cause
+    if not found.paths:
+        others = listing(map(" ".join, (found.failed | found.left_out).items()))
+        looked = f"Looked for {', '.join(sorted(kind.suffixes))}."
+        raise InputError(f"No {kind.name} in {listing(roots)}. {looked}{others and f' Left out: {others}.'}")
+    return found
+
+
+def common_bases(folders: Sequence[PathType]) -> list[PathType]:
+    """For each folder, the one below which its files are named.
+
+    That is their common folder. If they share only a drive's root, or not even that, each is named from its own name.
+    """
+    lines = ([folder, *folder.parents] for folder in folders)
+    shared = [folder for folder in set.intersection(*map(set, lines)) if folder.name or folder in folders]
+    if not shared:
+        return [folder.parent for folder in folders]
+    return [max(shared, key=lambda folder: len(folder.parts))] * len(folders)
+
+
+def relative_name(file: Path, base: Path) -> str:
+    """A file's name below `base`, spelled the same on every system."""
+    return unicodedata.normalize("NFC", os.fsencode(file.relative_to(base).as_posix()).decode(errors="replace"))
+
+
+def walk(root: Path, suffixes: Collection[str]) -> list[Path]:
+    """Files below `root` with one of `suffixes`, sorted, without hidden files and dietsense's results."""
+    return sorted(path for path, error in _entries(root) if path.suffix.lower() in suffixes and not error)
+
+
+def is_system_folder(name: str) -> bool:
+    return name.startswith(_SYSTEM_FOLDERS)
+
+
+def _entries(root: Path) -> Iterator[tuple[Path, OSError | None]]:
+    """Each file, and each folder or link that cannot be followed, with its error."""
+    results: set[Path] = set()
+    ancestry: dict[Path, set[Path]] = {}
+    errors: list[OSError] = []
+    for parent, folders, names in os.walk(root, onerror=errors.append, followlinks=True):
+        here = Path(parent)
+        ancestry[here] = ancestry.get(here.parent, set()) | {here.resolve()}
+        results |= Manifest.read(here).files
+        folders[:] = [
+            own for own in folders if not is_system_folder(own) and (here / own).resolve() not in ancestry[here]
+        ]
+        for name in names:
+            if (name.startswith((".", "~$")) and not name.endswith(".icloud")) or here / name in results:
+                continue
+            try:
+                (here / name).stat()
+            except OSError as error:
+                errors.append(error)
+            else:
+                yield here / name, None
+    yield from ((Path(error.filename), error) for error in errors)
+
+
+def _passed_over(path: Path, kind: Kind) -> str | None:
+    suffix = path.suffix.lower()
+    if suffix == ".icloud" and Path(path.stem).suffix.lower() in kind.suffixes:
+        return "is still in iCloud; download it"
+    if suffix in _ARCHIVES:
+        return "is an archive; unpack it"
+    return "is in a format that is not read" if suffix in kind.unread else None

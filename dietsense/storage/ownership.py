@@ -1,0 +1,62 @@
+"""dietsense replaces or deletes only what it wrote and nobody has changed since.
+
+A hidden list beside its files gives each one's name and hash. The list also keeps results from being taken for input.
+"""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from dietsense.errors import UsageError
+from dietsense.storage.files import atomic, content_hash
+
+MANIFEST = ".dietsense"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`hashes` goes by the path below the list's folder."""
+
+    path: Path
+    hashes: dict[str, str]
+
+    @classmethod
+    def read(cls, folder: Path, name: str = MANIFEST) -> "Manifest":
+        """A folder without a readable list has an empty one."""
+        try:
+            lines = (folder / name).read_text("utf-8").splitlines()
+        except (OSError, UnicodeError):
+            lines = []
+        pairs = (line.partition("\t")[::2] for line in lines if line)
+        return cls(
+            folder / name, {own: key for own, key in pairs if ".." not in Path(own).parts and not Path(own).anchor}
+        )
+
+    @property
+    def files(self) -> set[Path]:
+        return {self.path.parent / name for name in self.hashes}
+
+    def write(self) -> None:
+        with atomic(self.path) as scratch:
+            scratch.write_text("".join(f"{name}\t{key}\n" for name, key in self.hashes.items()), "utf-8")
+
+    def check_replaceable(self, names: Iterable[str]) -> None:
+        """Refuse if any of these files exists, and is not as dietsense left it."""
+        for name in names:
+            file = self.path.parent / name
+            if not os.path.lexists(file):
+                continue
+            if name not in self.hashes:
+                raise UsageError(f"{file} is not an earlier result, so it is not replaced. Choose another --out.")
+            if not self._is_intact(file, self.hashes[name]):
+                raise UsageError(
+                    f"{file} has changed since dietsense wrote it, so it is not replaced. "
+                    "Move it away, or choose another --out."
+                )
+
+    def _is_intact(self, file: Path, key: str) -> bool:
+        if not file.is_file():
+            return False
+        # The lists of 0.2.0 have no hashes, and were written after their files.
+        return content_hash(file) == key if key else file.stat().st_mtime_ns <= self.path.stat().st_mtime_ns
