@@ -15,7 +15,7 @@ FILE_COLUMNS = (
 
 def column_key(name: str) -> str:
     """A column's name without case, spaces or decoration: `Subject ID` and `subject_id*` are one."""
-    return re.sub(r"[*#:?!/\[\]]", "", name_key(name)) or name
+    return re.sub(r"[*#?!\[\]]|[:/](?!\d)", "", name_key(name)) or name
 
 
 def find_column(columns: Iterable[str], *names: str) -> str | None:

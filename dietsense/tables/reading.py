@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Sequence
@@ -22,8 +23,8 @@ MAX_TABLE_BYTES = 50_000_000
 
 _END = "\0"
 #: What a table may be in, with each one's weight. A few accents fit several code pages, of which 1252 is the commonest.
-_ENCODINGS = dict.fromkeys(["ascii", "utf-8", "utf-8-sig", "utf-16"], 9) | {"windows-1252": 2}
-_ENCODINGS |= dict.fromkeys(["cp1250", "cp1251", "cp1253", "cp932", "cp949", "gb18030"], 1)
+_ENCODINGS = dict.fromkeys(["ascii", "utf-8", "utf-8-sig", "utf-16"], 99) | {"windows-1252": 6}
+_ENCODINGS |= dict.fromkeys(["cp1250", "cp1251", "cp932", "cp949", "gb18030"], 1)
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,10 @@ def read_text(path: Path) -> str:
     """A text file in UTF-8, UTF-16 or a Windows code page."""
     try:
         data = path.read_bytes()
-        guesses = chardet.detect_all(data, True, max_bytes=max(1, len(data)), include_encodings=list(_ENCODINGS))
+        # Plain words would drown the few that tell code pages apart.
+        words = [data] if b"\0" in data else re.split(rb"[\s,;]+", data)
+        telling = b"".join(word + b"  " for word in words if not word.isascii())
+        guesses = chardet.detect_all(telling, True, max_bytes=len(telling) + 1, include_encodings=list(_ENCODINGS))
         best = max(guesses, key=lambda guess: guess["confidence"] * _ENCODINGS.get(str(guess["encoding"]).lower(), 1))
         if "\0" not in (text := data.decode(best["encoding"] or "")):
             return text

@@ -9,6 +9,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from threading import Thread
 
+import huggingface_hub
 import numpy as np
 import pytest
 import torch
@@ -75,3 +76,13 @@ def test_a_download_is_checked_and_then_works_offline(tmp_path, monkeypatch):
         server.shutdown()
     assert weights.fetch("net", None, source=source) == first
     assert first.path.read_bytes() == b"abc"
+
+
+def test_the_users_timeouts_apply(monkeypatch):
+    waited = []
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_ETAG_TIMEOUT", 10)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DOWNLOAD_TIMEOUT", 300)
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda url, timeout: waited.append(timeout) or 1 / 0)
+    with pytest.raises(WeightsError):
+        weights.fetch("net", None, source=weights.Source("nobody/nothing"))
+    assert waited == [300]

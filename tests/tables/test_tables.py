@@ -109,3 +109,41 @@ def test_written_text_is_never_a_formula_and_reads_back():
     assert not frame["file"].str.match(r"[=+\-@]").any()
     assert (frame["value"] == -1.5).all()
     assert [row.cells["file"] for row in read_table("t.csv").rows] == texts
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        *(("utf-8", [name]) for name in ("açaí bowl", "é", "żurek", "寿司", "🍎")),
+        *(
+            ("cp1252", [name])
+            for name in ("açaí bowl", "Crème", "Käse", "smørrebrød", "jalapeño", "café", "crêpe", "¼ cup")
+        ),
+        ("cp1250", ["żurek", "gołąbki", "pierogi z mięsem", "kiełbasa"]),
+        ("cp1250", ["svíčková", "řízek", "šťáva", "těstoviny"]),
+        ("cp1251", ["борщ", "пельмени", "каша", "хлеб"]),
+        ("shift_jis", ["寿司", "ラーメン", "味噌汁", "ご飯"]),
+    ],
+)
+@pytest.mark.parametrize("plain_rows", [0, 30])
+def test_letters_come_back_as_they_were_typed(encoding, names, plain_rows):
+    names = [*["rice", "egg", "bread"] * (plain_rows // 3), *names]
+    Path("t.csv").write_bytes(
+        "".join(f"{i}.jpg,{name}\n" if i else "file,food\n" for i, name in enumerate(["", *names])).encode(encoding)
+    )
+    assert [row.cells["food"] for row in read_table("t.csv").rows] == names
+
+
+def test_utf8_is_judged_by_the_whole_file():
+    Path("t.csv").write_bytes(("file,food\n" + "a.jpg,rice\n" * 30_000 + "b.jpg,açaí\n").encode())
+    assert read_table("t.csv").rows[-1].cells["food"] == "açaí"
+
+
+def test_a_point_that_may_be_a_thousands_mark_is_refused():
+    with pytest.raises(InputError, match="could be 1200"):
+        check_thousands([("950", "line 2"), ("1.200", "line 3")])
+    check_thousands([("2.718", "line 2"), ("1.200", "line 3")])
+
+
+def test_a_workbook_is_known_by_its_content():
+    assert read_table(save_table("t", [["file", "x"], ["a", "1"]], "xlsx").rename("t.csv")).columns == ["file", "x"]

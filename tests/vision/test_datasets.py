@@ -3,9 +3,11 @@ import re
 import shutil
 from pathlib import Path
 
+import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
+from PIL import Image
 
 from dietsense import vision
 from dietsense.errors import InputError, UsageError
@@ -121,3 +123,104 @@ def test_inspect_names_a_cut_photo(run, plates):
     photo = min(Path(shutil.copytree(plates, "copy")).glob("Images/img_dir/test/*"))
     photo.write_bytes(photo.read_bytes()[:2000])
     assert f"{photo.name} is not a readable photo" in run("vision inspect copy", status=1).err
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["file", "food"], ["a", "Rice, white, cooked"], ["b", "Egg, whole"]],
+        [["file", "label"], ["a", "Rice, white, cooked"], ["b", "Egg, whole"]],
+        [["file", "foods"], ["a", "Rice, white, cooked;"], ["b", "Egg, whole"]],
+        [["file", "foods"], ["a", "['Rice, white, cooked']"], ["b", '["Egg, whole"]']],
+        [["file", "food_1", "food_2"], ["a", "Rice, white, cooked", ""], ["b", "", "Egg, whole"]],
+    ],
+)
+def test_a_name_with_commas_is_one_food(rows):
+    touch("a.jpg", "b.jpg")
+    save_table("data/labels", rows)
+    assert foods() == {"a.jpg": {"rice, white, cooked"}, "b.jpg": {"egg, whole"}}
+
+
+def test_a_cell_that_could_be_a_name_or_a_list_is_refused():
+    touch("a.jpg", "b.jpg")
+    save_table("data/labels", [["file", "food"], ["a", "rice, egg"], ["b", "egg"]])
+    with pytest.raises(InputError, match="line 2: 'rice, egg' could be one food or several"):
+        foods()
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("milk 1.5%", "milk 15%"),
+        ("milk 1,5%", "milk 15%"),
+        ("दाल", "दिल"),
+        ("1/2 egg", "12 egg"),
+        ("menu A+", "menu A-"),
+    ],
+)
+@pytest.mark.parametrize("ticks", [False, True])
+def test_two_names_never_merge(names, ticks):
+    Path("data").mkdir()
+    for name in "ab":
+        Image.new("RGB", (8, 8)).save(f"data/{name}.jpg")
+    ticked = [["file", *names], ["a", 1, 0], ["b", 0, 1]]
+    save_table("data/labels", ticked if ticks else [["file", "foods"], ["a", names[0]], ["b", names[1]]])
+    counts = vision.inspect("data").metrics["splits"]["train"]
+    assert {name: own["positive"] for name, own in counts.items()} == dict.fromkeys(names, 1)
+
+
+def test_one_name_in_three_spellings_is_one_food():
+    touch("a.jpg", "b.jpg", "c.jpg")
+    save_table("data/labels", [["file", "food"], ["a", "Ice cream"], ["b", "ice_cream"], ["c", "ice-cream"]])
+    assert len(open_dataset("data").classes) == 1
+
+
+LEGEND = [["column", "meaning", "example"], ["file", "The photo's name", "a.jpg"], ["foods", "What it shows", "rice"]]
+LABELS = [["file", "foods"], ["a.jpg", "rice"], ["b.jpg", "egg"]]
+
+
+def workbook(*sheets):
+    book = openpyxl.Workbook()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save("data/labels.xlsx")
+
+
+@pytest.mark.parametrize(
+    "other", [LEGEND, [["name", "kcal", "fat"], ["rice", 1, 2]], [["file", "time"], ["a", 1], ["b", 2]]]
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_sheet_that_fits_the_photos_is_read(other, order):
+    touch("a.jpg", "b.jpg")
+    workbook(*[other, LABELS][::order])
+    assert foods() == {"a.jpg": {"rice"}, "b.jpg": {"egg"}}
+
+
+def test_two_sheets_of_labels_are_refused():
+    touch("a.jpg", "b.jpg")
+    workbook(LABELS, [LABELS[0], ["a.jpg", "soup"]])
+    with pytest.raises(InputError, match="both list the files"):
+        foods()
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["", "file", "source", "foods"], [0, "a.jpg", "photo", "rice"], [1, "b.jpg", "photo", "egg"]],
+        [["", "Bild", "kind", "food"], [0, "a.jpg", "image", "rice"], [1, "b.jpg", "image", "egg"]],
+        [*LEGEND, [], *LABELS],
+        [["file", "The photo's name"], ["foods", "What it shows"], *LABELS],
+    ],
+)
+def test_the_header_is_the_line_that_fits_the_photos(rows):
+    touch("a.jpg", "b.jpg")
+    save_table("data/labels", rows)
+    assert foods() == {"a.jpg": {"rice"}, "b.jpg": {"egg"}}
+
+
+def test_a_column_that_is_not_read_is_named():
+    touch("a.jpg")
+    save_table("data/labels", [["file", "", "foods", "drinks"], ["a", "soup", "rice", "tea"]])
+    assert list(open_dataset("data").left_out) == ["'column 2' (labels.csv)", "'drinks' (labels.csv)"]

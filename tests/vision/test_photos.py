@@ -18,7 +18,15 @@ def error(path, expected=PIXELS):
 
 @pytest.mark.parametrize(
     ("name", "mode"),
-    [("a.JPG", "RGB"), ("a.jpg", "CMYK"), ("a.png", "P"), ("a.png", "RGBA"), ("a.webp", "RGB"), ("a.heic", "RGB")],
+    [
+        ("a.JPG", "RGB"),
+        ("a.jpg", "CMYK"),
+        ("a.png", "P"),
+        ("a.png", "RGBA"),
+        ("a.webp", "RGB"),
+        ("a.heic", "RGB"),
+        ("a.avif", "RGB"),
+    ],
 )
 def test_formats_and_modes(name, mode):
     (PHOTO.quantize() if mode == "P" else PHOTO.convert(mode)).save(name, quality=95)

@@ -38,8 +38,11 @@ def table_rows(file: TextIO) -> TableRows:
 
 def _csv(head: list[str], lines: Iterable[str]) -> TableRows:
     delimiter, start = sniff(head, Expected(NAME_COLUMNS))
-    rows = ((line, row) for line, row in numbered_rows(lines, delimiter) if line >= start and any(map(str.strip, row)))
-    line, header = next(rows)
+    rows = ((line, row) for line, row in numbered_rows(lines, delimiter) if any(map(str.strip, row)))
+    early = [next(rows)]
+    while early[-1][0] < start:
+        early.append(next(rows))
+    header = early[-1][1]
     numbers = [number(cell.strip()) for cell in header]
     counted = [value for value in numbers if value is not None]
     # openXBOW writes no header. pandas numbers the columns that have no names.
@@ -47,7 +50,7 @@ def _csv(head: list[str], lines: Iterable[str]) -> TableRows:
         find_column(header, *NAME_COLUMNS) or counted == [*range(len(counted))] != [0]
     ):
         names = [f"column {place}" for place in range(2, len(header) + 1)]
-        return TableRows(["name", *names], itertools.chain([(line, header)], rows))
+        return TableRows(["name", *names], itertools.chain((own for own in early if len(own[1]) == len(header)), rows))
     return TableRows([clean_cell(name) for name in header], rows)
 
 
