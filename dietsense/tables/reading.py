@@ -3,7 +3,6 @@
 import csv
 import io
 import math
-import re
 import zipfile
 from collections import Counter
 from collections.abc import Sequence
@@ -23,7 +22,7 @@ MAX_TABLE_BYTES = 50_000_000
 
 _END = "\0"
 #: What a table may be in, with each one's weight. A few accents fit several code pages, of which 1252 is the commonest.
-_ENCODINGS = dict.fromkeys(["ascii", "utf-8", "utf-8-sig", "utf-16"], 99) | {"windows-1252": 6}
+_ENCODINGS = dict.fromkeys(["ascii", "utf-8", "utf-8-sig", "utf-16"], 99) | {"windows-1252": 3}
 _ENCODINGS |= dict.fromkeys(["cp1250", "cp1251", "cp932", "cp949", "gb18030"], 1)
 
 
@@ -106,9 +105,9 @@ def read_text(path: Path) -> str:
     """A text file in UTF-8, UTF-16 or a Windows code page."""
     try:
         data = path.read_bytes()
-        # Plain words would drown the few that tell code pages apart.
-        words = [data] if b"\0" in data else re.split(rb"[\s,;]+", data)
-        telling = b"".join(word + b"  " for word in words if not word.isascii())
+        # Plain lines would drown the few that tell code pages apart.
+        lines = [data] if b"\0" in data else data.splitlines()
+        telling = b"".join(line + b"\n\n" for line in lines if not line.isascii())
         guesses = chardet.detect_all(telling, True, max_bytes=len(telling) + 1, include_encodings=list(_ENCODINGS))
         best = max(guesses, key=lambda guess: guess["confidence"] * _ENCODINGS.get(str(guess["encoding"]).lower(), 1))
         if "\0" not in (text := data.decode(best["encoding"] or "")):

@@ -16,7 +16,8 @@ from dietsense.tables.matching import FileIndex
 from dietsense.tables.reading import read_table
 from tests.helpers import TABLE_FORMS, save_table
 
-WORDS = st.text("abcXYZéñ0123456789", min_size=1, max_size=6)
+# Accents come in real words: in Windows-1252, a lone "é ñ" has the bytes of two Russian ones.
+WORDS = st.text("abcXYZ0123456789", min_size=1, max_size=6) | st.sampled_from(["café", "jalapeño", "Käse", "açaí"])
 NAMES = st.lists(WORDS, min_size=1, max_size=3).map(" ".join)
 
 
