@@ -10,11 +10,16 @@ from dietsense.cli.console import destination, finish, running
 
 
 def diary(
-    study: Annotated[Path, Argument(metavar="STUDY", help="A folder with one subfolder per participant.")],
+    study: Annotated[
+        Path, Argument(metavar="STUDY", callback=o.must_exist, help="A folder with one subfolder per participant.")
+    ],
     audio_model: Annotated[Path | None, Option(metavar="MODEL", help="From `audio train`; recordings need it.")] = None,
     model: Annotated[
         Path | None, Option("--model", metavar="MODEL", help="For photos. [default: the bundled one]")
     ] = None,
+    foods: o.Foods = None,
+    menu: o.Menu = None,
+    only: o.Only = False,
     background: o.Background = None,
     times: Annotated[
         Path | None, Option(metavar="TABLE", help="Times, clock offsets and zones. [default: STUDY/times.csv]")
@@ -40,5 +45,6 @@ def diary(
     settings = DiarySettings(times, timezone, gap, background or (), photos=not no_photos)
     ears, eyes = AudioModel.load(audio_model) if audio_model else None, VisionModel.load(model)
     with running(quiet, device, weights, scheduler) as runtime:
+        eyes = eyes.with_foods(foods or (), menu, only=only, runtime=runtime)
         results = build_diary(study, settings, audio_model=ears, vision_model=eyes, runtime=runtime)
     finish(results, results.save(out, force=force), as_json, skip_bad)

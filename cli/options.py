@@ -6,6 +6,8 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from dietsense.storage.files import as_paths, existing
+
 
 def group(description: str, **settings: Any) -> typer.Typer:
     return typer.Typer(
@@ -18,7 +20,16 @@ def group(description: str, **settings: Any) -> typer.Typer:
     )
 
 
-Paths = Annotated[list[Path] | None, Argument(metavar="PATH...", help="Files or folders. [default: .]")]
+def must_exist(given: Any) -> Any:
+    """Refuse a mistyped path before a menu's new names are encoded."""
+    for path in as_paths(given or ()):
+        existing(path)
+    return given
+
+
+Paths = Annotated[
+    list[Path] | None, Argument(metavar="PATH...", callback=must_exist, help="Files or folders. [default: .]")
+]
 Out = Annotated[Path | None, Option(metavar="DIR", help="Where to write. [default: a new folder in results/]")]
 Seed = Annotated[int, Option(min=0, max=2**31, metavar="N", help="The same seed gives the same result.")]
 Device = Annotated[str, Option(help="cuda, mps or cpu; auto takes the first that is there.")]
@@ -34,3 +45,8 @@ Labels = Annotated[Path | None, Option(metavar="TABLE", help="A label table, in 
 Background = Annotated[
     list[str] | None, Option(metavar="LABEL", help="A class that is not eating; No_Food always is. Repeatable.")
 ]
+Foods = Annotated[list[str] | None, Option("--food", metavar="NAME", help="Add a food by its name. Repeatable.")]
+Menu = Annotated[
+    Path | None, Option("--foods", metavar="TABLE|fndds", help="Add the foods of a menu table, or those of FNDDS.")
+]
+Only = Annotated[bool, Option("--only", help="Make --food and --foods the whole menu.")]

@@ -7,11 +7,17 @@ from typer import Argument, Option
 
 from dietsense.cli import options as o
 from dietsense.cli.console import destination, finish, running
+from dietsense.errors import UsageError
 
 app = o.group("Recognise and outline food in photos, learning from photo-level labels alone.")
 
 Data = Annotated[
-    Path, Argument(metavar="DATA", help="FoodSeg103 (official or Parquet), a folder per class, or photos with a table.")
+    Path,
+    Argument(
+        metavar="DATA",
+        callback=o.must_exist,
+        help="FoodSeg103 (official or Parquet), a folder per class, or photos with a table.",
+    ),
 ]
 Targets = Annotated[
     list[str] | None,
@@ -19,7 +25,7 @@ Targets = Annotated[
         "--target", metavar="NAME", help="A class, meat, bakery, or your own group: fruit=apple,banana. Repeatable."
     ),
 ]
-Model = Annotated[Path | None, Option("--model", metavar="MODEL", help="[default: the bundled 103-food model]")]
+Model = Annotated[Path | None, Option("--model", metavar="MODEL", help="[default: the bundled one]")]
 Overlap = Annotated[float | None, Option(help="Paper preset: patch overlap when predicting. [default: 0.875]")]
 
 
@@ -45,6 +51,10 @@ def train(
     data: Data = Path(),
     targets: Targets = None,
     labels: o.Labels = None,
+    extend: Annotated[bool, Option("--extend", help="Teach a model these foods, and keep the rest of it.")] = False,
+    model: Annotated[
+        Path | None, Option("--model", metavar="MODEL", help="The one to extend. [default: the bundled one]")
+    ] = None,
     preset: Annotated[str, Option(help="dinov2, or paper for ResNet-34 on patches.")] = "dinov2",
     epochs: Annotated[int | None, Option(help="Epochs with the encoder frozen. [paper: 50]")] = None,
     finetune_epochs: Annotated[int | None, Option(help="Paper preset: epochs of fine-tuning. [default: 80]")] = None,
@@ -79,8 +89,13 @@ def train(
         validation=validation,
         seed=seed,
     )
+    if model and not extend:
+        raise UsageError("--model applies only with --extend.")
+    base = vision.VisionModel.load(model) if extend else None
     with running(quiet or not is_leader(), device, weights, scheduler) as runtime:
-        _, results = vision.train(data, targets or (), recipe, labels=labels, out=out, force=force, runtime=runtime)
+        _, results = vision.train(
+            data, targets or (), recipe, labels=labels, extend=base, out=out, force=force, runtime=runtime
+        )
     if is_leader():
         finish(results, out, as_json, skip_bad)
 
@@ -89,6 +104,9 @@ def train(
 def evaluate(
     data: Data = Path(),
     model: Model = None,
+    foods: o.Foods = None,
+    menu: o.Menu = None,
+    only: o.Only = False,
     targets: Targets = None,
     labels: o.Labels = None,
     overlap: Overlap = None,
@@ -107,6 +125,7 @@ def evaluate(
 
     out, loaded = destination(out, force, "results/evaluate"), vision.VisionModel.load(model, overlap=overlap)
     with running(quiet, device, weights, scheduler) as runtime:
+        loaded = loaded.with_foods(foods or (), menu, only=only, runtime=runtime)
         results = vision.evaluate(data, loaded, targets or (), labels=labels, seed=seed, runtime=runtime)
     finish(results, results.save(out, force=force), as_json, skip_bad)
 
@@ -115,6 +134,9 @@ def evaluate(
 def predict(
     paths: o.Paths = None,
     model: Model = None,
+    foods: o.Foods = None,
+    menu: o.Menu = None,
+    only: o.Only = False,
     overlap: Overlap = None,
     out: o.Out = None,
     device: o.Device = "auto",
@@ -130,5 +152,6 @@ def predict(
 
     out, loaded = destination(out, force, "results/predict"), vision.VisionModel.load(model, overlap=overlap)
     with running(quiet, device, weights, scheduler) as runtime:
+        loaded = loaded.with_foods(foods or (), menu, only=only, runtime=runtime)
         results = vision.predict(paths or ".", out, loaded, force=force, runtime=runtime)
     finish(results, out, as_json, skip_bad)

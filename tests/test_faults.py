@@ -78,8 +78,8 @@ def clean(job, run, inputs, clean_outcomes, tmp_path_factory, monkeypatch, reque
 
 
 def epochs_left(checkpoint):
-    """With `--epochs 2`, the last phase has two epochs and each other has one."""
-    return 1 + ("second pass" in checkpoint.name) - len(read_arrays(checkpoint)["losses"])
+    """With `--epochs 2`, one phase has two epochs and each other has one."""
+    return 1 + ("which food" in checkpoint.name) - len(read_arrays(checkpoint)["losses"])
 
 
 def stored(job):

@@ -43,7 +43,7 @@ def observe(
     if not photos and not (recordings and audio_model):
         raise InputError(" ".join(["No file of the study can be used.", *left_out_notes(left_out | found.failed)]))
     eyes = vision_model or VisionModel.load()
-    class_ids = {target.key: target.id for target in eyes.targets}
+    class_ids = {target.key: target.id for target in (*eyes.targets, *filter(None, [eyes.unknown]))}
     models = Models(eyes.fingerprint(), audio_model.fingerprint() if audio_model else None, class_ids, background)
     encoded = {"photos": 0, "recordings": 0}
     seen = Observations(

@@ -1,7 +1,64 @@
 """Foods that dietsense knows by name."""
 
+import csv
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache
+from pathlib import Path
+
+from dietsense.foods.keys import FoodKey, food_key
+
 #: The meta-classes of Vlachopoulou et al., in FoodSeg103's class names.
 GROUPS: dict[str, tuple[str, ...]] = {
     "meat": ("steak", "pork", "chicken duck", "sausage", "fried meat", "lamb"),
     "bakery": ("egg tart", "biscuit", "cake", "bread"),
 }
+
+
+UNKNOWN = "unknown food"
+
+
+class FoodKind(StrEnum):
+    """A dish is made of other foods, and is looked for only in a photo that as a whole shows a dish."""
+
+    FOOD = "food"
+    DRINK = "drink"
+    DISH = "dish"
+    OWN = "own"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A food on a menu. `description` says what it looks like, where its name does not. `id` is a fixed mask value."""
+
+    name: str
+    description: str = ""
+    kind: FoodKind = FoodKind.OWN
+    id: int | None = None
+
+    @property
+    def key(self) -> FoodKey:
+        return food_key(self.name)
+
+    @property
+    def text(self) -> str:
+        """What the text model is told. A name of the catalogue has its description there."""
+        known = default_menu().get(self.key, self)
+        return self.description or known.description or known.name
+
+
+@cache
+def default_menu() -> dict[FoodKey, Entry]:
+    """FoodSeg103's ingredients under its own ids, then other foods, dishes and drinks. A model chose those."""
+    with Path(__file__).with_name("menu.csv").open(encoding="utf-8") as file:
+        entries = [
+            Entry(row["name"], row["description"], FoodKind(row["kind"]), int(row["id"]))
+            for row in csv.DictReader(file)
+        ]
+    return {entry.key: entry for entry in entries}
+
+
+def fndds_names() -> list[str]:
+    """The foods of the US Department of Agriculture's FNDDS 2021–2023."""
+    with Path(__file__).with_name("fndds.csv").open(encoding="utf-8") as file:
+        return [row["name"] for row in csv.DictReader(file)]

@@ -6,7 +6,11 @@ from dietsense.tables.cells import name_key
 
 FoodKey = NewType("FoodKey", str)
 
+#: FoodSeg103's names for foods that people call otherwise.
+ALIASES = {"hamburg": "hamburger"}
+
 
 def food_key(name: str) -> FoodKey:
     """The same for `Ice cream`, `ice_cream` and `ice-cream`, but not for `milk 1.5%` and `milk 15%`."""
-    return FoodKey(name_key(name))
+    key = name_key(name)
+    return FoodKey(ALIASES.get(key, key))

@@ -19,6 +19,9 @@ class Source:
     location: str
     revision: str | None = None
     sha256: str | None = None  # torchvision publishes only the first eight digits
+    file: str = "model.safetensors"
+    #: It runs beside another network, so a lone `--weights` file is its own only if it is named after it.
+    second: bool = False
 
 
 SOURCES = {
@@ -37,6 +40,19 @@ SOURCES = {
         "timm/vit_small_patch14_dinov2.lvd142m",
         "4610ca143709d58a633b6397a74412c2c3842454",
         "04d27f3400d059fc0cfd7d17dd1909a75bf3ea8fb3eeb48b97cb99e57ee20081",
+    ),
+    "siglip2": Source(
+        "google/siglip2-base-patch16-224",
+        "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+        "612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b",
+        second=True,
+    ),
+    "siglip2-tokenizer": Source(
+        "google/siglip2-base-patch16-224",
+        "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+        "cb9140fae3ac5122c972d37adf83e1248471a38147ad76f8215c8872c6fd8322",
+        "tokenizer.json",
+        second=True,
     ),
     "whisper-tiny": Source(
         "openai/whisper-tiny",
@@ -63,15 +79,17 @@ class Weights:
     path: Path
     sha256: str
 
-    def tensors(self) -> "dict[str, torch.Tensor]":
-        """The state dict. A PyTorch file is read by the loader that accepts tensors alone."""
+    def tensors(self, prefix: str = "") -> "dict[str, torch.Tensor]":
+        """The part of the state dict under `prefix`. A PyTorch file is read by the loader that takes tensors alone."""
         import safetensors.torch
         import torch
 
         try:
             if self.path.suffix.lower() == ".safetensors":
-                return safetensors.torch.load_file(self.path)
-            return dict(torch.load(self.path, map_location="cpu", weights_only=True))
+                state = safetensors.torch.load_file(self.path)  # mapped, so only what is used is read
+            else:
+                state = dict(torch.load(self.path, map_location="cpu", weights_only=True))
+            return {name.removeprefix(prefix): tensor for name, tensor in state.items() if name.startswith(prefix)}
         except Exception as error:
             raise WeightsError(f"{self.path} is not a safetensors or PyTorch state dict.") from error
 
@@ -83,7 +101,7 @@ def fetch(net: str, local: Path | None, *, source: Source | None = None, expect:
     `expect` is the hash of the weights that a model was trained with.
     """
     source = source or SOURCES[net]
-    own = _local_file(net, Path(local)) if local else None
+    own = _local_file(net, source, Path(local)) if local else None
     path = own or _download(net, source)
     digest = _hash(path, file_state(path))
     if not own and source.sha256 and not digest.startswith(source.sha256):
@@ -101,10 +119,11 @@ def _hash(path: Path, _state: FileState) -> str:
     return content_hash(path)
 
 
-def _local_file(net: str, local: Path) -> Path | None:
+def _local_file(net: str, source: Source, local: Path) -> Path | None:
     if local.is_file():
-        return local
-    return next((file for end in (".safetensors", ".pth") if (file := local / f"{net}{end}").is_file()), None)
+        named_after = SOURCES.get(local.stem)
+        return local if local.stem == net or not (source.second or (named_after and named_after.second)) else None
+    return next((file for end in (".safetensors", ".pth", ".json") if (file := local / f"{net}{end}").is_file()), None)
 
 
 def _download(net: str, source: Source) -> Path:
@@ -128,7 +147,7 @@ def _patience() -> float:
 def _from_hub(source: Source) -> Path:
     import huggingface_hub
 
-    name = "model.safetensors"
+    name = source.file
     cached = huggingface_hub.try_to_load_from_cache(source.location, name, revision=source.revision)
     if isinstance(cached, str):
         return Path(cached)

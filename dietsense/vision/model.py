@@ -1,5 +1,6 @@
 """A trained vision model: a method's settings and arrays, its foods, and what it was trained on."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,20 +12,28 @@ import numpy as np
 from PIL import Image
 
 from dietsense.errors import BadFileError, UsageError
-from dietsense.foods.keys import food_key
+from dietsense.foods.catalogue import Entry, default_menu
+from dietsense.foods.keys import ALIASES, food_key
+from dietsense.foods.menus import read_menu
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.files import PathLike, listing
 from dietsense.storage.formats import Format, Raw
 from dietsense.storage.models import REMEDY, SavedModel
 from dietsense.storage.store import Arrays
 from dietsense.vision.encoders.encoding import EncoderId
+from dietsense.vision.encoders.prompts import prompt, prompt_vectors
 from dietsense.vision.masks.drawing import draw_outline
-from dietsense.vision.masks.outlines import Outline, Reading
+from dietsense.vision.masks.outlines import Food, Outline, Reading
+from dietsense.vision.menus import OFF_MENU, Menu
 from dietsense.vision.methods.method import Method, MethodSettings
 from dietsense.vision.photos import as_photo, load_photo
-from dietsense.vision.targets import Target, makeup
+from dietsense.vision.targets import Grouping, Target
 
 BUNDLED = Path(__file__).parent / "bundled"
+
+_ALTERNATIVES = 5
+#: Unknown food is reported from this share of the food's area. Less is a rim between other foods.
+_LEAST_UNKNOWN = 0.08
 
 
 def photo_id(sha256: str) -> bytes:
@@ -46,7 +55,7 @@ class Training:
 class VisionRecord:
     """What `model.json` holds. The method tells `classes` apart; `targets` are the foods that the model reports.
 
-    A target is reported from a probability of `threshold`.
+    A target is reported from a probability of `threshold`. Food that fits none is `unknown`, if the model has that.
     """
 
     settings: MethodSettings
@@ -54,16 +63,17 @@ class VisionRecord:
     classes: list[Target]
     targets: Annotated[list[Target], msgspec.Meta(min_length=1)]
     training: Training
+    unknown: Target | None = None
 
 
 def _one_to_two(stored: Raw) -> Raw:
     """Version 1 named only the encoder. Its method's other settings were these."""
     encoder = msgspec.convert(stored, _VersionOne).encoding
     paper = {"name": "paper", "heat_threshold": 0.3}
-    default = {"name": "dinov2", "regions": 32, "spread": 0.1, "blend": 0.05, "unreported_weight": 0.2}
+    default = {"name": "dinov2", "regions": 32, "spread": 0.1, "blend": 0.05, "unreported_weight": 0.2, "naming": None}
     settings = (paper if encoder.net == "resnet34" else default) | {"encoder": stored["encoding"]}
     training = stored["training"] or {"data": "", "photos": 0, "recipe": {}, "positives": {}}
-    return stored | {"settings": settings, "training": training}
+    return stored | {"settings": settings, "training": training, "unknown": None}
 
 
 @dataclass(frozen=True)
@@ -80,25 +90,29 @@ class VisionModel(SavedModel, VisionRecord):
 
     @classmethod
     def load(cls, path: PathLike | None = None, *, overlap: float | None = None) -> "VisionModel":
-        """A saved model, or the bundled one. `overlap` changes how densely the paper's model looks."""
+        """A saved model, or the bundled one with the default menu. `overlap` is how densely a paper model looks."""
         model = cls._read(path or BUNDLED)
-        return model if overlap is None else replace(model, settings=model.settings.with_overlap(overlap))
+        if overlap is not None:
+            model = replace(model, settings=model.settings.with_overlap(overlap))
+        if path:
+            return model
+        model = model.with_entries(list(default_menu().values()), DEFAULT_RUNTIME)
+        return replace(model, targets=[replace(own, name=ALIASES.get(own.name, own.name)) for own in model.targets])
 
     def _misfit(self) -> str | None:
-        if self.settings.OUTPUTS not in self.arrays:
+        if self.settings.outputs not in self.arrays:
             return "settings"
-        if len(self.arrays[self.settings.OUTPUTS]) != len(self.classes):
+        if len(self.arrays[self.settings.outputs]) != len(self.classes):
             return "classes"
-        return None if self.members.any(axis=0).all() else "targets"
+        return None if np.isin(np.arange(len(self.targets)), self.grouping.owners).all() else "targets"
 
     @cached_property
     def method(self) -> Method:
         return self.settings.build(self.arrays)
 
     @cached_property
-    def members(self) -> np.ndarray:
-        """(classes, targets): which classes make up each target."""
-        return makeup(self.classes, self.targets)
+    def grouping(self) -> Grouping:
+        return Grouping.of(self.classes, self.targets)
 
     @cached_property
     def photos(self) -> frozenset[bytes]:
@@ -111,30 +125,114 @@ class VisionModel(SavedModel, VisionRecord):
             image = as_photo(photo) if isinstance(photo, Image.Image) else load_photo(Path(photo))
         except BadFileError as error:
             raise BadFileError(f"{photo} {error}.") from error
-        return self.outline(self.read([encoder.encode(image, runtime) for encoder in self.method.encoders]), image)
+        encoded = [encoder.encode(image, runtime) for encoder in self.method.encoders]
+        return self.outline(self.read(encoded, runtime), image)
 
-    def read(self, encoded: Sequence[Arrays]) -> Reading:
+    def read(self, encoded: Sequence[Arrays], runtime: Runtime = DEFAULT_RUNTIME) -> Reading:
         """From the arrays of each of the method's encoders."""
-        return self.method.read(encoded, self.members)
+        return self.method.read(encoded, self.grouping, runtime)
 
     def outline(
         self, reading: Reading, photo: Image.Image, *, longest: int | None = None, also: int | None = None
     ) -> Outline:
         """Outline the targets judged present, and target number `also`. `longest` shrinks the mask."""
-        present = [
-            index for index, chance in enumerate(reading.probabilities) if chance >= self.threshold or index == also
-        ]
+        probabilities = reading.probabilities.tolist()
+        present = [index for index, chance in enumerate(probabilities) if chance >= self.threshold or index == also]
         scale = min(1, longest / max(photo.size)) if longest else 1
         size = (max(1, round(scale * photo.width)), max(1, round(scale * photo.height)))
-        chances = dict(zip((target.name for target in self.targets), reading.probabilities.tolist(), strict=True))
-        maps = self.method.outline(reading, present, photo).numpy()
-        return draw_outline(maps, [self.targets[index] for index in present], chances, size)
+        chances = dict(zip((target.name for target in self.targets), probabilities, strict=True))
+        chosen = [self.targets[index] for index in present]
+        maps = self.method.outline(reading, present, self.unknown is not None, photo).numpy()
+        if self.unknown and maps[-1].sum() > _LEAST_UNKNOWN * maps[1:].sum():
+            chosen.append(self.unknown)
+            chances[self.unknown.name] = float(np.average(reading.food, weights=_coarse(maps[-1], reading)))
+        elif self.unknown:
+            maps = np.concatenate([maps[:1] + maps[-1:], maps[1:-1]])
+        outline = draw_outline(maps, chosen, chances, size)
+        foods = [replace(food, alternatives=self._alternatives(food, outline, reading)) for food in outline.foods]
+        return replace(outline, foods=foods)
+
+    def _alternatives(self, food: Food, outline: Outline, reading: Reading) -> tuple[tuple[str, float], ...]:
+        area = _coarse(outline.heat[food.name], reading).ravel()
+        means = np.einsum("tp,p->t", reading.maps.flatten(1).numpy(), area / area.sum())
+        best = (index for index in np.argsort(-means)[: _ALTERNATIVES + 1] if self.targets[index].name != food.name)
+        return tuple((self.targets[index].name, round(float(means[index]), 4)) for index in best)[:_ALTERNATIVES]
+
+    def with_foods(
+        self,
+        foods: str | Sequence[str] = (),
+        table: PathLike | None = None,
+        *,
+        only: bool = False,
+        runtime: Runtime = DEFAULT_RUNTIME,
+    ) -> "VisionModel":
+        """The same model with more foods, by name: `foods`, and those of a `table` or of `fndds`.
+
+        With `only`, they are the whole menu.
+        """
+        entries = read_menu(foods, table)
+        if only and not entries:
+            raise UsageError("--only needs a menu: name its foods with --food or --foods.")
+        if not entries:
+            return self
+        model, keys = self.with_entries(entries, runtime), {entry.key for entry in entries}
+        if not only:
+            return model
+        return model.limited_to([own for own in model.targets if own.key in keys or own.member_keys <= keys], OFF_MENU)
+
+    def with_entries(self, entries: Sequence[Entry], runtime: Runtime, *, by_name: bool = True) -> "VisionModel":
+        """A food that the model knows keeps its mask value. A new one takes its own, or else the next.
+
+        Unless they are to be found `by_name`, the foods only get their places.
+        """
+        if not (naming := self.settings.naming):
+            raise UsageError("This model cannot take more foods. Train it again, with the default preset.")
+        classes, targets = list(self.classes), list(self.targets)
+        places = {own.key: place for place, own in enumerate(classes)}
+        groups, reported = (
+            {own.key for own in targets} - places.keys(),
+            {key for own in targets for key in own.member_keys},
+        )
+        entries = [entry for entry in entries if entry.key not in groups]
+        ids = itertools.count(1 + max(own.id for own in (*classes, *targets, *filter(None, [self.unknown]))))
+        for entry in entries:
+            if entry.key not in places:
+                places[entry.key] = len(classes)
+                classes.append(Target(entry.name, entry.id or next(ids), (entry.name,)))
+            if (own := classes[places[entry.key]]).key not in reported:
+                targets.append(own)
+        menu = Menu.of(self.arrays).grown(len(classes))
+        if by_name:
+            vectors = prompt_vectors([prompt(entry.text) for entry in entries], naming.encoder, runtime)
+            learnt = np.pad(self.arrays["head.learnt"], (0, len(classes)))
+            for entry, vector in zip(entries, vectors, strict=True):
+                menu.name(places[entry.key], entry, vector, learnt[places[entry.key]])
+        return replace(self, classes=classes, targets=targets, arrays={**self.arrays, **menu.arrays()})
+
+    def limited_to(self, targets: Sequence[Target], others: float) -> "VisionModel":
+        """With only these of its targets, and the weight `others` for every other class."""
+        if not self.settings.naming:
+            return replace(self, targets=list(targets))
+        kept = Grouping.of(self.classes, targets).owners < len(targets)
+        menu = Menu.of(self.arrays).only(kept, others, self.arrays["head.learnt"])
+        return replace(self, targets=list(targets), arrays={**self.arrays, **menu.arrays()})
 
     def reporting(self, targets: Sequence[Target]) -> "VisionModel":
-        """The same model with other targets, which must be made of whole classes that it knows."""
-        for target, parts in zip(targets, makeup(self.classes, targets).T, strict=True):
-            covered = {key for index in np.flatnonzero(parts) for key in self.classes[index].member_keys}
-            if missing := [member for member in target.members if food_key(member) not in covered]:
-                known = listing(own.name for own in self.classes)
-                raise UsageError(f"The model cannot tell '{missing[0]}' apart. It knows: {known}.")
-        return replace(self, targets=list(targets))
+        """The same model with other targets, which must be made of whole classes that it knows, and no unknown food."""
+        owners = Grouping.of(self.classes, targets).owners
+        covered = {
+            key
+            for own, owner in zip(self.classes, owners, strict=True)
+            if owner < len(targets)
+            for key in own.member_keys
+        }
+        if missing := [member for target in targets for member in target.members if food_key(member) not in covered]:
+            known = listing(own.name for own in self.classes)
+            raise UsageError(f"The model cannot tell '{missing[0]}' apart. It knows: {known}.")
+        return replace(self, targets=list(targets), unknown=None)
+
+
+def _coarse(values: np.ndarray, reading: Reading) -> np.ndarray:
+    """A map at the size of the reading's own, above 0 everywhere so that it can serve as weights."""
+    height, width = reading.food.shape
+    return np.asarray(Image.fromarray(values).resize((width, height), Image.Resampling.BOX)) + 1e-9

@@ -22,7 +22,7 @@ from dietsense.vision.model import VisionModel
 from dietsense.vision.photos import PHOTOS, load_photo, open_image
 
 _JPEG_LONGEST = 65_000
-_FOOD_FIELDS = ("name", "id", "probability", "share")
+_FOOD_FIELDS = ("name", "id", "probability", "share", "alternatives")
 
 
 def outline_photos(
@@ -44,7 +44,7 @@ def outline_photos(
                 photos.failed[name] = str(error)
                 del photos.keys[name]
                 continue
-            reading = model.read([store.get(key) for store in stores])
+            reading = model.read([store.get(key) for store in stores], runtime)
             yield name, photo, reading, model.outline(reading, photo, longest=longest)
 
     return photos, outlines()

@@ -95,7 +95,20 @@ def membership(targets: Sequence[Target], classes: Mapping[int, str]) -> np.ndar
     return table
 
 
-def makeup(parts: Sequence[Target], targets: Sequence[Target]) -> np.ndarray:
-    """(parts, targets): whether the part lies wholly within the target."""
-    wholes = [target.member_keys for target in targets]
-    return np.array([[keys <= whole for whole in wholes] for keys in (part.member_keys for part in parts)])
+@dataclass(frozen=True)
+class Grouping:
+    """For each class, the number of the one target that it lies wholly within. A class in none has `count`."""
+
+    owners: np.ndarray
+    count: int
+
+    @classmethod
+    def of(cls, classes: Sequence[Target], targets: Sequence[Target]) -> "Grouping":
+        by_key = {key: number for number, target in enumerate(targets) for key in target.member_keys}
+        own = ({by_key.get(key, len(targets)) for key in each.member_keys} for each in classes)
+        return cls(np.array([numbers.pop() if len(numbers) == 1 else len(targets) for numbers in own]), len(targets))
+
+    @property
+    def members(self) -> np.ndarray:
+        """(classes, targets), true where the class belongs to the target."""
+        return self.owners[:, None] == np.arange(self.count)

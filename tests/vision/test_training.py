@@ -90,7 +90,7 @@ def test_the_backbone_changes_only_in_the_second_phase(plates):
     assert [row[0] for row in results.tables["history.csv"].rows] == ["Frozen backbone"] * 3 + ["Fine-tuning"] * 2
 
 
-@pytest.mark.parametrize(("recipe", "stage"), [(QUICK, "Final head, which food, second pass"), (PAPER, "Fine-tuning")])
+@pytest.mark.parametrize(("recipe", "stage"), [(QUICK, "Final head, which food"), (PAPER, "Fine-tuning")])
 def test_a_stopped_training_resumes_to_the_same_model(plates, recipe, stage):
     totals = []
 

@@ -22,13 +22,17 @@ class Reading:
 
 @dataclass(frozen=True)
 class Food:
-    """`id` is its value in the mask. `share` is its part of all outlined food, and `area` of the whole photo."""
+    """`id` is its value in the mask. `share` is its part of all outlined food, and `area` of the whole photo.
+
+    `alternatives` are the next best names for its area, each with its mean probability there.
+    """
 
     name: str
     id: int
     probability: float
     share: float
     area: float
+    alternatives: tuple[tuple[str, float], ...] = ()
 
     @property
     def key(self) -> FoodKey:

@@ -1,18 +1,19 @@
 """The interface of a vision method, and each method's stored settings. The settings load no network."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, ClassVar, Protocol
 
 import msgspec
-import numpy as np
 from PIL import Image
 
 from dietsense.errors import UsageError
+from dietsense.runtime import Runtime
 from dietsense.storage.store import Arrays
 from dietsense.vision.encoders.encoding import Encoder, EncoderId
 from dietsense.vision.encoders.patches import patch_grid
 from dietsense.vision.masks.outlines import Reading
+from dietsense.vision.targets import Grouping
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -26,18 +27,42 @@ class Method(Protocol):
     @property
     def encoders(self) -> Sequence[Encoder]: ...
 
-    def read(self, encoded: Sequence[Arrays], members: np.ndarray) -> Reading:
-        """`encoded` has each encoder's arrays. `members` is (classes, targets): the classes that make up a target."""
+    def read(self, encoded: Sequence[Arrays], grouping: Grouping, runtime: Runtime) -> Reading:
+        """`encoded` has each encoder's arrays."""
 
-    def outline(self, reading: Reading, present: list[int], photo: Image.Image) -> "Tensor":
-        """Maps that compete for each pixel: the background's, then those of the targets numbered `present`."""
+    def outline(self, reading: Reading, present: list[int], unknown: bool, photo: Image.Image) -> "Tensor":
+        """Maps that compete for each pixel: the background's, then those of the targets numbered `present`.
+
+        If there is `unknown` food, its map comes last.
+        """
+
+
+@dataclass(frozen=True)
+class Naming:
+    """How a second encoder's names join the head's answer.
+
+    A trained class's logit is the head's, plus `name_weight` times its name's in the region and `context_weight`
+    times that in the whole photo. Its name alone then counts as much as `name_photos` training photos.
+
+    The rest are in logits, which are 100 × the cosine.
+    The default menu's further foods start at `extra_bias`. Its dishes start between the two
+    `dish_biases`, by how surely the whole photo shows a dish, and lose `dish_focus` times their distance from its
+    best dish. A photo has no food unless some food fits it better than anything else by `least_margin`.
+    """
+
+    encoder: EncoderId
+    name_weight: float = 0.5
+    context_weight: float = 0.1
+    name_photos: float = 2.0
+    extra_bias: float = -1.0
+    dish_biases: tuple[float, float] = (-6.0, 2.0)
+    dish_focus: float = 1.5
+    least_margin: float = -1.0
 
 
 class PaperSettings(msgspec.Struct, frozen=True, tag_field="name", tag="paper"):
     """`heat_threshold` is where a heat map becomes a mask."""
 
-    #: The array that has an entry per class.
-    OUTPUTS: ClassVar = "head.mil.classify.bias"
     #: Whether it learns all the classes of its data, or only the targets.
     LEARNS_EVERY_CLASS: ClassVar = False
 
@@ -46,6 +71,15 @@ class PaperSettings(msgspec.Struct, frozen=True, tag_field="name", tag="paper"):
 
     def __post_init__(self) -> None:
         patch_grid(self.encoder.overlap or 0)
+
+    @property
+    def outputs(self) -> str:
+        """The array that has an entry per class."""
+        return "head.mil.classify.bias"
+
+    @property
+    def naming(self) -> None:
+        """It knows foods by their photos alone."""
 
     def with_overlap(self, overlap: float) -> "PaperSettings":
         return PaperSettings(replace(self.encoder, overlap=overlap), self.heat_threshold)
@@ -61,10 +95,9 @@ class DefaultSettings(msgspec.Struct, frozen=True, tag_field="name", tag="dinov2
 
     `spread` is the temperature at which similar regions share an answer, and `blend` that at which a patch
     takes a part of each region. In a region that is food, an unreported food needs 1 / `unreported_weight`
-    times the probability to beat a reported one.
+    times the probability to beat a reported one. A model of 0.2.0 has no `naming`.
     """
 
-    OUTPUTS: ClassVar = "head.learnt"
     LEARNS_EVERY_CLASS: ClassVar = True
 
     encoder: EncoderId
@@ -72,6 +105,11 @@ class DefaultSettings(msgspec.Struct, frozen=True, tag_field="name", tag="dinov2
     spread: _Fraction = 0.1
     blend: _Fraction = 0.05
     unreported_weight: _Fraction = 0.2
+    naming: Naming | None = None
+
+    @property
+    def outputs(self) -> str:
+        return "menu.vectors" if self.naming else "head.learnt"
 
     def with_overlap(self, overlap: float) -> "DefaultSettings":
         raise UsageError("--overlap applies only to a model of the paper preset.")

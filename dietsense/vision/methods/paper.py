@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from dietsense.runtime import Runtime
 from dietsense.storage.files import content_hash
 from dietsense.storage.models import arrays_hash
 from dietsense.storage.store import Arrays, Store
@@ -19,6 +19,7 @@ from dietsense.vision.masks.outlines import Reading
 from dietsense.vision.methods.attention import AttentionMIL
 from dietsense.vision.methods.method import PaperSettings
 from dietsense.vision.methods.states import with_state
+from dietsense.vision.targets import Grouping
 
 
 def heat_maps(attention: Tensor) -> Tensor:
@@ -43,7 +44,7 @@ class PatchHead(nn.Module):
 class PaperMethod:
     def __init__(self, settings: PaperSettings, arrays: Arrays) -> None:
         self.settings = settings
-        self.head = with_state(PatchHead(len(arrays[settings.OUTPUTS])), arrays, "head")
+        self.head = with_state(PatchHead(len(arrays[settings.outputs])), arrays, "head")
         self.backbone = {
             name.removeprefix("backbone."): a for name, a in arrays.items() if name.startswith("backbone.")
         }
@@ -59,12 +60,12 @@ class PaperMethod:
         path = store.path("backbone")
         return [ResNet(replace(self.settings.encoder, weights=content_hash(path)), path)]
 
-    def read(self, encoded: Sequence[Arrays], members: np.ndarray) -> Reading:
+    def read(self, encoded: Sequence[Arrays], grouping: Grouping, runtime: Runtime) -> Reading:
         """A group takes the highest value of its classes."""
         logits, attention, _ = self.head.mil(torch.from_numpy(encoded[0]["bag"]).float()[None])
-        by_class, belongs = heat_maps(attention[0]), torch.from_numpy(members)
+        by_class, belongs = heat_maps(attention[0]), torch.from_numpy(grouping.members)
         maps = torch.stack([by_class[own].amax(dim=0) for own in belongs.T])
         return Reading((logits.sigmoid().T * belongs).amax(dim=0), maps, maps.amax(dim=0))
 
-    def outline(self, reading: Reading, present: list[int], photo: Image.Image) -> Tensor:
+    def outline(self, reading: Reading, present: list[int], unknown: bool, photo: Image.Image) -> Tensor:
         return torch.cat([torch.full_like(reading.food, self.settings.heat_threshold)[None], reading.maps[present]])

@@ -1,7 +1,7 @@
 """Score a model on a data set's test split, at 512 × 512."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -120,18 +120,22 @@ def evaluate(
 
 
 def _aimed_at(model: VisionModel, dataset: Dataset, specs: Sequence[str]) -> tuple[VisionModel, list[str]]:
+    """The model, asked only for the foods that the data is labelled with, and under the data's names."""
+    names = {food_key(name): name for name in dataset.classes.values()}
+    asked = model.limited_to([own for own in model.classes if own.member_keys & names.keys()], 0)
     if specs:
         chosen = parse_targets(specs, dataset.classes, model.targets)
         check_disjoint(chosen)
-        return model.reporting(chosen), []
-    names = set(map(food_key, dataset.classes.values()))
-    chosen = [target for target in model.targets if target.member_keys & names]
+        return asked.reporting(chosen), []
+    chosen = [
+        replace(own, name=names.get(own.key, own.name)) for own in model.targets if own.member_keys & names.keys()
+    ]
     if not chosen:
-        raise InputError(f"The model knows none of the data's classes ({listing(dataset.classes.values())}).")
+        raise InputError(f"The model knows none of the data's classes ({listing(names.values())}).")
     known = {key for own in model.classes for key in own.member_keys}
-    unknown = [name for name in dataset.classes.values() if food_key(name) not in known]
-    notes = [f"Classes that the model does not know are not scored: {listing(unknown)}."]
-    return model.reporting(chosen), notes if unknown and model.settings.LEARNS_EVERY_CLASS else []
+    unknown = [name for key, name in names.items() if key not in known]
+    notes = [f"Classes that the model does not know are not scored: {listing(unknown)}. --food adds one by its name."]
+    return asked.reporting(chosen), notes if unknown and model.settings.LEARNS_EVERY_CLASS else []
 
 
 def _tally(
@@ -174,7 +178,7 @@ def _notes(scored: int, seen: int, has_masks: bool) -> list[str]:
         notes.append(
             f"Accuracy to AP follow the paper: a photo with 1 to {MIN_PIXELS - 1:,} target pixels is excluded, and IoU "
             "and AP are means over positive photos. Mask IoU also counts a missed food as 0. "
-            "Pooled IoU, mIoU and mAP use every photo, and predicted labels only."
+            "Pooled IoU, mIoU, mAP and the two rates use every photo, and predicted labels only."
         )
         if scored != OFFICIAL_TEST_PHOTOS:
             notes.append(
@@ -185,6 +189,7 @@ def _notes(scored: int, seen: int, has_masks: bool) -> list[str]:
 
 def _summary(scores: dict[str, Any], overall: dict[str, Any], has_masks: bool) -> Grid:
     names = {"miou": "mIoU", "pixel_accuracy": "pixel accuracy", "map": "photo mAP"}
+    names |= {"match_rate": "match rate", "intrusion_rate": "intrusion rate"}
     rows = [["all", names[name], overall[name], span, None] for name, span in overall["intervals"].items()]
     if len(scores) > _FEW_TARGETS:
         return Grid(["target", "measure", "score", "95% interval"], [row[:4] for row in rows])

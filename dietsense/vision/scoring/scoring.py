@@ -65,12 +65,16 @@ def _with_intervals(
 
 
 def overall_scores(tally: Tally, seed: int) -> dict[str, Any]:
-    """mIoU (with the background), pixel accuracy and photo-level mAP."""
+    """mIoU (with the background), pixel accuracy, photo-level mAP, and the match and intrusion rates."""
     targets = np.flatnonzero(tally.present.any(axis=0)).tolist()
+    present, reported = tally.present.astype(bool), tally.reported.astype(bool)
+    matched, present, reported = (own.sum(axis=1) for own in (present & reported, present, reported))
     measures: dict[str, Callable[[np.ndarray], float]] = {
         "miou": lambda at: defined_mean(tally.class_iou(at)),
         "pixel_accuracy": lambda at: float(ratio(tally.right_pixels[at].sum(), tally.true_pixels[at].sum())),
         "map": lambda at: defined_mean(np.array([tally.photo_ap(target, at) for target in targets])),
+        "match_rate": lambda at: float(ratio(matched[at].sum(), present[at].sum())),
+        "intrusion_rate": lambda at: float(1 - ratio(matched[at].sum(), reported[at].sum())),
     }
     scores = _with_intervals(measures, len(tally.labels), seed)
     return scores | {"background_iou": float(tally.class_iou(np.arange(len(tally.labels)), 0))}

@@ -9,6 +9,7 @@ import torch
 
 import dietsense
 from dietsense.errors import InputError
+from dietsense.foods.catalogue import UNKNOWN
 from dietsense.runtime import Runtime
 from dietsense.storage.models import arrays_hash
 from dietsense.storage.store import Store
@@ -16,6 +17,7 @@ from dietsense.vision.data.truth import NEGATIVE, POSITIVE
 from dietsense.vision.encoders.encoding import encode_photos
 from dietsense.vision.methods.method import DefaultSettings, MethodSettings, PaperSettings
 from dietsense.vision.model import Training, VisionModel, photo_id
+from dietsense.vision.targets import Target
 from dietsense.vision.training.default import DefaultLearner
 from dietsense.vision.training.examples import Examples
 from dietsense.vision.training.job import Job
@@ -54,13 +56,18 @@ def fitting(job: Job, examples: Examples, runtime: Runtime) -> Iterator[Fitted]:
         store = _checkpoints(job, examples, learner, team)
         trainer = Trainer(store, job.recipe.seed, learning, runtime)
         train, validation = _split(examples, job.recipe.validation or 0, trainer.generator("split"))
-        learnt = learner.learn(Lesson(examples, train, validation, job.members), trainer)
-        truth = examples.truth(job.members)
+        learnt = learner.learn(Lesson(examples, train, validation, job.classes, job.grouping), trainer)
+        truth = examples.truth(job.grouping.members)
         counts = {target.name: int((own == POSITIVE).sum()) for target, own in zip(job.targets, truth.T, strict=True)}
         training = Training(job.data, len(truth), asdict(job.recipe), counts)
         photos = np.array(sorted(list(photo_id(key)) for key in examples.keys), np.uint8)
         arrays = {"photos": photos, **learnt.arrays}
-        model = VisionModel(learnt.settings, learnt.threshold, job.classes, job.targets, training, arrays=arrays)
+        # A model that reports only some of its classes leaves the other food alone.
+        last = max(own.id for own in job.classes)
+        unknown = Target(UNKNOWN, last + 1, ()) if learnt.settings.naming and not job.named else None
+        model = VisionModel(
+            learnt.settings, learnt.threshold, job.classes, job.targets, training, unknown, arrays=arrays
+        )
         labels = truth[validation.numpy()]
         yield Fitted(model, examples, labels, learnt.probabilities, learner.VALIDATION_USE, trainer.history)
         if team.rank == 0:
@@ -77,7 +84,7 @@ def _encode(examples: Examples, learner: Learner, team: Team, runtime: Runtime) 
 def _checkpoints(job: Job, examples: Examples, learner: Learner, team: Team) -> Store:
     """They are found again only by a run with the same data and settings."""
     encoders = [asdict(encoder.identity) for encoder in learner.encoders]
-    settings = [asdict(job.recipe), encoders, [target.name for target in job.targets]]
+    settings = [asdict(job.recipe), encoders, [own.name for own in (*job.classes, *job.targets)]]
     data = [examples.keys, arrays_hash({"labels": examples.labels})]
     return Store.cached("checkpoints", {"run": [dietsense.__version__, settings, data, team.size]})
 

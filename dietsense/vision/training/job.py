@@ -3,12 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from dietsense.errors import InputError
 from dietsense.storage.files import listing
 from dietsense.vision.data.truth import NEGATIVE, POSITIVE
-from dietsense.vision.targets import Target, makeup
+from dietsense.vision.targets import Grouping, Target
 from dietsense.vision.training.examples import Examples
 from dietsense.vision.training.recipes import Recipe
 
@@ -24,14 +22,14 @@ class Job:
     recipe: Recipe
 
     @cached_property
-    def members(self) -> np.ndarray:
-        return makeup(self.classes, self.targets)
+    def grouping(self) -> Grouping:
+        return Grouping.of(self.classes, self.targets)
 
     def check(self, examples: Examples) -> list[str]:
         """A named target needs photos with and without it. Among all classes, those that lack them get a note."""
         problems = {
             target.name: f"is in {'every' if (own == POSITIVE).any() else 'no'} training photo"
-            for target, own in zip(self.targets, examples.truth(self.members).T, strict=True)
+            for target, own in zip(self.targets, examples.truth(self.grouping.members).T, strict=True)
             if not {POSITIVE, NEGATIVE} <= set(own.tolist())
         }
         described = listing(f"'{name}' {problem}" for name, problem in problems.items())

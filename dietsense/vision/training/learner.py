@@ -10,6 +10,7 @@ from torch import Tensor
 from dietsense.storage.store import Arrays
 from dietsense.vision.encoders.encoding import Encoder
 from dietsense.vision.methods.method import MethodSettings
+from dietsense.vision.targets import Grouping, Target
 from dietsense.vision.training.examples import Examples
 from dietsense.vision.training.loop import Trainer
 from dietsense.vision.training.team import Team
@@ -17,15 +18,13 @@ from dietsense.vision.training.team import Team
 
 @dataclass(frozen=True)
 class Lesson:
-    """What to learn from: the photos, the numbers of those for training and for validation, and the targets.
-
-    `members` is (classes, targets).
-    """
+    """The photos to learn from, the numbers of those for training and for validation, and the classes."""
 
     examples: Examples
     train: Tensor
     validation: Tensor
-    members: np.ndarray
+    classes: list[Target]
+    grouping: Grouping
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
-"""Train the DINOv2 head from photo-level labels.
+"""Train the default method's head from photo-level labels.
 
 1. Attention MIL finds where each of a photo's foods is. Spread over similar regions, that gives seeds.
 2. A food-or-not classifier learns from the clearest seeds, then from its own clearest answers.
-3. A which-food classifier learns from the seeds, then from the seeds and its first answers together.
+3. A which-food classifier learns, on top of the foods' names, from the seeds and its own answers.
+4. Attention MIL on both encoders learns whether a food is there at all.
 """
 
 import warnings
@@ -12,11 +13,13 @@ from dataclasses import dataclass
 import torch
 from sklearn.cluster import KMeans
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, normalize
+from torch.nn.functional import binary_cross_entropy, binary_cross_entropy_with_logits, normalize
 
 from dietsense.vision.encoders.dinov2 import DINO_DIM
 from dietsense.vision.methods.attention import AttentionMIL
-from dietsense.vision.methods.default import PROTOTYPES, RegionHead, perceptron
+from dietsense.vision.methods.head import MEANING_DIM, PROTOTYPES, SAMPLES, NamedHead, perceptron
+from dietsense.vision.methods.method import Naming
+from dietsense.vision.methods.namers import HINT, name_logs
 from dietsense.vision.methods.regions import Regions
 from dietsense.vision.training.loop import Phase, Trainer
 from dietsense.vision.training.rows import Rows, StoredRegions
@@ -24,42 +27,57 @@ from dietsense.vision.training.rows import Rows, StoredRegions
 _MIN_DRAWS = 640  # a small data set repeats within an epoch, so that it still gets enough steps
 CHUNK = 128
 _OTHER_PHOTOS = 64
-_DRAWN_PER_PHOTO = 12
-_DROPOUT = 0.2
+_DRAWN_PER_PHOTO = 14
+_RARE_FIRST = 0.4
 
 
-def _dropout(values: Tensor, random: torch.Generator, shape: tuple[int, ...]) -> Tensor:
-    return values * (torch.rand(shape, generator=random) > _DROPOUT) / (1 - _DROPOUT)
+def _dropout(values: Tensor, random: torch.Generator, shape: tuple[int, ...], share: float = 0.2) -> Tensor:
+    return values * (torch.rand(shape, generator=random) > share) / (1 - share)
 
 
 @dataclass
 class HeadTraining:
-    """Trains a head on `photos`. Large tensors over photos are computed in chunks, and kept on disk."""
+    """Trains a head on `photos`. `names` has each class's vector, or zeros.
+
+    Large tensors over photos are computed in chunks, and kept on disk.
+    """
 
     regions: StoredRegions
     labels: Tensor
+    names: Tensor
+    naming: Naming
     photos: Tensor
     trainer: Trainer
     name: str
 
     def __post_init__(self) -> None:
         self.count = self.regions.settings.regions
-        self.head = self.trainer.create(lambda: RegionHead(self.labels.shape[1]), "head")
-        self.head.learnt = self.labels[self.photos].any(dim=0)
-        self._fit_whitening()
-        self.inputs = self._each(lambda own, _: self.head.whiten(own.features))
+        self.head = self.trainer.create(lambda: NamedHead(self.labels.shape[1]), "head")
+        self.head.photos = self.labels[self.photos].sum(dim=0)
+        self.head.learnt = self.head.photos > 0
+        self.head.mean, self.head.whitening = self._whitening(lambda own: own.features, DINO_DIM)
+        self.head.meaning_mean, self.head.meaning_whitening = self._whitening(lambda own: own.meanings, MEANING_DIM)
+        self.looks = self._each(lambda own, _: self.head.whiten(own.features))
+        self.inputs = self._each(lambda own, _: self.head.inputs(own))
+        self.named = self._each(lambda own, _: name_logs(own, self.names))
         self.prior = self._attention_prior()
 
-    def learn(self, epochs: int) -> RegionHead:
+    def learn(self, epochs: int) -> NamedHead:
         seeds = self.seeds(self.fit_mil(max(1, epochs // 2)))
         food = self.fit_is_food(seeds, max(1, epochs // 8))
-        first = self._each(lambda _, at: self._among_present(2 * (seeds[at] + 1e-6).log(), at))
-        self.fit_which_food(first, food, max(1, epochs // 4), "first")
-        answers = self.head.which_food
-        second = self._each(lambda _, at: self._among_present(answers(self.inputs[at]) + (seeds[at] + 1e-6).log(), at))
-        self.fit_which_food(second, food, epochs, "second")
-        self._fit_prototypes(food)
+        self.fit_which_food(seeds, food, 1 + epochs // 2)
+        self.fit_presence(max(1, 2 * epochs // 5))
+        self._keep_samples(food)
         return self.head.requires_grad_(False)
+
+    def fit_presence(self, epochs: int) -> None:
+        self.head.presence.classify.bias.data.fill_(-1)
+
+        def loss(module: nn.Module, batch: Tensor, random: torch.Generator) -> Tensor:
+            bags = _dropout(inputs := self.inputs[batch], random, (len(batch), 1, inputs.shape[2]))
+            return binary_cross_entropy_with_logits(module(bags, hint=HINT * self.named[batch])[0], self.labels[batch])
+
+        self.trainer.fit(self._phase("presence", epochs, 2e-3, 0.3), self.head.presence, loss)
 
     def fit_mil(self, epochs: int) -> AttentionMIL:
         mil = self.trainer.create(lambda: AttentionMIL(DINO_DIM, self.labels.shape[1], hidden=None))
@@ -68,7 +86,7 @@ class HeadTraining:
         mil.classify.bias.data = -1 - emphasis.log()
 
         def loss(module: nn.Module, batch: Tensor, random: torch.Generator) -> Tensor:
-            bags = _dropout(self.inputs[batch], random, (len(batch), 1, DINO_DIM))
+            bags = _dropout(self.looks[batch], random, (len(batch), 1, DINO_DIM))
             logits = module(bags, self.prior[batch])[0]
             return binary_cross_entropy_with_logits(logits, self.labels[batch], pos_weight=emphasis)
 
@@ -79,7 +97,7 @@ class HeadTraining:
         """(photos, regions, classes) from 0 to 1, for the foods that each photo is known to hold."""
 
         def compute(own: Regions, at: Tensor) -> Tensor:
-            _, attention, votes = mil(self.inputs[at], self.prior[at])
+            _, attention, votes = mil(self.looks[at], self.prior[at])
             spread = own.spread(own.spread(attention * votes.sigmoid()))
             return spread / spread.amax(dim=1, keepdim=True).clamp(min=1e-30) * self.labels[at, None]
 
@@ -94,10 +112,10 @@ class HeadTraining:
             goals *= len(self.photos) / 2 / goals[self.photos].sum(dim=(0, 1)).clamp(min=1)
 
             def loss(module: nn.Module, batch: Tensor, random: torch.Generator, goals: Tensor = goals) -> Tensor:
-                inputs = _dropout(self.inputs[batch], random, (len(batch), 1, DINO_DIM))
+                inputs = _dropout(self.looks[batch], random, (len(batch), 1, DINO_DIM))
                 return -(goals[batch] * module(inputs).log_softmax(dim=2)).sum() / len(batch)
 
-            self.head.is_food = self.trainer.create(lambda: perceptron(64, 2), "food", lesson)
+            self.head.is_food = self.trainer.create(lambda: perceptron(DINO_DIM, 64, 2), "food", lesson)
             self.trainer.fit(self._phase(f"food or not {lesson}", epochs, 3e-3, 0.3), self.head.is_food, loss)
             food = self._per_region(
                 lambda own, at: self.head.food(own)[..., 0] * self.labels[at].amax(dim=1, keepdim=True)
@@ -105,27 +123,28 @@ class HeadTraining:
             clear = torch.stack([(food < 0.4) & (seeded < 0.5), (food > 0.6) | (seeded > 0.8)], dim=2)
         return food.float()
 
-    def fit_which_food(self, guesses: Rows, food: Tensor, epochs: int, name: str) -> None:
-        """Learn (photos, regions, classes) guesses, by area, with rare foods weighted up."""
-        mass, chunks = self.regions.areas * food, self.photos.split(CHUNK)
-        totals = sum((torch.einsum("pr,prc->c", mass[at], guesses[at]) for at in chunks), torch.tensor(1.0))
-        sums = (torch.einsum("prc,prd->cd", guesses[at] * mass[at, :, None], self.inputs[at]) for at in chunks)
-        centres, emphasis = sum(sums, torch.tensor(0.0)) / totals[:, None], totals**-0.7
-        chances = mass * self._per_region(lambda _, at: guesses[at] @ emphasis).float() + 1e-9
-        importance = chances.sum(dim=1) / chances[self.photos].sum(dim=1).mean()
+    def fit_which_food(self, seeds: Rows, food: Tensor, epochs: int) -> None:
+        """Learn what the names get wrong.
+
+        A region's goal is the one of its photo's foods on which the seeds, the names and the head itself agree.
+        The best region must also show each of the photo's foods, and no other.
+        """
+        mass = food * self.regions.areas.sqrt() + 1e-6
+        commonness = _RARE_FIRST * (self.head.photos + 1).log()  # left out in prediction, which lifts rare foods
+        self.head.which_food[-1].weight.data.zero_()
 
         def loss(module: nn.Module, batch: Tensor, random: torch.Generator) -> Tensor:
-            drawn = torch.multinomial(chances[batch], _DRAWN_PER_PHOTO, True, generator=random)[..., None]
-            inputs, goals = (rows[batch].take_along_dim(drawn, dim=1) for rows in (self.inputs, guesses))
-            # A rare food has few looks. It borrows another region's difference from that region's own class.
-            inputs = inputs + 0.5 * (inputs - goals @ centres).roll(2, dims=0)
-            goals = normalize(goals * emphasis, p=1, dim=2) * importance[batch, None, None]
-            blend = 0.4 * torch.rand(len(batch), _DRAWN_PER_PHOTO, 1, generator=random)  # mixup
-            inputs, goals = (inputs.lerp(inputs.roll(1, dims=0), blend), goals.lerp(goals.roll(1, dims=0), blend))
-            return -(goals * module(_dropout(inputs, random, inputs.shape)).log_softmax(dim=2)).sum(dim=2).mean()
+            drawn = torch.multinomial(mass[batch], _DRAWN_PER_PHOTO, generator=random)[..., None]
+            inputs, seeded, named, is_food = (
+                rows[batch].take_along_dim(drawn, dim=1) for rows in (self.inputs, seeds, self.named, food[..., None])
+            )
+            logits = module(_dropout(inputs, random, inputs.shape, 0.4)) + self.naming.name_weight * named + commonness
+            goals = self._among_present(0.75 * (1.5 * (seeded + 1e-6).log() + named) + 0.5 * logits.detach(), batch)
+            by_region = -(goals * logits.log_softmax(dim=2) * is_food).sum() / is_food.sum().clamp(min=1)
+            best = (logits.softmax(dim=2) * is_food).amax(dim=1).clamp(1e-5, 1 - 1e-5)
+            return by_region + 0.4 * binary_cross_entropy(best, self.labels[batch], reduction="sum") / len(batch)
 
-        self.head.which_food = self.trainer.create(lambda: perceptron(1024, len(totals)), "which", name)
-        self.trainer.fit(self._phase(f"which food, {name} pass", epochs, 1e-3, 0.3), self.head.which_food, loss)
+        self.trainer.fit(self._phase("which food", epochs, 1.5e-3, 4.0), self.head.which_food, loss)
 
     def _attention_prior(self) -> Rows:
         """(photos, regions, classes), against regions like the photo's border or like photos without the class.
@@ -146,17 +165,18 @@ class HeadTraining:
 
         return self._each(compute)
 
-    def _fit_whitening(self) -> None:
-        """Half-way to white: full whitening would amplify noise."""
-        total, products = torch.zeros_like(self.head.mean), torch.zeros_like(self.head.whitening)
+    def _whitening(self, values: Callable[[Regions], Tensor], width: int) -> tuple[Tensor, Tensor]:
+        """The mean, and a map onto the strongest axes that goes half-way to white: all the way would amplify noise."""
+        total = products = torch.zeros(())
         for chunk in self.photos.split(CHUNK):
-            rows = self.regions[chunk].features.flatten(0, 1)
+            rows = values(self.regions[chunk]).flatten(0, 1)
             total, products = total + rows.sum(dim=0), products + rows.T @ rows
-        mean = self.head.mean = total / (self.count * len(self.photos))
+        mean = total / (self.count * len(self.photos))
         variances, axes = torch.linalg.eigh(products / (self.count * len(self.photos)) - mean.outer(mean))
-        self.head.whitening = axes * (variances + 0.05 * variances.mean()) ** -0.25
+        variances, axes = variances[-width:], axes[:, -width:]
+        return mean, axes * (variances + 0.05 * variances.mean()) ** -0.25
 
-    def _fit_prototypes(self, food: Tensor) -> None:
+    def _keep_samples(self, food: Tensor) -> None:
         count = min(20_000, 10 * len(self.photos))
         places = torch.multinomial(
             food[self.photos].flatten() ** 4 + 1e-9, count, generator=self.trainer.generator("prototypes")
@@ -169,6 +189,13 @@ class HeadTraining:
         with warnings.catch_warnings(action="ignore"):  # flat pictures have fewer distinct regions than that
             centres = torch.from_numpy(search.fit(sample.numpy()).cluster_centers_)
         self.head.prototypes[: len(centres)] = normalize(centres, dim=1)
+        inputs, classes = [], []
+        for own in places[torch.arange(SAMPLES) % count].split(CHUNK):
+            photos, at = self.photos[own // self.count], (torch.arange(len(own)), own % self.count)
+            inputs.append(self.inputs[photos][at])
+            logits = self.head.which_food(inputs[-1]) + self.naming.name_weight * self.named[photos][at]
+            classes.append(self._among_present(logits[:, None], photos)[:, 0].argmax(dim=1))
+        self.head.samples, self.head.sample_classes = torch.cat(inputs).half(), torch.cat(classes)
 
     def _among_present(self, logits: Tensor, photos: Tensor) -> Tensor:
         present = self.labels[photos, None]

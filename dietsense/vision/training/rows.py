@@ -7,12 +7,15 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from dietsense.runtime import Runtime
 from dietsense.storage.cache import cache_folder, make_private
 from dietsense.storage.files import writing_in
+from dietsense.storage.store import Store
+from dietsense.vision.encoders.dinov2 import DINO_DIM
 from dietsense.vision.methods.method import DefaultSettings
-from dietsense.vision.methods.regions import Regions, find_regions, patch_tokens
+from dietsense.vision.methods.regions import Regions, read_scene
 
 
 class Rows:
@@ -43,17 +46,21 @@ class Rows:
 class StoredRegions:
     """The regions of many photos, from their stored bags. Their features stay on disk."""
 
-    def __init__(self, keys: Sequence[str], settings: DefaultSettings, runtime: Runtime) -> None:
-        self.settings, store = settings, settings.encoder.store
+    def __init__(
+        self, keys: Sequence[str], stores: Sequence[Store], settings: DefaultSettings, runtime: Runtime
+    ) -> None:
+        self.settings = settings
         self.areas, self._borders = torch.empty(2, len(keys), settings.regions)
 
-        def features() -> Iterator[Tensor]:
+        def values() -> Iterator[Tensor]:
             for index, key in enumerate(runtime.track("Finding regions", keys, len(keys))):
-                own = find_regions(patch_tokens(store.get(key)), settings)
+                own = read_scene([store.get(key) for store in stores], settings, runtime).regions
                 self.areas[index], self._borders[index] = own.areas, own.borders
-                yield own.features[None]
+                yield torch.cat([pad(own.features, [0, 0, 0, 1]), torch.cat([own.meanings, own.context])], dim=1)[None]
 
-        self._features = Rows(features())
+        self._values = Rows(values())
 
     def __getitem__(self, photos: Tensor) -> Regions:
-        return Regions(self._features[photos], self.areas[photos], self._borders[photos], self.settings.spread)
+        features, meanings = self._values[photos].tensor_split([DINO_DIM], dim=2)
+        sizes = (self.areas[photos], self._borders[photos])
+        return Regions(features[:, :-1], *sizes, self.settings.spread, meanings[:, :-1], meanings[:, -1:])

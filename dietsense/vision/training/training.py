@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dietsense.cluster import is_leader
+from dietsense.errors import UsageError
 from dietsense.evaluation.metrics import average_precision, confusion_matrix, defined_mean, detection_scores
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
@@ -18,7 +19,7 @@ from dietsense.vision.data.datasets import open_dataset
 from dietsense.vision.data.truth import EXCLUDED, POSITIVE
 from dietsense.vision.model import VisionModel
 from dietsense.vision.targets import check_disjoint, parse_targets
-from dietsense.vision.training.examples import read_examples
+from dietsense.vision.training.examples import Examples, read_examples
 from dietsense.vision.training.job import Job
 from dietsense.vision.training.recipes import PRESETS, Recipe
 
@@ -34,6 +35,7 @@ def train(
     recipe: Recipe | None = None,
     *,
     labels: PathLike | None = None,
+    extend: VisionModel | None = None,
     out: PathLike | None = None,
     force: bool = False,
     runtime: Runtime = DEFAULT_RUNTIME,
@@ -41,9 +43,11 @@ def train(
     """Returns the model and its scores on the validation photos. With `out`, saves both.
 
     The default preset learns every class of the data and reports the `targets`: knowing the other
-    foods is what keeps them out of a target's mask.
+    foods is what keeps them out of a target's mask. With `extend`, that model is taught the data's foods instead.
     """
     recipe = recipe or Recipe()
+    if extend and (replace(recipe, seed=0) != Recipe() or not extend.settings.naming):
+        raise UsageError("--extend takes no preset or schedule, and a model of the default preset from 0.3.0 on.")
     if out:
         check_out(out, force)
     dataset = open_dataset(data, labels)
@@ -53,6 +57,17 @@ def train(
     classes = parse_targets((), dataset.classes) if preset.method.LEARNS_EVERY_CLASS else chosen
     job = Job(dataset.name, classes, chosen, bool(targets), recipe)
     examples, left_out = read_examples(dataset, classes, preset.labels_by_area, runtime)
+    if extend:
+        from dietsense.vision.training.extending import extend_model
+
+        model, examples = extend_model(extend, job, examples, runtime)
+        results = replace(
+            _taught(model, job, examples),
+            left_out=dataset.left_out | left_out,
+            failed=dataset.failed | examples.photos.failed,
+        )
+        _save(model, results, out, force)
+        return model, results
     job.check(examples)
     from dietsense.vision.training.fitting import fitting
 
@@ -63,11 +78,29 @@ def train(
             left_out=dataset.left_out | left_out,
             failed=dataset.failed | fitted.examples.photos.failed,
         )
-        if out and is_leader():
-            with run_folder(out, force) as folder:
-                fitted.model.write(folder)
-                results.write(folder)
+        _save(fitted.model, results, out, force)
     return fitted.model, results
+
+
+def _save(model: VisionModel, results: Results, out: PathLike | None, force: bool) -> None:
+    if out and is_leader():
+        with run_folder(out, force) as folder:
+            model.write(folder)
+            results.write(folder)
+
+
+def _taught(model: VisionModel, job: Job, examples: Examples) -> Results:
+    ids, photos = (
+        {own.key: own.id for own in model.classes},
+        (examples.truth(job.grouping.members) == POSITIVE).sum(axis=0),
+    )
+    rows = [[own.name, ids[own.key], int(count)] for own, count in zip(job.targets, photos, strict=True) if count]
+    summary = Grid(["food", "class_id", "photos"], rows)
+    notes = ["All photos were taught, so there is no score. For one, run `dietsense vision evaluate` on other photos."]
+    notes += _thin_notes({name: count for name, _, count in summary.rows})
+    return Results(
+        f"Foods taught from {job.data}", {"taught": summary.records()}, summary, asdict(model.training), notes=notes
+    )
 
 
 def _thin_notes(counts: dict[str, int]) -> list[str]:

@@ -1,0 +1,117 @@
+"""A name's vector in SigLIP 2's space. The shipped names have theirs in the package. Only a new one loads a model."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dietsense.networks.loading import once_per_process
+from dietsense.networks.weights import SOURCES, fetch
+from dietsense.runtime import Runtime
+from dietsense.storage.store import Store, read_arrays, write_arrays
+from dietsense.vision.encoders.encoding import EncoderId
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+
+    from dietsense.networks.inference import Forward
+
+TEMPLATE = "a photo of {}, a type of food."
+SHIPPED = Path(__file__).parent / "names"
+#: What a photo may show in place of a dish, and in place of any food.
+PLATES = tuple(
+    TEMPLATE.format(text)
+    for text in (
+        *("a plate with several separate foods", "a plate of meat with vegetables and side dishes"),
+        *("a plate of mixed vegetables", "pieces of assorted fruit on a plate"),
+        *("a breakfast plate with several foods", "a cafeteria plate with assorted food"),
+    )
+)
+ANY_FOOD = tuple(f"a photo of {text}." for text in ("food", "a meal on a plate", "a drink", "a snack", "fruit"))
+NOT_FOOD = tuple(
+    f"a photo of {text}."
+    for text in (
+        *("an animal", "a person", "a landscape", "a plant", "a room", "a building", "a vehicle", "a household object"),
+        *("a tool", "clothing", "a screenshot or a document", "an empty plate", "a toy", "a table"),
+    )
+)
+
+_TOKENS = 64
+_BATCH = 16
+
+
+def prompt(text: str) -> str:
+    return TEMPLATE.format(text.lower().replace("_", " "))
+
+
+def prompt_vectors(prompts: Sequence[str], encoder: EncoderId, runtime: Runtime) -> np.ndarray:
+    """(prompts, 768) unit vectors. New ones are kept in the cache."""
+    found = dict(_shipped("menu", encoder.weights))
+    if not found.keys() >= set(map(_id, prompts)):
+        found |= _shipped("fndds", encoder.weights)
+    store = Store.cached("names", {"weights": encoder.weights})
+    for key in set(map(_id, prompts)) - found.keys():
+        if stored := store.find(key.hex()):
+            found[key] = stored["vector"]
+    new = [text for text in dict.fromkeys(prompts) if _id(text) not in found]
+    for text, vector in zip(new, _encode(new, encoder, runtime) if new else [], strict=True):
+        store.put(_id(text).hex(), {"vector": vector})
+        found[_id(text)] = vector
+    vectors = np.array([found[_id(text)] for text in prompts], np.float32).reshape(len(prompts), -1 if prompts else 0)
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def write_shipped(name: str, prompts: Sequence[str], vectors: np.ndarray) -> None:
+    """Only a vector's direction counts, and its square root spends a byte evenly on small and large values."""
+    roots = np.sign(vectors) * np.sqrt(np.abs(vectors) / np.abs(vectors).max(axis=1, keepdims=True))
+    ids = np.array([list(_id(text)) for text in prompts], np.uint8)
+    write_arrays(SHIPPED / f"{name}.safetensors", {"ids": ids, "roots": np.rint(127 * roots).astype(np.int8)})
+
+
+@cache
+def _shipped(name: str, weights: str) -> dict[bytes, np.ndarray]:
+    arrays = read_arrays(SHIPPED / f"{name}.safetensors") if weights == SOURCES["siglip2"].sha256 else None
+    if not arrays:
+        return {}
+    roots = arrays["roots"].astype(np.float32)
+    return dict(zip((row.tobytes() for row in arrays["ids"]), roots * np.abs(roots), strict=True))
+
+
+def _id(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()[:12]
+
+
+def _encode(prompts: list[str], encoder: EncoderId, runtime: Runtime) -> Iterator[np.ndarray]:
+    """The model was trained on texts padded to 64 tokens, and attends to the padding."""
+    import torch
+
+    tokenizer, forward = _load(encoder, runtime.for_worker())
+    starts = range(0, len(prompts), _BATCH)
+    for start in runtime.track("Encoding names", starts, len(starts)):
+        yield from forward(
+            torch.tensor([own.ids for own in tokenizer.encode_batch(prompts[start : start + _BATCH])])
+        ).numpy()
+
+
+@once_per_process
+def _load(encoder: EncoderId, runtime: Runtime) -> tuple["Tokenizer", "Forward"]:
+    import torch
+    from tokenizers import Tokenizer
+    from transformers import SiglipTextConfig, SiglipTextModel
+
+    from dietsense.networks.inference import Forward, load_into
+
+    weights, device = fetch(encoder.net, runtime.weights, expect=encoder.weights), runtime.torch_device()
+    tokenizer = Tokenizer.from_file(str(fetch("siglip2-tokenizer", runtime.weights).path))
+    tokenizer.enable_padding(length=_TOKENS, pad_token="<pad>")
+    tokenizer.enable_truncation(_TOKENS)
+    with torch.device("meta"):
+        model = SiglipTextModel(SiglipTextConfig(vocab_size=tokenizer.get_vocab_size(), bos_token_id=2, eos_token_id=1))
+    network = getattr(model, "text_model", model)  # transformers dropped the wrapper during version 5
+    load_into(network, weights.tensors("text_model."), encoder.net)
+    network.embeddings.position_ids = torch.arange(_TOKENS)[None]
+    network.to(device)
+    return tokenizer, Forward(lambda ids: network(input_ids=ids).pooler_output, device)

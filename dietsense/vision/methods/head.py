@@ -1,0 +1,114 @@
+"""The small trained network of the default method."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from dietsense.vision.encoders.dinov2 import DINO_DIM
+from dietsense.vision.encoders.siglip2 import SIGLIP_DIM
+from dietsense.vision.methods.attention import AttentionMIL
+from dietsense.vision.methods.regions import Regions
+from dietsense.vision.targets import Grouping
+
+PROTOTYPES = 256
+#: A region's meaning is reduced to so many values, which follow DINOv2's in the head's input.
+MEANING_DIM = 256
+SAMPLES = 1024
+
+
+def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.GELU(), nn.Linear(hidden, outputs))
+
+
+class RegionHead(nn.Module):
+    """Two questions per region, from DINOv2 alone: is it food, and which?
+
+    Training never sees a photo without food, so `prototypes` of food regions stand guard: a photo
+    with no region as close to one of them as `min_likeness` has no foods.
+    """
+
+    mean: Tensor
+    whitening: Tensor
+    prototypes: Tensor
+    min_likeness: Tensor
+    calibration: Tensor
+    learnt: Tensor
+
+    def __init__(self, classes: int, inputs: int = DINO_DIM, hidden: int = 1024, prototypes: int = PROTOTYPES) -> None:
+        super().__init__()
+        self.is_food = perceptron(DINO_DIM, 64, 2)
+        self.which_food = perceptron(inputs, hidden, classes)
+        self.register_buffer("mean", torch.zeros(DINO_DIM))
+        self.register_buffer("whitening", torch.eye(DINO_DIM))
+        self.register_buffer("prototypes", torch.zeros(prototypes, DINO_DIM))
+        self.register_buffer("min_likeness", torch.tensor(-1.0))
+        self.register_buffer("calibration", torch.tensor([1.0, 0, 0]))
+        self.register_buffer("learnt", torch.ones(classes, dtype=torch.bool))
+
+    def whiten(self, features: Tensor) -> Tensor:
+        return whitened(features, self.mean, self.whitening)
+
+    def inputs(self, regions: Regions) -> Tensor:
+        return self.whiten(regions.features)
+
+    def food(self, regions: Regions) -> Tensor:
+        """(..., regions, 1): the probability of food."""
+        return regions.spread(self.is_food(self.whiten(regions.features)).softmax(dim=-1)[..., 1:])
+
+    def foods(self, regions: Regions, hint: Tensor | float = 0.0) -> Tensor:
+        """(..., regions, classes): the probability of each class, if the region is food. `hint` joins the logits."""
+        logits = self.which_food(self.inputs(regions)) + hint
+        return regions.smooth(logits.masked_fill(~self.learnt, -torch.inf).softmax(dim=-1))
+
+    def likeness(self, regions: Regions, food: Tensor) -> Tensor:
+        """The highest cosine between a photo's food regions and the prototypes."""
+        cosines = (normalize(regions.features, dim=-1) @ self.prototypes.T).amax(dim=-1)
+        return (cosines * (food[..., 0] > 0.5)).amax(dim=-1)
+
+
+class NamedHead(RegionHead):
+    """A head that also reads the regions' meanings.
+
+    `presence` judges from the whole bag whether a trained class is there at all, which `presence_calibration` weighs
+    in. `calibration` serves the other classes. `samples` are inputs from training, whose classes later teaching must
+    not upset. `photos` counts each class's training photos.
+    """
+
+    meaning_mean: Tensor
+    meaning_whitening: Tensor
+    presence_calibration: Tensor
+    samples: Tensor
+    sample_classes: Tensor
+    photos: Tensor
+
+    def __init__(self, classes: int, prototypes: int = PROTOTYPES) -> None:
+        super().__init__(classes, DINO_DIM + MEANING_DIM, 512, prototypes)
+        self.presence = AttentionMIL(DINO_DIM + MEANING_DIM, classes, hidden=None)
+        self.register_buffer("meaning_mean", torch.zeros(SIGLIP_DIM))
+        self.register_buffer("meaning_whitening", torch.zeros(SIGLIP_DIM, MEANING_DIM))
+        self.register_buffer("presence_calibration", torch.tensor([1.0, 0, 0, 0]))
+        self.register_buffer("photos", torch.zeros(classes))
+        self.register_buffer("sample_classes", torch.zeros(SAMPLES, dtype=torch.int64))
+        self.register_buffer("samples", torch.zeros(SAMPLES, DINO_DIM + MEANING_DIM, dtype=torch.float16))
+
+    def inputs(self, regions: Regions) -> Tensor:
+        meanings = whitened(regions.meanings, self.meaning_mean, self.meaning_whitening)
+        return torch.cat([self.whiten(regions.features), meanings], dim=-1)
+
+
+def whitened(values: Tensor, mean: Tensor, whitening: Tensor) -> Tensor:
+    return normalize((values - mean) @ whitening, dim=-1) * whitening.shape[1] ** 0.5
+
+
+def evidence(regions: Regions, chances: Tensor) -> Tensor:
+    """(..., targets, 3) inputs of a calibration: the best region's logit, the log of the area, and 1."""
+    best = (chances * (regions.areas > 0)[..., None]).amax(dim=-2)
+    area = (chances * normalize(regions.areas, p=1, dim=-1)[..., None]).sum(dim=-2)
+    return torch.stack([best.logit(1e-6), (area + 1e-8).log(), torch.ones_like(best)], dim=-1)
+
+
+def by_target(values: Tensor, grouping: Grouping, reduce: str = "sum") -> Tensor:
+    """From (..., classes) to (..., targets)."""
+    owners = torch.from_numpy(grouping.owners[: values.shape[-1]]).expand_as(values)
+    empty = values.new_zeros(*values.shape[:-1], grouping.count + 1)
+    return empty.scatter_reduce(-1, owners, values, reduce, include_self=False)[..., :-1]

@@ -1,0 +1,157 @@
+"""Say which food each region is: by the trained head, by names, and by what was taught later."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+from torch.nn.functional import linear, normalize
+
+from dietsense.storage.store import Arrays
+from dietsense.vision.menus import Menu, Route
+from dietsense.vision.methods.head import NamedHead, RegionHead, by_target, evidence
+from dietsense.vision.methods.method import Naming
+from dietsense.vision.methods.regions import Regions, Scene
+from dietsense.vision.targets import Grouping
+
+#: A cosine becomes a logit at this scale.
+SCALE = 100
+#: The weight of the names in the votes for a class's presence.
+HINT = 0.3
+#: The probability from which teaching lifts a class that nothing else proposes.
+FLOOR = 1e-3
+
+# A photo counts as a dish if dishes take more than this share of its names, give or take the width.
+_DISH_SHARE, _DISH_WIDTH = 0.5, 0.06
+_ROUNDS = 3
+
+
+class Namer(Protocol):
+    def name(self, scene: Scene) -> Tensor:
+        """(regions, classes): each class's probability, if the region is food."""
+
+    def judge(self, scene: Scene, chances: Tensor, grouping: Grouping) -> Tensor:
+        """From each target's (regions, targets) chances to its probability in the photo."""
+
+
+@dataclass(frozen=True)
+class HeadNamer:
+    """The head alone, as in the models of 0.2.0."""
+
+    head: RegionHead
+
+    def name(self, scene: Scene) -> Tensor:
+        return self.head.foods(scene.regions)
+
+    def judge(self, scene: Scene, chances: Tensor, grouping: Grouping) -> Tensor:
+        return (evidence(scene.regions, chances) @ self.head.calibration).sigmoid()
+
+
+def name_logs(regions: Regions, vectors: Tensor) -> Tensor:
+    """(..., regions, classes): the log of each name's probability."""
+    return regions.smooth(_name_chances(regions.meanings, vectors)).clamp(min=1e-9).log()
+
+
+def _name_chances(meanings: Tensor, vectors: Tensor) -> Tensor:
+    """A name that says nothing gets an even share."""
+    usable = vectors.any(dim=1)
+    chances = (SCALE * meanings @ vectors.T).masked_fill(~usable, -1e4).softmax(dim=-1) * usable.float().mean()
+    return chances.masked_fill(~usable, 1 / len(usable))
+
+
+def fused(head: NamedHead, regions: Regions, vectors: Tensor, naming: Naming) -> Tensor:
+    """The trained classes' probabilities, from the head and their names' `vectors`."""
+    logs, in_photo = name_logs(regions, vectors), _name_chances(regions.context, vectors).clamp(min=1e-12).log()
+    chances = head.foods(regions, naming.name_weight * logs + naming.context_weight * in_photo)
+    trust = naming.name_photos / (naming.name_photos + head.photos.clamp(min=1)) * vectors.any(dim=1) * head.learnt
+    return normalize(chances.lerp(logs.exp(), trust), p=1, dim=-1)
+
+
+class MenuNamer:
+    """Names share a region between each untrained food and the pool of trained ones. The head splits the pool."""
+
+    def __init__(self, head: NamedHead, naming: Naming, arrays: Arrays) -> None:
+        self.head, self.naming, menu = head, naming, Menu.of(arrays)
+        self.vectors, self.weights = torch.from_numpy(menu.vectors).float(), torch.from_numpy(menu.weights)
+        self.trained, self.routes = self.vectors[: len(head.learnt)], torch.from_numpy(menu.routes)
+        self.plates, self.any_food, self.not_food = (
+            torch.from_numpy(arrays[f"prompts.{kind}"]).float() for kind in ("plates", "any_food", "not_food")
+        )
+        self.pool = self.trained[self.trained.any(dim=1) & head.learnt]
+        if len(self.pool) < head.learnt.sum() / 2:  # names such as class_07 stand for any food at all
+            self.pool = torch.cat([self.pool, self.any_food])
+        self.taught, self.lifts = (torch.from_numpy(arrays[f"taught.{part}"]) for part in ("classes", "lifts"))
+        self.has_presence = torch.zeros(len(self.vectors), dtype=torch.bool)
+        self.has_presence[: len(head.learnt)] = head.learnt
+        self.has_presence[self.taught] = False
+
+    def name(self, scene: Scene) -> Tensor:
+        regions, named = scene.regions, (self.routes != Route.NONE).nonzero()[:, 0]
+        chances = torch.zeros(len(regions.areas), len(self.vectors))
+        chances[:, : len(self.trained)] = fused(self.head, regions, self.trained, self.naming)
+        chances *= self.weights
+        if len(named):
+            pool = (SCALE * regions.meanings @ self.pool.T).logsumexp(dim=1) + chances.sum(dim=1).clamp(min=1e-30).log()
+            logits = (
+                SCALE * regions.meanings @ self.vectors[named].T
+                + self._biases(scene, named)
+                + self.weights[named].log()
+            )
+            shares = regions.smooth(torch.cat([pool[:, None], logits], dim=1).softmax(dim=1))
+            chances = (_to_one(chances) * shares[:, :1]).index_add(1, named, _without_synonyms(shares[:, 1:], regions))
+        if len(self.taught):
+            inputs = self.head.inputs(regions)
+            chances = lifted(_to_one(chances), self.taught, self.lifts, inputs)
+            chances[:, self.taught] *= self.weights[self.taught]
+        return _to_one(chances)
+
+    def judge(self, scene: Scene, chances: Tensor, grouping: Grouping) -> Tensor:
+        regions, head = scene.regions, self.head
+        found = evidence(regions, chances)
+        votes = head.presence(head.inputs(regions)[None], hint=HINT * name_logs(regions, self.trained))[0][0]
+        informed = torch.cat([found, by_target(votes, grouping, "amax")[:, None]], dim=1) @ head.presence_calibration
+        has_presence = by_target(self.has_presence.float(), grouping, "amin") > 0
+        return informed.where(has_presence, found @ head.calibration).sigmoid() * (
+            self.margin(scene.regions.context[0]) >= self.naming.least_margin
+        )
+
+    def margin(self, meaning: Tensor) -> Tensor:
+        """By how many logits some food fits a whole photo better than anything else does."""
+        foods = torch.cat([meaning @ self.vectors.T, meaning @ self.any_food.T], dim=-1)
+        return SCALE * (foods.amax(dim=-1) - (meaning @ self.not_food.T).amax(dim=-1))
+
+    def _biases(self, scene: Scene, named: Tensor) -> Tensor:
+        """What each of the `named` classes starts from in this photo."""
+        routes, naming = self.routes[named], self.naming
+        biases = naming.extra_bias * (routes == Route.EXTRA)
+        if not (routes == Route.DISH).any():
+            return biases
+        whole, dishes = SCALE * self.vectors[named] @ scene.regions.context[0], routes != Route.EXTRA
+        plain = self.trained[self.routes[: len(self.trained)] == Route.NONE]
+        others = torch.cat([SCALE * torch.cat([plain, self.plates]) @ scene.regions.context[0], whole[~dishes]])
+        share = (whole[dishes].logsumexp(dim=0) - others.logsumexp(dim=0)).sigmoid()
+        low, high = naming.dish_biases
+        start = low + (high - low) * ((share - _DISH_SHARE) / _DISH_WIDTH).sigmoid()
+        as_dish = start + naming.dish_focus * (whole - whole[dishes].max())
+        return torch.where(routes == Route.OWN, as_dish.clamp(min=0), as_dish.where(dishes, biases))
+
+
+def _to_one(chances: Tensor) -> Tensor:
+    return normalize(chances, p=1, dim=1, eps=1e-30)
+
+
+def _without_synonyms(shares: Tensor, regions: Regions) -> Tensor:
+    """Near synonyms would split one food between them. So each region's total goes mostly to the names that are
+    strong both there and in the whole photo.
+    """
+    total, settled = shares.sum(dim=1, keepdim=True), shares
+    for _ in range(_ROUNDS):
+        settled = total * _to_one(_to_one(shares) * (regions.areas @ settled))
+    return settled
+
+
+def lifted(chances: Tensor, classes: Tensor, lifts: Tensor, inputs: Tensor) -> Tensor:
+    """(regions, classes) probabilities after teaching. A row of `lifts`, its bias last, moves a class's logit."""
+    logits = chances.clamp(min=1e-12).log()
+    logits[:, classes] = (chances[:, classes] + FLOOR).log()
+    return logits.index_add(1, classes, linear(inputs, lifts[:, :-1], lifts[:, -1])).softmax(dim=1)

@@ -1,0 +1,24 @@
+"""Encode the shipped names again, after a change to the menu: python -m dietsense.vision.training.shipping
+
+Only new names go through the text model.
+"""
+
+from dietsense.foods.catalogue import Entry, default_menu, fndds_names
+from dietsense.networks.weights import fetch
+from dietsense.runtime import DEFAULT_RUNTIME
+from dietsense.vision.encoders.encoding import EncoderId
+from dietsense.vision.encoders.prompts import ANY_FOOD, NOT_FOOD, PLATES, prompt, prompt_vectors, write_shipped
+
+
+def main() -> None:
+    encoder = EncoderId("siglip2", fetch("siglip2", None).sha256)
+    lists = {
+        "menu": [*(prompt(entry.text) for entry in default_menu().values()), *PLATES, *ANY_FOOD, *NOT_FOOD],
+        "fndds": [prompt(Entry(name).text) for name in fndds_names()],
+    }
+    for name, prompts in lists.items():
+        write_shipped(name, prompts, prompt_vectors(prompts, encoder, DEFAULT_RUNTIME))
+
+
+if __name__ == "__main__":
+    main()
