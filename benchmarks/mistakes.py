@@ -35,7 +35,10 @@ MISTAKES = {
     "vision inspect": (["typo"], ["photos --target soup"]),
     "vision train": (["typo", "photos --labels typo"], ["photos --preset best", "photos --target soup"]),
     "vision evaluate": (["typo", "photos --model typo"], ["photos --overlap 0.5", "photos --target soup"]),
-    "vision predict": (["typo", "photos --model typo", "photos --weights typo"], ["photos --overlap 0.5"]),
+    "vision predict": (
+        ["typo", "typo --food kenkey", "photos --model typo", "photos --weights typo", "photos --foods typo"],
+        ["photos --overlap 0.5", "photos --only"],
+    ),
     "cache": ([], ["--json=yes"]),
     "cache clear": ([], ["--all"]),
 }

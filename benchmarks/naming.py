@@ -100,9 +100,7 @@ def taught(data, scratch):
     taken, _ = command("vision", "train", scratch / "few", "--extend", "--out", scratch / "model", cache=scratch)
     model = vision.VisionModel.load(scratch / "model")
     found = foods_in(model, scratch / "new")
-    print(
-        f"taught in {taken:.0f} s; found in {sum(name.split('/')[0] in own for name, own in found.items())} of 10 new photos"
-    )
+    print(f"taught in {taken:.0f} s; found in {sum(name[:8] in own for name, own in found.items())} of 10 new photos")
     # Evaluation asks only for the data's classes, so the two are added to those. They are then free to do harm.
     (subset := scratch / "subset").mkdir()
     (subset / "Images").symlink_to((data / "foodseg103-subset/Images").absolute())

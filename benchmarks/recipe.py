@@ -1,4 +1,4 @@
-"""What each step of the DINOv2 recipe adds to mIoU: python -m benchmarks.recipe FOODSEG103 MODEL
+"""What each step of the default recipe adds to mIoU: python -m benchmarks.recipe FOODSEG103 MODEL
 
 MODEL is `dietsense vision train FOODSEG103`. The first rows use its attention MIL, trained again
 here. Every row uses the model's own predicted foods, so the rows differ in the masks alone.
@@ -6,6 +6,7 @@ here. Every row uses the model's own predicted foods, so the rows differ in the 
 
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from dietsense.storage.intake import take_in
 from dietsense.storage.store import Store
 from dietsense.vision.data.datasets import open_dataset
 from dietsense.vision.data.foodseg import load_mask, resized
-from dietsense.vision.methods.regions import find_regions, patch_tokens
+from dietsense.vision.methods.regions import read_scene
 from dietsense.vision.photos import open_image
 from dietsense.vision.prediction import outline_photos
 from dietsense.vision.training.examples import read_examples
@@ -29,15 +30,14 @@ from dietsense.vision.training.rows import StoredRegions
 from dietsense.vision.training.team import Team
 
 
-def coarse_maps(model, mil, tokens, present):
+def coarse_maps(model, mil, scene, present):
     """For each step, (patches, 1 + foods) scores with the background first."""
-    regions = find_regions(tokens, model.settings)
-    cosines = normalize(tokens, dim=1) @ normalize(regions.features, dim=1).T
+    regions = scene.regions
     _, attention, votes = mil(model.method.head.whiten(regions.features)[None])
     raw = (attention * votes.sigmoid())[0][:, present]
     seeds = regions.spread(regions.spread(raw))
     raw, seeds = raw / raw.amax(dim=0), seeds / seeds.amax(dim=0)
-    food, foods = model.method.head.food(regions), model.method.head.foods(regions)[:, present]
+    food, foods = model.method.head.food(regions), model.method.namer.name(scene)[:, present]
     foods /= (
         foods.sum(dim=1, keepdim=True) * (1 - model.settings.unreported_weight)
     ) + model.settings.unreported_weight
@@ -45,28 +45,30 @@ def coarse_maps(model, mil, tokens, present):
         "attention MIL": (torch.full_like(food, 0.3), raw),
         "+ spreading over similar regions": (torch.full_like(food, 0.3), seeds),
         "+ food-or-not classifier": (1 - food, food * normalize(seeds**2, p=1, dim=1)),
-        "+ which-food classifier": (1 - (food * foods).sum(dim=1, keepdim=True), food * foods),
+        "+ names and which-food classifier": (1 - (food * foods).sum(dim=1, keepdim=True), food * foods),
     }
-    return {name: (cosines / 0.05).softmax(dim=1) @ torch.cat(parts, dim=1) for name, parts in steps.items()}
+    return {name: scene.parts @ torch.cat(parts, dim=1) for name, parts in steps.items()}
 
 
 def main(data, model, scratch):
-    dataset, model, runtime = open_dataset(data), vision.VisionModel.load(model), Runtime("cpu")
+    dataset, model, runtime = open_dataset(data), replace(vision.VisionModel.load(model), unknown=None), Runtime("cpu")
     examples = read_examples(dataset, model.classes, False, runtime)[0]
     trainer, labels = (
         Trainer(Store(scratch), 0, Team(torch.device("cpu")), runtime),
         torch.from_numpy(examples.labels).float(),
     )
-    regions = StoredRegions(examples.keys, model.settings, runtime)
-    mil = HeadTraining(regions, labels, torch.arange(len(labels)), trainer, "Final").fit_mil(15)
+    stores = [encoder.identity.store for encoder in model.method.encoders]
+    regions = StoredRegions(examples.keys, stores, model.settings, runtime)
+    names = (torch.from_numpy(model.arrays["menu.vectors"]).float(), model.settings.naming)
+    mil = HeadTraining(regions, labels, *names, torch.arange(len(labels)), trainer, "Final").fit_mil(15)
     photos, confusions = {photo.name: photo for photo in dataset.splits["test"]}, {}
     files = take_in({name: photo.path for name, photo in photos.items()}, open_image, runtime)
     for name, _, reading, outline in outline_photos(model, files, runtime)[1]:
-        tokens = patch_tokens(model.settings.encoder.store.get(files.keys[name]))
+        scene = read_scene([store.get(files.keys[name]) for store in stores], model.settings, runtime)
         present = (reading.probabilities >= model.threshold).nonzero()[:, 0]
         ids, masks = np.array([0, *(model.targets[index].id for index in present)]), {}
         with torch.no_grad():
-            for step, maps in coarse_maps(model, mil, tokens, present).items():
+            for step, maps in coarse_maps(model, mil, scene, present).items():
                 masks[step] = ids[interpolate(maps.T.reshape(1, -1, 28, 28), 512, mode="bilinear")[0].max(dim=0)[1]]
         masks["+ following edges"] = resized(outline.mask, 512)
         truth = resized(load_mask(photos[name].mask), 512)

@@ -41,19 +41,21 @@ def extraction(folder, times, speech):
 
 
 def training(folder, times, dataset):
-    (encoder,), rows = vision.VisionModel.load().method.encoders, []
+    encoders, rows = vision.VisionModel.load().method.encoders, []
     photos = {photo.name: photo for photo in dataset.splits["train"]}
     files = take_in({name: photo.path for name, photo in photos.items()}, open_image, Runtime())
-    keys = encode_photos(files, [encoder], Runtime()).keys
-    store = folder / "photos" / encoder.identity.store.folder.name
-    store.mkdir(parents=True)
+    keys = encode_photos(files, encoders, Runtime()).keys
+    stores = {folder / "photos" / each.identity.store.folder.name: each.identity.store for each in encoders}
+    for store in stores:
+        store.mkdir(parents=True)
     for name, photo in photos.items():
         foods = ";".join(
             dataset.classes[n] for n, count in enumerate(Image.open(photo.mask).histogram()) if n and count
         )
         for number in range(times):
             twin = copy(photo.path, folder / "data" / f"{number}-{photo.path.name}", number)
-            (store / f"{content_hash(twin)}.safetensors").symlink_to(encoder.identity.store.path(keys[name]))
+            for store, source in stores.items():
+                (store / f"{content_hash(twin)}.safetensors").symlink_to(source.path(keys[name]))
             rows.append([twin.name, foods])
     write_csv(folder / "data" / "labels.csv", Grid(["file", "foods"], rows))
     return "vision", "train", folder / "data"

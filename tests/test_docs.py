@@ -32,7 +32,7 @@ PRINTS = {
     "audio export": r"file +clips +rows\n\S+ +28 +28\n",
     "vision predict": r"photo +food +probability +share of food area\nlunch.jpg ",
     "vision inspect": r"target +train positive.*\nmeat( +\d+){6}\n",
-    "vision train": r"target +training photos +validation F1 +validation AP\n\w+ +[1-9]",
+    "vision train": r"(target +training photos +validation F1 +validation AP|food +class_id +photos)\n\w+ +[1-9]",
     "vision evaluate": r"target +measure +score.*\nall +mIoU +0\.\d{3} ",
     "diary": r"participant +days +meals +possibly unreported +to review\nsynthetic-01( +\d){4}\nsynthetic-02",
     "cache": r".*\nphotos +[\d.,]+ MB\n",
@@ -83,6 +83,7 @@ def test_examples_run(page, run, plates, capsys):
         recording.unlink()
     Path("photos").symlink_to(plates)
     shutil.copyfile(min(plates.glob("Images/img_dir/test/*")), "lunch.jpg")
+    shutil.copytree(Path(__file__).parent / "fixtures/inputs", "few/drawing")
     names, python_prints = {}, iter(PYTHON_PRINTS)
     for language, code in EXAMPLE.findall(page.read_text()):
         if language == "python":
@@ -96,7 +97,7 @@ def test_examples_run(page, run, plates, capsys):
 
 def check_outputs(command, outcome, page):
     assert re.match(PRINTS[command], outcome.out)
-    if command not in COLUMNS:
+    if command not in COLUMNS or outcome.out.startswith("food "):  # teaching writes no table
         return
     folder = Path(re.search("Report: (.*)", outcome.err)[1]).parent
     tables = {path.name: path.read_text().split("\n")[0].split(",") for path in folder.glob("*.csv")}

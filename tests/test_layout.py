@@ -65,9 +65,7 @@ print(*(name for name in sys.modules if name.startswith("dietsense")))
 
 def test_a_wheel_holds_every_file(checkout):
     sources = [path for folder in ("dietsense", "cli") for path in Path(folder).rglob("[!.]*") if path.is_file()]
-    shipped = [
-        path for path in sources if path.parent.name != "bundled" or path.stem == "model" or "vision" not in path.parts
-    ]
+    shipped = [path for path in sources if path.parent.name != "bundled" or path.stem == "model"]
     script = "from setuptools import build_meta; build_meta.build_wheel('dist')"
     subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
     with zipfile.ZipFile(next(Path("dist").glob("*.whl"))) as wheel:

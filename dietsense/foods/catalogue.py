@@ -19,11 +19,15 @@ UNKNOWN = "unknown food"
 
 
 class FoodKind(StrEnum):
-    """A dish is made of other foods, and is looked for only in a photo that as a whole shows a dish."""
+    """A dish is made of other foods, and is looked for only in a photo that as a whole shows a dish.
+
+    A common one is eaten so widely that it is the likelier name wherever a rarer one looks the same.
+    """
 
     FOOD = "food"
     DRINK = "drink"
     DISH = "dish"
+    COMMON_DISH = "common dish"
     OWN = "own"
 
 

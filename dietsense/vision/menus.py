@@ -16,9 +16,16 @@ class Route(IntEnum):
     EXTRA = 1
     DISH = 2
     OWN = 3
+    COMMON_DISH = 4
 
 
-_ROUTES = {FoodKind.FOOD: Route.EXTRA, FoodKind.DRINK: Route.EXTRA, FoodKind.DISH: Route.DISH, FoodKind.OWN: Route.OWN}
+_ROUTES = {
+    FoodKind.FOOD: Route.EXTRA,
+    FoodKind.DRINK: Route.EXTRA,
+    FoodKind.DISH: Route.DISH,
+    FoodKind.COMMON_DISH: Route.COMMON_DISH,
+    FoodKind.OWN: Route.OWN,
+}
 #: A food that is off the menu must fit so many times better than any on it, and is then reported as unknown.
 OFF_MENU = 1 / 1000
 
@@ -57,7 +64,7 @@ class Menu:
     def name(self, place: int, entry: Entry, vector: np.ndarray, is_trained: bool) -> None:
         """Let a class be found by its name. A trained one is left to the head, unless it may also be a whole dish."""
         self.weights[place] = 1
-        if entry.kind is FoodKind.DISH or not is_trained:
+        if entry.kind in (FoodKind.DISH, FoodKind.COMMON_DISH) or not is_trained:
             self.vectors[place], self.routes[place] = vector, _ROUTES[entry.kind]
 
     def only(self, kept: np.ndarray, others: float, learnt: np.ndarray) -> "Menu":

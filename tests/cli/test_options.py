@@ -19,7 +19,7 @@ EARS, EYES = FIXTURES / "whisper-model", FIXTURES / "paper-model"
 #: Each command's function, and the arguments that it needs.
 CALLS = {
     "demo": (dietsense.demo.running, "run_demo", []),
-    "diary": (diary, "build_diary", ["study"]),
+    "diary": (diary, "build_diary", ["."]),
     **{f"audio {name}": (audio, name, []) for name in ("extract", "loso", "sweep", "plot", "export")},
     "audio train": (audio, "train", ["--out", "model"]),
     "audio predict": (audio, "predict", [EARS]),
@@ -37,6 +37,9 @@ VALUES = {
     "--cmap": ("jet", r"cmaps?=\[?'jet"),
     "--device": ("cuda:3", "device='cuda:3"),
     "--epochs": ("7", r"\bepochs=7"),
+    "--extend": (None, "extend=VisionModel"),
+    "--food": ("Kefir", "model=VisionModel.*'Kefir'"),
+    "--foods": ("fndds", "model=VisionModel.*Milk, whole"),
     "--features": ("kept", r"features=\w+\('kept"),
     "--finetune-epochs": ("7", "finetune_epochs=7"),
     "--finetune-photos": ("7", "finetune_photos=7"),
@@ -47,10 +50,11 @@ VALUES = {
     "--labels": ("my.csv", r"labels=\w+\('my.csv"),
     "--layer": ("fc8", r"layers?=\[?'fc8"),
     "--mel": ("slaney", "mel='slaney"),
-    "--model": (EYES, "model=VisionModel.*PaperSettings"),
+    "--model": (EYES, "(model|extend)=VisionModel.*PaperSettings"),
     "--net": ("alexnet", r"nets?=\[?'alexnet"),
     "--no-photos": (None, "photos=False"),
     "--normalize": ("speaker", "normalize='speaker"),
+    "--only": (None, r"targets=\[Target\(name='Kefir'"),
     "--overlap": ("0.5", "overlap=0.5"),
     "--pool": ("70", "pool=70"),
     "--pooling": ("kmeans", "method='kmeans"),
@@ -118,6 +122,7 @@ def test_an_option_has_its_effect(name, option, call):
     else:
         value, pattern = VALUES[option]
         paper = ["--preset paper"] if name == "vision train" else ["--model", EYES]
-        before = paper if option in PAPER_ONLY else []
+        needs = {"--only": ["--food Kefir"], "--model": ["--extend"] * (name == "vision train")}
+        before = paper if option in PAPER_ONLY else needs.get(option, [])
         assert not re.search(pattern, call(*before)[0])
         assert re.search(pattern, call(*before, option, *filter(None, [value]))[0])

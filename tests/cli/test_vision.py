@@ -14,20 +14,20 @@ from tests.helpers import read_csv
 
 
 def test_the_bundled_model_is_small_and_knows_103_foods():
-    assert sum(file.stat().st_size for file in BUNDLED.iterdir()) < 5e6
-    assert [target.id for target in vision.VisionModel.load().targets] == list(range(1, 104))
+    assert sum(file.stat().st_size for file in BUNDLED.glob("model.*")) < 5e6
+    assert [target.id for target in vision.VisionModel.load(BUNDLED).targets] == list(range(1, 104))
 
 
 def test_evaluate_scores_the_masks_that_predict_writes(run, foodseg_slice):
     photos = foodseg_slice / "Images/img_dir/test"
-    run("vision predict", photos, "--out out")
+    run("vision predict", photos, "--out out --model", BUNDLED)
     true, marked = [], []
     for photo in sorted(photos.iterdir()):
         mask = Image.open(f"out/masks/{photo.stem}.png")
         assert (mask.mode, mask.size) == ("P", Image.open(f"out/overlays/{photo.stem}.jpg").size)
         listed = {int(row["class_id"]) for row in read_csv("out/predictions.csv") if row["file"] == photo.name}
         assert set(np.unique(mask)) - {0} == listed
-        marked.append(np.array(mask.resize((512, 512), 0)))
+        marked.append(np.array(mask.resize((512, 512), 0)) % 104)  # unknown food is scored as background
         true.append(np.array(Image.open(foodseg_slice / f"Images/ann_dir/test/{photo.stem}.png").resize((512, 512), 0)))
     scores = run("vision evaluate", foodseg_slice, "--json").json
     assert scores["pixel_accuracy"] == pytest.approx(np.equal(true, marked).mean())

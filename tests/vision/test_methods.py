@@ -23,7 +23,7 @@ PAPER_MODEL = Path(__file__).parents[1] / "fixtures/format-1/paper-model"
 
 def outline_of(maps, photo, folder=None, probability=1.0):
     """What the model in `folder` draws from these maps."""
-    model = replace(vision.VisionModel.load(folder), targets=TARGETS[: len(maps)])
+    model = replace(vision.VisionModel.load(folder), targets=TARGETS[: len(maps)], unknown=None)
     return model.outline(Reading(torch.full([len(maps)], probability), maps, maps.sum(dim=0)), photo)
 
 

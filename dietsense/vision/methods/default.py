@@ -22,6 +22,7 @@ from dietsense.vision.targets import Grouping
 
 #: A patch is unknown food if it is food with this probability, and no reported food takes it.
 UNKNOWN_FROM = 0.6
+_SLIVER = 0.01  # of the food's area
 
 
 class DefaultMethod:
@@ -59,4 +60,15 @@ class DefaultMethod:
         if unknown:  # it takes only what would have been background
             unclaimed = rest * (reading.food - maps.sum(dim=0) > UNKNOWN_FROM)
             rest, maps = rest - unclaimed, torch.cat([maps, unclaimed])
-        return follow_edges(torch.cat([rest, maps]), photo) if maps.any() else torch.cat([rest, maps])
+        if not maps.any():
+            return torch.cat([rest, maps])
+        maps = follow_edges(torch.cat([rest, maps]), photo)
+        return _without_slivers(maps) if self.settings.naming else maps
+
+
+def _without_slivers(maps: Tensor) -> Tensor:
+    """A food that wins next to nothing is a rim between two others. Its map fades, and the runner-up takes over."""
+    areas = maps.max(dim=0).indices.flatten().bincount(minlength=len(maps))
+    is_sliver = areas < _SLIVER * areas[1:].sum()
+    is_sliver[0] = False
+    return maps * torch.where(is_sliver, 1e-3, 1)[:, None, None]

@@ -13,7 +13,7 @@ from dietsense.vision.targets import Grouping
 PROTOTYPES = 256
 #: A region's meaning is reduced to so many values, which follow DINOv2's in the head's input.
 MEANING_DIM = 256
-SAMPLES = 1024
+SAMPLES = 768
 
 
 def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Sequential:

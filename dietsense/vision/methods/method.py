@@ -47,7 +47,8 @@ class Naming:
     The rest are in logits, which are 100 × the cosine.
     The default menu's further foods start at `extra_bias`. Its dishes start between the two
     `dish_biases`, by how surely the whole photo shows a dish, and lose `dish_focus` times their distance from its
-    best dish. A photo has no food unless some food fits it better than anything else by `least_margin`.
+    best dish, in which a common dish and the user's own have a lead of `common_bias`.
+    A photo has no food unless some food fits it better than anything else by `least_margin`.
     """
 
     encoder: EncoderId
@@ -56,6 +57,7 @@ class Naming:
     name_photos: float = 2.0
     extra_bias: float = -1.0
     dish_biases: tuple[float, float] = (-6.0, 2.0)
+    common_bias: float = 2.0
     dish_focus: float = 1.5
     least_margin: float = -1.0
 

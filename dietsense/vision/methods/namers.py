@@ -124,7 +124,7 @@ class MenuNamer:
         """What each of the `named` classes starts from in this photo."""
         routes, naming = self.routes[named], self.naming
         biases = naming.extra_bias * (routes == Route.EXTRA)
-        if not (routes == Route.DISH).any():
+        if not ((routes == Route.DISH) | (routes == Route.COMMON_DISH)).any():
             return biases
         whole, dishes = SCALE * self.vectors[named] @ scene.regions.context[0], routes != Route.EXTRA
         plain = self.trained[self.routes[: len(self.trained)] == Route.NONE]
@@ -132,6 +132,7 @@ class MenuNamer:
         share = (whole[dishes].logsumexp(dim=0) - others.logsumexp(dim=0)).sigmoid()
         low, high = naming.dish_biases
         start = low + (high - low) * ((share - _DISH_SHARE) / _DISH_WIDTH).sigmoid()
+        whole = whole + naming.common_bias * (routes != Route.DISH)
         as_dish = start + naming.dish_focus * (whole - whole[dishes].max())
         return torch.where(routes == Route.OWN, as_dish.clamp(min=0), as_dish.where(dishes, biases))
 

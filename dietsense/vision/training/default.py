@@ -36,7 +36,7 @@ from dietsense.vision.training.team import Team
 _LEAST_AUC = 0.7
 #: It must also get this log-probability against the default menu, in the best region of a typical photo of its food.
 _LEAST_FIT = -3.0
-#: Some foods that pass the threshold win no pixel, and are not reported.
+#: Where all classes compete, some that pass the threshold win no pixel, and are not reported.
 _SURPLUS = 1.15
 _FEW = 5  # photos; with fewer, a ranking says nothing
 
@@ -80,7 +80,9 @@ class DefaultLearner:
         naming = best.naming if names.any(dim=1).float().mean() > 0.5 else replace(best.naming, least_margin=-200.0)
         arrays = state_arrays(head, "head") | Menu.trained(names.numpy()).arrays() | _fixed_arrays(naming, runtime)
         settings = DefaultSettings(self.settings.encoder, naming=naming)
-        return Learnt(settings, arrays, _best_threshold(truth.numpy(), best.probabilities), best.probabilities)
+        surplus = _SURPLUS if lesson.grouping.count == len(lesson.classes) else 1
+        threshold = _best_threshold(truth.numpy(), best.probabilities, surplus)
+        return Learnt(settings, arrays, threshold, best.probabilities)
 
 
 @dataclass(frozen=True)
@@ -166,10 +168,10 @@ def _calibrate(found: Tensor, truth: Tensor) -> Tensor:
     return torch.tensor(minimize(cost, raw, bounds=[(0.1, None), (0, None), (None, None), (0, None)][:width]).x).float()
 
 
-def _best_threshold(truth: np.ndarray, probabilities: np.ndarray) -> float:
+def _best_threshold(truth: np.ndarray, probabilities: np.ndarray, surplus: float) -> float:
     """Where the validation photos get about as many foods as they hold, so that counts of foods are not biased."""
     ranked = np.sort(probabilities, axis=None)[::-1]
-    count = min(len(ranked), round(_SURPLUS * float(truth.sum())))
+    count = min(len(ranked), round(surplus * float(truth.sum())))
     threshold = ranked[count - 1] if count else 0.5
     # Where foods and other answers lie far apart, the surplus would be nothing but errors.
     is_clear = count and ranked[int(truth.sum()) - 1] > 0.5

@@ -28,7 +28,7 @@ _MIN_DRAWS = 640  # a small data set repeats within an epoch, so that it still g
 CHUNK = 128
 _OTHER_PHOTOS = 64
 _DRAWN_PER_PHOTO = 14
-_RARE_FIRST = 0.4
+_RARE_FIRST = 0.2
 
 
 def _dropout(values: Tensor, random: torch.Generator, shape: tuple[int, ...], share: float = 0.2) -> Tensor:
@@ -65,7 +65,7 @@ class HeadTraining:
     def learn(self, epochs: int) -> NamedHead:
         seeds = self.seeds(self.fit_mil(max(1, epochs // 2)))
         food = self.fit_is_food(seeds, max(1, epochs // 8))
-        self.fit_which_food(seeds, food, 1 + epochs // 2)
+        self.fit_which_food(seeds, food, epochs)
         self.fit_presence(max(1, 2 * epochs // 5))
         self._keep_samples(food)
         return self.head.requires_grad_(False)
@@ -131,18 +131,18 @@ class HeadTraining:
         """
         mass = food * self.regions.areas.sqrt() + 1e-6
         commonness = _RARE_FIRST * (self.head.photos + 1).log()  # left out in prediction, which lifts rare foods
-        self.head.which_food[-1].weight.data.zero_()
+        nn.init.zeros_(self.head.which_food.get_parameter("2.weight"))  # it starts from the names alone
 
         def loss(module: nn.Module, batch: Tensor, random: torch.Generator) -> Tensor:
             drawn = torch.multinomial(mass[batch], _DRAWN_PER_PHOTO, generator=random)[..., None]
             inputs, seeded, named, is_food = (
                 rows[batch].take_along_dim(drawn, dim=1) for rows in (self.inputs, seeds, self.named, food[..., None])
             )
-            logits = module(_dropout(inputs, random, inputs.shape, 0.4)) + self.naming.name_weight * named + commonness
+            logits = module(_dropout(inputs, random, inputs.shape, 0.55)) + self.naming.name_weight * named + commonness
             goals = self._among_present(0.75 * (1.5 * (seeded + 1e-6).log() + named) + 0.5 * logits.detach(), batch)
             by_region = -(goals * logits.log_softmax(dim=2) * is_food).sum() / is_food.sum().clamp(min=1)
             best = (logits.softmax(dim=2) * is_food).amax(dim=1).clamp(1e-5, 1 - 1e-5)
-            return by_region + 0.4 * binary_cross_entropy(best, self.labels[batch], reduction="sum") / len(batch)
+            return by_region + 0.8 * binary_cross_entropy(best, self.labels[batch], reduction="sum") / len(batch)
 
         self.trainer.fit(self._phase("which food", epochs, 1.5e-3, 4.0), self.head.which_food, loss)
 
