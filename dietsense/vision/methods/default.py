@@ -42,8 +42,9 @@ class DefaultMethod:
     def read(self, encoded: Sequence[Arrays], grouping: Grouping, runtime: Runtime) -> Reading:
         """A group takes the sum of its classes' probabilities."""
         scene = read_scene(encoded, self.settings, runtime)
-        food = self.head.food(scene.regions)
-        chances = by_target(food * self.namer.name(scene), grouping)  # (regions, targets)
+        named = self.namer.name(scene)
+        food = self.namer.food(scene, named)
+        chances = by_target(food * named, grouping)  # (regions, targets)
         probabilities = self.namer.judge(scene, chances, grouping)
         probabilities *= self.head.likeness(scene.regions, food) >= self.head.min_likeness
         maps = (scene.parts @ torch.cat([food, chances], dim=1)).T.reshape(-1, TOKEN_GRID, TOKEN_GRID)

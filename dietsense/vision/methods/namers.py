@@ -24,11 +24,15 @@ FLOOR = 1e-3
 # A photo counts as a dish if dishes take more than this share of its names, give or take the width.
 _DISH_SHARE, _DISH_WIDTH = 0.5, 0.06
 _ROUNDS = 3
+_OVERRULE = 5.0  # logits by which a name must beat all that is no food
 
 
 class Namer(Protocol):
     def name(self, scene: Scene) -> Tensor:
         """(regions, classes): each class's probability, if the region is food."""
+
+    def food(self, scene: Scene, named: Tensor) -> Tensor:
+        """(regions, 1): the probability of food, given what `name` said."""
 
     def judge(self, scene: Scene, chances: Tensor, grouping: Grouping) -> Tensor:
         """From each target's (regions, targets) chances to its probability in the photo."""
@@ -42,6 +46,9 @@ class HeadNamer:
 
     def name(self, scene: Scene) -> Tensor:
         return self.head.foods(scene.regions)
+
+    def food(self, scene: Scene, named: Tensor) -> Tensor:
+        return self.head.food(scene.regions)
 
     def judge(self, scene: Scene, chances: Tensor, grouping: Grouping) -> Tensor:
         return (evidence(scene.regions, chances) @ self.head.calibration).sigmoid()
@@ -114,6 +121,15 @@ class MenuNamer:
         return informed.where(has_presence, found @ head.calibration).sigmoid() * (
             self.margin(scene.regions.context[0]) >= self.naming.least_margin
         )
+
+    def food(self, scene: Scene, named: Tensor) -> Tensor:
+        """The head may have learnt an unlabelled food as background. So a user's name that fits well overrules it."""
+        regions, food, own = scene.regions, self.head.food(scene.regions), self.routes == Route.OWN
+        if not own.any():
+            return food
+        fit = (regions.meanings @ self.vectors[own].T).amax(dim=1) - (regions.meanings @ self.not_food.T).amax(dim=1)
+        vouched = regions.spread((SCALE * fit - _OVERRULE).sigmoid()[:, None])
+        return food.maximum(vouched * (named[:, own].sum(dim=1, keepdim=True) > 0.5))
 
     def margin(self, meaning: Tensor) -> Tensor:
         """By how many logits some food fits a whole photo better than anything else does."""
