@@ -79,7 +79,8 @@ def _plain_list(path: Path) -> list[tuple[Entry, str]]:
     """A text file with a name on each line needs no header. Nor do the commas in its names need quotes."""
     if not path.is_file() or zipfile.is_zipfile(path) or path.stat().st_size > MAX_TABLE_BYTES:
         return []
-    lines = clean_lines(enumerate(([line] for line in read_text(path).splitlines()), start=1))
+    typed = (line.strip().replace("\t", ";") for line in read_text(path).splitlines())
+    lines = clean_lines(enumerate(([line] for line in typed), start=1))
     texts = [cells[0] for _, cells in lines]
     heading = next((at for at, text in enumerate(texts[:HEADER_WITHIN]) if find_column([text], *_NAMES)), -1)
     is_table = any(

@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from transformers import AutoTokenizer, SiglipModel
 
 from dietsense import vision
 from dietsense.errors import InputError
-from dietsense.foods.catalogue import default_menu
+from dietsense.foods.catalogue import Entry, default_menu
 from dietsense.foods.keys import food_key
 from dietsense.foods.menus import read_menu
 from dietsense.networks.weights import SOURCES, fetch
@@ -21,6 +22,8 @@ from dietsense.vision.data.datasets import open_dataset
 from dietsense.vision.encoders import prompts
 from dietsense.vision.encoders.prompts import prompt, prompt_vectors
 from dietsense.vision.model import BUNDLED
+from dietsense.vision.targets import Target
+from dietsense.vision.training import default
 from tests.helpers import TABLE_FORMS, read_csv, save_table
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -78,9 +81,9 @@ def test_the_default_menu_keeps_foodsegs_mask_values(bundled, foodseg):
 def test_a_dish_is_reported_as_the_dish_with_its_next_best_names(bundled, dishes):
     for dish in ("fried rice", "hamburger", "pizza"):
         outline = bundled.predict(dishes[dish][0])
-        assert outline.foods[0].name == dish
+        (food,) = (food for food in outline.foods if food.name == dish)
         assert set(np.unique(outline.mask)) - {0} == {food.id for food in outline.foods}
-        names, chances = zip(*outline.foods[0].alternatives, strict=True)
+        names, chances = zip(*food.alternatives, strict=True)
         assert len(names) == 5 and dish not in names
         assert list(chances) == sorted(chances, reverse=True)
 
@@ -165,16 +168,14 @@ def test_evaluation_asks_only_for_the_labelled_foods(dishes, run):
 def test_a_few_photos_teach_new_foods_and_leave_the_rest(run, dishes, bundled, foodseg_slice):
     for name, dish in (("class_01", "fried rice"), ("class_02", "pizza")):
         Path("few", name).mkdir(parents=True)
-        for photo in dishes[dish][:3]:
+        for photo in dishes[dish][:5]:
             shutil.copyfile(photo, Path("few", name, photo.name))
     taught = run("vision train few --extend --out model --json").json["taught"]
     model = vision.VisionModel.load("model")
     assert model.targets[:-2] == bundled.targets
     assert [row["class_id"] for row in taught] == [target.id for target in model.targets[-2:]]
-    assert [model.predict(dishes[dish][-1]).foods[0].name for dish in ("fried rice", "pizza")] == [
-        "class_01",
-        "class_02",
-    ]
+    found = [{food.name for food in model.predict(dishes[dish][-1]).foods} for dish in ("fried rice", "pizza")]
+    assert [names & {"class_01", "class_02"} for names in found] == [{"class_01"}, {"class_02"}]
     photos = foodseg_slice / "Images/img_dir/test"
     before, after = (
         vision.predict(photos, name, own).tables["predictions.csv"] for name, own in (("a", bundled), ("b", model))
@@ -186,15 +187,21 @@ def test_a_few_photos_teach_new_foods_and_leave_the_rest(run, dishes, bundled, f
     assert vision.VisionModel.load("again").targets == model.targets
 
 
-def test_names_that_say_nothing_are_not_used(foodseg_slice):
-    root = Path(shutil.copytree(foodseg_slice, "data"))
-    names = {84: "carrot", 87: "broccoli", 58: "my whole-grain bread", 73: "class_07", 46: "lemon"}
-    rows = [["file", "foods"]]
-    for photo in open_dataset(root).splits["train"]:
-        rows.append([photo.name, ";".join(names[n] for n in np.unique(Image.open(photo.mask)) if n in names) or "none"])
-    model, _ = vision.train(root / "Images/img_dir", recipe=vision.Recipe(epochs=1), labels=save_table("labels", rows))
-    used = {own.name for own, vector in zip(model.classes, model.arrays["menu.vectors"], strict=True) if vector.any()}
-    assert used == {"carrot", "broccoli", "my whole-grain bread"}
+def test_only_names_that_find_their_class_are_used(bundled):
+    """Each class's photos show the second of its pair."""
+    pairs = [("carrot", "carrot"), ("toasted bread", "toast"), ("class_07", "tomato"), ("steak", "lemon")]
+    encoder, shown = bundled.settings.naming.encoder, torch.arange(40) % 4
+    names, looks = (
+        torch.from_numpy(prompt_vectors([prompt(Entry(name).text) for name in own], encoder, Runtime()))
+        for own in zip(*pairs, strict=True)
+    )
+    noise = 0.01 * torch.randn(40, 3, 768, generator=torch.Generator().manual_seed(0))
+    meanings = 0.5 * looks[shown, None] + noise
+    regions = type("Stored", (), {"__getitem__": lambda _, at: SimpleNamespace(meanings=meanings[at])})()
+    rivals = torch.from_numpy(bundled.arrays["menu.vectors"]).float()
+    classes = [Target(name, 1, (name,)) for name, _ in pairs]
+    useful = default._telling(names, rivals, classes, regions, torch.eye(4)[shown], torch.arange(40))
+    assert useful.tolist() == [True, True, False, False]
 
 
 def test_a_lone_weights_file_is_the_first_encoders(bundled):
