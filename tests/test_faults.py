@@ -20,7 +20,7 @@ from dietsense.demo.sounds import write_eat_corpus
 from dietsense.demo.study import write_study
 from dietsense.runtime import Runtime
 from dietsense.storage.store import read_arrays
-from dietsense.vision.training import examples
+from dietsense.vision.training import examples, training
 from tests.helpers import DIETSENSE, save_table, toy_features
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
@@ -248,6 +248,8 @@ for line, limit in {refusals}.items():
 def test_the_limits_on_training_photos_and_imported_values(run, plates, monkeypatch):
     monkeypatch.setattr(examples, "MAX_PHOTOS", 17)
     assert "18 training photos; training takes 1 to 17" in run("vision train", plates, status=1).err
+    monkeypatch.setattr(training, "MAX_TAUGHT", 17)
+    assert "limit of 17 photos for --extend" in run("vision train --extend", plates, status=1).err
     monkeypatch.setattr(peers, "MAX_VALUES", 3)
     save_table("frames", [["name", "x", "y"], ["a", 1, 2], ["b", 3, 4]])
     assert "limit of 3 values" in run("audio loso frames.csv", status=1).err

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dietsense.cluster import is_leader
-from dietsense.errors import UsageError
+from dietsense.errors import InputError, UsageError
 from dietsense.evaluation.metrics import average_precision, confusion_matrix, defined_mean, detection_scores
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
@@ -26,6 +26,7 @@ from dietsense.vision.training.recipes import PRESETS, Recipe
 if TYPE_CHECKING:
     from dietsense.vision.training.fitting import Fitted
 
+MAX_TAUGHT = 2_000  # their regions are held in memory
 _FEW_PHOTOS = 5
 
 
@@ -56,6 +57,10 @@ def train(
     preset = PRESETS[recipe.preset]
     classes = parse_targets((), dataset.classes) if preset.method.LEARNS_EVERY_CLASS else chosen
     job = Job(dataset.name, classes, chosen, bool(targets), recipe)
+    if extend and len(dataset.splits.get("train", [])) > MAX_TAUGHT:
+        raise InputError(
+            f"{dataset.name} has more than the limit of {MAX_TAUGHT:,} photos for --extend. Train a new model."
+        )
     examples, left_out = read_examples(dataset, classes, preset.labels_by_area, runtime)
     if extend:
         from dietsense.vision.training.extending import extend_model
