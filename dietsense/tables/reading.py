@@ -47,6 +47,10 @@ class TooWideError(InputError):
     """A table has more columns than its reader takes."""
 
 
+class NoRowsError(InputError):
+    """A table has a header, and nothing below it."""
+
+
 def read_table(
     path: PathLike,
     expected: Expected | None = None,
@@ -64,8 +68,8 @@ def read_table(
     expected = expected or Expected()
     is_workbook = zipfile.is_zipfile(path) or path.suffix.lower() in (".xlsx", ".xlsm")
     lines = _sheet(path, expected) if is_workbook else _text_lines(path, expected, most_columns)
-    if len(lines) < 2:
-        raise InputError(f"{path.name} has a header but no rows." if lines else f"{path.name} is empty.")
+    if not lines:
+        raise InputError(f"{path.name} is empty.")
     header, body = lines[0][1], lines[1:]
     body = [(n, cells) for n, cells in body if cells != header and not (cells[0].startswith("# ") and len(header) > 1)]
     header = [name or _made_up_name(place, body) for place, name in enumerate(header)]
@@ -86,7 +90,7 @@ def read_table(
         cells = cells + [""] * (len(header) - len(cells))
         rows.append(Row({name: cell for name, cell in zip(header, cells, strict=True) if name}, place))
     if not rows:
-        raise InputError(f"{path.name} has a header but no rows.")
+        raise NoRowsError(f"{path.name} has a header but no rows.")
     return Table(path.name, columns, rows)
 
 

@@ -1,0 +1,63 @@
+"""The words of a food's name, in a form that plurals, case and accents do not change, and what they say of the food."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+_LETTERS = str.maketrans({"œ": "oe", "æ": "ae", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "μ": "u"})
+
+
+def fold(text: str) -> str:
+    """Lower case, without accents."""
+    text = text.casefold()
+    if text.isascii():
+        return text
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)).translate(_LETTERS)
+
+
+def words(text: str) -> list[str]:
+    """The folded words. A number keeps its decimals, and `shepherd's` is `shepherd`."""
+    text = re.sub(r"['’]s\b", "", fold(text))
+    found = re.findall(r"\d+(?:[.,]\d+)?|[^\s\d!-/:-@\[-`{-~\u00a0-\u00bf\u2000-\u206f\u3000-\u3003]+", text)
+    return [word.replace(",", ".") for word in found]
+
+
+@lru_cache(maxsize=100_000)
+def stem(word: str) -> str:
+    """One form for the singular and the plural, in English, French, Spanish and Portuguese."""
+    word = re.sub(r"(?<=\w\w[^s])s$|(?<=\wu)x$", "", word)
+    word = re.sub(r"(?<=\w\w\w)e$", "", word)
+    return re.sub(r"(?<=\w\w)v$", "f", re.sub(r"(?<=\w\w)y$", "i", word))
+
+
+def stems_of(text: str) -> frozenset[str]:
+    return frozenset(map(stem, words(text)))
+
+
+def content_stems(text: str) -> tuple[str, ...]:
+    """The stems in their order, without those that only join others, unless there is nothing else."""
+    stems = tuple(map(stem, words(text)))
+    return tuple(own for own in stems if own not in JOINING) or stems
+
+
+JOINING = stems_of("a an and or of in on with w de du d des l la le au aux en et ou avec mit und med og och van met")
+#: Words that leave a food as general as it was.
+GENERAL = stems_of(
+    "nfs ns average plain generic unspecified moyen precision nature durchschnitt gem gemiddeld keskiarvo"
+)
+RAW = stems_of("raw uncooked cru crue roh rauw rauwe rå raaka crudo cruda")
+COOKED = stems_of(
+    "cooked boiled steamed cuit bouilli vapeur gekocht gegart gekookt kokt kogt keitetty cocido cocida cotto cozido"
+)
+#: Words that make a food only a little more special.
+MILD = stems_of(
+    "as to form type regular fresh whole white flesh skin peeled unpeeled unsalted no not added eaten ripe eating "
+    "drained commercial aliment sans non sale frais fraiche entier blanc pulpe peau eau courant preemballe"
+)
+#: Words for a form in which a food is not on the plate, or is on few plates.
+UNREADY = stems_of(
+    "dry dried powder concentrate dehydrated unprepared ingredient baby infant toddler "
+    "sec seche poudre deshydrate reconstituer concentre infantile bebe getrocknet pulver gedroogd torkad tørret"
+)
+#: Plants that are not eaten raw, though they are as watery as those that are.
+STARCHY = stems_of("potato cassava yam taro terre patate manioc igname kartoffel aardappelen potatis potet peruna")
