@@ -17,6 +17,9 @@ GROUPS: dict[str, tuple[str, ...]] = {
 
 UNKNOWN = "unknown food"
 
+#: `python -m dietsense.nutrition.bundling` writes it.
+FNDDS_NAMES = Path(__file__).with_name("fndds.csv")
+
 
 class FoodKind(StrEnum):
     """A dish is made of other foods, and is looked for only in a photo that as a whole shows a dish.
@@ -64,5 +67,5 @@ def default_menu() -> dict[FoodKey, Entry]:
 
 def fndds_names() -> list[str]:
     """The foods of the US Department of Agriculture's FNDDS 2021–2023."""
-    with Path(__file__).with_name("fndds.csv").open(encoding="utf-8") as file:
+    with FNDDS_NAMES.open(encoding="utf-8") as file:
         return [row["name"] for row in csv.DictReader(file)]

@@ -2,7 +2,6 @@
 
 import logging
 import re
-import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from dietsense.tables.cells import clean_cell, is_missing, name_key
 from dietsense.tables.columns import find_column, no_column
 from dietsense.tables.headers import DELIMITERS, HEADER_WITHIN, Expected, clean_lines
 from dietsense.tables.matching import disagreement, unread_columns
-from dietsense.tables.reading import MAX_TABLE_BYTES, read_table, read_text
+from dietsense.tables.reading import MAX_TABLE_BYTES, is_workbook, read_table, read_text
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +76,7 @@ def _from_table(path: Path) -> list[tuple[Entry, str]]:
 
 def _plain_list(path: Path) -> list[tuple[Entry, str]]:
     """A text file with a name on each line needs no header. Nor do the commas in its names need quotes."""
-    if not path.is_file() or zipfile.is_zipfile(path) or path.stat().st_size > MAX_TABLE_BYTES:
+    if not path.is_file() or is_workbook(path) or path.stat().st_size > MAX_TABLE_BYTES:
         return []
     typed = (line.strip().replace("\t", ";") for line in read_text(path).splitlines())
     lines = clean_lines(enumerate(([line] for line in typed), start=1))

@@ -84,7 +84,7 @@ class Composition:
 
     def row(self, code: str | None) -> int | None:
         """Where a code stands. Case and the leading zeros that a spreadsheet drops matter only between two rows."""
-        return self._rows.get(code, self._rows.get(_loose(code))) if code else None
+        return self._rows.get(code, self._loose_rows.get(_loose(code))) if code else None
 
     def usual_grams(self, code: str | None) -> float | None:
         """The portion that the table assumes when nobody says how much was eaten."""
@@ -94,11 +94,15 @@ class Composition:
         return [] if (row := self.row(code)) is None else [Measure(*pair) for pair in self.foods[row].measures]
 
     @cached_property
-    def _rows(self) -> dict[str, int | None]:
+    def _rows(self) -> dict[str, int]:
+        return {code: row for row, code in enumerate(self.codes)}
+
+    @cached_property
+    def _loose_rows(self) -> dict[str, int | None]:
         loose: dict[str, int | None] = {}
         for row, code in enumerate(map(_loose, self.codes)):
             loose[code] = None if code in loose else row
-        return loose | {code: row for row, code in enumerate(self.codes)}
+        return loose
 
     def write(self, folder: Path) -> None:
         """Write `composition.json` and `composition.zip`. The same table gives the same bytes."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cache
 
 from dietsense.errors import InputError
 from dietsense.foods.catalogue import UNKNOWN, default_menu
@@ -79,13 +80,12 @@ def link_foods(
     names: Iterable[str], composition: Composition, own_links: Mapping[FoodKey, str | None] | None = None
 ) -> dict[FoodKey, Link]:
     """A link for each name: the user's own, or else the bundled one, or else one proposed by name."""
-    in_fndds = Proposer(fndds())
-    in_table = in_fndds if composition.is_bundled else Proposer(composition)
+    in_table = Proposer(composition)
     links: dict[FoodKey, Link] = {}
     for name in names:
         if (key := food_key(name)) in links:
             continue
-        code, source = _fndds_code(name, in_fndds)
+        code, source = _fndds_code(name)
         grams = fndds().usual_grams(code)
         if own_links and key in own_links:
             code, source = own_links[key], LinkSource.TABLE
@@ -96,14 +96,19 @@ def link_foods(
     return links
 
 
-def _fndds_code(name: str, proposer: Proposer) -> tuple[str | None, LinkSource]:
+@cache
+def _in_fndds() -> Proposer:
+    return Proposer(fndds())
+
+
+def _fndds_code(name: str) -> tuple[str | None, LinkSource]:
     if link := default_links().get(food_key(name)):
         return link.code, LinkSource.BUNDLED
-    if (row := proposer.exact(name)) is not None:
+    if (row := _in_fndds().exact(name)) is not None:
         return fndds().codes[row], LinkSource.BUNDLED
     if (link := default_link(name)) and _means_itself(link.food):
         return link.code, LinkSource.BUNDLED
-    row = None if food_key(name) == food_key(UNKNOWN) else proposer.propose([name])
+    row = None if food_key(name) == food_key(UNKNOWN) else _in_fndds().propose([name])
     return None if row is None else fndds().codes[row], LinkSource.PROPOSED
 
 

@@ -6,9 +6,11 @@ import numpy as np
 
 from dietsense.foods.keys import FoodKey, food_key
 from dietsense.nutrition.composition import MACROS, Composition
-from dietsense.nutrition.searching import Index, Name
-from dietsense.nutrition.words import COOKED, GENERAL, JOINING, MILD, RAW, content_stems, stems_of
+from dietsense.nutrition.searching import UNREADY_COST, Index, Name
+from dietsense.nutrition.words import COOKED, GENERAL, JOINING, MILD, RAW, UNSTATED, content_stems, stems_of
 
+#: A table may say these in other words, or not at all.
+_IMPLIED = GENERAL | stems_of("cooked")
 _PLAIN = COOKED | GENERAL | JOINING | MILD | RAW
 #: Tables put these before a food's own name, as in `Fish, cod`.
 _KINDS = stems_of("fish nuts seeds crustaceans mollusks spices")
@@ -32,7 +34,8 @@ class Proposer:
         keeps out dry rice, tea leaves, and the French `Raisin` for raisins. Without them, only the plain food does.
         """
         costs: dict[int, float] = {}
-        for stems in map(content_stems, names):
+        for text in names:
+            stems = tuple(own for own in content_stems(UNSTATED.sub("", text)) if own not in _IMPLIED)
             for name in self._index.holding(stems):
                 if self.composition.is_bundled and not name.is_main:  # mostly a flavour or a brand
                     continue
@@ -62,13 +65,14 @@ class Proposer:
 
 
 def _beyond(name: Name, stems: tuple[str, ...]) -> float:
-    """What a name says beyond the stems. It is infinite for another food: `Rice pudding` or `Pudding, rice` for rice."""
+    """What a name says beyond the stems. It is infinite for another food, as `Pudding, rice` is for rice."""
     head = set(name.head) - _PLAIN - (_KINDS if len(name.head) == 1 else set())
     if not head <= set(stems) or (not head and not _KINDS.intersection(name.head)):
         return np.inf
     if [own for own in name.head if own in stems] != [own for own in stems if own in name.head]:
         return np.inf
-    return sum(cost for own, cost in name.costs.items() if own not in stems and own not in _KINDS)
+    costs = [cost for own, cost in name.costs.items() if own not in stems and own not in _KINDS]
+    return sum(costs) if max(costs, default=0) < UNREADY_COST else np.inf
 
 
 def _distance(macros: np.ndarray, like: np.ndarray) -> float:

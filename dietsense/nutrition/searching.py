@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -11,19 +12,24 @@ from dietsense.nutrition.composition import MACROS, Composition
 from dietsense.nutrition.defaults import default_link, default_links
 from dietsense.nutrition.words import (
     COOKED,
+    EGGS,
     GENERAL,
+    HEATED,
     JOINING,
     MILD,
     RAW,
     STARCHY,
     UNREADY,
+    UNSTATED,
     content_stems,
     stem,
     words,
 )
 
 #: A match costs what its name says that was not asked for. A word before the first comma makes another food of it.
-_HEAD, _DETAIL, _MILD, _UNREADY = 2.0, 1.0, 0.3, 2.5
+_HEAD, _DETAIL, _MILD, UNREADY_COST = 2.0, 1.0, 0.3, 2.5
+_SLIGHT = dict.fromkeys(MILD, _MILD) | dict.fromkeys(HEATED, 0.5)
+_SLIGHT |= dict.fromkeys(JOINING | COOKED, 0.05) | dict.fromkeys(GENERAL, -0.6)
 #: What it costs to match by another name, by a word's start, or by a like word, and to lack a word.
 _OTHER_NAME, _STARTED, _ALIKE, _ABSENT = 2.0, 2.5, 4.0, 100.0
 _MOST_WORDS = 30
@@ -80,7 +86,8 @@ class Index:
     def _unasked(self) -> np.ndarray:
         """What each name costs if none of its words is asked for. A row without energy comes after one with it."""
         rows, is_main = np.array([name.row for name in self.names]), np.array([name.is_main for name in self.names])
-        costs = np.array([sum(name.costs.values()) for name in self.names]) + np.isnan(self.composition.values[rows, 0])
+        costs = np.array([sum(name.costs.values()) for name in self.names])
+        costs += _MILD * np.isnan(self.composition.values[rows, 0])
         # In FNDDS another name is a food that the row also stands for. Elsewhere it is a translation.
         return costs + ~is_main * (_OTHER_NAME + costs[is_main][rows] / 4 if self.composition.is_bundled else 0.01)
 
@@ -122,39 +129,39 @@ class Index:
         if own in self._holders:
             return found | {own: 0.0}
         if not found and (len(own) > 3 or not own.isascii()):  # part of a compound, another plural, or a slip
-            alike = [
-                known for known in self._holders if own in known or (len(known) > 3 and known in (own[:-1], own[:-2]))
+            near = [known for known in self._holders if known[0] == own[0]]
+            alike = [known for known in self._holders if known.endswith(own) or (not own.isascii() and own in known)]
+            alike += [
+                known
+                for known in near
+                if len(known) > 3 and re.fullmatch("[ae]?[nr]|[ie]", own[len(known) :]) and own.startswith(known)
             ]
-            found = dict.fromkeys(alike or difflib.get_close_matches(own, self._holders, 3, 0.82), _ALIKE)
+            found = dict.fromkeys(alike or difflib.get_close_matches(own, near, 3, 0.82), _ALIKE)
         return found
 
 
 def _name(row: int, text: str, needs_cooking: bool, *, is_main: bool) -> Name:
     before, *after = re.split(r",(?!\d)|[;(]", text, maxsplit=1)
     head, details = content_stems(before), [stem(word) for part in after for word in words(part)]
-    needs_cooking = needs_cooking or not STARCHY.isdisjoint(head)
-    costs = {own: _cost(own, _DETAIL, needs_cooking) for own in details}
-    for unstated in re.findall(r"\bNS as to ([^,;]+)", text):
-        costs |= dict.fromkeys(map(stem, words(unstated)), 0.0) | {"as": 0.0, "to": 0.0}
-    costs |= {own: _cost(own, _HEAD, needs_cooking) for own in head}
-    if head:
-        costs[head[0]] = _HEAD + 0.2
+    costs = dict.fromkeys(details, _DETAIL) | dict.fromkeys(head, _HEAD)
+    is_cooked = not COOKED.isdisjoint(costs)
+    for own in costs:
+        if own in RAW:
+            costs[own] = UNREADY_COST if needs_cooking or not STARCHY.isdisjoint(head) else -0.1
+        elif own in UNREADY:
+            costs[own] = _MILD if is_cooked else costs[own] + UNREADY_COST
+        elif own not in MILD or EGGS.isdisjoint(head):
+            costs[own] = _MILD if own[0].isdigit() else _SLIGHT.get(own, costs[own])
+    for unstated in UNSTATED.findall(text):
+        costs |= dict.fromkeys(map(stem, words(unstated)), 0.0)
+    if head:  # a word alone may be a group, as in `Fish, cod`; before others it is the food, as in `Gratin de pâtes`
+        costs[head[0]] = _HEAD + (0.2 if len(head) == 1 else 1.5)
     return Name(row, text, head, costs, is_main)
-
-
-def _cost(own: str, otherwise: float, needs_cooking: bool) -> float:
-    if own in RAW:
-        return _UNREADY if needs_cooking else -0.1
-    if own in GENERAL:
-        return -0.6
-    if own in JOINING or own in COOKED:
-        return 0.05
-    return _MILD if own in MILD else otherwise + _UNREADY if own in UNREADY else otherwise
 
 
 def _unlike(name: Name, text: str, asked: list[str]) -> float:
     """Settles near ties by order and spelling: milk chocolate is not chocolate milk, nor pâté pâtes."""
     stems = [stem(word) for word in asked]
     reordered = [own for own in name.head if own in stems] != [own for own in stems if own in name.head]
-    respelt = not set(re.findall(r"\w+", text.casefold())) <= set(re.findall(r"\w+", name.text.casefold()))
-    return 0.5 * reordered + (0.25 if text.isascii() else 4.0) * respelt
+    spelt = words if text.isascii() else lambda own: re.findall(r"\w+", unicodedata.normalize("NFC", own).casefold())
+    return 0.5 * reordered + (1.0 if text.isascii() else 4.0) * (not set(spelt(text)) <= set(spelt(name.text)))

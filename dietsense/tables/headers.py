@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from dietsense.tables.cells import clean_cell
@@ -21,10 +22,14 @@ Lines = list[tuple[int, list[str]]]
 
 @dataclass(frozen=True)
 class Expected:
-    """What a reader knows of a table beforehand: usual names of its columns, and whether a cell names a file."""
+    """What a reader knows of a table beforehand: usual names of its columns, and whether a cell names a file.
+
+    `is_column` tells the names of columns that have too many spellings to list.
+    """
 
     columns: Sequence[str] = FILE_COLUMNS
     is_file: Callable[[str], bool] = lambda _: False
+    is_column: Callable[[str], bool] = lambda _: False
 
 
 class Fit(NamedTuple):
@@ -43,9 +48,9 @@ def numbered_rows(text: Iterable[str], delimiter: str) -> Iterator[tuple[int, li
 
 def clean_lines(rows: Iterable[tuple[int, Iterable[str]]]) -> Lines:
     """Clean each cell, and drop empty rows and empty cells at a row's end."""
-    lines = []
+    lines, clean = [], lru_cache(maxsize=2**16)(clean_cell)
     for number, row in rows:
-        cells = [clean_cell(cell) for cell in row]
+        cells = list(map(clean, row))
         while cells and not cells[-1]:
             cells.pop()
         if cells:
@@ -62,7 +67,10 @@ def find_header(lines: Lines, expected: Expected) -> tuple[Fit, int]:
     rows, keys = [cells for _, cells in lines[:SAMPLE]], set(map(column_key, expected.columns))
     filled = [sum(map(bool, cells)) for cells in rows]
     usual, count = Counter(filled).most_common(1)[0]
-    known = [len(keys.intersection(map(column_key, cells[:100]))) for cells in rows[:HEADER_WITHIN]]
+    known = [
+        len({key for cell in cells[:100] if (key := column_key(cell)) in keys or expected.is_column(cell)})
+        for cells in rows[:HEADER_WITHIN]
+    ]
     of_files = [i for i, cells in enumerate(rows) if any(map(expected.is_file, filter(None, cells[:100])))]
     named = [i for i, hits in enumerate(known) if hits > (i in of_files) and filled[i] >= usual / 2]
     if named:

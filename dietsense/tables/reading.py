@@ -7,8 +7,9 @@ import zipfile
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import chardet
 
@@ -17,10 +18,11 @@ from dietsense.storage.files import PathLike, existing, unreadable
 from dietsense.tables.columns import column_key, find_column
 from dietsense.tables.headers import DELIMITERS, SAMPLE, Expected, Lines, clean_lines, find_header, numbered_rows, sniff
 
-TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx"})
+TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx", ".xls"})
 MAX_TABLE_BYTES = 50_000_000
 
 _END = "\0"
+_XLS_START = bytes.fromhex("d0cf11e0")
 #: What a table may be in, with each one's weight. A few accents fit several code pages, of which 1252 is the commonest.
 _ENCODINGS = dict.fromkeys(["ascii", "utf-8", "utf-8-sig", "utf-16"], 99) | {"windows-1252": 3}
 _ENCODINGS |= dict.fromkeys(["cp1250", "cp1251", "cp932", "cp949", "gb18030"], 1)
@@ -43,6 +45,13 @@ class Table:
     rows: list[Row]
 
 
+class Sheet(NamedTuple):
+    """A text file is one sheet without a title."""
+
+    title: str
+    lines: Lines
+
+
 class TooWideError(InputError):
     """A table has more columns than its reader takes."""
 
@@ -58,16 +67,16 @@ def read_table(
     list_columns: Sequence[str] = (),
     most_columns: float = math.inf,
 ) -> Table:
-    """Read CSV (comma, semicolon or tab) or xlsx.
+    """Read CSV (comma, semicolon or tab) or a workbook.
 
     If the last column is one of `list_columns`, surplus cells join it: a list typed without quotes.
     """
-    if not (path := existing(path)).is_file():
-        raise InputError(f"{path} is a folder, not a table.")
-    _check_size(path, path.stat().st_size)
-    expected = expected or Expected()
-    is_workbook = zipfile.is_zipfile(path) or path.suffix.lower() in (".xlsx", ".xlsm")
-    lines = _sheet(path, expected) if is_workbook else _text_lines(path, expected, most_columns)
+    path, expected = _table_file(path), expected or Expected()
+    if is_workbook(path):
+        lines = _best_sheet(path, _plain_sheets(path) if _is_xls(path) else _shown_sheets(path), expected)
+    else:
+        lines, start = _text_lines(path, expected, most_columns)
+        lines = [line for line in lines if line[0] >= start]
     if not lines:
         raise InputError(f"{path.name} is empty.")
     header, body = lines[0][1], lines[1:]
@@ -92,6 +101,36 @@ def read_table(
     if not rows:
         raise NoRowsError(f"{path.name} has a header but no rows.")
     return Table(path.name, columns, rows)
+
+
+def read_sheets(path: PathLike, expected: Expected) -> list[Sheet]:
+    """All the lines of a text table or of each sheet, for a reader that knows more than one header row.
+
+    It is quick for a large workbook, as it takes no number formats.
+    """
+    if is_workbook(path := _table_file(path)):
+        return _plain_sheets(path)
+    return [Sheet("", _text_lines(path, expected, math.inf)[0])]
+
+
+def _table_file(path: PathLike) -> Path:
+    if not (path := existing(path)).is_file():
+        raise InputError(f"{path} is a folder, not a table.")
+    _check_size(path, path.stat().st_size)
+    return path
+
+
+def is_workbook(path: Path) -> bool:
+    return zipfile.is_zipfile(path) or path.suffix.lower() in (".xlsx", ".xlsm") or _is_xls(path)
+
+
+def _is_xls(path: Path) -> bool:
+    """By its bytes, as many a file called .xls is text."""
+    try:
+        with path.open("rb") as file:
+            return file.read(len(_XLS_START)) == _XLS_START
+    except OSError as error:
+        raise InputError(f"{path.name} {unreadable(error)}.") from error
 
 
 def _made_up_name(place: int, body: Lines) -> str:
@@ -123,8 +162,8 @@ def read_text(path: Path) -> str:
     raise InputError(f"{path.name} is not a text table. Save it as CSV (UTF-8) or xlsx.")
 
 
-def _text_lines(path: Path, expected: Expected, most_columns: float) -> Lines:
-    """The file's lines from its header on."""
+def _text_lines(path: Path, expected: Expected, most_columns: float) -> tuple[Lines, int]:
+    """The file's lines, and the number of its header's."""
     # The end mark gets a line of its own, unless an open quote swallows it.
     text = io.StringIO(f"{read_text(path)}\n{_END}", newline=None).readlines()
     if any(max(map(line.count, DELIMITERS)) > 10 * most_columns for line in text[:2]):
@@ -136,12 +175,12 @@ def _text_lines(path: Path, expected: Expected, most_columns: float) -> Lines:
         raise InputError(f"{path.name} has a quote that is never closed.") from error
     if lines[-1][1] != [_END]:
         raise InputError(f"{path.name} has a quote that is never closed, before '{lines[-1][1][-1][:20]}'.")
-    return [line for line in lines[:-1] if line[0] >= start]
+    return lines[:-1], start
 
 
-def _sheet(path: Path, expected: Expected) -> Lines:
+def _best_sheet(path: Path, every: list[Sheet], expected: Expected) -> Lines:
     """The lines of the sheet that fits best, from its header on."""
-    sheets = [(*find_header(lines, expected), title, lines) for title, lines in _sheets(path) if lines]
+    sheets = [(*find_header(lines, expected), title, lines) for title, lines in every if lines]
     if not sheets:
         return []
     (_, start, title, lines), *others = sorted(sheets, key=lambda sheet: sheet[0], reverse=True)
@@ -154,18 +193,41 @@ def _sheet(path: Path, expected: Expected) -> Lines:
     return lines[start:]
 
 
-def _sheets(path: Path) -> list[tuple[str, Lines]]:
+def _check_unpacked(path: Path, factor: int) -> None:
+    with zipfile.ZipFile(path) as archive:
+        _check_size(path, sum(member.file_size for member in archive.infolist()), factor)
+
+
+def _plain_sheets(path: Path) -> list[Sheet]:
+    """The visible sheets of an xls, xlsx or ods workbook, with numbers as they are stored."""
+    import python_calamine as calamine
+
+    try:
+        if not _is_xls(path):
+            _check_unpacked(path, factor=8)
+        with path.open("rb") as file:
+            book = calamine.CalamineWorkbook.from_filelike(file)
+        titles = [own.name for own in book.sheets_metadata if own.visible == calamine.SheetVisibleEnum.Visible]
+        text = lru_cache(maxsize=2**16, typed=True)(_value_text)
+        sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in titles)
+        grids = ((sheet.name, sheet.to_python(skip_empty_area=False)) for sheet in sheets)
+        return [Sheet(title, clean_lines(enumerate((map(text, row) for row in grid), 1))) for title, grid in grids]
+    except (calamine.CalamineError, zipfile.BadZipFile, OSError) as error:
+        raise InputError(f"{path.name} is not a readable workbook.") from error
+
+
+def _shown_sheets(path: Path) -> list[Sheet]:
+    """The visible sheets of an xlsx workbook, with numbers as they are shown."""
     import openpyxl
 
     try:
-        with zipfile.ZipFile(path) as archive:
-            _check_size(path, sum(member.file_size for member in archive.infolist()), factor=4)
+        _check_unpacked(path, factor=4)
         with path.open("rb") as file:
             sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
             for sheet in sheets:
                 sheet.reset_dimensions()
             return [
-                (
+                Sheet(
                     sheet.title,
                     clean_lines((number, map(_cell_text, row)) for number, row in enumerate(sheet.rows, start=1)),
                 )
@@ -178,6 +240,10 @@ def _sheets(path: Path) -> list[tuple[str, Lines]]:
 
 def _cell_text(cell: Any) -> str:
     """A workbook's cell as it is shown: 3 formatted as `00` is `03`."""
-    if isinstance(cell.value, int | float) and not isinstance(cell.value, bool) and cell.value % 1 == 0:
-        return str(int(cell.value)).zfill(len(cell.number_format) if set(cell.number_format) == {"0"} else 0)
-    return "" if cell.value is None else str(cell.value)
+    text = _value_text(cell.value)
+    is_padded = type(cell.value) in (int, float) and cell.value % 1 == 0 and set(cell.number_format) == {"0"}
+    return text.zfill(len(cell.number_format)) if is_padded else text
+
+
+def _value_text(value: Any) -> str:
+    return "" if value is None else str(int(value) if isinstance(value, float) and value % 1 == 0 else value)

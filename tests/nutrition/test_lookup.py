@@ -1,0 +1,74 @@
+"""Finding a food by what a person types."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dietsense.foods.catalogue import default_menu
+from dietsense.nutrition.composition import fndds
+from dietsense.nutrition.links import link_foods
+from dietsense.nutrition.searching import Index
+from tests.helpers import save_table
+
+
+@pytest.fixture(scope="module")
+def index():
+    return Index(fndds())
+
+
+FIRSTS = {
+    "cooked rice": "Rice, cooked, NFS",
+    "APPLES": "Apple, raw",
+    "skim milk": "Milk, fat free (skim)",
+    "raw carrots": "Carrots, raw",
+    "brûlée crème": "Creme brulee",
+    "jalapeño": "Peppers, jalapenos",
+    "brown ri": "Rice, brown, cooked, NS as to fat",
+    "nectari": "Nectarine, raw",
+    "chocolate milk": "Chocolate milk, NFS",
+    "milk chocolate": "Chocolate candy",
+    "grilled salmon": "Fish, salmon, grilled",
+    "cheese burger": "Cheeseburger, NFS",
+    "brocoli raw": "Broccoli, raw",
+    "glass of milk": "Milk, NFS",
+    "cod": "Fish, cod, NFS",
+}
+
+
+def test_the_plain_food_comes_first(index):
+    assert {query: fndds().names[index.search(query)[0]] for query in FIRSTS} == FIRSTS
+
+
+def test_a_name_of_the_menu_gives_its_linked_row(index):
+    for link in link_foods([entry.name for entry in default_menu().values()][::4], fndds()).values():
+        assert not link.code or index.search(link.food, 1) == [fndds().row(link.code)]
+
+
+@given(st.sampled_from(fndds().names), st.randoms())
+def test_a_row_is_found_by_its_words_in_any_order(index, name, random):
+    words = name.upper().split()
+    random.shuffle(words)
+    assert name in [fndds().names[row] for row in index.search(" ".join(words), 20)]
+
+
+@given(st.text(max_size=40))
+def test_any_text_gives_distinct_rows(index, text):
+    rows = index.search(text, 5)
+    assert len(set(rows)) == len(rows) <= 5 and all(0 <= row < len(fndds().names) for row in rows)
+
+
+def test_the_command(run):
+    found = run("nutrition lookup rice xyzzy 11111000 --json").json
+    first = {"name": "Rice, cooked, NFS", "code": "56205000", "kcal": 129, "usual_grams": 118}
+    assert first.items() <= found["foods"][0].items() and found["not_found"] == ["xyzzy"]
+    assert found["foods"][10]["name"] == "Milk, whole" and found["foods"][10]["nutrients"]["calcium_mg"] == 123
+    assert "No food of FNDDS 2021-2023 matches 'xyzzy'" in run("nutrition lookup xyzzy", status=1).err
+
+
+def test_the_command_with_a_national_table_and_links(run):
+    save_table("t", [["code", "nom", "kJ", "Lipides (g)"], ["07", "Riz, cuit", "418,4", "-"]], "cp1252")
+    save_table("links", [["food", "code"], ["rice", "7"]])
+    outcome = run("nutrition lookup rice --composition t.CSV --links links.csv")
+    assert outcome.out.splitlines()[1].split() == ["rice", "07", "Riz,", "cuit", "100", "–", "–", "–", "–"]
+    assert "kcal from 'kJ' ÷ 4.184" in outcome.err
+    assert run("nutrition lookup riz --composition t.CSV --json").json["foods"][0]["fat_g"] is None
