@@ -69,7 +69,7 @@ def _check(layout: Layout, name: str, title: str) -> None:
     if not layout.body:
         raise InputError(f"{name} has a header but no rows.")
     if layout.name is None:
-        raise no_column(name, "name", headings, "Put the foods' names under that heading.")
+        raise InputError(f"{name} has no column that holds the foods' names, such as 'name': {listing(headings, 20)}.")
     for line, cells in layout.body:
         if not title and len(cells) > len(layout.headings):  # in a workbook, no cell can have slipped
             raise InputError(

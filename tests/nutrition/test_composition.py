@@ -181,6 +181,7 @@ LAYOUTS = {
         "code name 30 9 9 part kcal part fat protein carb",
     ),
     "no-units": ("food_id|food|energy|protein|fat|carbs", "code name kj protein fat carb"),
+    "camel-case": ("FoodID|FoodName|EnergyKJ|ProteinG|TotalFat|Carbs", "code name kj protein fat carb"),
     "our-own": ("code|name|kcal|protein_g|fat_g|carb_g", "code name kcal protein fat carb"),
 }
 
@@ -242,7 +243,7 @@ def test_saturated_fat_never_stands_in_for_fat():
 
 
 def test_thousands_follow_the_tables_decimals():
-    Path("t.csv").write_text("name;Energie (kJ);Fett (g);Eisen (mg)\nButter;3.113;82,1;1,125\nApfel;226;0,2;0,1\n")
+    Path("t.csv").write_text("name;Energie (kJ);Fett (g);Eisen (mg)\nButter;3.113;82,1 g;1,125\nApfel;226;0,2;0,1\n")
     table = load_composition("t.csv")
     assert round(value(table, "Butter", "kcal")) == 744 and value(table, "Butter", "eisen_mg") == 1.125
 
@@ -260,7 +261,7 @@ def test_repeated_codes():
         ([], "is empty"),
         ([HEADER], "a header but no rows"),
         ([["FoodID", "NutrientID", "NutrientValue"], [2, 203, 9.5]], "no column 'energy'.*a row per food"),
-        ([["code", "kcal"], [1, 52]], "no column 'name'"),
+        ([["code", "kcal"], [1, 52]], "no column that holds the foods' names"),
         ([["name", "Energy"], ["Rice", 130]], "'Energy' has no unit"),
         ([["name", "kJ"], ["Rice", "1,300"]], "line 2: '1,300' could be"),
         ([HEADER, *rows("code", "name", "kj", "protein", "fat", "carb")], "line 4: '1334.7' is no amount"),

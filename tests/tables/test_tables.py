@@ -147,3 +147,9 @@ def test_a_point_that_may_be_a_thousands_mark_is_refused():
 
 def test_a_workbook_is_known_by_its_content():
     assert read_table(save_table("t", [["file", "x"], ["a", "1"]], "xlsx").rename("t.csv")).columns == ["file", "x"]
+
+
+def test_an_old_binary_workbook(shared):
+    (path,) = (shared / "data/composition").glob("*.xls")
+    row = read_table(path).rows[1]
+    assert (row.cells["alim_grp_code"], row.cells["alim_code"], row.place[-6:]) == ("01", "25601", "line 3")

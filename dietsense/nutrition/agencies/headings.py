@@ -18,7 +18,7 @@ _ROLES = {
     "energy": _vocabulary(
         "energy energie energi energia energ energetique energetico enerc enercc enercj kcal kcals kj calorie "
         "calories calorias kalorien kalorier kilocalories kilocalorie kilokalorien kilokalorier kilojoule kilojoules "
-        "brennwert energetyczna калорийность エネルギー 能量 에너지"
+        "cal calorific brennwert energetyczna калорийность エネルギー 能量 에너지"
     ),
     "protein_g": _vocabulary(
         "protein proteins proteine proteines proteina proteinas proteiini proteiner protides prot procnt protcnt "
@@ -53,13 +53,13 @@ _QUALIFIERS = (
         "total totals totalt totaal totale totales totali totaux totais tot gesamt yhteensä kokonais ogółem crude "
         "brut brutes bruta content value values valeur valor valore wartość calculated laskennallinen beregnet "
         "equated metabolisable metabolizable food by de carbono matières dietary alimentaires alimentar aoac "
-        "règlement regulation eu ue n no nr"
+        "règlement regulation eu ue n no nr nlea"
     )
 )
 #: How a value was worked out. That leaves it the same nutrient.
 _METHOD = re.compile(
     r"\bn ?[x×*].*|\b(with|without|including|excluding|incl|excl|avec|sans)\W+"
-    r"(dietary )?(fib(re|er)s?|sugar alcohols?|polyols?)|monosaccharide equivalents?"
+    r"(dietary )?(fib(re|er)s?|sugar alcohols?|polyols?)|monosaccharide equivalents?|atwater.*"
 )
 
 _UNITS = {"kcal": "kcal", "kj": "kJ", "mg": "mg", "mcg": "mcg", "ug": "mcg", "g": "g", "iu": "IU", "ui": "IU"}
@@ -72,7 +72,7 @@ _PER_100_G = re.compile(
     re.I,
 )
 _OTHER_AMOUNT = re.compile(
-    rf"100 ?g ?(?:of )?(?:t?fa|fatty|fat|dry|dm|protein|n)\b|{_PER}[ _]*(?:1 )?"
+    rf"100 ?g ?(?:of )?(?:t?fa|fatty|fat|dry|dm|ms|tm|ts|protein|n)\b|{_PER}[ _]*(?:1 )?"
     r"(?:servings?|serve|portions?|porci[oó]n|porzione|portie|annos|pieces?|cup|oz|ounce|lb|pound|kg)(?![^\W_])"
     rf"|{_PER} ?(?!100 ?[gm])\d+ ?(?:g|ml|kcal)\b|\((?:1 )?(?:serving|portion)\)|(?:/|\bper )g ?n?\b",
     re.I,
@@ -114,7 +114,8 @@ class Heading:
 
     @property
     def is_nutrient(self) -> bool:
-        return bool((self.unit or self.role) and not other_amount(self.text) and not self.is_serving)
+        is_weight = self.is_serving or re.match("edible|refuse", self.name, re.I)
+        return bool((self.unit or self.role) and not other_amount(self.text) and not is_weight)
 
     @property
     def column(self) -> str:
@@ -126,8 +127,8 @@ class Heading:
 @lru_cache(maxsize=4096)
 def read_heading(cell: str) -> Heading:
     text = " ".join(cell.replace("; ", " ").split())  # a line break within the cell
-    plain = re.sub("μ(?=g)", "u", unicodedata.normalize("NFKC", text))
-    name = _PER_100_G.sub("", plain)
+    plain = re.sub(r"(?i)\bk (?=j\b|cal\b)", "k", re.sub("μ(?=g)", "u", unicodedata.normalize("NFKC", text)))
+    name = _PER_100_G.sub("", re.sub("(?<=[a-z]{3})(?=[A-Z])", " ", plain))
     unit = None
     if found := [own for own in _UNIT.finditer(name) if own[1] != "Mg"]:
         unit, before, after = _UNITS[found[-1][1].casefold()], name[: found[-1].start()], name[found[-1].end() :]

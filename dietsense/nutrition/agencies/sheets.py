@@ -9,7 +9,7 @@ from dietsense.errors import InputError
 from dietsense.nutrition.agencies.energy import KJ_PER_KCAL, calculated_kcal, energy_unit
 from dietsense.nutrition.agencies.headings import Heading, other_amount, says_per_100_g
 from dietsense.nutrition.agencies.layout import Layout
-from dietsense.nutrition.agencies.values import amount, decimal_marks, without_thousands
+from dietsense.nutrition.agencies.values import amount, decimal_marks, without_thousands, without_unit
 from dietsense.nutrition.composition import MACRO_NUTRIENTS, MACROS, Food, Nutrient
 from dietsense.storage.files import listing
 from dietsense.tables.cells import check_thousands, is_missing
@@ -106,7 +106,7 @@ def _columns(
     headings: list[Heading], places: list[int], body: Lines, contents: Contents
 ) -> list[tuple[Heading, np.ndarray]]:
     """Each nutrient's values. A cell that is no amount, or an impossible one, is unknown and is named in a note."""
-    texts = {place: [cells[place] for _, cells in body] for place in places}
+    texts = {place: without_unit([cells[place] for _, cells in body], headings[place]) for place in places}
     marks = decimal_marks(set().union(*texts.values()))
     columns, unread = [], []
     for place, cells in texts.items():

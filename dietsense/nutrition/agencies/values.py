@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+from dietsense.nutrition.agencies.headings import Heading
 from dietsense.nutrition.words import fold
 from dietsense.tables.cells import is_missing, number
 
@@ -29,6 +30,14 @@ def amount(cell: str) -> float | None:
     limit = re.match(r"(<=?|≤) ?", text)
     value = number(text[limit.end() :] if limit else text)
     return value / 2 if limit and value is not None else value
+
+
+def without_unit(cells: list[str], heading: Heading) -> list[str]:
+    """`2.7 g` is 2.7 in a column of grams. A cell in another unit stays as it is."""
+    unit = {"mcg": "(mc|[uµμ])g"}.get(heading.unit or "", heading.unit or "g")
+    after_number = re.compile(rf"(?<=\d) ?{unit}$", re.I)
+    bare = {cell: after_number.sub("", cell) for cell in set(cells)}
+    return [bare[cell] for cell in cells]
 
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
