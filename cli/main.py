@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import dietsense
-from dietsense.cli import audio, cache, demo, diary, vision
+from dietsense.cli import audio, cache, demo, diary, nutrition, vision
 from dietsense.cli.console import claims, say
 from dietsense.cli.options import group
 from dietsense.errors import KEPT, DietsenseError, UsageError
@@ -19,6 +19,7 @@ app.command()(demo.demo)
 app.command()(diary.diary)
 app.add_typer(audio.app, name="audio")
 app.add_typer(vision.app, name="vision")
+app.add_typer(nutrition.app, name="nutrition")
 app.add_typer(cache.app, name="cache")
 
 

@@ -50,3 +50,16 @@ Menu = Annotated[
     Path | None, Option("--foods", metavar="TABLE|fndds", help="Add the foods of a menu table, or those of FNDDS.")
 ]
 Only = Annotated[bool, Option("--only", help="Make --food and --foods the whole menu.")]
+VisionModel = Annotated[
+    Path | None, Option("--model", metavar="MODEL", help="The vision model. [default: the bundled one]")
+]
+Composition = Annotated[
+    Path | None, Option(metavar="TABLE", callback=must_exist, help="A food composition table. [default: FNDDS]")
+]
+Links = Annotated[
+    Path | None, Option(metavar="TABLE", callback=must_exist, help="Your own code in that table for each food.")
+]
+Portions = Annotated[
+    Path | None,
+    Option("--portions", metavar="PORTIONS", help="From `nutrition calibrate`. [default: usual portions]"),
+]

@@ -25,7 +25,6 @@ Targets = Annotated[
         "--target", metavar="NAME", help="A class, meat, bakery, or your own group: fruit=apple,banana. Repeatable."
     ),
 ]
-Model = Annotated[Path | None, Option("--model", metavar="MODEL", help="[default: the bundled one]")]
 Overlap = Annotated[float | None, Option(help="Paper preset: patch overlap when predicting. [default: 0.875]")]
 
 
@@ -103,7 +102,7 @@ def train(
 @app.command()
 def evaluate(
     data: Data = Path(),
-    model: Model = None,
+    model: o.VisionModel = None,
     foods: o.Foods = None,
     menu: o.Menu = None,
     only: o.Only = False,
@@ -133,7 +132,7 @@ def evaluate(
 @app.command()
 def predict(
     paths: o.Paths = None,
-    model: Model = None,
+    model: o.VisionModel = None,
     foods: o.Foods = None,
     menu: o.Menu = None,
     only: o.Only = False,

@@ -4,6 +4,7 @@ import base64
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from dietsense.tables.writing import Grid
 
 #: A report shows this many per-file plots. The folder has them all.
 MOST_PLOTS = 50
+#: A page shows at most this many photos.
+MOST_PICTURES = 500
 
 
 @dataclass(frozen=True)
@@ -48,9 +51,14 @@ def data_uri(image: bytes) -> str:
 
 def render(path: Path, template: str, **content: Any) -> None:
     """Fill a template, named by its path inside the package."""
+    _environment().get_template(template).stream(**content).dump(str(path), "utf-8")
+
+
+@cache
+def _environment() -> jinja2.Environment:
     loader = jinja2.PackageLoader("dietsense", ".")
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters.update(shown=shown, data_uri=data_uri)
-    environment.get_template(template).stream(**content).dump(str(path), "utf-8")
+    return environment

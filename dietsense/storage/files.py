@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
+
 from dietsense.errors import KEPT, BadFileError, DietsenseError, DiskError, InputError
 
 PathLike = str | os.PathLike[str]
@@ -112,7 +114,7 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_json(path: Path, value: Any) -> None:
     """Write strict JSON, whole or not at all."""
     with atomic(path) as scratch:
-        scratch.write_text(json.dumps(value, indent=1, allow_nan=False) + "\n", "utf-8")
+        scratch.write_text(msgspec.json.format(json.dumps(value, allow_nan=False), indent=1) + "\n", "utf-8")
 
 
 def safe_stems(names: Sequence[str]) -> dict[str, str]:

@@ -22,6 +22,8 @@ class SavedModel(ABC):
     """A model is the fields of its format's record, and `arrays`. Loading one imports no network."""
 
     FORMAT: ClassVar[Format[Any]]
+    #: The command that makes one, unless that is its kind's `train`.
+    MAKER: ClassVar[str | None] = None
 
     arrays: Arrays = field(repr=False)
 
@@ -45,7 +47,8 @@ class SavedModel(ABC):
     def _read(cls, path: PathLike) -> Self:
         folder = Path(path).parent if Path(path).is_file() else Path(path)
         if not (folder / "model.json").is_file():
-            raise InputError(f"{path} is not a model. `dietsense {cls.FORMAT.kind} train` makes one.")
+            maker = cls.MAKER or f"{cls.FORMAT.kind} train"
+            raise InputError(f"{path} is not a model. `dietsense {maker}` makes one.")
         record = cls.FORMAT.read(folder / "model.json")
         if (arrays := read_arrays(folder / "model.safetensors")) is None:
             raise DamagedError(f"{folder / 'model.safetensors'} is missing or damaged. {REMEDY}")

@@ -21,6 +21,9 @@ from dietsense.vision.masks.overlays import mask_image, overlay
 from dietsense.vision.model import VisionModel
 from dietsense.vision.photos import PHOTOS, load_photo, open_image
 
+#: The longer side of a mask that serves only for areas and a report's picture.
+MASK_SIDE = 400
+
 _JPEG_LONGEST = 65_000
 _FOOD_FIELDS = ("name", "id", "probability", "share", "alternatives")
 

@@ -38,6 +38,14 @@ NOT_FOOD = tuple(
         *("a tool", "clothing", "a screenshot or a document", "an empty plate", "a toy", "a table"),
     )
 )
+#: Pairs of a large and a small helping.
+HELPINGS = tuple(
+    TEMPLATE.format(text)
+    for text in (
+        *("a large meal", "a small snack", "a huge portion of food", "a tiny portion of food"),
+        *("a high-calorie meal", "a low-calorie meal", "a full plate heaped with food", "a nearly empty plate"),
+    )
+)
 
 _TOKENS = 64
 _BATCH = 16

@@ -1,23 +1,31 @@
 """What a model finds in a photo: first a reading, then an outline."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from PIL import Image
 
 from dietsense.foods.keys import FoodKey, food_key
 
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from dietsense.vision.masks.scenes import Scene
+
 
 @dataclass(frozen=True)
 class Reading:
-    """Per target, a probability and a coarse (height, width) map from 0 to 1. `food` is the map of any food at all."""
+    """Per target, a probability and a coarse (height, width) map from 0 to 1. `food` is the map of any food at all.
+
+    A method that finds regions leaves its `scene`, from which amounts are judged.
+    """
 
     probabilities: "Tensor"
     maps: "Tensor"
     food: "Tensor"
+    scene: "Scene | None" = None
 
 
 @dataclass(frozen=True)
@@ -50,3 +58,10 @@ class Outline:
     mask: np.ndarray
     probabilities: dict[str, float]
     heat: dict[str, np.ndarray]
+
+
+def cover(mask: np.ndarray, foods: Sequence[Food], side: int) -> np.ndarray:
+    """(foods, side × side): the share of each cell of a grid that each food takes in the mask."""
+    images = (Image.fromarray((mask == food.id).astype(np.float32)) for food in foods)
+    cells = [np.asarray(image.resize((side, side), Image.Resampling.BOX)) for image in images]
+    return np.array(cells, np.float32).reshape(len(cells), side * side)

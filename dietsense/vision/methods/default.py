@@ -48,7 +48,7 @@ class DefaultMethod:
         probabilities = self.namer.judge(scene, chances, grouping)
         probabilities *= self.head.likeness(scene.regions, food) >= self.head.min_likeness
         maps = (scene.parts @ torch.cat([food, chances], dim=1)).T.reshape(-1, TOKEN_GRID, TOKEN_GRID)
-        return Reading(probabilities, maps[1:], maps[0] * probabilities.any())
+        return Reading(probabilities, maps[1:], maps[0] * probabilities.any(), scene)
 
     def outline(self, reading: Reading, present: list[int], unknown: bool, photo: Image.Image) -> Tensor:
         maps = reading.maps[present]

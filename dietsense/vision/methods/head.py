@@ -6,8 +6,8 @@ from torch.nn.functional import normalize
 
 from dietsense.vision.encoders.dinov2 import DINO_DIM
 from dietsense.vision.encoders.siglip2 import SIGLIP_DIM
+from dietsense.vision.masks.scenes import Regions
 from dietsense.vision.methods.attention import AttentionMIL
-from dietsense.vision.methods.regions import Regions
 from dietsense.vision.targets import Grouping
 
 PROTOTYPES = 256

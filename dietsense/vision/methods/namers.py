@@ -8,10 +8,10 @@ from torch import Tensor
 from torch.nn.functional import linear, normalize
 
 from dietsense.storage.store import Arrays
+from dietsense.vision.masks.scenes import Regions, Scene
 from dietsense.vision.menus import Menu, Route
 from dietsense.vision.methods.head import NamedHead, RegionHead, by_target, evidence
 from dietsense.vision.methods.method import Naming
-from dietsense.vision.methods.regions import Regions, Scene
 from dietsense.vision.targets import Grouping
 
 #: A cosine becomes a logit at this scale.

@@ -4,7 +4,7 @@ A region's mean token is less noisy than one patch, and 32 of them stand for 784
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import torch
 from scipy.cluster.hierarchy import fcluster, linkage
@@ -16,35 +16,10 @@ from dietsense.runtime import Runtime
 from dietsense.storage.store import Arrays
 from dietsense.vision.encoders.dinov2 import TOKEN_GRID
 from dietsense.vision.encoders.siglip2 import SIGLIP_GRID, Siglip2
+from dietsense.vision.masks.scenes import Regions, Scene
 from dietsense.vision.methods.method import DefaultSettings
 
 _ON_BORDER = pad(torch.zeros(TOKEN_GRID - 2, TOKEN_GRID - 2), [1] * 4, value=1).flatten()
-
-
-@dataclass(frozen=True)
-class Regions:
-    """`features` is (..., regions, dim). `areas` counts each region's patches, and `borders` those at the edge.
-
-    `meanings` are the regions' unit vectors in the space of names, and `context` is the whole photo's, with one
-    row. Without a second encoder, they have no values.
-    """
-
-    features: Tensor
-    areas: Tensor
-    borders: Tensor
-    temperature: float
-    meanings: Tensor
-    context: Tensor
-
-    def smooth(self, values: Tensor) -> Tensor:
-        """Half a region's own values, and half their spread."""
-        return (values + self.spread(values)) / 2
-
-    def spread(self, values: Tensor) -> Tensor:
-        """Average (..., regions, n) values over similar regions, by softmax(cosine / temperature) and area."""
-        directions = normalize(self.features, dim=-1)
-        likeness = directions @ directions.mT / self.temperature
-        return (likeness + self.areas.log().unsqueeze(-2)).softmax(dim=-1) @ values
 
 
 def patch_tokens(encoded: Arrays) -> Tensor:
@@ -69,21 +44,13 @@ def find_regions(tokens: Tensor, settings: DefaultSettings) -> Regions:
     )
 
 
-@dataclass(frozen=True)
-class Scene:
-    """A photo's regions, and each patch's (patches, regions) `parts` of them."""
-
-    regions: Regions
-    parts: Tensor
-
-
 def read_scene(encoded: Sequence[Arrays], settings: DefaultSettings, runtime: Runtime) -> Scene:
     tokens = patch_tokens(encoded[0])
     regions = find_regions(tokens, settings)
     # A patch on a border lies between two regions, and takes a part of each.
     parts = (normalize(tokens, dim=1) @ normalize(regions.features, dim=1).T / settings.blend).softmax(dim=1)
     if not settings.naming:
-        return Scene(regions, parts)
+        return Scene(regions, parts, encoded)
     shares = adaptive_avg_pool2d(parts.T.reshape(-1, TOKEN_GRID, TOKEN_GRID), SIGLIP_GRID).flatten(1)
     meanings, whole = Siglip2(settings.naming.encoder).pool(encoded[1], shares, runtime)
-    return Scene(replace(regions, meanings=meanings, context=whole[None]), parts)
+    return Scene(replace(regions, meanings=meanings, context=whole[None]), parts, encoded)

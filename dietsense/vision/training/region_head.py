@@ -16,11 +16,11 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy, binary_cross_entropy_with_logits, normalize
 
 from dietsense.vision.encoders.dinov2 import DINO_DIM
+from dietsense.vision.masks.scenes import Regions
 from dietsense.vision.methods.attention import AttentionMIL
 from dietsense.vision.methods.head import MEANING_DIM, PROTOTYPES, SAMPLES, NamedHead, perceptron
 from dietsense.vision.methods.method import Naming
 from dietsense.vision.methods.namers import HINT, name_logs
-from dietsense.vision.methods.regions import Regions
 from dietsense.vision.training.loop import Phase, Trainer
 from dietsense.vision.training.rows import Rows, StoredRegions
 

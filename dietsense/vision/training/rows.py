@@ -14,8 +14,9 @@ from dietsense.storage.cache import cache_folder, make_private
 from dietsense.storage.files import writing_in
 from dietsense.storage.store import Store
 from dietsense.vision.encoders.dinov2 import DINO_DIM
+from dietsense.vision.masks.scenes import Regions
 from dietsense.vision.methods.method import DefaultSettings
-from dietsense.vision.methods.regions import Regions, read_scene
+from dietsense.vision.methods.regions import read_scene
 
 
 class Rows:

@@ -7,13 +7,21 @@ from dietsense.foods.catalogue import Entry, default_menu, fndds_names
 from dietsense.networks.weights import fetch
 from dietsense.runtime import DEFAULT_RUNTIME
 from dietsense.vision.encoders.encoding import EncoderId
-from dietsense.vision.encoders.prompts import ANY_FOOD, NOT_FOOD, PLATES, prompt, prompt_vectors, write_shipped
+from dietsense.vision.encoders.prompts import (
+    ANY_FOOD,
+    HELPINGS,
+    NOT_FOOD,
+    PLATES,
+    prompt,
+    prompt_vectors,
+    write_shipped,
+)
 
 
 def main() -> None:
     encoder = EncoderId("siglip2", fetch("siglip2", None).sha256)
     lists = {
-        "menu": [*(prompt(entry.text) for entry in default_menu().values()), *PLATES, *ANY_FOOD, *NOT_FOOD],
+        "menu": [*(prompt(entry.text) for entry in default_menu().values()), *PLATES, *ANY_FOOD, *NOT_FOOD, *HELPINGS],
         "fndds": [prompt(Entry(name).text) for name in fndds_names()],
     }
     for name, prompts in lists.items():

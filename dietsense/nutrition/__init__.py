@@ -1,0 +1,6 @@
+"""Grams, energy and nutrients of the foods in photos."""
+
+import lazy_loader
+
+# The names are listed in __init__.pyi. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,85 @@
+"""Score usual or estimated portions on weighed dishes."""
+
+from collections import Counter
+
+import numpy as np
+
+from dietsense.errors import InputError
+from dietsense.nutrition.model import PortionModel
+from dietsense.nutrition.pantry import Pantry
+from dietsense.nutrition.prediction import judge
+from dietsense.nutrition.scoring import Scored, score_targets
+from dietsense.nutrition.sights import TARGETS
+from dietsense.nutrition.weighed import open_weighed
+from dietsense.reports.results import Results
+from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.storage.files import PathLike, listing
+from dietsense.storage.intake import take_in
+from dietsense.tables.writing import Grid
+from dietsense.vision.model import VisionModel, photo_id
+from dietsense.vision.photos import open_image
+
+
+def evaluate(
+    weighed: PathLike,
+    portions: PortionModel | None = None,
+    *,
+    model: VisionModel | None = None,
+    composition: PathLike | None = None,
+    links: PathLike | None = None,
+    seed: int = 0,
+    runtime: Runtime = DEFAULT_RUNTIME,
+) -> Results:
+    """Score what `predict` gives, on the test partition if there is one, and never on a photo that was learnt from."""
+    data, pantry = open_weighed(weighed), Pantry.open(composition, links)
+    files = {name: path for name, path in data.paths.items() if name in data.test or not data.test}
+    photos = take_in(files, open_image, runtime)
+    learnt = {row.tobytes() for row in portions.arrays["photos"]} if portions else set()
+    seen = {
+        name: "is a photo that the portion model learnt from"
+        for name, key in photos.keys.items()
+        if photo_id(key) in learnt
+    }
+    if seen and len(seen) == len(photos.keys):
+        raise InputError(
+            f"The portion model learnt from every photo of {data.name}. Its own report has its cross-validated error."
+        )
+    photos = photos.only(name for name in photos.keys if name not in seen)
+    judged = judge(photos, model or VisionModel.load(), portions, pantry, runtime)
+    names = list(judged.foods)
+    dishes, totals = [data.dishes[name] for name in names], [judged.total(name) for name in names]
+    # A macronutrient has no interval.
+    rows = [[own.grams, own.kcal, *((value, None, None) for value in own.macros)] for own in totals]
+    predicted = np.array([[own or [None] * 3 for own in row] for row in rows], float).reshape(-1, len(TARGETS), 3)
+    truth = np.array([[dish.amounts.get(name) for name in TARGETS] for dish in dishes], float).reshape(-1, len(TARGETS))
+    scored = {
+        name: Scored(truth[:, at], predicted[:, at])
+        for at, name in enumerate(TARGETS)
+        if np.isfinite(truth[:, at]).any()
+    }
+    groups = np.array([dish.group or name for dish, name in zip(dishes, names, strict=True)])
+    metrics, summary, sections = score_targets(scored, groups, seed)
+    notes = list(judged.notes)
+    if unknown := [name for name, own in zip(names, totals, strict=True) if not (own.grams and own.kcal)]:
+        notes.append(f"Left out of a score, as they got no grams or no energy ({len(unknown)}): {listing(unknown, 5)}.")
+    table = [
+        [name, dishes[row].group, totals[row].source, target, own.truth[row], *own.predicted[row].round(1)]
+        for row, name in enumerate(names)
+        for target, own in scored.items()
+    ]
+    columns = ["file", "group", "portion_source", "target", "truth", "prediction", "low", "high"]
+    return Results(
+        "Portions against weighed dishes",
+        {
+            "targets": metrics,
+            "dishes": len(names),
+            "portion_sources": dict(Counter(own.source or "none" for own in totals)),
+        },
+        summary,
+        settings=judged.settings | {"data": data.name, "seed": seed},
+        tables=judged.tables() | {"predictions.csv": Grid(columns, table)},
+        sections=sections,
+        notes=notes,
+        left_out=data.left_out | seen,
+        failed=data.failed | judged.photos.failed,
+    )

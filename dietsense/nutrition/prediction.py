@@ -1,0 +1,146 @@
+"""Grams and nutrients for photos."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from dietsense.foods.catalogue import UNKNOWN
+from dietsense.nutrition.amounts import cells, rounded
+from dietsense.nutrition.looking import Looker
+from dietsense.nutrition.model import PortionModel, fallback_notes
+from dietsense.nutrition.pantry import Pantry
+from dietsense.nutrition.portions import AMOUNT_COLUMNS, Portion, Source, amount_cells, portion_of, seen_portion, summed
+from dietsense.nutrition.usual import USUAL_NOTE
+from dietsense.reports.figures import jpeg, thumbnail_side
+from dietsense.reports.report import MOST_PICTURES, Picture, Section
+from dietsense.reports.results import Results
+from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.storage.files import PathLike
+from dietsense.storage.finding import find_files
+from dietsense.storage.intake import Intake, take_in
+from dietsense.tables.writing import Grid
+from dietsense.vision.masks.overlays import overlay
+from dietsense.vision.model import VisionModel
+from dietsense.vision.photos import PHOTOS, open_image
+from dietsense.vision.prediction import MASK_SIDE, outline_photos
+
+_INTERVALS = ("grams_low", "grams_high")
+
+
+@dataclass(frozen=True)
+class Served:
+    """A food in a photo. Food that only the portion model saw has no `probability` and no `share`."""
+
+    name: str
+    probability: float | None
+    share: float | None
+    portion: Portion
+
+
+@dataclass(frozen=True)
+class Judged:
+    """Each usable photo's foods, by its name, and overlays of the first photos."""
+
+    photos: Intake
+    foods: dict[str, list[Served]]
+    pictures: dict[str, bytes]
+    pantry: Pantry
+    settings: dict[str, object]
+    notes: list[str]
+
+    def total(self, name: str) -> Portion:
+        return summed([food.portion for food in self.foods[name]])
+
+    def tables(self) -> dict[str, Grid]:
+        foods, photos = [], []
+        for name, own in self.foods.items():
+            for food in own:
+                facts, portion = self.pantry.facts(food.name), food.portion.alone()
+                seen = [rounded(food.probability, 4), rounded(food.share, 4), facts.usual_grams]
+                foods.append([name, food.name, facts.code, *_amounts(portion), portion.nutrient_source, *seen])
+            without = sum(food.portion.kcal is None for food in own)
+            photos.append([name, "; ".join(food.name for food in own), *_amounts(self.total(name)), without])
+        amounts = [AMOUNT_COLUMNS[0], *_INTERVALS, *AMOUNT_COLUMNS[1:], "portion_source"]
+        further = ["nutrient_source", "probability", "area_share", "usual_grams"]
+        return {
+            "foods.csv": Grid(["file", "food", "code", *amounts, *further], foods),
+            "photos.csv": Grid(["file", "foods", *amounts, "foods_without_energy"], photos),
+        } | self.pantry.tables(food.name for own in self.foods.values() for food in own)
+
+
+def _amounts(portion: Portion) -> list[float | str | None]:
+    return [*cells(portion.grams), *amount_cells(portion)[1:], portion.source]
+
+
+def judge(
+    photos: Intake,
+    eyes: VisionModel,
+    portions: PortionModel | None,
+    pantry: Pantry,
+    runtime: Runtime,
+    pictures: int = 0,
+) -> Judged:
+    looker, foods, overlays = Looker(eyes, portions, runtime), {}, dict[str, bytes]()
+    photos, outlines = outline_photos(eyes, photos, runtime, MASK_SIDE)
+    for name, photo, reading, outline in outlines:
+        sight = looker.sight(reading, outline)
+        foods[name] = [
+            Served(
+                own.name, own.probability, own.share, seen_portion(sight, own.name, own.share, pantry.facts(own.name))
+            )
+            for own in sight.foods
+        ]
+        if sight.estimate and not sight.foods:
+            whole = portion_of(Source.ESTIMATED, sight.estimate.totals, pantry.facts(UNKNOWN))
+            foods[name] = [Served(UNKNOWN, None, None, whole)]
+        if len(overlays) < pictures:
+            overlays[name] = jpeg(overlay(photo, outline), thumbnail_side(min(len(photos.keys), pictures)))
+    fingerprints = {"vision": eyes.fingerprint(), "portions": portions and portions.fingerprint()}
+    settings: dict[str, object] = {
+        "models": fingerprints,
+        "composition": pantry.composition.name,
+        "encoded": photos.encoded,
+    }
+    judged = Judged(photos, foods, overlays, pantry, settings, [])
+    sources = [judged.total(name).source for name in foods]
+    notes = fallback_notes(len(sources) - sources.count(Source.ESTIMATED), len(sources)) if portions else []
+    notes += [USUAL_NOTE] * (Source.USUAL in sources)
+    return replace(judged, notes=notes + pantry.notes((food.name, None) for own in foods.values() for food in own))
+
+
+def predict(
+    paths: PathLike | Iterable[PathLike],
+    portions: PortionModel | None = None,
+    *,
+    model: VisionModel | None = None,
+    composition: PathLike | None = None,
+    links: PathLike | None = None,
+    runtime: Runtime = DEFAULT_RUNTIME,
+) -> Results:
+    """`foods.csv` has a row per photo and food, and `photos.csv` one per photo. Intervals are 80%."""
+    inputs, pantry = find_files(paths, PHOTOS), Pantry.open(composition, links)
+    photos = take_in(inputs.paths, open_image, runtime)
+    judged = judge(photos, model or VisionModel.load(), portions, pantry, runtime, MOST_PICTURES)
+    tables = judged.tables()
+    rows = [[name, *_shown(judged.total(name), own)] for name, own in judged.foods.items()]
+    pictures = [Picture(data, f"{name}: {_caption(judged.foods[name])}") for name, data in judged.pictures.items()]
+    return Results(
+        "Grams and energy in the photos",
+        {"photos": tables["photos.csv"].records(), "foods": tables["foods.csv"].records()},
+        Grid(["photo", "grams", "kcal", "80% interval", "source", "foods"], rows),
+        settings=judged.settings,
+        tables=tables,
+        sections=[Section("Photos", f"The first {MOST_PICTURES}." * (len(rows) > MOST_PICTURES), pictures=pictures)],
+        notes=judged.notes,
+        left_out=inputs.left_out,
+        failed=inputs.failed | judged.photos.failed,
+    )
+
+
+def _shown(total: Portion, foods: Sequence[Served]) -> list[object]:
+    grams, kcal = ([round(value) for value in own] if own else [None] * 3 for own in (total.grams, total.kcal))
+    return [grams[0], kcal[0], kcal[1:], total.source, ", ".join(food.name for food in foods) or "(no food)"]
+
+
+def _caption(foods: Sequence[Served]) -> str:
+    texts = (f"{own.name} {own.portion.grams.value:.0f} g" if own.portion.grams else own.name for own in foods)
+    return ", ".join(texts) or "no food"
