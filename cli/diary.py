@@ -13,19 +13,32 @@ def diary(
     study: Annotated[
         Path, Argument(metavar="STUDY", callback=o.must_exist, help="A folder with one subfolder per participant.")
     ],
-    audio_model: Annotated[Path | None, Option(metavar="MODEL", help="From `audio train`; recordings need it.")] = None,
-    model: Annotated[
-        Path | None, Option("--model", metavar="MODEL", help="For photos. [default: the bundled one]")
+    audio_model: Annotated[
+        Path | None,
+        Option(metavar="MODEL", help="From `audio train`, to name what is heard. [default: the bundled detector]"),
     ] = None,
+    model: o.VisionModel = None,
     foods: o.Foods = None,
     menu: o.Menu = None,
     only: o.Only = False,
+    portions: o.Portions = None,
+    composition: o.Composition = None,
+    links: o.Links = None,
+    weighed: Annotated[
+        Path | None,
+        Option(metavar="TABLE", callback=o.must_exist, help="Your own weights. [default: STUDY/weighed.csv]"),
+    ] = None,
+    truth: Annotated[
+        Path | None,
+        Option(metavar="TABLE", callback=o.must_exist, help="A weighed record or a recall to compare with."),
+    ] = None,
     background: o.Background = None,
     times: Annotated[
         Path | None, Option(metavar="TABLE", help="Times, clock offsets and zones. [default: STUDY/times.csv]")
     ] = None,
     timezone: Annotated[str | None, Option(metavar="ZONE", help="Where the study ran, such as Europe/Berlin.")] = None,
     gap: Annotated[float, Option(metavar="MINUTES", help="The longest pause within one meal.")] = 15,
+    day_starts: Annotated[str, Option(metavar="HH:MM", help="Earlier meals belong to the day before.")] = "04:00",
     no_photos: Annotated[bool, Option("--no-photos", help="Leave the pictures out of the report.")] = False,
     out: o.Out = None,
     device: o.Device = "auto",
@@ -36,15 +49,19 @@ def diary(
     as_json: o.Json = False,
     quiet: o.Quiet = False,
 ) -> None:
-    """Turn each participant's photos and recordings into a food diary."""
+    """Turn each participant's photos and recordings into meals, grams, energy and nutrients."""
     from dietsense.audio import AudioModel
     from dietsense.diary import DiarySettings, build_diary
+    from dietsense.nutrition import PortionModel
     from dietsense.vision import VisionModel
 
     out = destination(out, force, "results/diary")
-    settings = DiarySettings(times, timezone, gap, background or (), photos=not no_photos)
+    settings = DiarySettings(
+        times, timezone, gap, background or (), not no_photos, day_starts, composition, links, weighed, truth
+    )
     ears, eyes = AudioModel.load(audio_model) if audio_model else None, VisionModel.load(model)
+    scales = PortionModel.load(portions) if portions else None
     with running(quiet, device, weights, scheduler) as runtime:
         eyes = eyes.with_foods(foods or (), menu, only=only, runtime=runtime)
-        results = build_diary(study, settings, audio_model=ears, vision_model=eyes, runtime=runtime)
+        results = build_diary(study, settings, audio_model=ears, vision_model=eyes, portions=scales, runtime=runtime)
     finish(results, results.save(out, force=force), as_json, skip_bad)

@@ -1,16 +1,23 @@
-"""The diary's second step: from observations to meals and tables. It reads no file and loads no network."""
+"""The diary's second step: from observations to tables and a report. It reads no file and loads no network."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
-from dietsense.audio.decoding import cut_short
-from dietsense.audio.recordings.episodes import background_notes
-from dietsense.diary.days import Participant, clock, diary_tables, utc_offset_hours
-from dietsense.diary.meals import Heard, Seen, Span, find_meals
+from dietsense.diary.accuracy import review_counts, review_notes
+from dietsense.diary.codebook import codebook
+from dietsense.diary.corrections import CORRECTIONS
+from dietsense.diary.decisions import misfit_reason
 from dietsense.diary.observations import Observations
+from dietsense.diary.pages import Page, paginate
+from dietsense.diary.participants import Assembler, Participant
 from dietsense.diary.settings import DiarySettings
-from dietsense.diary.study.study import TimedFile
+from dietsense.diary.tabling import diary_tables
+from dietsense.diary.validating import validate
+from dietsense.nutrition.model import fallback_notes
+from dietsense.nutrition.portions import Source
+from dietsense.nutrition.usual import USUAL_NOTE
 from dietsense.reports.results import Results
 from dietsense.storage.files import listing
 from dietsense.tables.writing import Grid
@@ -21,88 +28,109 @@ class Diary(Results):
     participants: Sequence[Participant]
     observations: Observations
 
+    @cached_property
+    def pages(self) -> list[Page]:
+        return paginate(self.participants)
+
     def template(self) -> str:
         return "diary/report.html"
 
     def write(self, folder: Path) -> None:
         super().write(folder)
+        for page in self.pages if len(self.pages) > 1 else ():
+            self.render(folder / page.file, "diary/page.html", page=page)
         self.observations.write(folder)
 
 
 def assemble(observations: Observations, settings: DiarySettings | None = None) -> Diary:
-    """Of the settings, `gap` and `photos` apply here. The others have had their effect in `observe`."""
-    settings, models = settings or DiarySettings(), observations.models
-    seen = observations if settings.photos else replace(observations, overlays={})
-    files: dict[str, list[TimedFile]] = {name: [] for name in seen.participants}
-    for file in seen.files:
-        files[file.participant].append(file)
-    participants = [_participant(name, own, seen, 60 * settings.gap) for name, own in files.items()]
-    tables = diary_tables(participants, models.class_ids)
-    timed = [[f.participant, f.name, clock(f.moment), utc_offset_hours(f.moment), f.source] for f in seen.files]
-    untimed = [[participant, name, None, None, None] for participant, name in seen.untimed]
-    tables["files.csv"] = Grid(["participant", "file", "time", "utc_offset", "time_source"], [*timed, *untimed])
-    fingerprints = {"vision": models.vision, "audio": models.audio}
+    """By default with the settings that it was observed with. Of others, `gap`, `day_starts` and `photos` apply."""
+    seen = observations
+    if settings:
+        own = {"gap": float(settings.gap), "day_starts": settings.day_starts, "photos": settings.photos}
+        seen = replace(seen, settings=replace(seen.settings, **own))  # type: ignore[arg-type]
+    assembler = Assembler(seen)
+    participants = [assembler.participant(name) for name in seen.participants]
+    hidden = {seen.keys[name] for person in participants for name in person.decided.marks if person.is_hidden(name)}
+    if hidden or not seen.settings.photos:
+        seen = replace(
+            seen,
+            overlays={key: seen.overlays[key] for key in seen.overlays if seen.settings.photos and key not in hidden},
+        )
+    foods = {
+        (own.food.name, own.food.code) for person in participants for meal in person.meals for own in meal.servings
+    }
+    tables = diary_tables(participants, seen) | assembler.pantry.tables(name for name, code in foods if not code)
+    metrics = {name: tables[f"{name}.csv"].records() for name in ("meals", "days", "participants")}
+    reviewed = review_counts(participants)
+    notes = [*_notes(participants, assembler), *assembler.pantry.notes(foods), *review_notes(reviewed)]
+    found = None if seen.tables.truth is None else validate(participants, seen.tables.truth, assembler)
+    tables |= {"validation.csv": found.table} if found else {}
+    unplaced = (record for person in participants for record in person.unplaced)
+    models, saved = seen.models, asdict(seen.settings)
     return Diary(
         "Food diary",
-        {"meals": tables["meals.csv"].records(), "days": tables["days.csv"].records()},
-        _summary(participants),
+        {**metrics, "review": reviewed, **({"validation": found.metrics} if found else {})},
+        _summary(participants, tables["participants.csv"]),
         settings={
-            **asdict(settings),
-            "times": settings.times and Path(settings.times),
-            "models": fingerprints,
+            **saved.pop("tables"),
+            **saved,
+            "models": {"vision": models.vision, "audio": models.audio.fingerprint, "portions": models.portions},
             "encoded": seen.encoded,
+            "corrections": len(seen.corrections.steps),
         },
-        tables=tables,
-        notes=_notes(seen),
-        left_out=seen.left_out,
+        tables=tables | {"codebook.csv": codebook(tables, seen.composition)},
+        sections=[found.section] if found else [],
+        notes=notes + (found.notes if found else []),
+        left_out=seen.left_out
+        | {f"{own.file or own.time} ({own.weight.place})": "has a weight but no meal" for own in unplaced},
         failed=seen.failed,
         participants=participants,
         observations=seen,
     )
 
 
-def _participant(name: str, files: list[TimedFile], seen: Observations, gap_seconds: float) -> Participant:
-    photos, episodes, recordings = [], [], []
-    for file in (file for file in files if file.name in seen.keys):
-        key, start = seen.keys[file.name], file.moment
-        if file.is_photo:
-            photos.append(Seen(file.name, start, start, seen.photos[key], seen.overlays.get(key)))
-        else:
-            own = seen.recordings[key]
-            recordings.append(Span(file.name, start, start.after(own.seconds)))
-            episodes += [
-                Heard(file.name, start.after(each.start), start.after(each.end), each) for each in own.episodes
-            ]
-    meals, review = find_meals(photos, episodes, recordings, gap_seconds)
-    review += [(Span(file.name, file.moment, file.moment), file.doubt) for file in files if file.doubt]
-    review += [(span, f"This recording {cut}.") for span in recordings if (cut := _cut_short(span.file, seen))]
-    review.sort(key=lambda item: item[0].start)
-    unheard = not seen.models.audio and not all(file.is_photo for file in files)
-    return Participant(name, meals, recordings, review, unheard)
-
-
-def _cut_short(name: str, seen: Observations) -> str | None:
-    recording = seen.recordings.get(seen.keys[name])
-    return cut_short(recording.seconds, recording.stated_seconds) if recording else None
-
-
-def _notes(seen: Observations) -> list[str]:
-    notes = ["Foods are a model's estimates. Shares are of the food's area in a photo, not of weight or energy."]
-    notes += background_notes(seen.models.background) if seen.models.audio else []
+def _notes(participants: Sequence[Participant], assembler: Assembler) -> list[str]:
+    seen, meals = assembler.seen, [meal for person in participants for meal in person.meals]
+    notes = [
+        f"Foods that nobody has reviewed are a model's. Intervals are 80%. A day starts at {seen.settings.day_starts}."
+    ]
+    notes += [USUAL_NOTE] * any(own.served.source == Source.USUAL for meal in meals for own in meal.servings)
+    if seen.models.portions:
+        sights = [plate.served.sight for own in meals for plate in own.meal.plates]
+        notes += fallback_notes(sum(sight.estimate is None for sight in sights), len(sights))
+    if without := sum(own.total.source is None for own in meals):
+        notes.append(f"Meals with no amount at all, which are in no sum: {without} of {len(meals)}.")
+    notes += seen.models.audio.notes() if seen.recordings else []
     if doubted := [file.name for file in seen.files if file.doubt]:
         notes.append(f"Files whose times disagree, listed for review ({len(doubted)}): {listing(doubted, 5)}.")
-    return notes + [f"{name} {cut}." for name in seen.keys if (cut := _cut_short(name, seen))]
+    notes += [
+        f"{own.file} {fault}." for person in participants for own in person.recordings if (fault := own.recording.fault)
+    ]
+    if misfits := sum(len(person.decided.misfits) for person in participants):
+        notes.append(f"Corrections that no longer fit the study's files, listed for review: {misfits}.")
+    notes += [
+        misfit_reason(step, None)
+        for name, own in assembler.steps.items()
+        if name not in assembler.files
+        for step in own
+    ]
+    if damaged := seen.corrections.damaged:
+        notes.append(f"Lines of {CORRECTIONS} that cannot be read, and so are not applied: {listing(damaged)}.")
+    return notes
 
 
-def _summary(participants: Sequence[Participant]) -> Grid:
+def _summary(participants: Sequence[Participant], means: Grid) -> Grid:
     rows = [
         [
-            person.name,
-            len(person.days()),
-            len(person.meals),
-            sum(meal.possibly_unreported for meal in person.meals),
-            len(person.review),
+            *(person.name, len(person.days), len(person.meals)),
+            *(sum(own.meal.possibly_unreported for own in person.meals), len(person.review), mean["meals_reviewed"]),
+            *(
+                None if mean[name] is None else round(mean[name] * factor)
+                for name, factor in (("kcal", 1), ("kcal_usual_share", 100))
+            ),
         ]
-        for person in participants
+        for person, mean in zip(participants, means.records(), strict=True)
     ]
-    return Grid(["participant", "days", "meals", "possibly unreported", "to review"], rows)
+    return Grid(
+        ["participant", "days", "meals", "possibly unreported", "to review", "reviewed", "kcal a day", "% usual"], rows
+    )

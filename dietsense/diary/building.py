@@ -4,6 +4,7 @@ from dietsense.audio.model import AudioModel
 from dietsense.diary.assembling import Diary, assemble
 from dietsense.diary.observing import observe
 from dietsense.diary.settings import DiarySettings
+from dietsense.nutrition.model import PortionModel
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.files import PathLike
 from dietsense.vision.model import VisionModel
@@ -15,8 +16,10 @@ def build_diary(
     *,
     audio_model: AudioModel | None = None,
     vision_model: VisionModel | None = None,
+    portions: PortionModel | None = None,
     runtime: Runtime = DEFAULT_RUNTIME,
 ) -> Diary:
-    """Meals per participant. Photos use the bundled model by default; recordings need `audio_model`."""
-    seen = observe(study, settings, audio_model=audio_model, vision_model=vision_model, runtime=runtime)
-    return assemble(seen, settings)
+    """Each participant's meals and intake. Photos and recordings use the bundled models by default."""
+    return assemble(
+        observe(study, settings, audio_model=audio_model, vision_model=vision_model, portions=portions, runtime=runtime)
+    )

@@ -1,139 +1,133 @@
-"""Join one participant's photos and episodes into meals."""
+"""Join one participant's plates and episodes into meals."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dietsense.audio.recordings.episodes import SURE_FROM, UNSURE, Episode
+from dietsense.diary.corrections import MealCoding, Role
+from dietsense.diary.decisions import Claim
+from dietsense.diary.hearing import Heard, Sounds
+from dietsense.diary.plates import Plate, Seen
+from dietsense.diary.spans import Span, groups, in_order
 from dietsense.diary.study.moments import Moment
-from dietsense.foods.keys import FoodKey, food_key
-from dietsense.vision.masks.outlines import Food
 
-#: Less eating than this, with no photo, is listed for review and is not a meal.
-MIN_HEARD_SECONDS = 10
-
-
-@dataclass(frozen=True)
-class Span:
-    """A stretch of time in one file."""
-
-    file: str
-    start: Moment
-    end: Moment
-
-
-@dataclass(frozen=True)
-class Seen(Span):
-    """A photo. `picture` is its overlay as JPEG, unless photos are kept out of the report."""
-
-    foods: Sequence[Food]
-    picture: bytes | None
-
-
-@dataclass(frozen=True)
-class Heard(Span):
-    episode: Episode
-
-
-@dataclass(frozen=True)
-class MealFood:
-    key: FoodKey
-    name: str
-    evidence: str
-    confidence: float
-    share: float | None
+NO_FOOD = "No food was recognised in this photo."
+NOT_A_MEAL = "A reviewer marked this as not a meal."
 
 
 @dataclass(frozen=True)
 class Meal:
-    """`audio` is `heard`, `not heard`, `unsure` or `no recording`."""
+    """`audio` is from `Sounds.status`. With an `objection`, it is shown to reviewers but not counted.
 
+    `coding` is a reviewer's. The meal `has_grown` if it has photos that the reviewer did not see.
+    """
+
+    id: str
     start: Moment
     end: Moment
-    photos: list[Seen]
+    plates: list[Plate]
     episodes: list[Heard]
     audio: str
+    objection: str | None = None
+    coding: MealCoding | None = None
+    has_grown: bool = False
+
+    @property
+    def photos(self) -> list[tuple[Seen, Role]]:
+        return [photo for plate in self.plates for photo in plate.photos]
 
     @property
     def evidence(self) -> str:
-        return _evidence(bool(self.photos), bool(self.episodes))
+        return evidence(bool(self.plates), bool(self.episodes))
 
     @property
     def possibly_unreported(self) -> bool:
-        return not self.photos
+        return self.evidence == "heard"
 
     @property
-    def eating_seconds(self) -> float:
-        return sum(end - start for start, end in union(self.episodes))
+    def reviewed(self) -> bool:
+        return bool(self.coding and self.coding.accepted and not self.has_grown)
 
-    def foods(self) -> list[MealFood]:
-        """Each food once: its best confidence, and its share of the food area averaged over the photos."""
-        seen, heard = defaultdict(list), defaultdict(list)
-        for food in (food for photo in self.photos for food in photo.foods):
-            seen[food.key].append(food)
-        for episode in (each.episode for each in self.episodes):
-            heard[food_key(episode.label)].append(episode)
-        if len(heard) > 1 or seen:
-            heard.pop(food_key(UNSURE), None)
-        foods = [
-            MealFood(
-                key,
-                seen[key][0].name if seen[key] else heard[key][0].label,
-                _evidence(bool(seen[key]), bool(heard[key])),
-                max([food.probability for food in seen[key]] + [episode.confidence for episode in heard[key]]),
-                sum(food.share for food in seen[key]) / len(self.photos) if seen[key] else None,
-            )
-            for key in dict.fromkeys([*seen, *heard])
-        ]
-        return sorted(foods, key=lambda food: -(food.share or 0))
+    @property
+    def first_file(self) -> str | None:
+        return next((own.file for own in (*(plate.served for plate in self.plates), *self.episodes)), None)
 
 
-def find_meals(
-    photos: Sequence[Seen], episodes: Sequence[Heard], recordings: Sequence[Span], gap_seconds: float
-) -> tuple[list[Meal], list[tuple[Span, str]]]:
-    """The meals in order, and what a person should review, with the reason."""
-    doubtful = [each for each in episodes if each.episode.eating < SURE_FROM]
-    sure = [each for each in episodes if each.episode.eating >= SURE_FROM]
-    review: list[tuple[Span, str]] = [(each, "A sound that may be eating; not counted.") for each in doubtful]
-    review += [(photo, "No food was recognised in this photo.") for photo in photos if not photo.foods]
-    meals, covered = [], union(recordings, gap_seconds=2)
-    for group in _groups([*(photo for photo in photos if photo.foods), *sure], gap_seconds):
-        start, end = group[0].start, max(each.end for each in group)
-        heard = [each for each in group if isinstance(each, Heard)]
-        if heard:
-            audio = "heard"
-        elif any(each.start - end <= gap_seconds and start - each.end <= gap_seconds for each in doubtful):
-            audio = "unsure"
-        else:
-            recorded = any(start - first >= 0 and last - end >= 0 for first, last in covered)
-            audio = "not heard" if recorded else "no recording"
-        meal = Meal(start, end, [each for each in group if isinstance(each, Seen)], heard, audio)
-        if not meal.photos and meal.eating_seconds < MIN_HEARD_SECONDS:
-            review.append((group[0], f"Only {meal.eating_seconds:.0f} s of eating; not counted."))
-            continue
-        meals.append(meal)
-        if meal.possibly_unreported:
-            review.append((group[0], "Eating was heard but not photographed: possibly unreported."))
-        elif audio == "not heard":
-            review.append((group[0], "Photographed during a recording, but no eating was heard."))
-    return meals, review
+def evidence(seen: bool, heard: bool) -> str:
+    return "both" if seen and heard else "seen" if seen else "heard" if heard else "added"
 
 
-def union(spans: Iterable[Span], gap_seconds: float = 0) -> list[tuple[Moment, Moment]]:
-    """The time that the spans cover, with overlaps counted once."""
-    return [(group[0].start, max(span.end for span in group)) for group in _groups(spans, gap_seconds)]
+def meal_id(first: Span) -> str:
+    """Stays the same while the meal starts with the same file."""
+    return f"{first.key[:12]}-{first.start.instant:%Y%m%dT%H%M%S}"
 
 
-def _groups(spans: Iterable[Span], gap_seconds: float) -> list[list[Span]]:
-    groups: list[list[Span]] = []
-    end = None
-    for span in sorted(spans, key=lambda span: (span.start.instant, span.file)):
-        if end is None or span.start - end > gap_seconds:
-            groups.append([])
-        groups[-1].append(span)
-        end = max(end or span.end, span.end)
-    return groups
+def find_meals(plates: Sequence[Plate], sounds: Sounds, claims: Sequence[Claim] = ()) -> list[Meal]:
+    """The meals in order. What a reviewer has put together or apart stays so, and anything new joins the nearest."""
+    of_file = {plate.served.file: plate for plate in plates}
+    owners = _owners(plates, sounds.eating, claims)
+    empty = [plate.span for plate in plates if plate.is_empty]
+    parts = [*(plate.span for plate in plates if not plate.is_empty), *sounds.eating]
+    claimed: list[list[Span]] = [[] for _ in claims]
+    free: list[list[Span]] = []
+    for group in (*groups(parts, sounds.gap_seconds), *([span] for span in empty)):
+        hosts = [span for span in group if _id(span) in owners and claims[owners[_id(span)]].coding.is_meal]
+        rest = []
+        for span in group:
+            if _id(span) in owners:
+                claimed[owners[_id(span)]].append(span)
+            elif hosts:
+                nearest = min(hosts, key=lambda host, own=span: max(host.start - own.end, own.start - host.end))  # type: ignore[misc]
+                claimed[owners[_id(nearest)]].append(span)
+            else:
+                rest.append(span)
+        free += groups(rest, sounds.gap_seconds)
+    meals = [_meal(group, of_file, sounds, None) for group in free]
+    for claim, group in zip(claims, claimed, strict=True):
+        was_heard = any(own.start < own.end for own in claim.members)
+        if group or was_heard or (claim.coding.time and not claim.coding.members):
+            meals.append(_meal(in_order(group), of_file, sounds, claim))
+    return sorted(meals, key=lambda meal: (meal.start.instant, meal.id))
 
 
-def _evidence(seen: bool, heard: bool) -> str:
-    return "both" if seen and heard else "seen" if seen else "heard"
+def _id(span: Span) -> tuple[str, float | None]:
+    return span.file, span.episode.start if isinstance(span, Heard) else None
+
+
+def _owners(
+    plates: Sequence[Plate], episodes: Sequence[Heard], claims: Sequence[Claim]
+) -> dict[tuple[str, float | None], int]:
+    """The number of the latest claim on each plate and episode."""
+    of_file: dict[str, list[tuple[int, Span]]] = {}
+    for number, claim in enumerate(claims):
+        for member in claim.members:
+            of_file.setdefault(member.file, []).append((number, member))
+    owners = {}
+    for plate in plates if of_file else ():
+        names = (plate.served.file, *(photo.file for photo, _ in plate.photos))
+        if name := next((name for name in names if name in of_file), None):
+            owners[_id(plate.span)] = of_file[name][-1][0]
+    for episode in episodes:
+        for number, member in of_file.get(episode.file, ()):
+            if member.start < episode.end and episode.start < member.end:
+                owners[_id(episode)] = number
+    return owners
+
+
+def _meal(group: list[Span], of_file: dict[str, Plate], sounds: Sounds, claim: Claim | None) -> Meal:
+    heard = [span for span in group if isinstance(span, Heard)]
+    plates = [of_file[span.file] for span in group if not isinstance(span, Heard)]
+    coding = claim.coding if claim else None
+    # What a reviewer heard stays a meal, whatever a later model hears.
+    spans = group or (in_order(claim.members) if claim else [])
+    times = [moment for span in spans for moment in (span.start, span.end)]
+    start, end = (min(times), max(times)) if times else (None, None)
+    if coding and coding.time:
+        start, end = coding.time, coding.time.after(end - start if start and end else 0)
+    assert start and end
+    audio = sounds.status(start, end, heard)
+    if claim and coding:
+        known = {member.file for member in claim.members}
+        grown = any(photo.file not in known for plate in plates for photo, _ in plate.photos)
+        return Meal(coding.id, start, end, plates, heard, audio, None if coding.is_meal else NOT_A_MEAL, coding, grown)
+    objection = (NO_FOOD if plates[0].is_empty else None) if plates else sounds.objection(heard)
+    return Meal(meal_id(group[0]), start, end, plates, heard, audio, objection)

@@ -1,88 +1,135 @@
-"""What the networks saw and heard in a study. A diary can be assembled again from this alone."""
+"""What the networks saw and heard in a study, and what its tables say. A diary is assembled from this alone."""
 
+import io
 import zipfile
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dietsense.audio.recordings.episodes import Episode
+from dietsense.diary.corrections import Corrections
+from dietsense.diary.hearing import Ears, Recording
+from dietsense.diary.plates import Comparison
+from dietsense.diary.settings import SavedSettings
+from dietsense.diary.study.records import Record
 from dietsense.diary.study.study import TimedFile
 from dietsense.errors import DamagedError
 from dietsense.foods.keys import FoodKey
+from dietsense.nutrition.composition import Composition, fndds
+from dietsense.nutrition.sights import Sight
 from dietsense.storage.files import PathLike, atomic, existing
 from dietsense.storage.formats import Format
-from dietsense.vision.masks.outlines import Food
 
-_RECORD, _IMAGES = "observations.json", "observations.zip"
+RECORD, _IMAGES = "observations.json", "observations.zip"
 _REMEDY = "Run `dietsense diary` again: it keeps what is encoded."
-
-
-@dataclass(frozen=True)
-class Recording:
-    seconds: float
-    stated_seconds: float
-    episodes: list[Episode]
+_MASK, _OVERLAY = ("masks/", ".png"), ("overlays/", ".jpg")
 
 
 @dataclass(frozen=True)
 class Models:
-    """The models' fingerprints, each food's value in the masks, and the classes that were taken as not eating."""
+    """The models' fingerprints, and each food's value in the masks."""
 
     vision: str
-    audio: str | None
+    audio: Ears
+    portions: str | None
     class_ids: dict[FoodKey, int]
-    background: list[str]
+
+
+@dataclass(frozen=True)
+class StudyTables:
+    """The user's `links`, and the rows of `weighed` and of `truth`, which is None if there is no such table."""
+
+    has_composition: bool
+    links: dict[FoodKey, str | None]
+    weighed: list[Record]
+    truth: list[Record] | None
 
 
 @dataclass(frozen=True)
 class ObservationsRecord:
-    """`keys` has the content hash of each file that was analysed, by its name. `photos` and `recordings` go by hash.
+    """`keys` has the content hash of each file that was analysed, by its name. `photos` and `recordings` go by hash,
+    and `comparisons` by `pair_key`.
 
-    `untimed` has the (participant, name) of each file without a time. `encoded` counts the files that were new.
+    `study` is its folder's name. `untimed` has the (participant, name) of each file without a time. `encoded` counts
+    the files that were new. `corrections` are the study's, as they were.
     """
 
+    study: str
+    settings: SavedSettings
     models: Models
+    tables: StudyTables
+    corrections: Corrections
     participants: list[str]
     files: list[TimedFile]
     untimed: list[tuple[str, str]]
-    keys: dict[str, str]
-    photos: dict[str, list[Food]]
-    recordings: dict[str, Recording]
-    encoded: dict[str, int]
     left_out: dict[str, str]
     failed: dict[str, str]
+    keys: dict[str, str] = field(default_factory=dict)
+    photos: dict[str, Sight] = field(default_factory=dict)
+    comparisons: dict[str, Comparison] = field(default_factory=dict)
+    recordings: dict[str, Recording] = field(default_factory=dict)
+    encoded: dict[str, int] = field(default_factory=lambda: {"photos": 0, "recordings": 0})
 
 
 FORMAT = Format("observations", ObservationsRecord, _REMEDY)
+
+
+def pair_key(earlier: str, later: str) -> str:
+    return f"{earlier[:16]} {later[:16]}"
 
 
 @dataclass(frozen=True)
 class Observations(ObservationsRecord):
     """`masks` (PNG) and `overlays` (JPEG) go by the photo's hash."""
 
-    masks: dict[str, bytes] = field(default_factory=dict, repr=False)
-    overlays: dict[str, bytes] = field(default_factory=dict, repr=False)
+    composition: Composition = field(default_factory=fndds, repr=False)
+    masks: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    overlays: Mapping[str, bytes] = field(default_factory=dict, repr=False)
 
     @classmethod
     def load(cls, folder: PathLike) -> "Observations":
         """The observations in a diary's folder."""
-        record, path = FORMAT.read(existing(Path(folder, _RECORD))), Path(folder, _IMAGES)
+        record, path = FORMAT.read(existing(Path(folder, RECORD))), Path(folder, _IMAGES)
         if not set(record.keys.values()) <= record.photos.keys() | record.recordings.keys():
             raise FORMAT.damaged(
-                Path(folder, _RECORD), "`keys` names a file that is in neither `photos` nor `recordings`"
+                Path(folder, RECORD), "`keys` names a file that is in neither `photos` nor `recordings`"
             )
         try:
-            with zipfile.ZipFile(path) as archive:
-                masks, overlays = (
-                    {Path(name).stem: archive.read(name) for name in archive.namelist() if name.startswith(kind)}
-                    for kind in ("masks/", "overlays/")
-                )
+            archive = zipfile.ZipFile(io.BytesIO(path.read_bytes()))  # the folder may be replaced meanwhile
         except (OSError, zipfile.BadZipFile) as error:
             raise DamagedError(f"{path} is missing or damaged. {_REMEDY}") from error
-        return cls(**vars(record), masks=masks, overlays=overlays)
+        composition = Composition.read(Path(folder)) if record.tables.has_composition else fndds()
+        return cls(
+            **vars(record),
+            composition=composition,
+            masks=_Packed(archive, *_MASK),
+            overlays=_Packed(archive, *_OVERLAY),
+        )
 
     def write(self, folder: Path) -> None:
-        FORMAT.write(folder / _RECORD, self)
+        FORMAT.write(folder / RECORD, self)
+        if self.tables.has_composition:
+            self.composition.write(folder)
         with atomic(folder / _IMAGES) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-            for pattern, images in (("masks/{}.png", self.masks), ("overlays/{}.jpg", self.overlays)):
+            for (prefix, suffix), images in ((_MASK, self.masks), (_OVERLAY, self.overlays)):
                 for key, data in images.items():
-                    archive.writestr(zipfile.ZipInfo(pattern.format(key)), data)
+                    archive.writestr(zipfile.ZipInfo(prefix + key + suffix), data)
+
+
+class _Packed(Mapping[str, bytes]):
+    """One kind of image in the archive, each unpacked when it is wanted."""
+
+    def __init__(self, archive: zipfile.ZipFile, prefix: str, suffix: str) -> None:
+        self._archive = archive
+        self._names = {name[len(prefix) : -len(suffix)]: name for name in archive.namelist() if name.startswith(prefix)}
+
+    def __getitem__(self, key: str) -> bytes:
+        try:
+            return self._archive.read(self._names[key])
+        except zipfile.BadZipFile as error:
+            raise DamagedError(f"{_IMAGES} is damaged. {_REMEDY}") from error
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)

@@ -1,26 +1,38 @@
-"""The diary's first step: run the networks over a study."""
+"""The diary's first step: read a study's tables, and run the networks over its files."""
 
 import io
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+from PIL import Image
+
 from dietsense.audio.model import AudioModel
-from dietsense.audio.recordings.episodes import background_classes, find_episodes
-from dietsense.audio.recordings.scanning import scan_recordings
-from dietsense.diary.observations import Models, Observations, Recording
+from dietsense.diary.comparing import Patches, compare_patches
+from dietsense.diary.corrections import CorrectionsFile
+from dietsense.diary.listening import study_listener
+from dietsense.diary.observations import Models, Observations, StudyTables, pair_key
+from dietsense.diary.participants import Assembler
+from dietsense.diary.plates import Comparison, Seen
 from dietsense.diary.settings import DiarySettings
-from dietsense.diary.study.study import read_study
+from dietsense.diary.study.records import Record, read_records
+from dietsense.diary.study.study import Study, read_study, study_table
 from dietsense.errors import BadFileError, InputError, UsageError
+from dietsense.nutrition.looking import Looker
+from dietsense.nutrition.model import PortionModel
+from dietsense.nutrition.pantry import Pantry
 from dietsense.reports.figures import jpeg, thumbnail_side
 from dietsense.reports.results import left_out_notes
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.storage.files import CHANGED, PathLike, file_state
+from dietsense.storage.files import CHANGED, PathLike, existing, file_state
 from dietsense.storage.intake import Intake, take_in
+from dietsense.storage.store import Store
+from dietsense.vision.masks.outlines import cover
 from dietsense.vision.masks.overlays import mask_image, overlay
 from dietsense.vision.model import VisionModel
 from dietsense.vision.photos import open_image
-from dietsense.vision.prediction import outline_photos
-
-_MASK_SIDE = 400
+from dietsense.vision.prediction import MASK_SIDE, outline_photos
 
 
 def observe(
@@ -29,30 +41,42 @@ def observe(
     *,
     audio_model: AudioModel | None = None,
     vision_model: VisionModel | None = None,
+    portions: PortionModel | None = None,
     runtime: Runtime = DEFAULT_RUNTIME,
 ) -> Observations:
-    """Each file's time, and its foods or episodes. Photos use the bundled model by default."""
-    settings = settings or DiarySettings()
-    if settings.background and not audio_model:
-        raise UsageError("--background applies only with --audio-model.")
-    background = background_classes(audio_model.classes, settings.background) if audio_model else []
-    found = read_study(study, settings.times, settings.zone)
-    photos = {file.name: found.paths[file.name] for file in found.files if file.is_photo}
-    recordings = {file.name: found.paths[file.name] for file in found.files if not file.is_photo}
-    left_out = found.left_out | ({} if audio_model else dict.fromkeys(recordings, "needs --audio-model"))
-    if not photos and not (recordings and audio_model):
-        raise InputError(" ".join(["No file of the study can be used.", *left_out_notes(left_out | found.failed)]))
+    """Each file's time, and its foods or episodes. Photos and recordings use the bundled models by default."""
+    settings, folder = settings or DiarySettings(), Path(study)
+    listener = study_listener(audio_model, settings.background)
+    found = read_study(folder, settings.times, settings.zone)
+    if not found.files:
+        raise InputError(
+            " ".join(["No file of the study can be used.", *left_out_notes(found.left_out | found.failed)])
+        )
+    pantry = Pantry.open(settings.composition, settings.links)
+    settings = replace(settings, weighed=settings.weighed or study_table(folder, "weighed"))
+    weighed, truth = _records(settings, found)
     eyes = vision_model or VisionModel.load()
+    looker = Looker(eyes, portions, runtime)
     class_ids = {target.key: target.id for target in (*eyes.targets, *filter(None, [eyes.unknown]))}
-    models = Models(eyes.fingerprint(), audio_model.fingerprint() if audio_model else None, class_ids, background)
-    encoded = {"photos": 0, "recordings": 0}
     seen = Observations(
-        models, found.participants, found.files, found.untimed, {}, {}, {}, encoded, left_out, found.failed
+        folder.resolve().name,
+        settings.saved(),
+        Models(eyes.fingerprint(), listener.ears, portions.fingerprint() if portions else None, class_ids),
+        StudyTables(not pantry.composition.is_bundled, dict(pantry.own_links), weighed, truth),
+        CorrectionsFile(folder).read(),
+        found.participants,
+        found.files,
+        found.untimed,
+        found.left_out,
+        found.failed,
+        composition=pantry.composition,
     )
-    if audio_model and recordings:
-        _note(seen, "recordings", _listen(seen, audio_model, recordings, runtime))
-    if photos:
-        _note(seen, "photos", _look(seen, eyes, photos, settings.photos, runtime))
+    if recordings := {file.name: found.paths[file.name] for file in found.files if not file.is_photo}:
+        intake, heard = listener.listen(recordings, runtime)
+        seen.recordings.update(heard)
+        _note(seen, "recordings", intake)
+    if photos := {file.name: found.paths[file.name] for file in found.files if file.is_photo}:
+        seen = _look(seen, eyes, looker, photos, runtime)
     for name in list(seen.keys):  # a file's time and its content must be of one file
         try:
             if file_state(found.paths[name]) != found.states[name]:
@@ -60,7 +84,28 @@ def observe(
         except BadFileError as error:
             seen.failed[name] = str(error)
             del seen.keys[name]
-    return seen
+    if photos and eyes.settings.encoder.net == "dinov2":
+        _compare(seen, eyes.settings.encoder.store, runtime)
+    return replace(seen, corrections=CorrectionsFile(folder).read())  # a reviewer may have worked meanwhile
+
+
+def _records(settings: DiarySettings, found: Study) -> tuple[list[Record], list[Record] | None]:
+    if settings.weighed and settings.truth and existing(settings.weighed).samefile(existing(settings.truth)):
+        raise UsageError(
+            f"{Path(settings.truth).name} would both give the diary its weights and score it. "
+            "To only compare with it, give it another name than `weighed`, and pass it as --truth alone."
+        )
+
+    def read(path: PathLike, needs_amounts: bool) -> list[Record]:
+        records, left_out = read_records(
+            path, found.paths, found.participants, found.alone, needs_amounts=needs_amounts
+        )
+        found.left_out.update(left_out)
+        return records
+
+    return read(settings.weighed, True) if settings.weighed else [], read(
+        settings.truth, False
+    ) if settings.truth else None
 
 
 def _note(seen: Observations, kind: str, intake: Intake) -> None:
@@ -69,20 +114,36 @@ def _note(seen: Observations, kind: str, intake: Intake) -> None:
     seen.encoded[kind] = intake.encoded
 
 
-def _listen(seen: Observations, model: AudioModel, files: dict[str, Path], runtime: Runtime) -> Intake:
-    scans = scan_recordings(model, files, runtime)
-    for name, scan in scans:
-        episodes = find_episodes(scan, model.classes, seen.models.background)
-        seen.recordings[scans.recordings.keys[name]] = Recording(scan.seconds, scan.stated_seconds, episodes)
-    return scans.recordings
-
-
-def _look(seen: Observations, model: VisionModel, files: dict[str, Path], overlays: bool, runtime: Runtime) -> Intake:
-    photos, outlines = outline_photos(model, take_in(files, open_image, runtime), runtime, longest=_MASK_SIDE)
-    for name, photo, _, outline in outlines:
+def _look(
+    seen: Observations, model: VisionModel, looker: Looker, files: dict[str, Path], runtime: Runtime
+) -> Observations:
+    photos, outlines = outline_photos(model, take_in(files, open_image, runtime), runtime, longest=MASK_SIDE)
+    masks, overlays = {}, {}
+    for name, photo, reading, outline in outlines:
         key, mask = photos.keys[name], io.BytesIO()
         mask_image(outline.mask).save(mask, "PNG")
-        seen.photos[key], seen.masks[key] = outline.foods, mask.getvalue()
-        if overlays and outline.foods:
-            seen.overlays[key] = jpeg(overlay(photo, outline), thumbnail_side(len(files)))
-    return photos
+        seen.photos[key], masks[key] = looker.sight(reading, outline), mask.getvalue()
+        if seen.settings.photos and outline.foods:
+            overlays[key] = jpeg(overlay(photo, outline), thumbnail_side(len(files)))
+    _note(seen, "photos", photos)
+    return replace(seen, masks=masks, overlays=overlays)
+
+
+def _compare(seen: Observations, store: Store, runtime: Runtime) -> None:
+    """Find the plates once, and keep each comparison that this takes."""
+
+    @lru_cache(16)
+    def patches(key: str) -> Patches:
+        tokens, foods = store.get(key)["bag"][1:].astype(np.float32), seen.photos[key].foods
+        mask = np.asarray(Image.open(io.BytesIO(seen.masks[key])))
+        directions = tokens / np.linalg.norm(tokens, axis=1, keepdims=True)
+        return Patches(directions, [food.name for food in foods], cover(mask, foods, round(len(tokens) ** 0.5)))
+
+    def compare(earlier: Seen, later: Seen) -> Comparison:
+        if (pair := pair_key(earlier.key, later.key)) not in seen.comparisons:
+            seen.comparisons[pair] = compare_patches(patches(earlier.key), patches(later.key))
+        return seen.comparisons[pair]
+
+    assembler = Assembler(seen)
+    for name in runtime.track("Pairing photos", seen.participants, len(seen.participants)):
+        assembler.plates(name, compare)

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
+from dietsense.evaluation.agreement import agreement
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -77,4 +79,19 @@ def scatter_figure(truth: np.ndarray, predicted: np.ndarray) -> bytes:
         axes.axline((truth.mean(), truth.mean()), slope=1, color="grey", linewidth=1)
         axes.scatter(truth, predicted, s=12, alpha=0.5, color=ACCENT, linewidths=0)
         axes.set(xlabel="truth", ylabel="prediction")
+        return png(figure)
+
+
+def agreement_figure(measured: np.ndarray, truth: np.ndarray, unit: str) -> bytes:
+    """Bland and Altman's plot: differences against means, with the bias and the limits of agreement."""
+    found = agreement(measured, truth)
+    with drawing(4.6, 3.6) as figure:
+        axes = figure.subplots()
+        axes.axhline(0, color="lightgrey", linewidth=1)
+        axes.scatter((measured + truth) / 2, measured - truth, s=12, alpha=0.5, color=ACCENT, linewidths=0)
+        for value, style in ((found.bias, "-"), (found.lower, "--"), (found.upper, "--")):
+            if np.isfinite(value):
+                axes.axhline(value, color="grey", linestyle=style, linewidth=1)
+                axes.annotate(f" {value:+.0f}", (1, value), xycoords=("axes fraction", "data"), va="center")
+        axes.set(xlabel=f"mean of diary and truth ({unit})", ylabel=f"diary − truth ({unit})")
         return png(figure)

@@ -58,7 +58,10 @@ class Results:
         for name, data in self.files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(data)
-        render(folder / "report.html", self.template(), results=self, version=dietsense.__version__)
+        self.render(folder / "report.html", self.template())
+
+    def render(self, path: Path, template: str, **content: object) -> None:
+        render(path, template, results=self, version=dietsense.__version__, **content)
 
     def template(self) -> str:
         return "reports/report.html"
@@ -74,12 +77,16 @@ def left_out_notes(left_out: dict[str, str]) -> list[str]:
 
 def plain(value: Any) -> Any:
     """`value` in the types that strict JSON has. NaN becomes None, and a path its name, as results get shared."""
+    if value is None or type(value) in (str, int, bool):  # most cells
+        return value
+    if type(value) is float:
+        return value if math.isfinite(value) else None
     if isinstance(value, Path):
         return value.name
     if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
+        return plain(value.tolist())
     if isinstance(value, dict):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return value

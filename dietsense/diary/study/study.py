@@ -44,7 +44,7 @@ class TimedFile:
 class Study:
     """`untimed` has the (participant, name) of each file that is left out for want of a time.
 
-    `states` has each file's state when its time was read.
+    `states` has each file's state when its time was read. `alone` is the participant of a study without their folders.
     """
 
     paths: dict[str, Path]
@@ -54,6 +54,7 @@ class Study:
     untimed: list[tuple[str, str]]
     left_out: dict[str, str]
     failed: dict[str, str]
+    alone: str | None
 
 
 def read_study(folder: PathLike, table: PathLike | None = None, zone: tzinfo | None = None) -> Study:
@@ -62,7 +63,7 @@ def read_study(folder: PathLike, table: PathLike | None = None, zone: tzinfo | N
     if folder.is_file():
         raise InputError(f"{folder} is a file. A study is a folder with a subfolder per participant.")
     found = find_files(folder, _MEDIA)
-    paths, table = found.paths, table or _find_table(folder)
+    paths, table = found.paths, table or study_table(folder, "times")
     alone = folder.resolve().name if _is_one_participant(paths) else None
     overrides = read_overrides(table, paths, alone) if table else Overrides()
     left_out, failed = overrides.left_out | found.left_out | _empty_folders(folder, found), found.failed
@@ -91,7 +92,7 @@ def read_study(folder: PathLike, table: PathLike | None = None, zone: tzinfo | N
                 untimed.append((participant, name))
             else:
                 files.append(TimedFile(name, participant, *placed, verdict.doubt))
-    return Study(paths, states, list(verdicts), files, untimed, left_out | overrides.unused(), failed)
+    return Study(paths, states, list(verdicts), files, untimed, left_out | overrides.unused(), failed, alone)
 
 
 def _empty_folders(folder: Path, found: Found) -> dict[str, str]:
@@ -138,12 +139,13 @@ def _is_one_participant(names: Collection[str]) -> bool:
     return True
 
 
-def _find_table(folder: Path) -> Path | None:
+def study_table(folder: Path, name: str) -> Path | None:
+    """The table at the top of a study that the option `--name` defaults to."""
     tables = [
-        path for path in folder.iterdir() if path.stem.casefold() == "times" and path.suffix.lower() in TABLE_SUFFIXES
+        path for path in folder.iterdir() if path.stem.casefold() == name and path.suffix.lower() in TABLE_SUFFIXES
     ]
     if len(tables) > 1:
         raise InputError(
-            f"The study has several tables: {listing(sorted(p.name for p in tables))}. Choose with --times."
+            f"The study has several tables: {listing(sorted(p.name for p in tables))}. Choose with --{name}."
         )
     return tables[0] if tables else None

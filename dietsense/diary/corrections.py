@@ -1,0 +1,201 @@
+"""What reviewers decided, kept as one line a step in a file of the study.
+
+A step states the whole new state of each plate, photo and meal that it touches, and the latest one counts. It names
+files by their hash, and never a meal's number or a mask's value. So it outlives a new model and renamed files.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from dietsense.diary.study.moments import Moment
+from dietsense.errors import InputError
+from dietsense.storage.files import unreadable, writing_in
+
+CORRECTIONS = "corrections.jsonl"
+VERSION = 1
+
+#: A photo shows a plate as served, the same plate again, or what was left on it.
+Role = Literal["before", "repeat", "after"]
+_Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """A photo, or `seconds` (from, to) of a recording. `file` was its name, and `moment` tells copies apart."""
+
+    key: str
+    file: str
+    moment: Moment
+    seconds: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CodedFood:
+    """`found_as` is the model's name for it, and `share` its share of the photo's food. An added food has neither.
+
+    `code` is a chosen row of the composition table. `grams` were served, and `measure` is how they were given.
+    `left` is the share that was not eaten.
+    """
+
+    name: str
+    found_as: str | None = None
+    share: _Fraction | None = None
+    code: str | None = None
+    grams: Annotated[float, msgspec.Meta(ge=0)] | None = None
+    measure: str | None = None
+    left: _Fraction | None = None
+    reviewed: bool = False
+
+
+@dataclass(frozen=True)
+class PlateCoding:
+    """A photo's foods. `proposed` are those that the model named when it was first corrected."""
+
+    photo: Anchor
+    foods: list[CodedFood]
+    proposed: list[str]
+
+
+@dataclass(frozen=True)
+class PhotoMark:
+    """`of` is the hash of the photo that shows its plate as served."""
+
+    photo: Anchor
+    role: Role | None = None
+    of: str | None = None
+    hidden: bool = False
+
+
+@dataclass(frozen=True)
+class MealCoding:
+    """What belongs to one meal. `foods` are those outside its photos; None leaves them to the audio model.
+
+    A meal that was added has a `time` and no members. One that was merged into another has neither.
+    """
+
+    id: str
+    members: list[Anchor]
+    time: Moment | None = None
+    foods: list[CodedFood] | None = None
+    note: str = ""
+    is_meal: bool = True
+    accepted: bool = False
+
+
+@dataclass(frozen=True)
+class Step:
+    """`action` says in words what was done to the meal whose id is `meal`. `undoes` is the id of an earlier step."""
+
+    format_version: int
+    id: str
+    time: datetime
+    reviewer: str
+    participant: str
+    action: str
+    meal: str
+    plates: list[PlateCoding] = field(default_factory=list)
+    photos: list[PhotoMark] = field(default_factory=list)
+    meals: list[MealCoding] = field(default_factory=list)
+    undoes: str | None = None
+
+    def anchors(self) -> Iterator[Anchor]:
+        yield from (own.photo for own in self.plates)
+        yield from (own.photo for own in self.photos)
+        yield from (anchor for meal in self.meals for anchor in meal.members)
+
+
+@dataclass(frozen=True)
+class Corrections:
+    """`damaged` numbers the lines that cannot be read, such as one that a crash cut short."""
+
+    steps: list[Step] = field(default_factory=list)
+    damaged: list[int] = field(default_factory=list)
+
+    def standing(self) -> list[Step]:
+        """The steps that were not undone, in order."""
+        undone = {step.undoes for step in self.steps}
+        return [step for step in self.steps if not step.undoes and step.id not in undone]
+
+    def by_participant(self, participants: Sequence[str], owners: Iterable[tuple[str, str]]) -> dict[str, list[Step]]:
+        """The standing steps. One for a participant whose folder was renamed follows its files.
+
+        `owners` has the (hash, participant) of each file.
+        """
+        steps, present = self.standing(), set(participants)
+        gone = {
+            anchor.key: step.participant
+            for step in steps
+            if step.participant not in present
+            for anchor in step.anchors()
+        }
+        heirs: defaultdict[str, set[str]] = defaultdict(set)
+        for key, owner in owners if gone else ():
+            if key in gone:
+                heirs[gone[key]].add(owner)
+        renamed = {name: own.pop() for name, own in heirs.items() if len(own) == 1}
+        found: dict[str, list[Step]] = {}
+        for step in steps:
+            found.setdefault(renamed.get(step.participant, step.participant), []).append(step)
+        return found
+
+
+@dataclass(frozen=True)
+class _Version:
+    format_version: int
+
+
+class CorrectionsFile:
+    """Lines are only ever appended, so `read` goes on from where it was."""
+
+    def __init__(self, study: Path) -> None:
+        self.path = study / CORRECTIONS
+        self._data, self._whole = b"", Corrections()
+
+    def read(self) -> Corrections:
+        try:
+            data = self.path.read_bytes()
+        except FileNotFoundError:
+            data = b""
+        except OSError as error:
+            raise InputError(f"{self.path} {unreadable(error)}.") from error
+        if not data.startswith(self._data):
+            self._data, self._whole = b"", Corrections()
+        whole, newline, rest = data.rpartition(b"\n")
+        self._whole, self._data = self._with(data[len(self._data) : len(whole + newline)]), whole + newline
+        return self._with(rest)
+
+    def _with(self, lines: bytes) -> Corrections:
+        if not lines:
+            return self._whole
+        steps, damaged = list(self._whole.steps), list(self._whole.damaged)
+        for number, line in enumerate(lines.split(b"\n"), start=1 + self._data.count(b"\n")):
+            line = line.removeprefix(b"\xef\xbb\xbf").strip()
+            try:
+                if line and msgspec.json.decode(line, type=_Version).format_version > VERSION:
+                    raise InputError(f"{self.path}, line {number}, is from a later release. Upgrade dietsense.")
+                steps += [msgspec.json.decode(line, type=Step)] if line else []
+            except (msgspec.MsgspecError, UnicodeError):
+                damaged.append(number)
+        return Corrections(steps, damaged)
+
+    def append(self, step: Step) -> None:
+        """The step is on disk when this returns. It starts a new line, also after one that was cut short."""
+        with writing_in(self.path.parent), self.path.open("a+b") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
+            last = file.read(1)
+            file.write(b"\n" * (last not in (b"", b"\n")) + msgspec.json.encode(step) + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+            if not last and os.name == "posix":  # a new file's name must reach the disk too
+                folder = os.open(self.path.parent, os.O_RDONLY)
+                try:
+                    os.fsync(folder)
+                finally:
+                    os.close(folder)

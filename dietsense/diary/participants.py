@@ -1,0 +1,130 @@
+"""One participant's diary, from the observations and the corrections. It reads no file and loads no network."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
+
+from dietsense.diary.corrections import Corrections, Step
+from dietsense.diary.days import Day, by_day
+from dietsense.diary.decisions import Decisions, misfit_reason
+from dietsense.diary.hearing import Recorded, Sounds, doubt
+from dietsense.diary.intake import MealIntake
+from dietsense.diary.meals import NOT_A_MEAL, Meal, find_meals
+from dietsense.diary.observations import Observations, pair_key
+from dietsense.diary.placing import place_records
+from dietsense.diary.plates import Compare, Comparison, Plate, Seen, find_plates
+from dietsense.diary.servings import servings
+from dietsense.diary.spans import Span
+from dietsense.diary.study.moments import Moment
+from dietsense.diary.study.records import Record
+from dietsense.diary.study.study import TimedFile
+from dietsense.diary.weighing import weigh_in
+from dietsense.nutrition.pantry import Pantry
+
+
+class Doubt(NamedTuple):
+    """Something for a person to look at."""
+
+    moment: Moment
+    file: str | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class Participant:
+    """`meals` are counted, and `others` are not. `unplaced` has the rows of the weighed table that fit no meal."""
+
+    name: str
+    meals: list[MealIntake]
+    others: list[MealIntake]
+    days: dict[date, Day]
+    recordings: list[Recorded]
+    review: list[Doubt]
+    decided: Decisions
+    unplaced: list[Record]
+
+    def is_hidden(self, file: str | None) -> bool:
+        return file in self.decided.marks and self.decided.marks[file].hidden
+
+
+class Assembler:
+    """Each participant is assembled alone, so a correction redoes only theirs."""
+
+    def __init__(self, seen: Observations) -> None:
+        self.seen, self.pantry = seen, Pantry(seen.composition, seen.tables.links)
+        self.files: dict[str, list[TimedFile]] = {name: [] for name in seen.participants}
+        self._weighed: dict[str, list[Record]] = {name: [] for name in seen.participants}
+        for file in seen.files:
+            self.files[file.participant].append(file)
+        for record in seen.tables.weighed:
+            self._weighed.setdefault(record.participant, []).append(record)
+        self.correct(seen.corrections)
+
+    def correct(self, corrections: Corrections) -> None:
+        """Take these in the place of the observations' own."""
+        owners = ((self.seen.keys[own.name], own.participant) for own in self.seen.files if own.name in self.seen.keys)
+        self.steps: dict[str, list[Step]] = corrections.by_participant(self.seen.participants, owners)
+
+    def plates(self, name: str, compare: Compare) -> tuple[list[Plate], list[Recorded], Decisions]:
+        photos, recordings = [], []
+        for file in self.files[name]:
+            if not (key := self.seen.keys.get(file.name)):
+                continue
+            if file.is_photo:
+                photos.append(Seen(file.name, key, file.moment, file.moment, self.seen.photos[key]))
+            else:
+                own = self.seen.recordings[key]
+                recordings.append(Recorded(file.name, key, file.moment, file.moment.after(own.seconds), own))
+        spans: list[Span] = [*photos, *recordings]
+        decided = Decisions.of(self.steps.get(name, []), spans)
+        return find_plates(photos, compare, 60 * self.seen.settings.gap, decided), recordings, decided
+
+    def participant(self, name: str) -> Participant:
+        plates, recordings, decided = self.plates(name, self._stored)
+        sounds = Sounds(recordings, 60 * self.seen.settings.gap)
+        found = find_meals(plates, sounds, decided.claims)
+        self.pantry.stock(food.name for plate in plates for food in plate.served.sight.foods)
+        # A photo in which no food was recognised is a meal if it was weighed.
+        records, unplaced = place_records(self._weighed[name], [own for own in found if own.objection != NOT_A_MEAL])
+        meals, others = list[MealIntake](), list[MealIntake]()
+        for meal in found:
+            own = servings(meal, decided, self.pantry)
+            own = weigh_in(meal, own, records[meal.id], self.pantry) if meal.id in records else own
+            if meal.objection and not (meal.id in records and any(each.served.source for each in own)):
+                others.append(MealIntake(meal, None, own))
+            else:
+                meals.append(MealIntake(meal, len(meals) + 1, own))
+        days = by_day(meals, recordings, self.seen.settings.day_shift)
+        review = _doubts([*meals, *others], sounds, self.files[name], decided)
+        return Participant(name, meals, others, days, recordings, review, decided, unplaced)
+
+    def _stored(self, earlier: Seen, later: Seen) -> Comparison | None:
+        return self.seen.comparisons.get(pair_key(earlier.key, later.key))
+
+
+def meal_doubts(intake: MealIntake) -> list[str]:
+    """Why a meal needs a look, unless it has had one."""
+    meal: Meal = intake.meal
+    if meal.reviewed or meal.objection == NOT_A_MEAL:
+        return []
+    if intake.number is None:
+        return [str(meal.objection)]
+    unseen = [own.food.name for own in intake.servings if own.index is None and meal.plates]
+    estimated = any(own.served.source in ("usual", "estimated") for own in intake.servings)
+    reasons = (
+        meal.possibly_unreported and "Eating was heard but not photographed: possibly unreported.",
+        meal.plates and doubt(meal.audio),
+        any(plate.is_second for plate in meal.plates) and "A photo like an earlier one was taken for a second helping.",
+        unseen and estimated and f"Weighed but not seen: {', '.join(unseen)}. Check that no other food stands for it.",
+        meal.has_grown and "Photos have joined this meal since it was corrected.",
+    )
+    return [reason for reason in reasons if isinstance(reason, str)]
+
+
+def _doubts(meals: Sequence[MealIntake], sounds: Sounds, files: Sequence[TimedFile], decided: Decisions) -> list[Doubt]:
+    found = [Doubt(span.start, span.file, reason) for span, reason in sounds.review()]
+    found += [Doubt(own.meal.start, own.meal.first_file, reason) for own in meals for reason in meal_doubts(own)]
+    found += [Doubt(file.moment, file.name, file.doubt) for file in files if file.doubt]
+    found += [Doubt(lost.moment, None, misfit_reason(step, lost)) for step, lost in decided.misfits]
+    return sorted(found, key=lambda own: own.moment.instant)

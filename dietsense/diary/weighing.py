@@ -1,0 +1,147 @@
+"""Put a study's own weights in the place of estimates."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dietsense.diary.corrections import CodedFood
+from dietsense.diary.meals import Meal
+from dietsense.diary.plates import Plate
+from dietsense.diary.servings import Serving
+from dietsense.diary.study.records import Record
+from dietsense.foods.catalogue import UNKNOWN
+from dietsense.foods.keys import food_key
+from dietsense.nutrition.amounts import Amount, known_sum
+from dietsense.nutrition.pantry import Pantry
+from dietsense.nutrition.portions import NO_PORTION, Portion, Source, portion_of, shared_out
+from dietsense.nutrition.sights import TARGETS
+from dietsense.nutrition.weighed import Weight, by_food, whole_dish
+from dietsense.nutrition.words import content_stems
+
+_WEIGHED = Source.WEIGHED.value
+
+
+def weigh_in(meal: Meal, servings: list[Serving], records: Sequence[Record], pantry: Pantry) -> list[Serving]:
+    """A photo's rows weigh what it shows: the plate as served, or its leftovers. A time's rows weigh what was eaten."""
+    found = [own for own in servings if not own.plate]
+    for plate in reversed(meal.plates):
+        on_plate = [own for own in servings if own.plate is plate]
+        served, left = plate_weights(plate, records)
+        if served:
+            on_plate = _weighed(on_plate, served, plate, pantry)
+        found = (_with_leftovers(on_plate, left, pantry) if left else on_plate) + found
+    if eaten := [record.weight for record in records if not record.file]:
+        found = _weighed(
+            [replace(own, served=own.eaten, left=None, left_source=None) for own in found], eaten, None, pantry
+        )
+    return found
+
+
+def plate_weights(plate: Plate, records: Sequence[Record]) -> tuple[list[Weight], list[Weight]]:
+    """The rows for the plate as served, and for its leftovers. Of several photos with rows, the last counts."""
+    found: dict[bool, list[Weight]] = {False: [], True: []}
+    for photo, role in plate.photos:
+        found[role == "after"] = [own.weight for own in records if own.file == photo.file] or found[role == "after"]
+    return found[False], found[True]
+
+
+def match_foods(
+    names: Sequence[str], servings: Sequence[Serving], pantry: Pantry, loosely: bool = False
+) -> list[int | None]:
+    """Each name's serving, none twice: one of its name, or else of its row in the composition table.
+
+    `loosely` also takes one whose name has its words, or that the model could have called so.
+    """
+
+    def near(name: str, own: Serving) -> bool:
+        first, second = set(content_stems(name)), set(content_stems(own.food.name))
+        others = () if own.food.reviewed or not own.seen else own.seen.alternatives[:2]
+        return bool(first and second and (first <= second or second <= first)) or any(
+            food_key(name) == food_key(other) for other, _ in others
+        )
+
+    tests = [
+        lambda name, own: own.facts.key == food_key(name),
+        lambda name, own: own.facts.code and own.facts.code == pantry.facts(name).code,
+        *[near] * loosely,
+    ]
+    found: list[int | None] = [None] * len(names)
+    for test in tests:
+        for place, name in enumerate(names):
+            if found[place] is None:
+                found[place] = next(
+                    (at for at, own in enumerate(servings) if at not in found and test(name, own)), None
+                )
+    return found
+
+
+def _weighed(servings: list[Serving], weights: Sequence[Weight], plate: Plate | None, pantry: Pantry) -> list[Serving]:
+    foods, result = [own for own in by_food(weights) if own.amounts.keys() & {"grams", "kcal"}], list(servings)
+    fixed = set()
+    for weight, at in zip(foods, match_foods([str(own.food) for own in foods], servings, pantry, True), strict=True):
+        name, exact = str(weight.food), {target: Amount.exact(value) for target, value in weight.amounts.items()}
+        own = Serving(CodedFood(name), pantry.facts(name), NO_PORTION, plate) if at is None else servings[at]
+        if own.facts.key != food_key(name) and not own.food.reviewed:  # the table knows better what it was
+            facts = pantry.facts(name, None if pantry.facts(name).code else own.facts.code)
+            own = replace(own, food=replace(own.food, name=name), facts=facts)
+        own = replace(own, served=portion_of(Source.WEIGHED, exact, own.facts))
+        fixed.add(len(result) if at is None else at)
+        result[slice(len(result), None) if at is None else slice(at, at + 1)] = [own]
+    # A food's weight stands for all its helpings.
+    keys = {own.facts.key for at in fixed for own in (result[at], *servings[at : at + 1])}
+    rest = [at for at, own in enumerate(result) if at not in fixed and own.facts.key not in keys]
+    whole = whole_dish(weights, plate.served.file if plate else "one meal")
+    if whole.keys() & {"grams", "kcal"}:
+        if not rest:
+            result.append(Serving(CodedFood(UNKNOWN), pantry.facts(UNKNOWN), NO_PORTION, plate))
+            rest = [len(result) - 1]
+        typed = [at for at in rest if result[at].served.source == Source.REVIEWED]
+        if (
+            len(typed) < len(rest)
+            and min(_less(whole, [result[at] for at in (*fixed, *typed)]).values(), default=0) > 0
+        ):
+            fixed, rest = fixed.union(typed), [at for at in rest if at not in typed]
+        remainder = _less(whole, [result[at] for at in fixed])
+        if fixed and not (remainder.get("grams") or remainder.get("kcal")):
+            rest = [] if remainder.keys() & {"grams", "kcal"} else [at for at in rest if at < len(servings)]
+        else:
+            parts = shared_out(remainder, [result[at].served for at in rest], [result[at].food.share for at in rest])
+            for at, part in zip(rest, parts, strict=True):
+                result[at] = replace(result[at], served=part)
+    return [result[at] for at in sorted({*fixed, *rest})]
+
+
+def _values(portion: Portion) -> dict[str, float | None]:
+    amounts = (portion.grams and portion.grams.value, portion.kcal and portion.kcal.value, *portion.macros)
+    return dict(zip(TARGETS, amounts, strict=True))
+
+
+def _less(whole: dict[str, float], servings: Sequence[Serving]) -> dict[str, float]:
+    """What remains of a total after these servings. It is unknown where one of them is."""
+    columns = {target: [_values(own.served)[target] for own in servings] for target in whole}
+    return {target: max(whole[target] - (known_sum(own) or 0), 0) for target, own in columns.items() if None not in own}
+
+
+def _with_leftovers(servings: list[Serving], weights: Sequence[Weight], pantry: Pantry) -> list[Serving]:
+    foods, result = by_food(weights), list(servings)
+    places = match_foods([str(own.food) for own in foods], servings, pantry, True)
+    for weight, at in zip(foods, places, strict=True):
+        for name in ("kcal", "grams"):  # the later one wins
+            if at is not None and name in weight.amounts and (served := _values(servings[at].served)[name]):
+                result[at] = replace(result[at], left=min(weight.amounts[name] / served, 1), left_source=_WEIGHED)
+    whole = whole_dish(weights, "the leftovers")
+    if not (target := next((name for name in TARGETS[:2] if name in whole), None)):
+        return result
+    sizes = [_values(own.served)[target] or 0 for own in result]
+    free = [at for at, own in enumerate(result) if own.left_source != _WEIGHED]
+    wanted = whole[target] - sum(
+        size * (own.left or 0) for at, (size, own) in enumerate(zip(sizes, result, strict=True)) if at not in free
+    )
+    room, shown = sum(sizes[at] for at in free), sum(sizes[at] * (result[at].left or 0) for at in free)
+    wanted = min(max(wanted, 0), room)
+    for at in free:  # the photo says which foods were left, and the weight how much
+        left = result[at].left or 0
+        left = (
+            left * wanted / (shown or 1) if wanted <= shown else left + (1 - left) * (wanted - shown) / (room - shown)
+        )
+        result[at] = replace(result[at], left=left, left_source=_WEIGHED)
+    return result
