@@ -59,3 +59,34 @@ def splice(path, clips, minutes, seed, between=("silence", "No_Food")):
                     episodes += [(now, round(now + seconds, 2), str(kind))] * (kind in foods)
                     now = round(now + seconds, 2)
     return episodes
+
+
+def splice_day(path, chores, speech, eating, hours, meals, seed):
+    """Write hours of kitchen work, talk and silence, with evenly spaced meals of five minutes. Returns their starts.
+
+    `chores` has the clips of each kind of kitchen sound. Half of the work keeps to one kind for up to three minutes.
+    In a meal, a pause of up to 5 s follows each clip of `eating`, and talk follows one in three.
+    """
+    random, starts = np.random.default_rng(seed), [3600 * hours * (meal + 0.5) / meals for meal in range(meals)]
+    clips = {**chores, "any": [clip for own in chores.values() for clip in own], "talk": speech}
+    with soundfile.SoundFile(path, "w", RATE, 1) as file:
+        for until in (*starts, 3600 * hours):
+            while (left := until - file.frames / RATE) > 0.01:
+                kind = random.choice([random.choice(["any", random.choice(list(chores))]), "talk", "silence"])
+                file.write(stretch(clips, kind, min(left, random.uniform(20, 180)), random))
+            while until in starts and file.frames / RATE < until + 300:
+                file.write(eating[random.integers(len(eating))])
+                file.write(stretch(clips, "silence", random.uniform(0.5, 5), random))
+                if random.random() < 1 / 3:
+                    file.write(stretch(clips, "talk", random.uniform(3, 15), random))
+    return starts
+
+
+def ears_corpus(data, corpus):
+    """All the eating clips by food, and three speakers' speech as `No_Food`."""
+    speech = [*data.glob("emodb4/audio/0[38]a0[12]*.wav"), *data.glob("emodb4/audio/09a01*.wav")]
+    for file in (*data.glob("eating-sounds/*/*"), *speech):
+        folder = corpus / ("No_Food" if file in speech else file.parent.name)
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, folder / file.name)
+    return corpus

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from dietsense.cli import options as o
 from dietsense.cli.console import destination, finish, running
+from dietsense.errors import UsageError
 
 app = o.group("Recognise eating from sound: extract features, score them, train and apply a model.")
 
@@ -158,6 +159,7 @@ def train(
     features: Features = None,
     labels: o.Labels = None,
     target: Annotated[str | None, Option(metavar="COLUMN", help="The column to predict.")] = None,
+    background: o.Background = None,
     group: Group = None,
     task: Task = None,
     pooling: Pooling = None,
@@ -166,6 +168,7 @@ def train(
     c: FixedC = None,
     seed: o.Seed = 0,
     device: o.Device = "auto",
+    weights: o.Weights = None,
     force: o.Force = False,
     as_json: o.Json = False,
     quiet: o.Quiet = False,
@@ -176,8 +179,10 @@ def train(
     out = destination(out, force, "results/audio-model")
     pool = audio.Pooling(pooling, words, assignments)
     design = audio.Design(labels, target or (), group=group, task=task, pooling=pool, c=c, seed=seed)
-    with running(quiet, device) as runtime:
-        _, results = audio.train(features or "features", design, out=out, force=force, runtime=runtime)
+    with running(quiet, device, weights) as runtime:
+        _, results = audio.train(
+            features or "features", design, background=background or (), out=out, force=force, runtime=runtime
+        )
     finish(results, out, as_json)
 
 
@@ -206,8 +211,13 @@ def predict(
 
 @app.command()
 def timeline(
-    model: Model,
-    recordings: Annotated[list[Path], Argument(metavar="RECORDING...", help="Files or folders.")],
+    paths: Annotated[
+        list[Path],
+        Argument(
+            metavar="[MODEL] RECORDING...",
+            help="Files or folders. The first may be a model from `audio train`, in place of the bundled detector.",
+        ),
+    ],
     background: o.Background = None,
     truth: Annotated[
         Path | None, Option(metavar="TABLE", help="True episodes to score against: file, start, end.")
@@ -224,9 +234,13 @@ def timeline(
     """Find the episodes of eating in long recordings."""
     from dietsense import audio
 
-    out, loaded = destination(out, force, "results/timeline"), audio.AudioModel.load(model)
+    out, (first, *others) = destination(out, force, "results/timeline"), paths
+    is_model = any(first.name == name or (first / name).is_file() for name in ("model.json", "model.safetensors"))
+    if is_model and not others:
+        raise UsageError(f"{first} is a model. Name the recordings after it.")
+    model, recordings = (audio.AudioModel.load(first), others) if is_model else (None, paths)
     with running(quiet, device, weights, scheduler) as runtime:
-        results = audio.timeline(loaded, recordings, background=background or (), truth=truth, runtime=runtime)
+        results = audio.timeline(model, recordings, background=background or (), truth=truth, runtime=runtime)
     finish(results, results.save(out, force=force), as_json, skip_bad)
 
 

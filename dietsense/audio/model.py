@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
@@ -13,6 +13,8 @@ from dietsense.audio.decoding import as_samples
 from dietsense.audio.encoders.encoders import encode_all
 from dietsense.audio.encoders.settings import FeatureSettings
 from dietsense.audio.pooling import Pooling
+from dietsense.errors import UsageError
+from dietsense.foods.keys import food_key
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.files import PathLike
 from dietsense.storage.formats import Format, Raw
@@ -34,13 +36,15 @@ class Prediction:
 class Readout:
     """Turns (clips, outputs) decision values into predictions.
 
-    For classes, the probabilities are softmax(gain × decision). For a quantity, `classes` is empty
-    and the prediction is gain × decision + offset.
+    The predicted class has the highest decision value, which treats all classes as equally common. The
+    probabilities, softmax(gain × decision + priors), allow for how common each was in training.
+    For a quantity, `classes` is empty and the prediction is gain × decision + offset.
     """
 
     classes: tuple[str, ...]
     gain: float = 1.0
     offset: float = 0.0
+    priors: tuple[float, ...] = ()
 
     def predict(self, decisions: np.ndarray) -> np.ndarray:
         if self.classes:
@@ -50,7 +54,7 @@ class Readout:
     def probabilities(self, decisions: np.ndarray) -> np.ndarray:
         from scipy.special import softmax
 
-        return softmax(self.gain * decisions, axis=1)
+        return softmax(self.gain * decisions + (self.priors or 0), axis=1)
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,10 @@ class AudioRecord:
 
     A clip within `length_factor` of `piece_seconds` is predicted whole, and any other is fitted to that
     length. A model without `piece_seconds` takes every clip whole.
+
+    `background` has the classes that are not eating. A sound is of a class's kind while it is `unexplained` by
+    less than that class's `reach`. A model without reaches takes every sound for one of its classes.
+    `asks_detector` marks a model whose foods the bundled detector hears, and so may have a say on.
     """
 
     target: str
@@ -80,6 +88,9 @@ class AudioRecord:
     training: Training
     piece_seconds: Annotated[float, msgspec.Meta(gt=0)] | None
     length_factor: Annotated[float, msgspec.Meta(ge=1)] = 2.0
+    background: list[str] = field(default_factory=list)
+    reach: list[Annotated[float, msgspec.Meta(gt=0)]] = field(default_factory=list)
+    asks_detector: bool = False
 
 
 def _one_to_two(stored: Raw) -> Raw:
@@ -89,11 +100,21 @@ def _one_to_two(stored: Raw) -> Raw:
     return stored | {"piece_seconds": pieces, "length_factor": 2.0}
 
 
+def _two_to_three(stored: Raw) -> Raw:
+    """Version 2 had no priors, background classes or reaches."""
+    readout = stored.get("readout")
+    added: Raw = {"readout": readout | {"priors": []}} if isinstance(readout, dict) else {}
+    return stored | added | {"background": [], "reach": [], "asks_detector": False}
+
+
 @dataclass(frozen=True)
 class AudioModel(SavedModel, AudioRecord):
-    """Decision values are (pooled vector − mean) @ weights + bias. Those three and the codebooks are its arrays."""
+    """Decision values are (pooled vector − mean) @ weights + bias.
 
-    FORMAT: ClassVar = Format("audio", AudioRecord, REMEDY, {1: _one_to_two})
+    Those three are its arrays, with the codebooks, and the `spread` and `directions` of its training clips.
+    """
+
+    FORMAT: ClassVar = Format("audio", AudioRecord, REMEDY, {1: _one_to_two, 2: _two_to_three})
 
     @classmethod
     def load(cls, path: PathLike) -> "AudioModel":
@@ -101,9 +122,16 @@ class AudioModel(SavedModel, AudioRecord):
 
     def _misfit(self) -> str | None:
         needed = {name for index, pooling in enumerate(self.pooling) for name in codebook_names(index, pooling)}
-        if len(self.pooling) != len(self.features) or self.arrays.keys() != needed | {"mean", "weights", "bias"}:
-            return "pooling"
-        return None if len(self.arrays["bias"]) == max(1, len(self.classes)) else "readout.classes"
+        needed |= {"mean", "weights", "bias"}
+        extra, count = self.arrays.keys() & {"spread", "directions"}, len(self.classes)
+        fits = {
+            "pooling": len(self.pooling) == len(self.features) and self.arrays.keys() - extra == needed,
+            "readout.classes": len(self.arrays.get("bias", ())) == max(1, count),
+            "readout.priors": len(self.readout.priors) in (0, count),
+            "reach": (len(self.reach), len(extra)) in ((0, 0), (count, 2)),
+            "background": set(self.background) <= set(self.classes),
+        }
+        return next((name for name, fit in fits.items() if not fit), None)
 
     @cached_property
     def poolers(self) -> list["Pooler"]:
@@ -120,8 +148,29 @@ class AudioModel(SavedModel, AudioRecord):
 
     def decisions(self, bags: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
         """(clips, outputs), from one list of bags per feature set."""
+        return self._decisions(self._centred(bags))
+
+    def recognise(self, bags: Sequence[Sequence[np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+        """The (clips, classes) probabilities, and each clip's strangeness, which is 1 at its class's reach.
+
+        However few clips a background class had in training, a recording holds it as often as any food.
+        """
+        centred, priors = self._centred(bags), self.readout.priors
+        priors = tuple(
+            max(priors) if name in self.background else own for name, own in zip(self.classes, priors, strict=False)
+        )
+        probabilities = replace(self.readout, priors=priors).probabilities(self._decisions(centred))
+        if not self.reach:
+            return probabilities, np.zeros(len(centred))
+        distances = unexplained(centred, self.arrays["spread"], self.arrays["directions"])
+        return probabilities, distances / (probabilities @ self.reach)
+
+    def _centred(self, bags: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
         pooled = np.hstack([pooler.transform(own) for pooler, own in zip(self.poolers, bags, strict=True)])
-        return np.einsum("cf,fo->co", pooled - self.arrays["mean"], self.arrays["weights"]) + self.arrays["bias"]
+        return pooled - self.arrays["mean"]
+
+    def _decisions(self, centred: np.ndarray) -> np.ndarray:
+        return np.einsum("cf,fo->co", centred, self.arrays["weights"]) + self.arrays["bias"]
 
     @property
     def rates(self) -> list[int]:
@@ -155,6 +204,24 @@ class AudioModel(SavedModel, AudioRecord):
         decisions = self.decide(self.encode({own: as_samples(samples, rate, own) for own in self.rates}, runtime))[None]
         chances = dict(zip(self.classes, self.readout.probabilities(decisions)[0].tolist(), strict=False))
         return Prediction(self.readout.predict(decisions)[0].item(), chances)
+
+
+def background_classes(classes: Sequence[str], named: Sequence[str]) -> list[str]:
+    """The classes that are not eating: those `named`, and `No_Food` if the model has it."""
+    named = [named] if isinstance(named, str) else named
+    if unknown := [name for name in named if food_key(name) not in map(food_key, classes)]:
+        known = f"Its classes: {', '.join(classes)}" if classes else "It predicts a quantity"
+        raise UsageError(f"The model has no class '{unknown[0]}'. {known}.")
+    background = [name for name in classes if food_key(name) in map(food_key, (*named, "No_Food"))]
+    if classes and len(background) == len(classes):
+        raise UsageError("--background names every class of the model, which leaves no food.")
+    return background
+
+
+def unexplained(centred: np.ndarray, spread: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """Each (clips, features) vector's distance from the span of `directions`, in units of each feature's `spread`."""
+    scaled = (centred / spread).astype(np.float32)
+    return np.linalg.norm(scaled - scaled @ directions.T @ directions, axis=1)
 
 
 def _piece(samples: np.ndarray, start: int, size: int) -> np.ndarray:

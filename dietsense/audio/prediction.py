@@ -78,7 +78,7 @@ def report(model: AudioModel, clips: dict[str, str], decisions: np.ndarray, labe
     if model.classes:
         columns += ["confidence", *(f"p_{name}" for name in model.classes)]
         for row, chances in zip(rows, model.readout.probabilities(decisions).tolist(), strict=True):
-            row += [max(chances), *chances]
+            row += [chances[model.classes.index(row[1])], *chances]
         doubtful = Grid(columns, sorted(rows, key=lambda row: row[2])[:_DOUBTFUL_SHOWN])
         sections.append(Section("The least certain clips", "Review these first.", [doubtful]))
     scores, scored, notes = _score(model, clips, predicted, labels) if labels else ({}, [], [])

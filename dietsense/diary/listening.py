@@ -5,32 +5,33 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dietsense.audio.model import AudioModel
-from dietsense.audio.recordings.episodes import background_classes, find_episodes
-from dietsense.audio.recordings.scanning import scan_recordings
+from dietsense.audio.recordings.searching import Finding, Search
 from dietsense.diary.hearing import Ears, Recording
-from dietsense.errors import UsageError
 from dietsense.runtime import Runtime
 from dietsense.storage.intake import Intake
+
+_CURVE_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class StudyListener:
-    model: AudioModel
+    search: Search
     ears: Ears
 
     def listen(self, files: Mapping[str, Path], runtime: Runtime) -> tuple[Intake, dict[str, Recording]]:
         """The recordings go by their hash."""
-        scans, found = scan_recordings(self.model, dict(files), runtime), {}
-        for name, scan in scans:
-            episodes = find_episodes(scan, self.model.classes, self.ears.background)
-            found[scans.recordings.keys[name]] = Recording(scan.seconds, scan.stated_seconds, episodes)
-        return scans.recordings, found
+        intake, findings = self.search.run(files, runtime, beside_others=True)
+        return intake, {intake.keys[name]: _recording(finding) for name, finding in findings}
 
 
-def study_listener(model: AudioModel | None, background: Sequence[str]) -> StudyListener | None:
-    """Check the call, and load no network."""
-    if not model:
-        if background:
-            raise UsageError("--background applies only with --audio-model.")
-        return None
-    return StudyListener(model, Ears(model.fingerprint(), background_classes(model.classes, background)))
+def study_listener(model: AudioModel | None, background: Sequence[str]) -> StudyListener:
+    """Check the call, and load no network. Without a model, the bundled detector listens."""
+    search = Search.using(model, background)
+    return StudyListener(search, Ears(search.fingerprint(), search.background, search.notes()))
+
+
+def _recording(found: Finding) -> Recording:
+    scan, steps = found.scan, round(_CURVE_SECONDS / found.scan.step)
+    curve = [round(probability, 2) for probability in found.curve(steps).tolist()]
+    whole = (scan.seconds, scan.stated_seconds, found.episodes)
+    return Recording(*whole, curve, steps * scan.step, found.flaw, found.all_unknown)

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import expit, logit
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC, SVR
 
@@ -88,6 +89,19 @@ def test_probabilities_are_calibrated():
     confidence, right = chances.max(axis=1), chances.argmax(axis=1) == truth[400:]
     for half in (confidence < np.median(confidence), confidence >= np.median(confidence)):
         assert confidence[half].mean() == pytest.approx(right[half].mean(), abs=0.06)
+
+
+@pytest.mark.parametrize("separation", [0, 0.4, 1])
+def test_a_rare_class_gets_the_probability_that_bayes_gives_it(separation):
+    random = np.random.default_rng(0)
+    rare = random.random(2500) < 0.15
+    vectors = random.normal(size=(2500, 4)) + separation * rare[:, None]
+    train, test = vectors[:500], vectors[500:]
+    machine = fit_machine(train @ train.T, np.where(rare[:500], "rare", "common"), np.arange(500) % 8)
+    chances = machine.readout.probabilities(machine.decisions(test @ train.T)[machine.chosen])[:, 1]
+    exact = expit(logit(0.15) + separation * test.sum(axis=1) - 2 * separation**2)
+    assert chances.mean() == pytest.approx(0.15, abs=0.03)
+    assert np.abs(chances - exact).mean() < 0.05
 
 
 def test_speaker_normalisation_removes_offsets_and_is_marked():

@@ -1,4 +1,5 @@
 import itertools
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +8,12 @@ import soundfile
 
 from benchmarks.splicing import splice
 from dietsense import audio
+from dietsense.audio.decoding import load_clip
 from dietsense.audio.recordings import scanning
 from dietsense.audio.recordings.episodes import Episode, best_path, find_episodes
-from dietsense.audio.recordings.scanning import Scan
+from dietsense.audio.recordings.loudness import Loudness
+from dietsense.audio.recordings.scans import Scan
+from dietsense.audio.recordings.searching import weigh
 from dietsense.audio.recordings.truth import score_episodes
 from dietsense.demo.sounds import sound, write_eat_corpus
 from dietsense.runtime import Runtime
@@ -22,6 +26,35 @@ def test_viterbi_equals_brute_force(seed):
     paths = itertools.product(range(3), repeat=7)
     best = max(paths, key=lambda path: evidence[range(7), path].sum() - 0.8 * np.count_nonzero(np.diff(path)))
     assert tuple(best_path(evidence, 0.8)) == best
+
+
+def scan_of(scores):
+    """Rows of zeros are silence."""
+    heard = np.any(scores, axis=1)
+    return Scan(np.array(scores), Loudness(np.where(heard, -20, -120), 10 * heard, np.empty(0)), len(scores) / 2, 0.5)
+
+
+def episodes_of(scores, detected=None):
+    evidence = weigh(scan_of(scores), ["apple", "crisp", "talk"], ["talk"], detected and scan_of([[detected]] * 20))
+    return [(e.start, e.end, e.label) for e in find_episodes(evidence)]
+
+
+@pytest.mark.parametrize(
+    ("row", "detected", "label"),
+    [
+        ([0.96, 0.02, 0.02, 0.7], 0.001, "apple"),  # plainly the model's own, whatever the detector says
+        ([0.96, 0.02, 0.02, 0.9], None, "apple"),
+        ([0.96, 0.02, 0.02, 0.9], 0.001, None),
+        ([0.96, 0.02, 0.02, 1.1], None, None),
+        ([0.96, 0.02, 0.02, 1.1], 0.999, "eating"),  # but not surely an apple
+        ([0.96, 0.02, 0.02, 1.5], 0.999, None),
+        ([0.02, 0.02, 0.96, 0.7], 0.999, None),
+        ([0.5, 0.48, 0.02, 0.7], 0.999, "eating"),
+        ([0.5, 0.48, 0.02, 0.7], 0.3, "unsure"),
+    ],
+)
+def test_first_whether_then_what(row, detected, label):
+    assert episodes_of([row] * 20, detected) == ([(0, 10, label)] if label else [])
 
 
 def test_episodes_bridge_pauses_ignore_blips_and_mark_doubt():
@@ -45,10 +78,8 @@ def test_episodes_bridge_pauses_ignore_blips_and_mark_doubt():
         (talk, 9),
         (torn, 10),
     ]
-    chances = np.concatenate([np.tile(row, (2 * seconds, 1)) for row, seconds in parts])
-    episodes = find_episodes(Scan(chances, np.empty(0), len(chances) / 2, 0.5), ["apple", "crisp", "talk"], ["talk"])
-    expected = [(5, 27, "apple"), (27, 47, "crisp"), (55, 64, "crisp"), (83, 93, "unsure")]
-    assert [(e.start, e.end, e.label) for e in episodes] == expected
+    chances = np.concatenate([np.tile([*row, 0], (2 * seconds, 1)) for row, seconds in parts])
+    assert episodes_of(chances) == [(5, 27, "apple"), (27, 47, "crisp"), (55, 64, "crisp"), (83, 93, "unsure")]
 
 
 def test_a_true_episode_is_matched_once():
@@ -103,6 +134,70 @@ def test_training_clips_of_one_odd_length_slide_as_well(tmp_path):
     (episode,) = audio.timeline(model, "r.wav").metrics["episodes"]
     assert (episode["start"], episode["end"]) == pytest.approx((6, 14), abs=0.7)
     assert episode["label"] == "Crisp"
+
+
+def chords(seconds):
+    time = np.arange(16000) / 16000
+    roots = np.random.default_rng(0).uniform(200, 500, seconds)
+    return np.concatenate(
+        [0.1 * np.exp(-2 * time) * np.sin(np.outer([4, 5, 6], root * time) * np.pi / 2).sum(axis=0) for root in roots]
+    )
+
+
+def test_unknown_sounds_are_not_eating_and_a_new_speakers_food_is(eat_model):
+    random = np.random.default_rng(0)
+    knocks = random.normal(0, 0.1, 6 * 16000) * np.exp(-(np.arange(6 * 16000) % 7000) / 900)
+    soundfile.write("r.wav", np.concatenate([chords(6), knocks, sound("Crisp", 8, 5, random)]), 16000)
+    soundfile.write("chords.wav", chords(4), 16000)
+    results = audio.timeline(audio.AudioModel.load(eat_model), ["r.wav", "chords.wav"])
+    (episode,) = results.metrics["episodes"]
+    assert (episode["start"], episode["end"], episode["label"]) == (pytest.approx(12, abs=1), 20, "Crisp")
+    assert "Unlike the model's training clips throughout (1): chords.wav." in results.notes
+
+
+def test_a_model_keeps_its_background(run, eat_features):
+    assert "no class 'Soup'" in run("audio train", eat_features.folder, "--background Soup --out m", status=2).err
+    assert (
+        "quantity"
+        in run("audio train", eat_features.folder, "--target difficulty --background 1 --out m", status=2).err
+    )
+    run("audio train", eat_features.folder, "--background crisp --out m")
+    assert audio.AudioModel.load("m").background == ["Crisp", "No_Food"]
+    recording("r.wav")
+    assert run("audio timeline m r.wav --json").json["episodes"] == []
+
+
+def test_a_model_trains_without_its_clips_and_says_so(tmp_path):
+    corpus = write_eat_corpus(tmp_path / "eat", speakers=2, test_speakers=0, seconds=0.3)
+    sets = audio.extract(corpus, audio.FeatureSettings("whisper-tiny")).sets
+    shutil.rmtree(corpus)
+    model, results = audio.train(sets)
+    assert (len(model.reach), model.asks_detector) == (7, False)
+    assert "judge alone" in str(results.notes)
+
+
+def test_everyday_sounds_are_no_food(spliceable, shared):
+    model = audio.AudioModel.load(spliceable[0])
+    assert model.asks_detector
+    for kind in ("Rain", "Dog bark", "Fire crackling"):
+        clips = sorted((shared / "data/everyday-sounds/esc10" / kind).iterdir())[:4]
+        soundfile.write(f"{kind}.wav", np.concatenate([load_clip(clip, 16000) for clip in clips]), 16000)
+    shutil.copyfile(shared / "cases/work/23/chords.flac", "chords.flac")
+    rows = audio.timeline(model, ".").metrics["recordings"]
+    assert [row["eating_seconds"] < 0.1 * row["seconds"] for row in rows] == [True] * 4
+
+
+def test_a_model_of_a_microphone_that_the_detector_cannot_judge(shared):
+    rows = read_csv(shared / "data/quiet-microphone/labels.csv")
+    clips = {row["file"]: shared / "data/quiet-microphone/audio" / row["file"] for row in rows}
+    for row in rows[:10]:
+        Path("corpus", row["sound"]).mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(clips[row["file"]], Path("corpus", row["sound"], row["file"]))
+    model, _ = audio.train(audio.extract("corpus", audio.FeatureSettings("whisper-tiny")).sets, background=["speaking"])
+    chewing = [row["file"] for row in rows[-3:] if row["sound"] == "chewing"]
+    found = audio.timeline(model, [clips[name] for name in chewing]).metrics
+    assert {episode["file"] for episode in found["episodes"] if episode["label"] == "chewing"} == set(chewing) != set()
+    assert not found["cannot_judge"]
 
 
 def test_real_sounds_spliced(spliceable):

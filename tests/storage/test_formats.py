@@ -1,6 +1,6 @@
 """What earlier releases stored opens whole, and gives the answers that they gave.
 
-`expected.json` is from 0.1.0, and `answers.json` from 0.2.0. Neither is ever made again.
+`expected.json` is from 0.1.0, and each `answers.json` from the code that wrote its folder. None is ever made again.
 """
 
 import copy
@@ -18,6 +18,7 @@ import safetensors.numpy
 import soundfile
 
 from dietsense import audio, vision
+from dietsense.demo.sounds import sound
 from dietsense.errors import InputError
 from dietsense.networks.weights import fetch
 from dietsense.vision.data.foodseg import resized
@@ -65,6 +66,28 @@ def test_a_whisper_model_loops_and_cuts_clips_as_it_did():
         np.testing.assert_allclose(model.decisions([features.bags([clip])])[0], expected, atol=1e-4)
 
 
+def test_a_model_of_format_2_predicts_and_finds_what_it_did():
+    model = audio.AudioModel.load(FIXTURES / "format-2/whisper-model")
+    answers = json.loads((FIXTURES / "format-2/answers.json").read_text())
+    for name, expected in answers["clips"].items():
+        found = model.predict(*soundfile.read(FIXTURES / "inputs" / f"{name}.flac")).probabilities
+        assert found == pytest.approx(expected, abs=2e-3)
+    random = np.random.default_rng(3)
+    parts = [np.zeros(6 * 16000), sound("Crisp", 8, 1, random), sound("No_Food", 6.3, 1, random)]
+    soundfile.write("r.wav", np.concatenate(parts), 16000)
+    results = audio.timeline(model, "r.wav")
+    assert results.metrics["episodes"] == [pytest.approx(own, abs=2e-3) for own in answers["episodes"]]
+    assert "Train it again" in str(results.notes)
+
+
+@pytest.mark.parametrize(("name", "value"), [("reach", [1.0]), ("background", ["Soup"]), ("reach", [0] * 7)])
+def test_an_audio_model_whose_fields_do_not_fit_is_refused(name, value, eat_model):
+    path = Path(shutil.copytree(eat_model, "ears"), "model.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {name: value}))
+    with pytest.raises(InputError, match=f"`{name}"):
+        audio.AudioModel.load("ears")
+
+
 @pytest.mark.parametrize("name", ["paper-model", "dinov2-model", "grouped-model", "tuned-model"])
 def test_vision_models_class_by_class(name):
     folder = tuned_model() if name == "tuned-model" else ONE / name
@@ -88,7 +111,10 @@ def test_a_migration_rewrites_nothing_and_saves_as_the_current_version(name):
     model = LOADERS[name](ONE / name)
     model.save("again")
     assert (ONE / name / "model.json").read_bytes() == before
-    assert json.loads(Path("again/model.json").read_text())["format_version"] == 2
+    assert (
+        json.loads(Path("again/model.json").read_text())["format_version"]
+        == {"audio": 3, "vision": 2}[model.FORMAT.kind]
+    )
     assert LOADERS[name]("again").fingerprint() == model.fingerprint()
 
 

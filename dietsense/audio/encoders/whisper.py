@@ -1,6 +1,7 @@
 """Whisper's encoder as a feature extractor: every layer's output for each 20 ms."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -18,6 +19,7 @@ SIZES = {"whisper-tiny": (384, 4, 6), "whisper-base": (512, 6, 8), "whisper-smal
 _FRAME = round(WHISPER_STEP * WHISPER_RATE)
 _LONGEST = 30 * WHISPER_RATE
 _SHORTEST = round(0.16 * WHISPER_RATE)
+_LEVEL = 0.05
 
 
 class WhisperEncoder:
@@ -42,6 +44,7 @@ class WhisperEncoder:
         self.features = (depth + 1) * width
         self.log_mel = WhisperFeatureExtractor()
         self.forward = Forward(self._hidden_states, device)
+        self.early = [Forward(partial(self._moments, layers), device) for layers in range(depth + 1)]
 
     def encode(self, samples: np.ndarray, layers: Sequence[str | None]) -> list[np.ndarray]:
         """A single (frames, (layers + 1) × width) float16 array. Past 30 s, a clip is cut in equal parts."""
@@ -50,18 +53,43 @@ class WhisperEncoder:
         # One array from the start: an hour's frames are too large to join afterwards.
         frames, done = np.empty((len(samples) // _FRAME + len(parts), self.features), np.float16), 0
         for part in parts:
-            mel = self.log_mel(part, sampling_rate=WHISPER_RATE, padding="longest", return_tensors="pt")
-            own = self.forward(mel.input_features).half().numpy()
+            own = self.forward(self._log_mels([part])).half().numpy()
             frames[done : done + len(own)] = own
             done += len(own)
         return [frames[:done]]
 
+    def summarise(self, pieces: np.ndarray, layers: int) -> np.ndarray:
+        """From (pieces, samples) to each piece's means, then deviations, of the first `layers` and their input.
+
+        Each piece is scaled to one level first. The other layers are not run.
+        """
+        centred = pieces - pieces.mean(axis=1, keepdims=True)
+        scaled = _LEVEL * centred / np.maximum(centred.std(axis=1, keepdims=True), 1e-9)
+        return self.early[layers](self._log_mels(list(scaled))).numpy()
+
+    def _log_mels(self, sounds: list[np.ndarray]) -> Tensor:
+        return self.log_mel(sounds, sampling_rate=WHISPER_RATE, padding="longest", return_tensors="pt").input_features
+
+    def _moments(self, layers: int, mel: Tensor) -> Tensor:
+        states = [self._convolved(mel)]
+        hidden = self._placed(states[0])
+        for layer in self.network.layers[:layers]:
+            hidden = layer(hidden, None)
+            states.append(hidden)
+        frames = torch.cat(states, dim=2).float()
+        mean = frames.mean(dim=1, keepdim=True)
+        return torch.cat([mean[:, 0], (frames - mean).square_().mean(dim=1).sqrt_()], dim=1)
+
+    def _convolved(self, mel: Tensor) -> Tensor:
+        """(batch, frames, width)."""
+        return gelu(self.network.conv2(gelu(self.network.conv1(mel)))).transpose(1, 2)
+
+    def _placed(self, hidden: Tensor) -> Tensor:
+        return hidden + self.network.embed_positions.weight[: hidden.shape[1]]
+
     def _hidden_states(self, mel: Tensor) -> Tensor:
         """What transformers calls `hidden_states`, side by side, with position embeddings cut to fit."""
-        network = self.network
-        hidden = gelu(network.conv2(gelu(network.conv1(mel)))).transpose(1, 2)  # (1, frames, width)
-        hidden = hidden + network.embed_positions.weight[: hidden.shape[1]]
-        states = []
+        network, hidden, states = self.network, self._placed(self._convolved(mel)), []
         for layer in network.layers:
             states.append(hidden)
             hidden = layer(hidden, None)

@@ -1,15 +1,12 @@
-"""From a scan's probabilities to episodes of eating."""
+"""From the evidence of each step to episodes of eating."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from dietsense.audio.recordings.scanning import Scan
-from dietsense.errors import UsageError
-from dietsense.foods.keys import food_key
-
-UNSURE = "unsure"
+#: The labels that are no food: eating that the detector vouches for, and a sound between a model's foods.
+EATING, UNSURE = "eating", "unsure"
 SURE_FROM = 0.6
 MAX_PAUSE_SECONDS = 5.0
 
@@ -22,7 +19,7 @@ _CHANGE_COST = 20.0
 
 @dataclass(frozen=True)
 class Episode:
-    """Seconds into the recording. `confidence` is the best food's mean probability; `eating` that of food at all."""
+    """Seconds into the recording. `confidence` is the mean probability of the label, and `eating` that of eating."""
 
     start: float
     end: float
@@ -31,48 +28,53 @@ class Episode:
     eating: float
 
 
-def background_classes(classes: Sequence[str], named: Sequence[str]) -> list[str]:
-    """The classes that are not eating: those `named`, and `No_Food` if the model has it."""
-    if unknown := [name for name in named if food_key(name) not in map(food_key, classes)]:
-        raise UsageError(f"The model has no class '{unknown[0]}'. Its classes: {', '.join(classes)}.")
-    background = [name for name in classes if food_key(name) in map(food_key, (*named, "No_Food"))]
-    if classes and len(background) == len(classes):
-        raise UsageError("--background names every class of the model, which leaves no food.")
-    return background
+@dataclass(frozen=True)
+class Evidence:
+    """A row per `step` of a recording that lasts `seconds`.
+
+    `eating` is the probability of eating, and `detected` the detector's own. `foods` has a column for each of `names`.
+    """
+
+    eating: np.ndarray
+    detected: np.ndarray
+    audible: np.ndarray
+    foods: np.ndarray
+    names: Sequence[str]
+    step: float
+    seconds: float
 
 
-def background_notes(background: Sequence[str]) -> list[str]:
-    warning = "The model has no background class, so every sound counts as eating. Name one with --background."
-    return [] if background else [warning]
-
-
-def find_episodes(scan: Scan, classes: Sequence[str], background: Sequence[str]) -> list[Episode]:
+def find_episodes(evidence: Evidence) -> list[Episode]:
     """Decide when there is eating, then which food. An episode starts and ends on sound."""
-    names = [name for name in classes if name not in background]
-    foods = scan.probabilities[:, [name in names for name in classes]]
-    # The best food against the background. The sum of many unlikely foods must not outvote it.
-    best, audible = foods.max(axis=1), scan.audible
-    eating = best / np.maximum(best + scan.probabilities.sum(axis=1) - foods.sum(axis=1), 1e-9)
-    evidence = _log(np.stack([1 - eating, eating], axis=1))
-    evidence[~audible] = [0, -0.1]  # a pause says little, but must not draw an episode out
-    state = best_path(evidence, _START_COST / scan.step)
+    audible, step = evidence.audible, evidence.step
+    logs = _log(np.stack([1 - evidence.eating, evidence.eating], axis=1))
+    logs[~audible] = [0, -0.1]  # a pause says little, but must not draw an episode out
+    state = best_path(logs, _START_COST / step)
     for first, last in _runs(~audible):
-        if (last - first) * scan.step > MAX_PAUSE_SECONDS:
+        if (last - first) * step > MAX_PAUSE_SECONDS:
             state[first:last] = 0
-    episodes = []
-    for first, last in _runs(state == 1):
-        steps = first + np.flatnonzero(audible[first:last])
-        path = best_path(_log(foods[steps] / np.maximum(best[steps, None], 1e-9)), _CHANGE_COST / scan.step)
-        for own in np.split(steps, np.flatnonzero(np.diff(path)) + 1) if len(steps) else []:
-            chances = foods[own].mean(axis=0, dtype=np.float64)
-            label = names[int(chances.argmax())] if chances.max() >= SURE_FROM else UNSURE
-            end = round(min(float(own[-1] + 1) * scan.step, scan.seconds), 3)
-            episodes.append(
-                Episode(
-                    round(float(own[0] * scan.step), 3), end, label, float(chances.max()), float(eating[own].mean())
-                )
-            )
-    return episodes
+    spans = (first + np.flatnonzero(audible[first:last]) for first, last in _runs(state == 1))
+    return [_episode(evidence, own) for steps in spans if len(steps) for own in _by_food(evidence, steps)]
+
+
+def _by_food(evidence: Evidence, steps: np.ndarray) -> list[np.ndarray]:
+    if not evidence.names:
+        return [steps]
+    foods = evidence.foods[steps]
+    relative = foods / np.maximum(foods.max(axis=1, keepdims=True), 1e-9)
+    return np.split(steps, np.flatnonzero(np.diff(best_path(_log(relative), _CHANGE_COST / evidence.step))) + 1)
+
+
+def _episode(evidence: Evidence, steps: np.ndarray) -> Episode:
+    chances, eating = (own[steps].mean(axis=0, dtype=np.float64) for own in (evidence.foods, evidence.eating))
+    if chances.max(initial=0) >= SURE_FROM:
+        label, confidence = evidence.names[int(chances.argmax())], chances.max()
+    elif not evidence.names or evidence.detected[steps].mean() >= SURE_FROM:
+        label, confidence = EATING, eating
+    else:
+        label, confidence = UNSURE, chances.max()
+    start, end = steps[0] * evidence.step, min((steps[-1] + 1) * evidence.step, evidence.seconds)
+    return Episode(round(float(start), 3), round(float(end), 3), label, float(confidence), float(eating))
 
 
 def best_path(evidence: np.ndarray, change_cost: float) -> np.ndarray:

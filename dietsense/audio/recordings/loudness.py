@@ -1,31 +1,112 @@
-"""Tell sound from silence, step by step, and give a coarse spectrum to draw."""
+"""Tell sound from silence by a recording's own level, and see what kind of microphone made it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
 
 import librosa
 import numpy as np
 import scipy
 
-SILENT_DB = -65
-#: Below this level, a step whose loudness varies by less than `_STEADY_DB` is room noise.
-QUIET_DB = -45
+from dietsense.audio.encoders.settings import WHISPER_RATE as RATE
+from dietsense.storage.store import Arrays
+
 BANDS = 48
+#: What keeps the detector from judging a recording.
+Flaw = Literal["muffled", "faint"]
+FLAWS: dict[Flaw, str] = {
+    "muffled": "the sound is muffled, as from a contact or in-ear microphone",
+    "faint": "the sound is very faint",
+}
 
-_STEADY_DB = 4
 _SLICES_PER_STEP = 10
+_MOMENT = RATE // 100
+#: A step is steady if its loudest slice rises less than this above its median one.
+_STEADY_DB = 4
+#: This far below the recording's level, a steady step is room noise, and any step is silence.
+_ROOM_DB, _SILENT_DB = 15, 60
+#: Room noise is never louder than this.
+_LOUDEST_ROOM_DBFS = -45
+#: Less than the rounding of 16-bit samples leaves.
+_NOTHING_DBFS = -95
+_FAINT_DBFS = -50
+#: Loud sounds through the air have more than this many dB of their energy above these frequencies.
+_LEAST_TREBLE = {1000: -24, 3000: -35}
 
 
-class Listener:
-    """For samples at `rate`, in steps of `step` seconds."""
+@dataclass(frozen=True)
+class Loudness:
+    """Per step, in dB: the level of the loudest slice, its rise above the median slice, and a coarse Mel spectrum."""
 
-    def __init__(self, rate: int, step: float) -> None:
-        self.slice_size = round(step * rate) // _SLICES_PER_STEP
-        self.filters = librosa.filters.mel(sr=rate, n_fft=self.slice_size, n_mels=BANDS)
+    peaks: np.ndarray
+    rises: np.ndarray
+    spectrum: np.ndarray
 
-    def __call__(self, samples: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
-        """For each step: whether there is anything to hear, and its Mel spectrum in dB."""
+    @classmethod
+    def joined(cls, parts: Iterable["Loudness"]) -> "Loudness":
+        # Python's own buffers: hours of small arrays would fragment the heap between the network's large ones.
+        peaks, rises, spectrum = bytearray(), bytearray(), bytearray()
+        for part in parts:
+            peaks += part.peaks.tobytes()
+            rises += part.rises.tobytes()
+            spectrum += part.spectrum.tobytes()
+        levels = (np.frombuffer(own, np.float32) for own in (peaks, rises))
+        return cls(next(levels), next(levels), np.frombuffer(spectrum, np.int8).reshape(-1, BANDS))
+
+    def arrays(self) -> Arrays:
+        return {"peaks": self.peaks, "rises": self.rises, "spectrum": self.spectrum}
+
+    @property
+    def eventful(self) -> np.ndarray:
+        """The steps in which something happens."""
+        return (self.rises >= _STEADY_DB) & (self.peaks > _NOTHING_DBFS)
+
+    @cached_property
+    def level(self) -> float:
+        """The recording's own level in dBFS: what a tenth of its events exceed. Without any, it is infinite."""
+        return float(np.quantile(self.peaks[self.eventful], 0.9)) if self.eventful.any() else np.inf
+
+    @cached_property
+    def audible(self) -> np.ndarray:
+        least = np.where(self.eventful, self.level - _SILENT_DB, min(self.level - _ROOM_DB, _LOUDEST_ROOM_DBFS))
+        return self.peaks > np.maximum(least, _NOTHING_DBFS)
+
+    @cached_property
+    def flaw(self) -> Flaw | None:
+        """One of `FLAWS`, if the recording has one. Silence throughout is none."""
+        if not self.eventful.any():
+            return None
+        loud = self.eventful & (self.peaks >= np.median(self.peaks[self.eventful]))
+        shares = scipy.special.softmax(self.spectrum[loud] * np.float32(np.log(10) / 10), axis=1)
+        centres = librosa.mel_frequencies(BANDS + 2, fmax=RATE / 2)[1:-1]
+        for hertz, least in _LEAST_TREBLE.items():
+            if np.quantile(shares[:, centres > hertz].sum(axis=1), 0.75) < 10 ** (least / 10):
+                return "muffled"
+        return "faint" if self.level < _FAINT_DBFS else None
+
+
+class Meter:
+    """Measures samples at 16 kHz in steps of `step` seconds."""
+
+    def __init__(self, step: float) -> None:
+        self.step_size = step * RATE
+        self.slice_size = round(self.step_size) // _SLICES_PER_STEP
+        self.window = np.hanning(self.slice_size).astype(np.float32)
+        self.filters = librosa.filters.mel(sr=RATE, n_fft=self.slice_size, n_mels=BANDS, norm=None)
+
+    def __call__(self, samples: np.ndarray) -> Loudness:
+        steps = max(1, int(np.ceil((len(samples) - 1) / self.step_size)))
         slices = np.resize(samples, (steps, _SLICES_PER_STEP, self.slice_size))
-        levels = 10 * np.log10(slices.var(axis=2) + 1e-12)
-        peaks = levels.max(axis=1)
-        steady = peaks - np.median(levels, axis=1) < _STEADY_DB
-        audible = (peaks > SILENT_DB) & ~((peaks < QUIET_DB) & steady)
-        power = (np.abs(scipy.fft.rfft(slices * np.hanning(self.slice_size))) ** 2).mean(axis=1)
-        return audible, (10 * np.log10(np.einsum("sf,bf->sb", power, self.filters) + 1e-12)).clip(max=127)
+        # The differences of samples, 10 ms at a time, show a crunch that a rumble hides, and a dense crackle.
+        changes = np.diff(slices.reshape(steps, -1))
+        moments = changes[:, changes.shape[1] % _MOMENT :].reshape(steps, -1, _MOMENT)
+        levels = [_decibels(slices.var(axis=2)), _decibels(np.square(moments).mean(axis=2))]
+        rises = np.maximum(*(own.max(axis=1) - np.median(own, axis=1) for own in levels))
+        power = (np.abs(scipy.fft.rfft(slices * self.window)) ** 2).mean(axis=1)
+        spectrum = _decibels(np.einsum("sf,bf->sb", power, self.filters)).clip(max=127)
+        return Loudness(levels[0].max(axis=1), rises, spectrum.astype(np.int8))
+
+
+def _decibels(power: np.ndarray) -> np.ndarray:
+    return (10 * np.log10(power + 1e-12)).astype(np.float32)

@@ -6,7 +6,7 @@ Clips are far fewer than features, so one Gram matrix serves every target, fold 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.svm import SVC, SVR
 
@@ -15,6 +15,8 @@ from dietsense.audio.model import Readout
 
 C_VALUES = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)
 INNER_FOLDS = 5
+
+_PRIOR_PENALTY = 0.5
 
 
 @dataclass(frozen=True)
@@ -36,15 +38,18 @@ def fit_machine(gram: np.ndarray, truth: np.ndarray, speakers: np.ndarray | None
     classes = () if truth.dtype.kind == "f" else tuple(np.unique(truth).tolist())
     values = C_VALUES if c is None else (c,)
     held_out = np.empty((len(values), len(truth), max(1, len(classes))))
-    folds = inner_folds(truth, speakers)
+    folds, learnt = inner_folds(truth, speakers), np.empty(len(truth), bool)
     for fold in np.unique(folds):
         test, train = folds == fold, folds != fold
         duals, biases = _solve(gram[np.ix_(train, train)], truth[train], classes, values)
         held_out[:, test] = gram[np.ix_(test, train)] @ duals + biases
-    readouts = [_calibrate(truth, decisions, classes) for decisions in held_out]
+        learnt[test] = np.isin(truth[test], truth[train])
+    readouts = [Readout(classes) if classes else _rescale(truth, decisions[:, 0]) for decisions in held_out]
     scores = [score(truth, readout.predict(decisions)) for readout, decisions in zip(readouts, held_out, strict=True)]
     chosen = int(np.argmax(np.nan_to_num(scores, nan=-1).round(9)))
-    return Machine(*_solve(gram, truth, classes, values), chosen, readouts[chosen])
+    learnt |= not learnt.any()  # a clip whose class its fold lacked says nothing about the calibration
+    readout = _calibrate(truth[learnt], held_out[chosen, learnt], classes) if classes else readouts[chosen]
+    return Machine(*_solve(gram, truth, classes, values), chosen, readout)
 
 
 def inner_folds(truth: np.ndarray, speakers: np.ndarray | None) -> np.ndarray:
@@ -88,18 +93,31 @@ def _path(
     return duals, biases
 
 
+def _rescale(truth: np.ndarray, predicted: np.ndarray) -> Readout:
+    """Matching the truth's mean and spread gives held-out predictions the highest CCC of any linear map."""
+    if not score(truth, predicted) > 0:
+        return Readout(())
+    gain = truth.std() / predicted.std()
+    return Readout((), float(gain), float(truth.mean() - gain * predicted.mean()))
+
+
 def _calibrate(truth: np.ndarray, decisions: np.ndarray, classes: tuple[str, ...]) -> Readout:
-    """Fit the readout to held-out decision values."""
-    if not classes:
-        # Matching the truth's mean and spread gives the highest CCC of any linear map.
-        predicted = decisions[:, 0]
-        if not score(truth, predicted) > 0:
-            return Readout(())
-        gain = truth.std() / predicted.std()
-        return Readout((), float(gain), float(truth.mean() - gain * predicted.mean()))
-    # Temperature scaling. As in Platt's method, soft targets keep a perfect split from giving certainty.
+    """Fit a temperature and each class's prior to held-out decision values, which balanced weights left without one.
+
+    As in Platt's method, soft targets keep a perfect split from giving certainty.
+    """
     is_true = truth[:, None] == np.array(classes)
     doubt = 1 / (is_true @ is_true.sum(axis=0) + 2)[:, None]
     goals = np.where(is_true, 1 - doubt, doubt / (len(classes) - 1))
-    best = minimize_scalar(lambda t: -(goals * log_softmax(np.exp(t) * decisions, axis=1)).sum(), bounds=(-5, 7))
-    return Readout(classes, float(np.exp(best.x)))
+    unit = np.ptp(decisions, axis=1).mean() or 1.0
+
+    def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        gain, priors = parameters[0] / unit, parameters[1:]
+        logs = log_softmax(gain * decisions + priors, axis=1)
+        errors = np.exp(logs) - goals
+        slopes = np.append((errors * decisions).sum() / unit, errors.sum(axis=0) + _PRIOR_PENALTY * priors)
+        return _PRIOR_PENALTY * priors @ priors / 2 - (goals * logs).sum(), slopes
+
+    bounds = [(0.01, None), *[(None, None)] * len(classes)]
+    best = minimize(loss, np.append(1, np.zeros(len(classes))), jac=True, bounds=bounds).x
+    return Readout(classes, float(best[0] / unit), priors=tuple(best[1:].tolist()))

@@ -1,13 +1,15 @@
 """Train one model on a corpus's training partition, and score it on the test partition."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dietsense.audio.design import Design
 from dietsense.audio.features.features import FeatureSet
 from dietsense.audio.features.opening import FeatureSources
-from dietsense.audio.model import AudioModel, Training, codebook_names
+from dietsense.audio.model import AudioModel, Training, background_classes, codebook_names
 from dietsense.audio.pooling import reduction_notes, sizes_in_use
 from dietsense.audio.prediction import report
 from dietsense.audio.training.experiment import Experiment, prepare
@@ -18,20 +20,29 @@ from dietsense.storage.files import PathLike, listing
 from dietsense.storage.runs import check_out, run_folder
 from dietsense.tables.writing import Grid
 
+if TYPE_CHECKING:
+    from dietsense.audio.training.folds import Fitted
+
 
 def train(
     features: FeatureSources = "features",
     design: Design | None = None,
     *,
+    background: Sequence[str] = (),
     out: PathLike | None = None,
     force: bool = False,
     runtime: Runtime = DEFAULT_RUNTIME,
 ) -> tuple[AudioModel, Results]:
-    """Returns the model and its results on the test partition, if there is one. With `out`, saves both."""
+    """Returns the model and its results on the test partition, if there is one. With `out`, saves both.
+
+    `background` names the classes that are not eating, besides `No_Food`. Timelines and diaries go by it.
+    """
     if out:
         check_out(out, force)
     experiment = _one_target(prepare(features, design or Design(), needs_speakers=False))
-    model, notes = _fit_model(experiment, runtime)
+    (target,) = experiment.targets
+    classes = [] if target.is_quantity else np.unique(target.values[target.known]).tolist()
+    model, notes = _fit_model(experiment, background_classes(classes, background), runtime)
     test = [clip for clip in sorted(experiment.labels.test) if all(clip in each.clips for each in experiment.features)]
     if test:
         first = _feature_sets(experiment)[0]
@@ -47,7 +58,7 @@ def train(
     results = replace(
         results,
         title=f"Audio model: {model.target} from {experiment.name}",
-        settings=experiment.describe(),
+        settings=experiment.describe() | {"background": model.background},
         notes=[*experiment.notes, *notes, *results.notes],
         left_out=experiment.left_out,
     )
@@ -75,7 +86,7 @@ def _feature_sets(experiment: Experiment) -> list[FeatureSet]:
     return sets
 
 
-def _fit_model(experiment: Experiment, runtime: Runtime) -> tuple[AudioModel, list[str]]:
+def _fit_model(experiment: Experiment, background: list[str], runtime: Runtime) -> tuple[AudioModel, list[str]]:
     sets = _feature_sets(experiment)
     from dietsense.audio.training.folds import c_values, fit, pool_once
 
@@ -102,7 +113,31 @@ def _fit_model(experiment: Experiment, runtime: Runtime) -> tuple[AudioModel, li
     notes = reduction_notes(experiment.poolings, map(sizes_in_use, fitted.poolers))
     if len(training.speakers) < 2:
         notes.append("Without speakers, C and the calibration come from folds of clips: expect less on new people.")
-    return model, notes
+    if target.is_quantity:
+        return model, notes
+    model, more = _for_recordings(replace(model, background=background), experiment, fitted, runtime)
+    return model, notes + more
+
+
+def _for_recordings(
+    model: AudioModel, experiment: Experiment, fitted: "Fitted", runtime: Runtime
+) -> tuple[AudioModel, list[str]]:
+    """The model with what a timeline needs to tell its classes from unknown sounds."""
+    from dietsense.audio.training.familiarity import HEARD_SHARE, fit_familiarity, heard_share
+
+    (target,) = experiment.targets
+    known, truth = target.known, target.values[target.known]
+    foods = np.array(experiment.clips)[known][~np.isin(truth, model.background)]
+    heard = heard_share(_feature_sets(experiment)[0], foods.tolist(), runtime)
+    speakers = None if experiment.speakers is None else experiment.speakers[known]
+    spread, directions, reach = fit_familiarity(fitted.vectors[known], truth, speakers, heard, model.training.seed)
+    arrays = {**model.arrays, "spread": spread * fitted.scale, "directions": directions.astype(np.float16)}
+    note = (
+        "The clips or the whisper-tiny weights were not found, so the bundled detector could not be tried on them. "
+        "In timelines, this model will judge alone."
+    )
+    asks = heard is not None and heard >= HEARD_SHARE
+    return replace(model, reach=reach, asks_detector=asks, arrays=arrays), [note] if heard is None else []
 
 
 def _length_notes(model: AudioModel, features: FeatureSet, test: list[str]) -> list[str]:
