@@ -45,11 +45,7 @@ class Day:
     def eating_minutes(self) -> float | None:
         """Unknown, not zero, on a day without a recording in which eating could be heard."""
         seconds = sum(covered_seconds(own.meal.episodes) for own in self.meals)
-        return (
-            seconds / 60
-            if seconds or any(not getattr(own.recording, "flaw", None) for own in self.recordings)
-            else None
-        )
+        return seconds / 60 if seconds or any(not own.recording.flaw for own in self.recordings) else None
 
     def bar(self, kind: str, start: Moment, end: Moment) -> Bar:
         clocks = start.local.replace(tzinfo=None) - self.start.local.replace(tzinfo=None)

@@ -22,6 +22,7 @@ from dietsense.errors import BadFileError, InputError, UsageError
 from dietsense.nutrition.looking import Looker
 from dietsense.nutrition.model import PortionModel
 from dietsense.nutrition.pantry import Pantry
+from dietsense.nutrition.sights import in_company
 from dietsense.reports.figures import jpeg, thumbnail_side
 from dietsense.reports.results import left_out_notes
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
@@ -118,13 +119,14 @@ def _look(
     seen: Observations, model: VisionModel, looker: Looker, files: dict[str, Path], runtime: Runtime
 ) -> Observations:
     photos, outlines = outline_photos(model, take_in(files, open_image, runtime), runtime, longest=MASK_SIDE)
-    masks, overlays = {}, {}
+    sights, masks, overlays = {}, {}, {}
     for name, photo, reading, outline in outlines:
         key, mask = photos.keys[name], io.BytesIO()
         mask_image(outline.mask).save(mask, "PNG")
-        seen.photos[key], masks[key] = looker.sight(reading, outline), mask.getvalue()
+        sights[name], masks[key] = looker.sight(reading, outline), mask.getvalue()
         if seen.settings.photos and outline.foods:
             overlays[key] = jpeg(overlay(photo, outline), thumbnail_side(len(files)))
+    seen.photos.update((photos.keys[name], sight) for name, sight in in_company(sights).items())
     _note(seen, "photos", photos)
     return replace(seen, masks=masks, overlays=overlays)
 

@@ -9,6 +9,7 @@ from dietsense.nutrition.looking import Looker
 from dietsense.nutrition.model import PortionModel, fallback_notes
 from dietsense.nutrition.pantry import Pantry
 from dietsense.nutrition.portions import AMOUNT_COLUMNS, Portion, Source, amount_cells, portion_of, seen_portion, summed
+from dietsense.nutrition.sights import Sight, in_company
 from dietsense.nutrition.usual import USUAL_NOTE
 from dietsense.reports.figures import jpeg, thumbnail_side
 from dietsense.reports.report import MOST_PICTURES, Picture, Section
@@ -71,6 +72,15 @@ def _amounts(portion: Portion) -> list[float | str | None]:
     return [*cells(portion.grams), *amount_cells(portion)[1:], portion.source]
 
 
+def _served(sight: Sight, pantry: Pantry) -> list[Served]:
+    if sight.estimate and not sight.foods:
+        return [Served(UNKNOWN, None, None, portion_of(Source.ESTIMATED, sight.estimate.totals, pantry.facts(UNKNOWN)))]
+    return [
+        Served(own.name, own.probability, own.share, seen_portion(sight, own.name, own.share, pantry.facts(own.name)))
+        for own in sight.foods
+    ]
+
+
 def judge(
     photos: Intake,
     eyes: VisionModel,
@@ -79,21 +89,13 @@ def judge(
     runtime: Runtime,
     pictures: int = 0,
 ) -> Judged:
-    looker, foods, overlays = Looker(eyes, portions, runtime), {}, dict[str, bytes]()
+    looker, sights, overlays = Looker(eyes, portions, runtime), {}, dict[str, bytes]()
     photos, outlines = outline_photos(eyes, photos, runtime, MASK_SIDE)
     for name, photo, reading, outline in outlines:
-        sight = looker.sight(reading, outline)
-        foods[name] = [
-            Served(
-                own.name, own.probability, own.share, seen_portion(sight, own.name, own.share, pantry.facts(own.name))
-            )
-            for own in sight.foods
-        ]
-        if sight.estimate and not sight.foods:
-            whole = portion_of(Source.ESTIMATED, sight.estimate.totals, pantry.facts(UNKNOWN))
-            foods[name] = [Served(UNKNOWN, None, None, whole)]
+        sights[name] = looker.sight(reading, outline)
         if len(overlays) < pictures:
             overlays[name] = jpeg(overlay(photo, outline), thumbnail_side(min(len(photos.keys), pictures)))
+    foods = {name: _served(sight, pantry) for name, sight in in_company(sights).items()}
     fingerprints = {"vision": eyes.fingerprint(), "portions": portions and portions.fingerprint()}
     settings: dict[str, object] = {
         "models": fingerprints,

@@ -61,11 +61,15 @@ class Described:
 
 @dataclass(frozen=True)
 class Layout:
-    """What lies where in a photo: DINOv2's `fine` cells, SigLIP 2's `coarse` ones, and how `free` of food each is."""
+    """What lies where in a photo: DINOv2's `fine` cells, SigLIP 2's `coarse` ones, and how `free` of food each is.
+
+    `meaning` is the whole photo's.
+    """
 
     fine: Tensor
     coarse: Tensor
     free: Tensor
+    meaning: Tensor
 
 
 def describing_arrays(eyes: VisionModel, seed: int) -> dict[str, np.ndarray]:
@@ -114,6 +118,7 @@ class Describer:
             _cells(patch_tokens(scene.encoded[0]), TOKEN_GRID, FINE, self.tensors["fine"]),
             _cells(torch.from_numpy(scene.encoded[1]["bag"]).float(), SIGLIP_GRID, COARSE, self.tensors["coarse"]),
             adaptive_avg_pool2d((1 - scene.parts @ food).view(1, TOKEN_GRID, TOKEN_GRID), FINE).flatten(),
+            regions.context[0].clone(),
         )
         return Described(areas, features.half(), meanings.half(), extras, wholes), layout, within
 

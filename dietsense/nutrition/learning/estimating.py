@@ -9,7 +9,7 @@ from dietsense.nutrition.amounts import Spread
 from dietsense.nutrition.learning.describing import Describer
 from dietsense.nutrition.learning.network import PortionNetwork
 from dietsense.nutrition.learning.setups import Setup
-from dietsense.nutrition.sights import TARGETS, Estimate
+from dietsense.nutrition.sights import LEAST_LIKENESS, TARGETS, Estimate
 from dietsense.storage.store import Arrays
 from dietsense.vision.encoders.dinov2 import TOKEN_GRID
 from dietsense.vision.masks.outlines import Outline, cover
@@ -26,7 +26,7 @@ class Estimator:
             {name.removeprefix(prefix): own for name, own in arrays.items() if name.startswith(prefix)}
         )
         self.network = with_state(PortionNetwork(), arrays, "network")
-        self.setup = with_state(Setup(len(arrays["setup.reach"])), arrays, "setup").float()
+        self.setup = with_state(Setup(len(arrays["setup.usual"])), arrays, "setup").float()
 
     @torch.no_grad()
     def estimate(self, scene: Scene, outline: Outline) -> Estimate | None:
@@ -35,7 +35,7 @@ class Estimator:
         The outlined foods share the whole total, each by what the regions under it hold.
         """
         dish, layout, within = self.describe(scene)
-        if not self.setup.fits(layout):
+        if (likeness := self.setup.likeness(layout)) < LEAST_LIKENESS:
             return None
         amounts, learnt = self.network(dish[None])[0], [TARGETS.index(name) for name in self.spreads]
         totals = amounts.sum(dim=0)[learnt].tolist()
@@ -49,4 +49,5 @@ class Estimator:
                 food.name: dict(zip(self.spreads, own, strict=True))
                 for food, own in zip(outline.foods, parts, strict=True)
             },
+            round(likeness, 3),
         )

@@ -23,9 +23,10 @@ _WHOLES = (DINO_DIM, SIGLIP_DIM, DINO_DIM)
 _INPUTS = 2 * _REGION_AXES + EXTRAS
 _PRIOR_WEIGHT = 0.35
 _MOST_LOG = 4.0
+_ATWATER = torch.tensor([4.0, 9, 4])  # kcal per gram of protein, fat and carbohydrate
 
-_BATCH, _RATE, _DECAY = 32, 3e-3, 0.05
-_NOISE, _DROPOUT = 0.5, 0.2
+_BATCH, _RATE, _DECAY = 32, 2e-2, 1.0
+_NOISE, _DROPOUT = 0.25, 0.2
 _STEPS = (150, 2000)  # between these, about a step per dish
 _LOSS_WEIGHTS = torch.tensor([1, 1, 0.3, 0.3, 0.3])
 _MOST_FOR_AXES = 1000
@@ -54,9 +55,13 @@ class _Axes(nn.Module):
 
 
 class PortionNetwork(nn.Module):
-    """`scales` bring each target's untrained sums to the mean of the dishes."""
+    """`scales` bring each target's untrained sums to the mean of the dishes. `blend` then mixes the targets.
+
+    Where the macronutrients were learnt too, half of the energy is theirs: two answers err less than one.
+    """
 
     scales: Tensor
+    blend: Tensor
 
     def __init__(self, seed: int = 0) -> None:
         super().__init__()
@@ -72,12 +77,13 @@ class PortionNetwork(nn.Module):
             )
         )
         self.register_buffer("scales", torch.ones(len(TARGETS)))
+        self.register_buffer("blend", torch.eye(len(TARGETS)))
 
     @torch.no_grad()
     def forward(self, dishes: Described) -> Tensor:
         """(dishes, regions, `TARGETS`): what each region holds."""
         inputs = (own.expand(MEMBERS, *own.shape) for own in self._inputs(dishes))
-        return self._amounts(*inputs).mean(dim=0) * self.scales
+        return (self._amounts(*inputs).mean(dim=0) * self.scales) @ self.blend
 
     def fit(self, dishes: Described, truth: Tensor) -> None:
         """`truth` is (dishes, `TARGETS`), with NaN for what is unknown.
@@ -95,8 +101,10 @@ class PortionNetwork(nn.Module):
         means = truth.clamp(max=5 * truth.nanquantile(0.9, dim=0)).nanmean(dim=0).nan_to_num(1).clamp(min=1e-3)
         untrained = self(some).sum(dim=1).mean(dim=0).clamp(min=1e-6)
         self.scales, wanted = means / untrained, (truth / means).nan_to_num()
+        if known.all(dim=1).float().mean() > 0.9:
+            self.blend[1:, 1] = torch.cat([torch.ones(1), _ATWATER * means[1] / (_ATWATER @ means[2:])]) / 2
         weights = known * _LOSS_WEIGHTS / (wanted + 0.3) ** 0.25  # small dishes count a little more
-        steps = min(max(round(0.9 * len(truth)), _STEPS[0]), _STEPS[1])
+        steps = min(max(round(0.75 * len(truth)), _STEPS[0]), _STEPS[1])
         optimiser = torch.optim.AdamW(self.parameters(), _RATE, weight_decay=_DECAY, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, total_steps=steps, pct_start=0.1)
         # Drawing noise would take longer than the step. So each step takes another slice of one draw.

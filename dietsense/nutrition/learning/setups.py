@@ -1,91 +1,103 @@
 """Whether a photo comes from the camera set-up that a portion model learnt from.
 
 A fixed camera shows the same things in the same places: the plate's rim, the table, the rig. So photos are compared
-cell by cell, where there is no food. Their size and shape play no part.
+cell by cell, where neither has food. Their size and shape play no part.
 """
 
-import math
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import adaptive_avg_pool2d, normalize
+from torch.nn.functional import adaptive_avg_pool2d, interpolate, normalize
 
 from dietsense.nutrition.learning.describing import COARSE, COARSE_DIM, FINE, FINE_DIM, Layout
+from dietsense.vision.encoders.siglip2 import SIGLIP_DIM
 
 #: A model remembers the layout of at most so many photos.
 MOST_LAYOUTS = 1000
-#: The share of photos from other days of the same set-up that should pass.
-_PASSING = 0.935
+
 _NEIGHBOURS = 3
 _LEAST_FREE = 0.05
+_ZOOM_MARGIN = 2  # cells
 
 
 class Setup(nn.Module):
-    """A photo's strangeness is the sum of two standardised distances to its nearest remembered photos.
+    """A photo's strangeness sums four standardised distances to its nearest remembered photos.
 
-    The coarse one is plain. The fine one is relative to how far those photos lie from their own neighbours, which
-    catches a new camera at a familiar table.
+    They are by the fine layout, less the `trend` that comes from a plate's fullness; by the coarse one; by the whole
+    photo's meaning; and by how much better the photo would fit from closer up. `usual` has the strangeness of each
+    remembered photo among those of other groups.
     """
 
     fine: Tensor
     coarse: Tensor
     free: Tensor
+    meanings: Tensor
     fine_mean: Tensor
     coarse_mean: Tensor
-    reach: Tensor
+    trend: Tensor
     weights: Tensor
-    limit: Tensor
+    usual: Tensor
 
     def __init__(self, photos: int) -> None:
         super().__init__()
-        shapes = {"fine": (photos, FINE**2, FINE_DIM), "coarse": (photos, COARSE**2, COARSE_DIM)}
-        shapes |= {"free": (photos, FINE**2)}  # type: ignore[dict-item]
-        small = {"fine_mean": [FINE_DIM], "coarse_mean": [COARSE_DIM], "reach": [photos], "weights": [2], "limit": []}
-        for name, shape in (shapes | small).items():
-            self.register_buffer(name, torch.zeros(shape))
+        shapes = {"fine": [FINE_DIM, FINE, FINE], "coarse": [COARSE_DIM, COARSE, COARSE], "free": [1, FINE, FINE]}
+        for name, shape in (shapes | {"meanings": [SIGLIP_DIM], "usual": []}).items():
+            self.register_buffer(name, torch.zeros(photos, *shape))
+        for name, size in {"fine_mean": FINE_DIM, "coarse_mean": COARSE_DIM, "trend": 3, "weights": 4}.items():
+            self.register_buffer(name, torch.zeros(size))
 
     def fit(self, layouts: Sequence[Layout], groups: Tensor) -> None:
-        """The limit comes from comparing each photo with those of the other groups."""
-        self.fine_mean = sum(own.fine.float().mean(dim=0) for own in layouts) / torch.tensor(len(layouts))
-        self.coarse_mean = sum(own.coarse.float().mean(dim=0) for own in layouts) / torch.tensor(len(layouts))
+        self.fine_mean = torch.stack([own.fine.float().mean(dim=0) for own in layouts]).mean(dim=0)
+        self.coarse_mean = torch.stack([own.coarse.float().mean(dim=0) for own in layouts]).mean(dim=0)
         for row, layout in enumerate(layouts):
-            self.fine[row], self.coarse[row], self.free[row] = self._prepared(layout)
-        same = groups[:, None] == groups
-        fine, coarse = (own.masked_fill(same, 2) for own in self._distances(self.fine, self.coarse, self.free))
-        count = min(_NEIGHBOURS, int((~same).sum(dim=1).min()))
-        self.reach = fine.topk(count, largest=False).values.mean(dim=1).clamp(min=1e-3)
-        scores = self._scores(fine, coarse, count)
+            self.fine[row], self.coarse[row], self.free[row], self.meanings[row] = self._prepared(layout)
+        scores = self._scores(self.fine, self.coarse, self.free, self.meanings, groups[:, None] == groups)
+        self.trend = torch.linalg.lstsq(_fullness(self.free), scores[:, :1], driver="gelsd").solution[:, 0]
+        scores[:, 0] -= _fullness(self.free) @ self.trend
         self.weights = 1 / (scores.quantile(0.8, dim=0) - scores.quantile(0.2, dim=0)).clamp(min=1e-3)
-        rank = min(math.ceil(_PASSING * (len(scores) + 1)), len(scores))
-        self.limit = (scores @ self.weights).kthvalue(rank).values
+        self.usual = scores @ self.weights
 
-    def strangeness(self, layout: Layout) -> float:
-        distances = self._distances(*(own[None] for own in self._prepared(layout)))
-        return float(self._scores(*distances, _NEIGHBOURS)[0] @ self.weights)
+    def likeness(self, layout: Layout) -> float:
+        """The share of the set-up's own photos that are stranger than this one."""
+        scores = self._scores(*(own[None] for own in self._prepared(layout)), torch.tensor(False))
+        return float((self.usual >= scores[0] @ self.weights).sum() / (len(self.usual) + 1))
 
-    def fits(self, layout: Layout) -> bool:
-        return self.strangeness(layout) <= float(self.limit)
+    def _prepared(self, layout: Layout) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Grids of unit vectors about the mean, each weighted by how free of food its cell is."""
+        free = layout.free.view(1, FINE, FINE)
+        fine = normalize(layout.fine - self.fine_mean, dim=1).T.view(-1, FINE, FINE) * free
+        coarse = normalize(layout.coarse - self.coarse_mean, dim=1).T.view(-1, COARSE, COARSE) * _coarser(free)
+        return fine, coarse, free, layout.meaning
 
-    def _prepared(self, layout: Layout) -> tuple[Tensor, Tensor, Tensor]:
-        """Unit vectors about the mean. The coarse ones are weighted by how free of food they are."""
-        fine, coarse = (
-            normalize(layout.fine - self.fine_mean, dim=1),
-            normalize(layout.coarse - self.coarse_mean, dim=1),
-        )
-        return fine, coarse * _coarser(layout.free[None]).T, layout.free
+    def _scores(self, fine: Tensor, coarse: Tensor, free: Tensor, meanings: Tensor, barred: Tensor) -> Tensor:
+        """(photos, 4). `barred` marks the (photos, remembered photos) that may not be neighbours."""
 
-    def _distances(self, fine: Tensor, coarse: Tensor, free: Tensor) -> tuple[Tensor, Tensor]:
-        """Both (photos, remembered photos)."""
-        near = (fine * normalize(free, p=1, dim=1)[..., None]).flatten(1) @ self.fine.flatten(1).T
-        both_free = _coarser(free) @ _coarser(self.free).T + _LEAST_FREE * COARSE**2
-        return 1 - near, 1 - coarse.flatten(1) @ self.coarse.flatten(1).T / both_free
+        def nearest(cosines: Tensor) -> Tensor:
+            best = cosines.masked_fill(barred, torch.nan).nan_to_num(-2).topk(_NEIGHBOURS).values
+            return 1 - best.where(best > -2, torch.nan).nanmean(dim=1)
 
-    def _scores(self, fine: Tensor, coarse: Tensor, count: int) -> Tensor:
-        nearest, rows = fine.topk(count, largest=False)
-        relative = nearest.mean(dim=1) / self.reach[rows].mean(dim=1)
-        return torch.stack([relative, coarse.topk(count, largest=False).values.mean(dim=1)], dim=1)
+        as_is = nearest(_overlap(fine, free, self.fine, self.free))
+        closer = nearest(_overlap(_zoomed(fine), _zoomed(free), self.fine, self.free))
+        roughly = nearest(_overlap(coarse, _coarser(free), self.coarse, _coarser(self.free)))
+        whole = nearest(meanings @ self.meanings.T)
+        return torch.stack([as_is - _fullness(free) @ self.trend, roughly, whole, as_is - closer], dim=1)
 
 
-def _coarser(free: Tensor) -> Tensor:
-    return adaptive_avg_pool2d(free.view(-1, FINE, FINE), COARSE).flatten(1)
+def _overlap(grids: Tensor, free: Tensor, others: Tensor, others_free: Tensor) -> Tensor:
+    """The mean cosine of each pair of photos, over the cells that are free in both."""
+    shared = free.flatten(1) @ others_free.flatten(1).T + _LEAST_FREE * free[0].numel()
+    return grids.flatten(1) @ others.flatten(1).T / shared
+
+
+def _coarser(grids: Tensor) -> Tensor:
+    return adaptive_avg_pool2d(grids, COARSE)
+
+
+def _zoomed(grids: Tensor) -> Tensor:
+    return interpolate(grids[..., _ZOOM_MARGIN:-_ZOOM_MARGIN, _ZOOM_MARGIN:-_ZOOM_MARGIN], FINE)
+
+
+def _fullness(free: Tensor) -> Tensor:
+    """(photos, 3): the powers 0 to 2 of the share that is free of food."""
+    return free.flatten(1).mean(dim=1, keepdim=True) ** torch.arange(3)

@@ -1,0 +1,78 @@
+"""Assemble a large diary again from its observations: python -m benchmarks.assembling PHOTOS [--photos 28000]
+
+The photos in PHOTOS are observed once, and their findings repeated under new hashes, ten a day.
+"""
+
+import argparse
+import hashlib
+import io
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from PIL import Image
+
+from dietsense.diary import assemble, observe
+from dietsense.diary.study.moments import Moment
+from dietsense.diary.study.study import TimedFile
+from dietsense.reports.figures import jpeg, thumbnail_side
+
+SCRIPT = """
+import resource, sys, time
+start = time.perf_counter()
+from dietsense.diary import Observations, assemble
+diary = assemble(Observations.load(sys.argv[1]))
+assembled = time.perf_counter()
+diary.save(sys.argv[1], force=True)
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+print(f"assembled in {assembled - start:.1f} s, saved in {time.perf_counter() - assembled:.1f} s more, {peak:.2f} GB")
+"""
+
+
+def large_diary(photos, folder, count, participants=100):
+    """Write `folder/study`, of links, and `folder/diary`."""
+    (folder / "few").mkdir(parents=True)
+    sources = sorted(photos.rglob("*.jpg"))[:160]
+    for number, photo in enumerate(sources):
+        shutil.copyfile(photo, folder / f"few/IMG_{datetime(2026, 1, 1) + timedelta(days=number):%Y%m%d}_120000.jpg")
+    few = observe(folder / "few")
+    small = {key: jpeg(Image.open(io.BytesIO(data)), thumbnail_side(count)) for key, data in few.overlays.items()}
+    names = [f"p{number:03}" for number in range(participants)]
+    seen = replace(few, study="study", participants=names, files=[], keys={}, photos={}, masks={}, overlays={})
+    for number in range(count):
+        participant, own = names[number % participants], number // participants
+        time = datetime(2026, 3, 2, 7, tzinfo=UTC) + timedelta(
+            days=own // 10, hours=3 * (own % 10 // 2), minutes=7 * (own % 2)
+        )
+        source = few.files[own * 7 % len(few.files) - number % participants % len(few.files)].name
+        name, key = f"{participant}/IMG_{time:%Y%m%d_%H%M%S}.jpg", hashlib.sha256(str(number).encode()).hexdigest()
+        (folder / "study" / participant).mkdir(parents=True, exist_ok=True)
+        (folder / "study" / name).symlink_to(folder / "few" / source)
+        seen.files.append(TimedFile(name, participant, Moment(time), "file name", None))
+        seen.keys[name], seen.photos[key], seen.masks[key] = (
+            key,
+            few.photos[few.keys[source]],
+            few.masks[few.keys[source]],
+        )
+        if few.keys[source] in small:
+            seen.overlays[key] = small[few.keys[source]]
+    return assemble(seen).save(folder / "diary")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--photos", type=int, default=28_000)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        diary = large_diary(arguments.folder, Path(temporary), arguments.photos)
+        subprocess.run([sys.executable, "-c", SCRIPT, diary], check=True)
+        pages = [path.stat().st_size / 1e6 for path in sorted(diary.glob("report-*.html"))]
+        first = (diary / "report.html").stat().st_size / 1e6
+        print(
+            f"report.html has {first:.2f} MB, and links to {len(pages)} pages of at most {max(pages, default=0):.1f} MB"
+        )

@@ -1,0 +1,56 @@
+"""Before and after photos: python -m benchmarks.leftovers DATA
+
+Nutrition5k's dishes were built up an ingredient at a time. So two of them in reverse are a real plate and its
+weighed leftovers, though from a fixed camera and with whole foods taken away. Unrelated photos are the control.
+"""
+
+import sys
+import tempfile
+from collections import Counter
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.weighed import WRONG, ingredients
+from dietsense.diary import build_diary
+from dietsense.diary.servings import LEFT_ERROR
+
+
+def second_photos(pairs, study):
+    """Each pair as a participant's photos ten minutes apart. Gives the second one's role, and the share left."""
+    for number, pair in enumerate(pairs):
+        (study / f"{number:04}").mkdir(parents=True)
+        for photo, time in zip(pair, ("120000", "121000"), strict=True):
+            (study / f"{number:04}/IMG_20260302_{time}.jpg").symlink_to(photo.resolve())
+    for person in build_diary(study).participants:
+        roles = [role for own in person.meals for photo, role in own.meal.photos if "121000" in photo.file]
+        served = sum(own.served.grams.value for meal in person.meals for own in meal.servings if own.served.grams)
+        eaten = sum(meal.total.grams.value for meal in person.meals if meal.total.grams)
+        yield roles[0] if roles else "no food", 1 - eaten / served if served else np.nan
+
+
+def main(data, scratch):
+    foods = {
+        name: set(own)
+        for name, own in sorted(ingredients(data / "weighed-ingredients/side.csv").items())
+        if name not in WRONG
+    }
+    steps = [(full, less) for less, full in pairwise(foods) if foods[less] < foods[full]]
+    truth = np.array([sum(g for _, g in foods[less]) / sum(g for _, g in foods[full]) for full, less in steps])
+    photos = data / "weighed-dishes/photos"
+    roles, left = map(
+        np.array, zip(*second_photos([(photos / a, photos / b) for a, b in steps], scratch / "a"), strict=True)
+    )
+    print(f"{len(steps)} plates and their leftovers: {dict(Counter(roles.tolist()))}")
+    print(f"of the {(truth < 0.7).sum()} with under 70% left: {dict(Counter(roles[truth < 0.7].tolist()))}")
+    errors = np.abs(left - truth)[(roles == "after") & np.isfinite(left)]
+    print(f"the share left: off by {errors.mean():.3f}, by at most {LEFT_ERROR} in {(errors <= LEFT_ERROR).mean():.3f}")
+    meals = list(np.random.default_rng(0).permutation(sorted((data / "phone-meals/photos").iterdir())))
+    others = Counter(role for role, _ in second_photos(list(zip(meals[::2], meals[1::2], strict=False)), scratch / "b"))
+    print(f"{len(meals) // 2} pairs of different meals from three restaurants: {dict(others)}")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(sys.argv[1]), Path(temporary))

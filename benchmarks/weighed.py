@@ -1,0 +1,78 @@
+"""Weighed dishes, each read once and kept in memory, for the benchmarks of portions."""
+
+import csv
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from dietsense.nutrition.looking import Looker
+from dietsense.nutrition.pantry import Pantry
+from dietsense.nutrition.portions import seen_portion
+from dietsense.nutrition.sights import in_company
+from dietsense.nutrition.weighed import open_weighed
+from dietsense.runtime import DEFAULT_RUNTIME
+from dietsense.storage.intake import take_in
+from dietsense.vision import VisionModel
+from dietsense.vision.masks.outlines import Outline, Reading
+from dietsense.vision.photos import open_image
+from dietsense.vision.prediction import MASK_SIDE, outline_photos
+
+#: Nutrition5k's own rows are wrong for these.
+WRONG = ("dish_1559172356.jpg", "dish_1551381990.jpg")
+
+
+@dataclass(frozen=True)
+class Dish:
+    path: Path
+    group: str | None
+    amounts: dict
+    reading: Reading
+    outline: Outline
+
+
+def read_dishes(folder):
+    data = open_weighed(folder)
+    photos = take_in(data.paths, open_image, DEFAULT_RUNTIME)
+    _, outlines = outline_photos(VisionModel.load(), photos, DEFAULT_RUNTIME, MASK_SIDE)
+    return [
+        Dish(data.paths[name], own.group, own.amounts, replace(reading, maps=None), replace(outline, heat={}))
+        for name, _, reading, outline in outlines
+        for own in [data.dishes[name]]
+    ]
+
+
+def sights(dishes, portions=None, alone=False):
+    """As one folder, unless each photo is judged `alone`."""
+    looker = Looker(VisionModel.load(), portions, DEFAULT_RUNTIME)
+    found = {dish.path.name: looker.sight(dish.reading, dish.outline) for dish in dishes}
+    return list((found if alone else in_company(found)).values())
+
+
+def portions_of(sight, pantry: Pantry):
+    return [seen_portion(sight, food.name, food.share, pantry.facts(food.name)) for food in sight.foods]
+
+
+def write_dishes(dishes, folder):
+    """A folder of links to these photos, with their table."""
+    folder.mkdir(parents=True)
+    with (folder / "weights.csv").open("w", newline="") as file:
+        table = csv.DictWriter(file, ["file", "group", *dishes[0].amounts])
+        table.writeheader()
+        for dish in dishes:
+            (folder / dish.path.name).symlink_to(dish.path.resolve())
+            table.writerow({"file": dish.path.name, "group": dish.group, **dish.amounts})
+    return folder
+
+
+def ingredients(table):
+    """Each photo's (food, grams), by its name."""
+    found = {}
+    with Path(table).open(encoding="utf-8") as file:
+        for row in csv.DictReader(file):
+            found.setdefault(row["file"], []).append((row["food"], float(row["grams"])))
+    return found
+
+
+def relative_error(predicted, truth):
+    return np.abs(np.subtract(predicted, truth)).sum() / np.sum(truth)
