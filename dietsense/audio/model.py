@@ -37,7 +37,7 @@ class Readout:
     """Turns (clips, outputs) decision values into predictions.
 
     The predicted class has the highest decision value, which treats all classes as equally common. The
-    probabilities, softmax(gain × decision + priors), allow for how common each was in training.
+    probabilities, softmax(trust × gain × decision + priors), allow for how common each was in training.
     For a quantity, `classes` is empty and the prediction is gain × decision + offset.
     """
 
@@ -45,6 +45,7 @@ class Readout:
     gain: float = 1.0
     offset: float = 0.0
     priors: tuple[float, ...] = ()
+    trust: float = 1.0
 
     def predict(self, decisions: np.ndarray) -> np.ndarray:
         if self.classes:
@@ -54,7 +55,7 @@ class Readout:
     def probabilities(self, decisions: np.ndarray) -> np.ndarray:
         from scipy.special import softmax
 
-        return softmax(self.gain * decisions + (self.priors or 0), axis=1)
+        return softmax(self.trust * self.gain * decisions + (self.priors or 0), axis=1)
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ def _one_to_two(stored: Raw) -> Raw:
 def _two_to_three(stored: Raw) -> Raw:
     """Version 2 had no priors, background classes or reaches."""
     readout = stored.get("readout")
-    added: Raw = {"readout": readout | {"priors": []}} if isinstance(readout, dict) else {}
+    added: Raw = {"readout": readout | {"priors": [], "trust": 1.0}} if isinstance(readout, dict) else {}
     return stored | added | {"background": [], "reach": [], "asks_detector": False}
 
 
@@ -154,12 +155,13 @@ class AudioModel(SavedModel, AudioRecord):
         """The (clips, classes) probabilities, and each clip's strangeness, which is 1 at its class's reach.
 
         However few clips a background class had in training, a recording holds it as often as any food.
+        A model of few clips must still tell the two apart, so it gets full trust.
         """
         centred, priors = self._centred(bags), self.readout.priors
         priors = tuple(
             max(priors) if name in self.background else own for name, own in zip(self.classes, priors, strict=False)
         )
-        probabilities = replace(self.readout, priors=priors).probabilities(self._decisions(centred))
+        probabilities = replace(self.readout, priors=priors, trust=1.0).probabilities(self._decisions(centred))
         if not self.reach:
             return probabilities, np.zeros(len(centred))
         distances = unexplained(centred, self.arrays["spread"], self.arrays["directions"])

@@ -6,7 +6,7 @@ Clips are far fewer than features, so one Gram matrix serves every target, fold 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
 from scipy.special import log_softmax
 from sklearn.svm import SVC, SVR
 
@@ -17,6 +17,8 @@ C_VALUES = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)
 INNER_FOLDS = 5
 
 _PRIOR_PENALTY = 0.5
+#: The likelihood ratio statistic that chance exceeds one time in twenty, for the best of five values of C.
+_CHANCE_EVIDENCE = 6.6
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,8 @@ def _rescale(truth: np.ndarray, predicted: np.ndarray) -> Readout:
 def _calibrate(truth: np.ndarray, decisions: np.ndarray, classes: tuple[str, ...]) -> Readout:
     """Fit a temperature and each class's prior to held-out decision values, which balanced weights left without one.
 
-    As in Platt's method, soft targets keep a perfect split from giving certainty.
+    As in Platt's method, soft targets keep a perfect split from giving certainty. A weak fit is partly luck,
+    so it is trusted only as far as it beats the priors alone.
     """
     is_true = truth[:, None] == np.array(classes)
     doubt = 1 / (is_true @ is_true.sum(axis=0) + 2)[:, None]
@@ -118,6 +121,12 @@ def _calibrate(truth: np.ndarray, decisions: np.ndarray, classes: tuple[str, ...
         slopes = np.append((errors * decisions).sum() / unit, errors.sum(axis=0) + _PRIOR_PENALTY * priors)
         return _PRIOR_PENALTY * priors @ priors / 2 - (goals * logs).sum(), slopes
 
-    bounds = [(0.01, None), *[(None, None)] * len(classes)]
-    best = minimize(loss, np.append(1, np.zeros(len(classes))), jac=True, bounds=bounds).x
-    return Readout(classes, float(best[0] / unit), priors=tuple(best[1:].tolist()))
+    def fitted(least: float, most: float | None) -> OptimizeResult:
+        bounds = [(least, most), *[(None, None)] * len(classes)]
+        return minimize(loss, np.append(least, np.zeros(len(classes))), jac=True, bounds=bounds)
+
+    best = fitted(0.01, None)
+    evidence = max(0, 2 * (fitted(0, 0).fun - best.fun))
+    trust = evidence / (evidence + _CHANCE_EVIDENCE)
+    priors = fitted(trust * best.x[0], trust * best.x[0]).x[1:]
+    return Readout(classes, float(best.x[0] / unit), priors=tuple(priors.tolist()), trust=float(trust))
