@@ -18,7 +18,7 @@ from dietsense.diary.study.moments import Moment
 BOUT_GAP = 120
 #: Eating is sustained if some `WITHIN` seconds hold this much of it. The detector also takes some kitchen sounds for
 #: eating, so it needs more than a food that a model has recognised.
-WITHIN, NAMED_SECONDS, DETECTED_SECONDS = 180, 20, 40
+WITHIN, NAMED_SECONDS, DETECTED_SECONDS = 300, 20, 40
 
 NO_RECORDING, CANNOT_JUDGE = "no recording", "cannot judge"
 

@@ -1,3 +1,4 @@
+import librosa
 import numpy as np
 import pytest
 import torch
@@ -6,6 +7,7 @@ from transformers import WhisperFeatureExtractor, WhisperModel
 from benchmarks import plain
 from dietsense import audio
 from dietsense.audio.encoders.encoders import load_encoder
+from dietsense.audio.encoders.mel import mel_filters
 from dietsense.audio.encoders.settings import LAYERS
 from dietsense.audio.encoders.spectrogram import Plotter
 from dietsense.demo.sounds import sound
@@ -81,6 +83,12 @@ def test_whisper_equals_the_reference_encoder_on_thirty_seconds(net):
         expected = torch.cat(reference(mel, output_hidden_states=True).hidden_states, dim=2)[0]
     found = audio.encode(samples, 16000, audio.FeatureSettings(net), runtime=Runtime("cpu"))
     np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3)  # stored as float16
+
+
+@pytest.mark.parametrize(("points", "bands", "norm"), [(400, 80, "slaney"), (800, 48, None), (961, 48, None)])
+def test_mel_filters_equal_librosas(points, bands, norm):
+    expected = librosa.filters.mel(sr=16000, n_fft=points, n_mels=bands, norm=norm)
+    np.testing.assert_allclose(mel_filters(points, bands, equal_area=bool(norm)), expected, atol=1e-6)
 
 
 def test_whisper_takes_any_length():

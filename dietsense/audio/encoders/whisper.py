@@ -6,11 +6,9 @@ from functools import partial
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import gelu
-from transformers import WhisperConfig, WhisperFeatureExtractor
-from transformers.models.whisper import modeling_whisper
 
 from dietsense.audio.encoders.settings import WHISPER_RATE, WHISPER_STEP, FeatureSettings
+from dietsense.audio.encoders.whisper_layers import Network, log_mel
 from dietsense.networks.inference import Forward, load_into
 from dietsense.networks.weights import Weights
 
@@ -27,22 +25,14 @@ class WhisperEncoder:
 
     def __init__(self, settings: FeatureSettings, weights: Weights, device: torch.device) -> None:
         width, depth, heads = SIZES[settings.net]
-        config = WhisperConfig(
-            d_model=width,
-            encoder_layers=depth,
-            encoder_attention_heads=heads,
-            encoder_ffn_dim=4 * width,
-            attn_implementation="sdpa",
-        )
         with torch.device("meta"):
-            self.network = modeling_whisper.WhisperEncoder(config)
+            self.network = Network(width, depth, heads)
         state = {
             name.removeprefix("model.").removeprefix("encoder."): value for name, value in weights.tensors().items()
         }
         load_into(self.network, state, settings.net)
         self.network.to(device)
         self.features = (depth + 1) * width
-        self.log_mel = WhisperFeatureExtractor()
         self.forward = Forward(self._hidden_states, device)
         self.early = [Forward(partial(self._moments, layers), device) for layers in range(depth + 1)]
 
@@ -53,7 +43,7 @@ class WhisperEncoder:
         # One array from the start: an hour's frames are too large to join afterwards.
         frames, done = np.empty((len(samples) // _FRAME + len(parts), self.features), np.float16), 0
         for part in parts:
-            own = self.forward(self._log_mels([part])).half().numpy()
+            own = self.forward(log_mel(torch.from_numpy(part[None]).float())).half().numpy()
             frames[done : done + len(own)] = own
             done += len(own)
         return [frames[:done]]
@@ -65,32 +55,16 @@ class WhisperEncoder:
         """
         centred = pieces - pieces.mean(axis=1, keepdims=True)
         scaled = _LEVEL * centred / np.maximum(centred.std(axis=1, keepdims=True), 1e-9)
-        return self.early[layers](self._log_mels(list(scaled))).numpy()
-
-    def _log_mels(self, sounds: list[np.ndarray]) -> Tensor:
-        return self.log_mel(sounds, sampling_rate=WHISPER_RATE, padding="longest", return_tensors="pt").input_features
+        return self.early[layers](log_mel(torch.from_numpy(scaled).float())).numpy()
 
     def _moments(self, layers: int, mel: Tensor) -> Tensor:
-        states = [self._convolved(mel)]
-        hidden = self._placed(states[0])
-        for layer in self.network.layers[:layers]:
-            hidden = layer(hidden, None)
-            states.append(hidden)
-        frames = torch.cat(states, dim=2).float()
-        mean = frames.mean(dim=1, keepdim=True)
-        return torch.cat([mean[:, 0], (frames - mean).square_().mean(dim=1).sqrt_()], dim=1)
-
-    def _convolved(self, mel: Tensor) -> Tensor:
-        """(batch, frames, width)."""
-        return gelu(self.network.conv2(gelu(self.network.conv1(mel)))).transpose(1, 2)
-
-    def _placed(self, hidden: Tensor) -> Tensor:
-        return hidden + self.network.embed_positions.weight[: hidden.shape[1]]
+        convolved = self.network.convolved(mel)
+        states = [own.float() for own in (convolved, *self.network.states(convolved, layers)[1:])]
+        means = [own.mean(dim=1) for own in states]
+        squares = [(own - mean[:, None]).square_().mean(dim=1) for own, mean in zip(states, means, strict=True)]
+        return torch.cat([*means, torch.cat(squares, dim=1).sqrt_()], dim=1)
 
     def _hidden_states(self, mel: Tensor) -> Tensor:
-        """What transformers calls `hidden_states`, side by side, with position embeddings cut to fit."""
-        network, hidden, states = self.network, self._placed(self._convolved(mel)), []
-        for layer in network.layers:
-            states.append(hidden)
-            hidden = layer(hidden, None)
-        return torch.cat([*states, network.layer_norm(hidden)], dim=2)[0]
+        """What transformers calls `hidden_states`, side by side."""
+        *states, last = self.network.states(self.network.convolved(mel), len(self.network.layers))
+        return torch.cat([*states, self.network.layer_norm(last)], dim=2)[0]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-import librosa
 import numpy as np
 import scipy
 
+from dietsense.audio.encoders.mel import mel_edges, mel_filters
 from dietsense.audio.encoders.settings import WHISPER_RATE as RATE
 from dietsense.storage.store import Arrays
 
@@ -79,7 +79,7 @@ class Loudness:
             return None
         loud = self.eventful & (self.peaks >= np.median(self.peaks[self.eventful]))
         shares = scipy.special.softmax(self.spectrum[loud] * np.float32(np.log(10) / 10), axis=1)
-        centres = librosa.mel_frequencies(BANDS + 2, fmax=RATE / 2)[1:-1]
+        centres = mel_edges(BANDS)[1:-1]
         for hertz, least in _LEAST_TREBLE.items():
             if np.quantile(shares[:, centres > hertz].sum(axis=1), 0.75) < 10 ** (least / 10):
                 return "muffled"
@@ -93,7 +93,7 @@ class Meter:
         self.step_size = step * RATE
         self.slice_size = round(self.step_size) // _SLICES_PER_STEP
         self.window = np.hanning(self.slice_size).astype(np.float32)
-        self.filters = librosa.filters.mel(sr=RATE, n_fft=self.slice_size, n_mels=BANDS, norm=None)
+        self.filters = mel_filters(self.slice_size, BANDS, equal_area=False)
 
     def __call__(self, samples: np.ndarray) -> Loudness:
         steps = max(1, int(np.ceil((len(samples) - 1) / self.step_size)))

@@ -1,0 +1,22 @@
+"""Slaney's Mel filters at 16 kHz. librosa has them too, but takes longer to import than minutes of sound to scan."""
+
+import numpy as np
+
+from dietsense.audio.encoders.settings import WHISPER_RATE
+
+#: The scale is linear up to 1 kHz, which is 15 Mel. Above that, 27 Mel are a factor of 6.4.
+_KNEE_HERTZ, _KNEE_MEL, _GROWTH = 1000, 15, np.log(6.4) / 27
+
+
+def mel_edges(bands: int) -> np.ndarray:
+    """In hertz. Band i rises from edge i, peaks at the next, and ends at the one after."""
+    mels = np.linspace(0, _KNEE_MEL + np.log(WHISPER_RATE / 2 / _KNEE_HERTZ) / _GROWTH, bands + 2)
+    return _KNEE_HERTZ * np.where(mels < _KNEE_MEL, mels / _KNEE_MEL, np.exp(_GROWTH * (mels - _KNEE_MEL)))
+
+
+def mel_filters(points: int, bands: int, *, equal_area: bool) -> np.ndarray:
+    """(bands, frequencies) triangles for a Fourier transform of so many points: of height 1, or of area 1."""
+    edges, hertz = mel_edges(bands), np.fft.rfftfreq(points, 1 / WHISPER_RATE)
+    heights = 2 / (edges[2:] - edges[:-2]) if equal_area else np.ones(bands)
+    triangles = [np.interp(hertz, edges[band : band + 3], [0, heights[band], 0]) for band in range(bands)]
+    return np.array(triangles, np.float32)
