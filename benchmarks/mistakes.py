@@ -18,8 +18,21 @@ from dietsense.demo.study import write_study
 MISTAKES = {
     "demo": (["--weights typo"], ["--device tpu", "--seed -1"]),
     "diary": (
-        ["typo", "study --times typo", "study --audio-model typo", "study --model typo"],
-        ["study --timezone Mars", "study --gap -1", "study --audio-model ears --background Soup"],
+        [
+            "typo",
+            "study --times typo",
+            "study --audio-model typo",
+            "study --model typo",
+            "study --portions typo",
+            "study --weighed typo",
+            "study --truth typo",
+        ],
+        [
+            "study --timezone Mars",
+            "study --gap -1",
+            "study --day-starts noon",
+            "study --audio-model ears --background Soup",
+        ],
     ),
     "audio extract": (
         ["typo", "corpus --labels typo", "corpus --weights typo"],
@@ -39,6 +52,11 @@ MISTAKES = {
         ["typo", "typo --food kenkey", "photos --model typo", "photos --weights typo", "photos --foods typo"],
         ["photos --overlap 0.5", "photos --only"],
     ),
+    "nutrition lookup": (["rice --composition typo", "rice --links typo"], ["!"]),
+    "nutrition calibrate": (["typo"], ["photos --seed -1"]),
+    "nutrition predict": (["typo", "photos --portions typo", "photos --composition typo"], ["photos --only"]),
+    "nutrition evaluate": (["typo", "photos --portions typo"], ["photos --device tpu"]),
+    "review": (["typo", "study --study typo"], ["study --port 99999"]),
     "cache": ([], ["--json=yes"]),
     "cache clear": ([], ["--all"]),
 }

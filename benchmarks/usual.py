@@ -42,7 +42,7 @@ def choose(sets):
             method="Nelder-Mead",
             options={"xatol": 0.02, "fatol": 1e-3},
         )
-        return UsualRule(round(400 * found.x[0], -1), round(found.x[1], 2), own)
+        return UsualRule(round(400 * float(found.x[0]), -1), round(float(found.x[1]), 2), own)
 
     return min(map(best, OWN_WEIGHTS), key=error)
 

@@ -50,7 +50,7 @@ def sights(dishes, portions=None, alone=False):
 
 
 def portions_of(sight, pantry: Pantry):
-    return [seen_portion(sight, food.name, food.share, pantry.facts(food.name)) for food in sight.foods]
+    return [seen_portion(sight, [food.name], food.share, pantry.facts(food.name)) for food in sight.foods]
 
 
 def write_dishes(dishes, folder):

@@ -85,8 +85,8 @@ def destination(out: Path | None, force: bool, default: str) -> Path:
     return claims.enter_context(claimed(out, force) if out else new_folder(Path(default)))
 
 
-def finish(results: "Results", out: Path | None, as_json: bool, skip_bad: bool = True) -> None:
-    """Print the results, and exit with 1 if files were unreadable."""
+def finish(results: "Results", out: Path | None, as_json: bool, skip_bad: bool = True, then: str = "") -> None:
+    """Print the results and what to do `then`, and exit with 1 if files were unreadable."""
     from dietsense.reports.results import left_out_notes
 
     if as_json:
@@ -100,6 +100,8 @@ def finish(results: "Results", out: Path | None, as_json: bool, skip_bad: bool =
             say(f"Note: {note}")
     if out:
         say(f"Report: {out / 'report.html'}")
+    if then:
+        say(then)
     if errors:
         for name, cause in errors.items():
             say(f"Error: {name} {cause}.")

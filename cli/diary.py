@@ -1,5 +1,6 @@
 """`dietsense diary`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -64,4 +65,5 @@ def diary(
     with running(quiet, device, weights, scheduler) as runtime:
         eyes = eyes.with_foods(foods or (), menu, only=only, runtime=runtime)
         results = build_diary(study, settings, audio_model=ears, vision_model=eyes, portions=scales, runtime=runtime)
-    finish(results, results.save(out, force=force), as_json, skip_bad)
+    results.save(out, force=force)
+    finish(results, out, as_json, skip_bad, then=f"To check and correct it: dietsense review {shlex.quote(str(out))}")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import dietsense
-from dietsense.cli import audio, cache, demo, diary, nutrition, vision
+from dietsense.cli import audio, cache, demo, diary, nutrition, review, vision
 from dietsense.cli.console import claims, say
 from dietsense.cli.options import group
 from dietsense.errors import KEPT, DietsenseError, UsageError
@@ -17,6 +17,7 @@ _INTERRUPTED = 130
 app = group("Tell what people eat, from photos and from sound.")
 app.command()(demo.demo)
 app.command()(diary.diary)
+app.command()(review.review)
 app.add_typer(audio.app, name="audio")
 app.add_typer(vision.app, name="vision")
 app.add_typer(nutrition.app, name="nutrition")

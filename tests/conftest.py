@@ -44,6 +44,15 @@ def shared():
     return _SHARED or pytest.skip("DIETSENSE_SHARED is not set")
 
 
+@pytest.fixture(scope="session")
+def chromium():
+    """With DIETSENSE_NEEDS_BROWSER, a test that lacks a browser fails, where it would be skipped."""
+    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    return found or (pytest.fail if os.environ.get("DIETSENSE_NEEDS_BROWSER") else pytest.skip)(
+        "needs chromium on PATH"
+    )
+
+
 @dataclass
 class Outcome:
     status: int

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from dietsense import audio, diary, vision
+from dietsense import audio, diary, nutrition, review, vision
 from dietsense.errors import DietsenseError
 from dietsense.runtime import Runtime
 
@@ -15,6 +15,8 @@ PUBLIC = {
     audio: "AudioModel BagOfFeatures Design FeatureSet FeatureSettings MeanAndDeviation Pooling Sweep encode export "
     "extract loso plot predict sweep timeline train",
     vision: "Food Outline Recipe VisionModel evaluate inspect predict train",
+    nutrition: "PortionModel calibrate evaluate look_up predict",
+    review: "ReviewServer export_labels",
     diary: "DiarySettings Observations assemble build_diary observe",
 }
 
@@ -37,7 +39,7 @@ def test_each_name_is_a_function_or_a_class_and_no_module_can_shadow_it(package)
         (audio.Sweep, "nets layers cmaps words fusions precision"),
         (vision.Recipe, "preset epochs finetune_epochs finetune_photos pool overlap validation seed"),
         (vision.Food, "name id probability share"),
-        (diary.DiarySettings, "times timezone gap background photos"),
+        (diary.DiarySettings, "times timezone gap background photos day_starts composition links weighed truth"),
     ],
 )
 def test_settings_keep_their_fields_in_order(settings, names):

@@ -28,7 +28,7 @@ def complaints(*command):
 
 
 def test_a_stray_module_and_an_import_against_the_direction_fail(checkout):
-    strays = [f"dietsense{inner}.stray" for inner in ("", ".audio", ".vision", ".diary")]
+    strays = [f"dietsense{inner}.stray" for inner in ("", ".audio", ".vision", ".nutrition", ".diary", ".review")]
     for module in strays:
         Path(module.replace(".", "/") + ".py").touch()
     wrong = {
@@ -65,7 +65,9 @@ print(*(name for name in sys.modules if name.startswith("dietsense")))
 
 def test_a_wheel_holds_every_file(checkout):
     sources = [path for folder in ("dietsense", "cli") for path in Path(folder).rglob("[!.]*") if path.is_file()]
-    shipped = [path for path in sources if path.parent.name != "bundled" or path.stem == "model"]
+    shipped = [
+        path for path in sources if path.parent.name != "bundled" or path.stem in ("model", "composition", "links")
+    ]
     script = "from setuptools import build_meta; build_meta.build_wheel('dist')"
     subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
     with zipfile.ZipFile(next(Path("dist").glob("*.whl"))) as wheel:

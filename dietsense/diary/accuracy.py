@@ -11,7 +11,7 @@ def review_counts(participants: Sequence[Participant]) -> dict[str, int]:
     """Over the photos of accepted and of rejected meals, against what the model said when they were reviewed."""
     counts = dict.fromkeys(["meals_reviewed", "meals_right", "foods_proposed", "foods_kept", "foods_missed"], 0)
     for person in participants:
-        for meal in (own.meal for own in (*person.meals, *person.others)):
+        for meal in (own.meal for own in person.all_meals):
             codings = [coding for plate in meal.plates if (coding := person.decided.plates.get(plate.served.file))]
             if not codings or not (meal.reviewed or meal.objection == NOT_A_MEAL):
                 continue

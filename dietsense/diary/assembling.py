@@ -12,6 +12,7 @@ from dietsense.diary.decisions import misfit_reason
 from dietsense.diary.observations import Observations
 from dietsense.diary.pages import Page, paginate
 from dietsense.diary.participants import Assembler, Participant
+from dietsense.diary.queueing import write_queue
 from dietsense.diary.settings import DiarySettings
 from dietsense.diary.tabling import diary_tables
 from dietsense.diary.validating import validate
@@ -27,6 +28,8 @@ from dietsense.tables.writing import Grid
 class Diary(Results):
     participants: Sequence[Participant]
     observations: Observations
+    #: The hashes of the photos that a reviewer has hidden.
+    hidden: set[str]
 
     @cached_property
     def pages(self) -> list[Page]:
@@ -40,6 +43,7 @@ class Diary(Results):
         for page in self.pages if len(self.pages) > 1 else ():
             self.render(folder / page.file, "diary/page.html", page=page)
         self.observations.write(folder)
+        write_queue(folder, self.participants, self.observations)
 
 
 def assemble(observations: Observations, settings: DiarySettings | None = None) -> Diary:
@@ -50,7 +54,7 @@ def assemble(observations: Observations, settings: DiarySettings | None = None) 
         seen = replace(seen, settings=replace(seen.settings, **own))  # type: ignore[arg-type]
     assembler = Assembler(seen)
     participants = [assembler.participant(name) for name in seen.participants]
-    hidden = {seen.keys[name] for person in participants for name in person.decided.marks if person.is_hidden(name)}
+    hidden = assembler.hidden
     if hidden or not seen.settings.photos:
         seen = replace(
             seen,
@@ -86,6 +90,7 @@ def assemble(observations: Observations, settings: DiarySettings | None = None) 
         failed=seen.failed,
         participants=participants,
         observations=seen,
+        hidden=hidden,
     )
 
 
@@ -104,7 +109,10 @@ def _notes(participants: Sequence[Participant], assembler: Assembler) -> list[st
     if doubted := [file.name for file in seen.files if file.doubt]:
         notes.append(f"Files whose times disagree, listed for review ({len(doubted)}): {listing(doubted, 5)}.")
     notes += [
-        f"{own.file} {fault}." for person in participants for own in person.recordings if (fault := own.recording.fault)
+        f"{own.file} {fault}."
+        for person in participants
+        for own in person.sounds.recordings
+        if (fault := own.recording.fault)
     ]
     if misfits := sum(len(person.decided.misfits) for person in participants):
         notes.append(f"Corrections that no longer fit the study's files, listed for review: {misfits}.")

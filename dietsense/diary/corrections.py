@@ -6,7 +6,8 @@ files by their hash, and never a meal's number or a mask's value. So it outlives
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -16,7 +17,7 @@ import msgspec
 
 from dietsense.diary.study.moments import Moment
 from dietsense.errors import InputError
-from dietsense.storage.files import unreadable, writing_in
+from dietsense.storage.files import FileState, file_state, unreadable, writing_in
 
 CORRECTIONS = "corrections.jsonl"
 VERSION = 1
@@ -38,14 +39,14 @@ class Anchor:
 
 @dataclass(frozen=True, slots=True)
 class CodedFood:
-    """`found_as` is the model's name for it, and `share` its share of the photo's food. An added food has neither.
+    """`found_as` are the model's names for its parts, and `share` theirs of the photo's food. An added one has none.
 
     `code` is a chosen row of the composition table. `grams` were served, and `measure` is how they were given.
     `left` is the share that was not eaten.
     """
 
     name: str
-    found_as: str | None = None
+    found_as: tuple[str, ...] = ()
     share: _Fraction | None = None
     code: str | None = None
     grams: Annotated[float, msgspec.Meta(ge=0)] | None = None
@@ -110,6 +111,10 @@ class Step:
         yield from (own.photo for own in self.photos)
         yield from (anchor for meal in self.meals for anchor in meal.members)
 
+    def lost(self, keys: Container[str]) -> Anchor | None:
+        """A file that the step names, and whose hash is not among `keys`."""
+        return next((anchor for anchor in self.anchors() if anchor.key not in keys), None)
+
 
 @dataclass(frozen=True)
 class Corrections:
@@ -122,6 +127,11 @@ class Corrections:
         """The steps that were not undone, in order."""
         undone = {step.undoes for step in self.steps}
         return [step for step in self.steps if not step.undoes and step.id not in undone]
+
+    def hidden(self) -> set[str]:
+        """The hashes of the hidden photos. A copy of one is hidden too, whoever's it is."""
+        latest = {mark.photo.key: mark.hidden for step in self.standing() for mark in step.photos}
+        return {key for key, hidden in latest.items() if hidden}
 
     def by_participant(self, participants: Sequence[str], owners: Iterable[tuple[str, str]]) -> dict[str, list[Step]]:
         """The standing steps. One for a participant whose folder was renamed follows its files.
@@ -152,13 +162,20 @@ class _Version:
 
 
 class CorrectionsFile:
-    """Lines are only ever appended, so `read` goes on from where it was."""
+    """Lines are only ever appended, so `read` goes on from where it was. It gives the same object for the same file."""
 
     def __init__(self, study: Path) -> None:
         self.path = study / CORRECTIONS
         self._data, self._whole = b"", Corrections()
+        self._last: tuple[FileState | None, Corrections] = (None, self._whole)
 
     def read(self) -> Corrections:
+        state = file_state(self.path) if self.path.exists() else None
+        if state != self._last[0]:
+            self._last = (state, self._read())
+        return self._last[1]
+
+    def _read(self) -> Corrections:
         try:
             data = self.path.read_bytes()
         except FileNotFoundError:
@@ -186,16 +203,29 @@ class CorrectionsFile:
         return Corrections(steps, damaged)
 
     def append(self, step: Step) -> None:
-        """The step is on disk when this returns. It starts a new line, also after one that was cut short."""
-        with writing_in(self.path.parent), self.path.open("a+b") as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
-            last = file.read(1)
-            file.write(b"\n" * (last not in (b"", b"\n")) + msgspec.json.encode(step) + b"\n")
-            file.flush()
-            os.fsync(file.fileno())
-            if not last and os.name == "posix":  # a new file's name must reach the disk too
-                folder = os.open(self.path.parent, os.O_RDONLY)
-                try:
-                    os.fsync(folder)
-                finally:
-                    os.close(folder)
+        """The step is on disk when this returns, and not in the file if this fails.
+
+        It starts a new line, also after one that was cut short.
+        """
+        with writing_in(self.path.parent), self.path.open("a+b", buffering=0) as file:
+            size = file.seek(0, os.SEEK_END)
+            file.seek(max(size - 1, 0))
+            line = b"\n" * (file.read(1) not in (b"", b"\n")) + msgspec.json.encode(step) + b"\n"
+            written = 0
+            try:
+                while written < len(line):
+                    written += file.write(line[written:])
+                os.fsync(file.fileno())
+                if not size and os.name == "posix":  # a new file's name must reach the disk too
+                    _sync(self.path.parent)
+            except OSError:
+                if file.seek(0, os.SEEK_END) == size + written:  # nobody else has written since
+                    file.truncate(size)
+                raise
+
+
+def _sync(folder: Path) -> None:
+    handle = os.open(folder, os.O_RDONLY)
+    with suppress(OSError):  # a network drive may not offer it
+        os.fsync(handle)
+    os.close(handle)

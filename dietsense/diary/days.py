@@ -63,7 +63,7 @@ def by_day(meals: Sequence[MealIntake], recordings: Sequence[Recorded], shift: t
 
     def day(moment: Moment) -> Day:
         if (when := day_of(moment, shift)) not in days:
-            days[when] = Day(_start(when, moment, shift))
+            days[when] = Day(day_start(when, moment, shift))
         return days[when]
 
     for start, end in union(recordings):
@@ -82,13 +82,13 @@ def by_day(meals: Sequence[MealIntake], recordings: Sequence[Recorded], shift: t
     return dict(sorted(days.items()))
 
 
-def _start(when: date, zoned: Moment, shift: timedelta) -> Moment:
+def day_start(when: date, zoned: Moment, shift: timedelta) -> Moment:
     return zoned.at_clock(datetime.combine(when, time()) + shift)
 
 
 def _pieces(start: Moment, end: Moment, shift: timedelta) -> Iterator[tuple[Moment, Moment]]:
     """A span, cut at each day's start."""
-    while start < end and start < (cut := _start(day_of(start, shift) + timedelta(days=1), start, shift)) < end:
+    while start < end and start < (cut := day_start(day_of(start, shift) + timedelta(days=1), start, shift)) < end:
         yield start, cut
         start = cut
     yield start, end

@@ -49,7 +49,7 @@ class Decisions:
             for meal in step.meals:
                 meals.pop(meal.id, None)
                 meals[meal.id] = meal
-            if lost := next((anchor for anchor in step.anchors() if anchor.key not in copies), None):
+            if lost := step.lost(copies):
                 found.misfits.append((step, lost))
         found.claims.extend(Claim(meal, list(filter(None, map(find, meal.members)))) for meal in meals.values())
         return found

@@ -1,6 +1,6 @@
 """What was eaten at a meal, or over several: sums that say how much of them is unknown or only usual."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -43,11 +43,19 @@ class MealFood:
 
 @dataclass(frozen=True)
 class MealIntake:
-    """`number` counts a participant's meals. One that is not counted has none."""
+    """`number` counts a participant's meals. One that is not counted has none.
+
+    The amounts are worked out when they are first wanted, so that one meal of a long diary shows at once.
+    """
 
     meal: Meal
     number: int | None
-    servings: list[Serving]
+    serve: Callable[[], list[Serving]]
+    is_weighed_as_eaten: bool = False
+
+    @cached_property
+    def servings(self) -> list[Serving]:
+        return self.serve()
 
     @cached_property
     def eaten(self) -> list[Portion]:

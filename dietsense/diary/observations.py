@@ -12,14 +12,14 @@ from dietsense.diary.plates import Comparison
 from dietsense.diary.settings import SavedSettings
 from dietsense.diary.study.records import Record
 from dietsense.diary.study.study import TimedFile
-from dietsense.errors import DamagedError
+from dietsense.errors import DamagedError, InputError
 from dietsense.foods.keys import FoodKey
 from dietsense.nutrition.composition import Composition, fndds
 from dietsense.nutrition.sights import Sight
 from dietsense.storage.files import PathLike, atomic, existing
 from dietsense.storage.formats import Format
 
-RECORD, _IMAGES = "observations.json", "observations.zip"
+_RECORD, _IMAGES = "observations.json", "observations.zip"
 _REMEDY = "Run `dietsense diary` again: it keeps what is encoded."
 _MASK, _OVERLAY = ("masks/", ".png"), ("overlays/", ".jpg")
 
@@ -50,14 +50,13 @@ class ObservationsRecord:
     and `comparisons` by `pair_key`.
 
     `study` is its folder's name. `untimed` has the (participant, name) of each file without a time. `encoded` counts
-    the files that were new. `corrections` are the study's, as they were.
+    the files that were new.
     """
 
     study: str
     settings: SavedSettings
     models: Models
     tables: StudyTables
-    corrections: Corrections
     participants: list[str]
     files: list[TimedFile]
     untimed: list[tuple[str, str]]
@@ -71,6 +70,7 @@ class ObservationsRecord:
 
 
 FORMAT = Format("observations", ObservationsRecord, _REMEDY)
+_APPLIED, _APPLIED_FORMAT = "applied.json", Format("applied corrections", Corrections, _REMEDY)
 
 
 def pair_key(earlier: str, later: str) -> str:
@@ -79,19 +79,22 @@ def pair_key(earlier: str, later: str) -> str:
 
 @dataclass(frozen=True)
 class Observations(ObservationsRecord):
-    """`masks` (PNG) and `overlays` (JPEG) go by the photo's hash."""
+    """`masks` (PNG) and `overlays` (JPEG) go by the photo's hash. `corrections` are the study's, as they were."""
 
+    corrections: Corrections = field(default_factory=Corrections, repr=False)
     composition: Composition = field(default_factory=fndds, repr=False)
     masks: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     overlays: Mapping[str, bytes] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def load(cls, folder: PathLike) -> "Observations":
-        """The observations in a diary's folder."""
-        record, path = FORMAT.read(existing(Path(folder, RECORD))), Path(folder, _IMAGES)
+    def load(cls, folder: PathLike, corrections: Corrections | None = None) -> "Observations":
+        """The observations in a diary's folder, by default with the corrections that the diary has applied."""
+        if not Path(existing(folder), _RECORD).is_file():
+            raise InputError(f"{folder} is not a diary of this release. `dietsense diary STUDY` makes one.")
+        record, path = FORMAT.read(Path(folder, _RECORD)), Path(folder, _IMAGES)
         if not set(record.keys.values()) <= record.photos.keys() | record.recordings.keys():
             raise FORMAT.damaged(
-                Path(folder, RECORD), "`keys` names a file that is in neither `photos` nor `recordings`"
+                Path(folder, _RECORD), "`keys` names a file that is in neither `photos` nor `recordings`"
             )
         try:
             archive = zipfile.ZipFile(io.BytesIO(path.read_bytes()))  # the folder may be replaced meanwhile
@@ -100,13 +103,15 @@ class Observations(ObservationsRecord):
         composition = Composition.read(Path(folder)) if record.tables.has_composition else fndds()
         return cls(
             **vars(record),
+            corrections=_APPLIED_FORMAT.read(Path(folder, _APPLIED)) if corrections is None else corrections,
             composition=composition,
             masks=_Packed(archive, *_MASK),
             overlays=_Packed(archive, *_OVERLAY),
         )
 
     def write(self, folder: Path) -> None:
-        FORMAT.write(folder / RECORD, self)
+        FORMAT.write(folder / _RECORD, self)
+        _APPLIED_FORMAT.write(folder / _APPLIED, self.corrections)
         if self.tables.has_composition:
             self.composition.write(folder)
         with atomic(folder / _IMAGES) as scratch, zipfile.ZipFile(scratch, "w") as archive:

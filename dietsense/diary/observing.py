@@ -12,6 +12,7 @@ from dietsense.audio.model import AudioModel
 from dietsense.diary.comparing import Patches, compare_patches
 from dietsense.diary.corrections import CorrectionsFile
 from dietsense.diary.listening import study_listener
+from dietsense.diary.locating import remember_study
 from dietsense.diary.observations import Models, Observations, StudyTables, pair_key
 from dietsense.diary.participants import Assembler
 from dietsense.diary.plates import Comparison, Seen
@@ -64,14 +65,15 @@ def observe(
         settings.saved(),
         Models(eyes.fingerprint(), listener.ears, portions.fingerprint() if portions else None, class_ids),
         StudyTables(not pantry.composition.is_bundled, dict(pantry.own_links), weighed, truth),
-        CorrectionsFile(folder).read(),
         found.participants,
         found.files,
         found.untimed,
         found.left_out,
         found.failed,
+        corrections=CorrectionsFile(folder).read(),
         composition=pantry.composition,
     )
+    remember_study(seen, folder)
     if recordings := {file.name: found.paths[file.name] for file in found.files if not file.is_photo}:
         intake, heard = listener.listen(recordings, runtime)
         seen.recordings.update(heard)

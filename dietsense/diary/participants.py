@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from dietsense.diary.corrections import Corrections, Step
@@ -14,7 +15,7 @@ from dietsense.diary.meals import NOT_A_MEAL, Meal, find_meals
 from dietsense.diary.observations import Observations, pair_key
 from dietsense.diary.placing import place_records
 from dietsense.diary.plates import Compare, Comparison, Plate, Seen, find_plates
-from dietsense.diary.servings import servings
+from dietsense.diary.servings import Serving, servings
 from dietsense.diary.spans import Span
 from dietsense.diary.study.moments import Moment
 from dietsense.diary.study.records import Record
@@ -36,16 +37,31 @@ class Participant:
     """`meals` are counted, and `others` are not. `unplaced` has the rows of the weighed table that fit no meal."""
 
     name: str
+    files: list[TimedFile]
     meals: list[MealIntake]
     others: list[MealIntake]
     days: dict[date, Day]
-    recordings: list[Recorded]
-    review: list[Doubt]
+    sounds: Sounds
+    steps: list[Step]
     decided: Decisions
     unplaced: list[Record]
+    hidden: set[str]
+
+    @cached_property
+    def all_meals(self) -> list[MealIntake]:
+        return sorted((*self.meals, *self.others), key=lambda own: own.meal.start.instant)
+
+    @cached_property
+    def review(self) -> list[Doubt]:
+        meals = self.all_meals
+        found = [Doubt(span.start, span.file, reason) for span, reason in self.sounds.review()]
+        found += [Doubt(own.meal.start, own.meal.first_file, reason) for own in meals for reason in meal_doubts(own)]
+        found += [Doubt(file.moment, file.name, file.doubt) for file in self.files if file.doubt]
+        found += [Doubt(lost.moment, None, misfit_reason(step, lost)) for step, lost in self.decided.misfits]
+        return sorted(found, key=lambda own: own.moment.instant)
 
     def is_hidden(self, file: str | None) -> bool:
-        return file in self.decided.marks and self.decided.marks[file].hidden
+        return file in self.hidden
 
 
 class Assembler:
@@ -65,6 +81,7 @@ class Assembler:
         """Take these in the place of the observations' own."""
         owners = ((self.seen.keys[own.name], own.participant) for own in self.seen.files if own.name in self.seen.keys)
         self.steps: dict[str, list[Step]] = corrections.by_participant(self.seen.participants, owners)
+        self.hidden = corrections.hidden()
 
     def plates(self, name: str, compare: Compare) -> tuple[list[Plate], list[Recorded], Decisions]:
         photos, recordings = [], []
@@ -89,15 +106,20 @@ class Assembler:
         records, unplaced = place_records(self._weighed[name], [own for own in found if own.objection != NOT_A_MEAL])
         meals, others = list[MealIntake](), list[MealIntake]()
         for meal in found:
-            own = servings(meal, decided, self.pantry)
-            own = weigh_in(meal, own, records[meal.id], self.pantry) if meal.id in records else own
-            if meal.objection and not (meal.id in records and any(each.served.source for each in own)):
-                others.append(MealIntake(meal, None, own))
+            serve = partial(self._servings, meal, decided, records.get(meal.id))
+            if meal.objection and not (meal.id in records and any(own.served.source for own in serve())):
+                others.append(MealIntake(meal, None, serve))
             else:
-                meals.append(MealIntake(meal, len(meals) + 1, own))
+                meals.append(MealIntake(meal, len(meals) + 1, serve, any(own.time for own in records.get(meal.id, ()))))
         days = by_day(meals, recordings, self.seen.settings.day_shift)
-        review = _doubts([*meals, *others], sounds, self.files[name], decided)
-        return Participant(name, meals, others, days, recordings, review, decided, unplaced)
+        hidden = {own.name for own in self.files[name] if self.seen.keys.get(own.name) in self.hidden}
+        return Participant(
+            name, self.files[name], meals, others, days, sounds, self.steps.get(name, []), decided, unplaced, hidden
+        )
+
+    def _servings(self, meal: Meal, decided: Decisions, records: Sequence[Record] | None) -> list[Serving]:
+        found = servings(meal, decided, self.pantry)
+        return weigh_in(meal, found, records, self.pantry) if records else found
 
     def _stored(self, earlier: Seen, later: Seen) -> Comparison | None:
         return self.seen.comparisons.get(pair_key(earlier.key, later.key))
@@ -105,7 +127,7 @@ class Assembler:
 
 def meal_doubts(intake: MealIntake) -> list[str]:
     """Why a meal needs a look, unless it has had one."""
-    meal: Meal = intake.meal
+    meal = intake.meal
     if meal.reviewed or meal.objection == NOT_A_MEAL:
         return []
     if intake.number is None:
@@ -120,11 +142,3 @@ def meal_doubts(intake: MealIntake) -> list[str]:
         meal.has_grown and "Photos have joined this meal since it was corrected.",
     )
     return [reason for reason in reasons if isinstance(reason, str)]
-
-
-def _doubts(meals: Sequence[MealIntake], sounds: Sounds, files: Sequence[TimedFile], decided: Decisions) -> list[Doubt]:
-    found = [Doubt(span.start, span.file, reason) for span, reason in sounds.review()]
-    found += [Doubt(own.meal.start, own.meal.first_file, reason) for own in meals for reason in meal_doubts(own)]
-    found += [Doubt(file.moment, file.name, file.doubt) for file in files if file.doubt]
-    found += [Doubt(lost.moment, None, misfit_reason(step, lost)) for step, lost in decided.misfits]
-    return sorted(found, key=lambda own: own.moment.instant)

@@ -20,7 +20,7 @@ _CANDIDATES = 6
 _MATCHES, _MATCHES_EMPTY = 50, 20
 #: This share of a photo's food must have been on the plate before.
 _CARRIED = 0.6
-#: Outlines vary. So under `_LESS` of the food is leftovers, over `_MORE` is added food, and from `_ALL` nothing went.
+#: Outlines vary. So from `_ALL` of a food nothing went, or from `_LESS` at an unknown distance. Over `_MORE` was added.
 _LESS, _MORE, _ALL = 0.8, 1.25, 0.9
 
 
@@ -155,11 +155,12 @@ def _judge(plate: Plate, photo: Seen, compare: Compare, gap_seconds: float, code
     if not photo.sight.foods:
         return "repeat" if soon else "after"
     same = change.carried >= _CARRIED
+    less = change.left_in_all < (_ALL if change.comparison.scale else _LESS)
     if plate.left_in_all is not None:
-        if same and change.left_in_all <= _MORE * plate.left_in_all and change.left_in_all < _LESS:
+        if same and change.left_in_all <= _MORE * plate.left_in_all and less:
             return "after"
         return "second" if same and pause <= gap_seconds else None
-    if same and change.left_in_all < _LESS and not soon:
+    if same and less and not soon:
         return "after"
     if pause > max(gap_seconds, _BURST_SECONDS):
         return None

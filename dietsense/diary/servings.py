@@ -14,7 +14,7 @@ from dietsense.nutrition.portions import NO_PORTION, Portion, Source, portion_of
 from dietsense.vision.masks.outlines import Food
 
 #: A share left that comes from a photo is off by up to this, four times in five. `benchmarks.leftovers` checks it.
-LEFT_ERROR = 0.2
+LEFT_ERROR = 0.25
 PHOTO = "photo"
 
 
@@ -47,7 +47,7 @@ def plate_foods(plate: Plate, decided: Decisions) -> list[CodedFood]:
     """The reviewer's list, or else the model's."""
     if coding := decided.plates.get(plate.served.file):
         return coding.foods
-    return [CodedFood(food.name, food.name, food.share) for food in plate.served.sight.foods]
+    return [CodedFood(food.name, (food.name,), food.share) for food in plate.served.sight.foods]
 
 
 def other_foods(meal: Meal, decided: Decisions) -> list[CodedFood]:
@@ -57,7 +57,7 @@ def other_foods(meal: Meal, decided: Decisions) -> list[CodedFood]:
     heard = {food_key(name): name for own in reversed(meal.episodes) if (name := own.food)}
     for food in (food for plate in meal.plates for food in plate_foods(plate, decided)) if heard else ():
         heard.pop(food_key(food.name), None)
-    return [CodedFood(name, name) for name in reversed(heard.values())]
+    return [CodedFood(name, (name,)) for name in reversed(heard.values())]
 
 
 def servings(meal: Meal, decided: Decisions, pantry: Pantry) -> list[Serving]:
@@ -68,18 +68,23 @@ def servings(meal: Meal, decided: Decisions, pantry: Pantry) -> list[Serving]:
 
 def _serving(food: CodedFood, index: int, plate: Plate | None, pantry: Pantry) -> Serving:
     facts = pantry.facts(food.name, food.code)
-    renamed = food.name != food.found_as or food.code is not None
-    seen = next((own for own in plate.served.sight.foods if own.name == food.found_as), None) if plate else None
+    renamed = food.found_as != (food.name,) or food.code is not None
+    parts = [own for own in plate.served.sight.foods if own.name in food.found_as] if plate else []
     if food.grams is not None:
         served = portion_of(Source.REVIEWED, {"grams": Amount.exact(food.grams)}, facts)
     elif plate:
         served = seen_portion(plate.served.sight, food.found_as, food.share, facts, renamed)
     else:  # a sound says nothing about an amount
         served = usual_portion(facts, None, None) if renamed else NO_PORTION
-    serving = Serving(food, facts, served, plate, index, seen)
+    serving = Serving(food, facts, served, plate, index, parts[0] if parts else None)
     if food.left is not None:
         return replace(serving, left=food.left, left_source=Source.REVIEWED.value)
-    if not plate or plate.left_in_all is None or food.found_as is None:
+    if not plate or plate.left_in_all is None or not food.found_as:
         return serving
-    left = plate.left.get(food.found_as) if seen else plate.left_in_all
-    return serving if left is None else replace(serving, left=left, left_source=PHOTO)
+    if parts and not (
+        parts := [own for own in parts if own.name in plate.left]
+    ):  # it is out of the after photo's frame
+        return serving
+    area = sum(own.area for own in parts)
+    left = sum(plate.left[own.name] * own.area for own in parts) / area if area else plate.left_in_all
+    return replace(serving, left=min(left, 1), left_source=PHOTO)

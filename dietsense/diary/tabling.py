@@ -166,7 +166,7 @@ def _nutrients(participants: Sequence[Participant], composition: Composition) ->
 def _files(participants: Sequence[Participant], seen: Observations) -> Grid:
     meals = (own for person in participants for own in person.meals)
     places = {photo.file: [own.number, role] for own in meals for photo, role in own.meal.photos}
-    hidden = {name for person in participants for name in person.decided.marks if person.is_hidden(name)}
+    hidden = {name for person in participants for name in person.hidden}
     rows = [
         [
             own.participant,

@@ -110,7 +110,7 @@ def validate(participants: Sequence[Participant], truth: Sequence[Record], assem
 
 def _pairs(person: Participant, records: Sequence[Record], assembler: Assembler) -> list[Pair]:
     shift, pantry = assembler.seen.settings.day_shift, assembler.pantry
-    placed, rest = place_records(records, [own.meal for own in (*person.meals, *person.others)])
+    placed, rest = place_records(records, [own.meal for own in person.all_meals])
     files = {own.name: own.moment for own in assembler.files[person.name]}
     missed: dict[Moment, list[Record]] = {}
     for record in rest:
@@ -118,7 +118,7 @@ def _pairs(person: Participant, records: Sequence[Record], assembler: Assembler)
             missed.setdefault(moment, []).append(record)
     pairs = [
         _pair(person.name, own.meal.start, shift, own, placed[own.meal.id], pantry)
-        for own in (*person.meals, *person.others)
+        for own in person.all_meals
         if own.meal.id in placed
     ]
     pairs += [_pair(person.name, moment, shift, None, own, pantry) for moment, own in missed.items()]

@@ -17,6 +17,15 @@ GROUPS: dict[str, tuple[str, ...]] = {
 
 UNKNOWN = "unknown food"
 
+#: FoodSeg103's `green beans` are peas. This is the menu's name for what people mean by them.
+_SPOKEN = {food_key(name): "French beans" for name in ("green beans", "green bean", "string beans")}
+
+
+def as_on_menu(typed: str) -> str:
+    """A name that a person typed, as the default menu calls that food."""
+    return _SPOKEN.get(food_key(typed), typed)
+
+
 #: `python -m dietsense.nutrition.bundling` writes it.
 FNDDS_NAMES = Path(__file__).with_name("fndds.csv")
 

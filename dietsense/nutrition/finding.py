@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dietsense.errors import UsageError
+from dietsense.foods.catalogue import as_on_menu
 from dietsense.foods.keys import food_key
 from dietsense.nutrition.composition import MACROS, Composition
 from dietsense.nutrition.links import link_foods, read_links
@@ -63,10 +64,10 @@ def look_up(
     if not names or not all(map(words, names)):
         raise UsageError("Give the name of a food to look up.")
     table = composition if isinstance(composition, Composition) else load_composition(composition)
-    index, linked = Index(table), link_foods(names, table, read_links(links, table) if links else {})
+    index, linked = Index(table), link_foods(map(as_on_menu, names), table, read_links(links, table) if links else {})
     foods, not_found = [], []
     for name in names:
-        rows = [table.row(linked[food_key(name)].code), table.row(name.strip()), *index.search(name, most)]
+        rows = [table.row(linked[food_key(as_on_menu(name))].code), table.row(name.strip()), *index.search(name, most)]
         found = list(dict.fromkeys(row for row in rows if row is not None))[:most]
         foods += [_match(name, table, row) for row in found]
         not_found += [name] * (not found)

@@ -102,14 +102,15 @@ def usual_portion(facts: Facts, share: float | None, helping: float | None, rule
 
 
 def seen_portion(
-    sight: Sight, seen_as: str | None, share: float | None, facts: Facts, renamed: bool = False
+    sight: Sight, seen_as: Sequence[str], share: float | None, facts: Facts, renamed: bool = False
 ) -> Portion:
-    """The estimate for the area that the photo calls `seen_as`, or else the usual portion.
+    """The estimate for the areas that the photo calls `seen_as`, or else the usual portion.
 
     If a person has `renamed` the food, the estimate keeps only its grams.
     """
-    if not sight.estimate or not (parts := sight.estimate.parts.get(seen_as or "")):
+    if not sight.estimate or not seen_as or not all(name in sight.estimate.parts for name in seen_as):
         return usual_portion(facts, share, sight.helping)
+    parts = {target: sum(sight.estimate.parts[name][target] for name in seen_as) for target in sight.estimate.totals}
     known = {name: own.times(parts[name]) for name, own in sight.estimate.totals.items()}
     if renamed and "grams" in known:
         known = {"grams": known["grams"]}

@@ -76,7 +76,7 @@ def _served(sight: Sight, pantry: Pantry) -> list[Served]:
     if sight.estimate and not sight.foods:
         return [Served(UNKNOWN, None, None, portion_of(Source.ESTIMATED, sight.estimate.totals, pantry.facts(UNKNOWN)))]
     return [
-        Served(own.name, own.probability, own.share, seen_portion(sight, own.name, own.share, pantry.facts(own.name)))
+        Served(own.name, own.probability, own.share, seen_portion(sight, [own.name], own.share, pantry.facts(own.name)))
         for own in sight.foods
     ]
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dietsense.foods.catalogue import as_on_menu
 from dietsense.nutrition.composition import MACROS, Composition
 from dietsense.nutrition.defaults import default_link, default_links
 from dietsense.nutrition.words import (
@@ -92,6 +93,7 @@ class Index:
         return costs + ~is_main * (_OTHER_NAME + costs[is_main][rows] / 4 if self.composition.is_bundled else 0.01)
 
     def _linked(self, text: str) -> list[int]:
+        text = as_on_menu(text)
         link = default_link(text) or self._defaults.get(frozenset(content_stems(text)))
         row = self.composition.row(link.code) if link and self.composition.is_bundled else None
         return [] if row is None else [row]

@@ -11,9 +11,9 @@ from dietsense.nutrition.amounts import Spread
 #: Stands in for a missing usual portion, where a known total must be divided among foods.
 TYPICAL_GRAMS = 100.0
 #: How far the truth lies from a plate's usual grams and energy, and from its energy when the grams are known.
-GRAMS_SPREAD = Spread(0.55, 0.65)
-KCAL_SPREAD = Spread(0.42, 0.8)
-DENSITY_SPREAD = Spread(0.4, 0.5)
+GRAMS_SPREAD = Spread(0.49, 0.64)
+KCAL_SPREAD = Spread(0.32, 1.2)
+DENSITY_SPREAD = Spread(0.45, 0.7)
 
 USUAL_NOTE = (
     "`usual` portions are FNDDS's, adjusted to how large the helping looks. On restaurant meals, their energy is off "
@@ -29,7 +29,7 @@ class UsualRule:
     No food gets more than `most_portions` usual portions.
     """
 
-    plate_grams: float = 390.0
+    plate_grams: float = 380.0
     growth: float = 0.48
     own_weight: float = 0.25
     most_portions: float = 4.0

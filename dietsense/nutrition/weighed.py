@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dietsense.errors import InputError
+from dietsense.foods.catalogue import as_on_menu
 from dietsense.foods.keys import FoodKey, food_key
 from dietsense.nutrition.quantities import AMOUNT_COLUMNS, read_amounts
 from dietsense.nutrition.sights import TARGETS
@@ -39,7 +40,7 @@ def read_weights(table: Table) -> tuple[list[Weight], list[str | None]]:
     """A weight for each row, and the columns that were read."""
     (amounts, read), column = read_amounts(table), find_column(table.columns, *FOOD_COLUMNS)
     names = (row.cells[column] if column else "" for row in table.rows)
-    foods = (None if is_missing(name) or food_key(name) in _WHOLE else name for name in names)
+    foods = (None if is_missing(name) or food_key(name) in _WHOLE else as_on_menu(name) for name in names)
     return list(map(Weight, foods, amounts, (row.place for row in table.rows))), [*read, column]
 
 

@@ -42,7 +42,7 @@ def content_stems(text: str) -> tuple[str, ...]:
 
 JOINING = stems_of("a an and or of in on with w de du d des l la le au aux en et ou avec mit und med og och van met")
 #: How FNDDS says that a food is of no special kind.
-UNSTATED = re.compile(r"\bNS (as to [^,;]+)")
+UNSTATED = re.compile(r"from restaurant or fast food|(?<=\bNS )as to [^,;]+")
 #: Words that leave a food as general as it was.
 GENERAL = stems_of(
     "nfs ns average plain generic unspecified moyen precision nature durchschnitt gem gemiddeld keskiarvo"

@@ -37,13 +37,16 @@ def provenance() -> dict[str, Any]:
 
 
 @contextmanager
-def claimed(out: PathLike, force: bool = False) -> Iterator[Path]:
-    """Check an output folder, and keep the user's other commands from writing there until the block ends."""
+def claimed(out: PathLike, force: bool = False, patience: float = 0) -> Iterator[Path]:
+    """Check an output folder, and keep the user's other commands from writing there until the block ends.
+
+    It waits `patience` seconds for one that is writing there.
+    """
     user = os.getuid() if hasattr(os, "getuid") else 0  # on Windows, each user has a temporary folder
     path = Path(tempfile.gettempdir(), f"dietsense-{settings_hash([user, str(Path(out).resolve())])}.lock")
     lock = FileLock(path, is_singleton=True)
     try:
-        lock.acquire(timeout=0)
+        lock.acquire(timeout=patience)
     except Timeout as error:
         raise _TakenError(f"Another command is writing {out}. Choose another --out.") from error
     try:
@@ -123,7 +126,7 @@ def _publish(stage: Path, out: Path) -> None:
     if (out / "model.json").is_file() and "model.json" not in hashes:
         raise UsageError(f"{out} holds a model, which only a new model may replace. Choose another --out.")
     # Old files go first: a kill in this instant leaves a folder that is visibly incomplete, never a mix.
-    for file in earlier.files:
+    for file in earlier.files - {out / name for name in same}:
         file.unlink(missing_ok=True)
     for name in (MANIFEST, *hashes):
         (out / name).parent.mkdir(parents=True, exist_ok=True)

@@ -62,9 +62,14 @@ def open_image(path: Path) -> Iterator[Image.Image]:
         raise BadFileError(f"is not a readable photo ({error})") from error
 
 
-def load_photo(path: Path) -> Image.Image:
-    """Decode a photo. The result carries none of the file's metadata."""
+def load_photo(path: Path, least_side: int | None = None) -> Image.Image:
+    """Decode a photo. The result carries none of the file's metadata.
+
+    With `least_side`, a large JPEG is decoded at a fraction of its size, which is several times as fast.
+    """
     with open_image(path) as image:
+        if least_side:
+            image.draft(None, (least_side, least_side))
         image.load()
         return as_photo(image)
 

@@ -9,13 +9,14 @@ from types import SimpleNamespace
 import pytest
 
 import dietsense.demo.running
-from dietsense import audio, diary, vision
+from dietsense import audio, diary, nutrition, vision
 from dietsense.reports.results import Results
 from dietsense.tables.writing import Grid
 from tests.helpers import commands
 
 FIXTURES = Path(__file__).parents[1] / "fixtures/format-1"
 EARS, EYES = FIXTURES / "whisper-model", FIXTURES / "paper-model"
+TABLE = Path(__file__)
 #: Each command's function, and the arguments that it needs.
 CALLS = {
     "demo": (dietsense.demo.running, "run_demo", []),
@@ -25,6 +26,7 @@ CALLS = {
     "audio predict": (audio, "predict", [EARS]),
     "audio timeline": (audio, "timeline", [EARS, "day.wav"]),
     **{f"vision {name}": (vision, name, []) for name in ("inspect", "train", "evaluate", "predict")},
+    **{f"nutrition {name}": (nutrition, name, []) for name in ("calibrate", "evaluate", "predict")},
 }
 #: A value for each option, and a pattern for how the library receives it.
 VALUES = {
@@ -35,6 +37,8 @@ VALUES = {
     "--bands": ("64", "bands=64"),
     "--c": ("0.5", "c=0.5"),
     "--cmap": ("jet", r"cmaps?=\[?'jet"),
+    "--composition": (TABLE, r"composition=\w+Path"),
+    "--day-starts": ("05:30", "day_starts='05:30"),
     "--device": ("cuda:3", "device='cuda:3"),
     "--epochs": ("7", r"\bepochs=7"),
     "--extend": (None, "extend=VisionModel"),
@@ -49,6 +53,7 @@ VALUES = {
     "--hop": ("0.5", "hop=0.5"),
     "--labels": ("my.csv", r"labels=\w+\('my.csv"),
     "--layer": ("fc8", r"layers?=\[?'fc8"),
+    "--links": (TABLE, r"links=\w+Path"),
     "--mel": ("slaney", "mel='slaney"),
     "--model": (EYES, "(model|extend)=VisionModel.*PaperSettings"),
     "--net": ("alexnet", r"nets?=\[?'alexnet"),
@@ -58,6 +63,7 @@ VALUES = {
     "--overlap": ("0.5", "overlap=0.5"),
     "--pool": ("70", "pool=70"),
     "--pooling": ("kmeans", "method='kmeans"),
+    "--portions": ("scales", "portions='scales"),
     "--precision": ("int8", "precision='int8"),
     "--preset": ("paper", "preset='paper"),
     "--quiet": (None, "progress=None"),
@@ -68,8 +74,9 @@ VALUES = {
     "--task": ("regression", "task='regression"),
     "--times": ("my.csv", r"times=\w+\('my.csv"),
     "--timezone": ("Asia/Tokyo", "timezone='Asia/Tokyo"),
-    "--truth": ("my.csv", r"truth=\w+\('my.csv"),
+    "--truth": (TABLE, r"truth=\w+Path"),
     "--validation": ("0.3", "validation=0.3"),
+    "--weighed": (TABLE, r"weighed=\w+Path"),
     "--weights": (EYES, r"weights=\w+Path"),
     "--window": ("0.5", "window=0.5"),
     "--words": ("7", r"words=\[?7"),
@@ -80,7 +87,7 @@ OPTIONS = [
     for name, command in commands().items()
     for parameter in command.params
     for option in parameter.opts
-    if option.startswith("--") and not name.startswith("cache")
+    if option.startswith("--") and not name.startswith(("cache", "nutrition lookup", "review"))
 ]
 
 
@@ -93,7 +100,11 @@ def call(name, run, monkeypatch):
     def record(*args, **kwargs):
         received.append(", ".join(f"{key}={own!r}" for key, own in signature.bind(*args, **kwargs).arguments.items()))
         results = Results("", {"done": 1}, Grid(["column"], []), failed=record.failed)
-        shapes = {"train": (None, results), "extract": SimpleNamespace(results=lambda: results)}
+        shapes = {
+            "train": (None, results),
+            "calibrate": (None, results),
+            "extract": SimpleNamespace(results=lambda: results),
+        }
         return (shapes | {"run_demo": {"run": results}}).get(function, results)
 
     def command(*words, failed=None, status=0):
@@ -101,6 +112,7 @@ def call(name, run, monkeypatch):
         outcome = run(name, *needed, *words, status=status)
         return received.pop() if received else "", outcome
 
+    monkeypatch.setattr(nutrition.PortionModel, "load", str)
     monkeypatch.setattr(module, function, record)
     return command
 

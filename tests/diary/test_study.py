@@ -72,9 +72,9 @@ def test_exactly_the_planted_meals(planted):
     assert meals["participant"][4] == f"'{HOSTILE}"
     foods = pandas.read_csv(planted / "diary/foods.csv")
     assert not foods.duplicated(["participant", "meal", "food"]).any()
-    assert foods.dropna().groupby(["participant", "meal"])["area_share"].sum().tolist() == pytest.approx(
-        [1] * 4, abs=1e-3
-    )
+    assert foods.dropna(subset="area_share").groupby(["participant", "meal"])[
+        "area_share"
+    ].sum().tolist() == pytest.approx([1] * 4, abs=1e-3)
     assert list(json.loads((planted / "diary/run.json").read_text())["left_out"]) == ["01/no time.jpg"]
 
 
@@ -89,11 +89,11 @@ def test_a_new_day_encodes_only_its_files(run, planted, foodseg):
     assert "data:image" not in Path("out/report.html").read_text()
 
 
-def test_photos_alone_need_no_training(run, planted):
+def test_a_diary_needs_no_training(run, planted):
     outcome = run("diary", planted / "study", "--json")
-    assert [meal["audio"] for meal in outcome.json["meals"]] == ["no recording"] * 4
-    assert "needs --audio-model" in outcome.err
-    assert [day["recorded_hours"] for day in outcome.json["days"]] == [None, None]
+    photographed = [meal for meal in outcome.json["meals"] if meal["photos"]]
+    assert [meal["audio"] for meal in photographed] == ["no recording", "heard", "heard", "not heard"]
+    assert [meal["portion_source"] for meal in photographed] == ["usual"] * 4
     files = pandas.read_csv("results/diary/files.csv")
     assert files[files["time"].isna()]["file"].tolist() == ["01/no time.jpg"]
 
@@ -104,18 +104,17 @@ def test_the_report_holds_no_metadata(planted):
     assert not any(Image.open(io.BytesIO(base64.b64decode(picture))).getexif() for picture in pictures)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-def test_the_report_in_a_browser(planted):
+def test_the_report_in_a_browser(planted, chromium):
     address = (planted / "diary/report.html").as_uri()
     with sync_playwright() as playwright:
-        page, requests = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(), []
+        page, requests = playwright.chromium.launch(executable_path=chromium).new_page(), []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(address)
         for width in (1280, 375):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") <= width
             day, lunch = (page.locator(selector).first.bounding_box() for selector in (".timeline", ".timeline .both"))
-            assert (lunch["x"] + 3 - day["x"]) / day["width"] == pytest.approx(12.5 / 24, abs=0.01)
+            assert (lunch["x"] + 3 - day["x"]) / day["width"] == pytest.approx((12.5 - 4) / 24, abs=0.01)
         assert page.locator(".meal").count() == 5
         assert page.locator(".flag").all_inner_texts() == ["Possibly unreported"]
         assert page.locator("h2").all_inner_texts() == ["01", HOSTILE, "Left out"]
@@ -145,5 +144,5 @@ def test_observations_keep_each_photos_mask_and_areas(planted):
     mask = np.array(Image.open(io.BytesIO(seen.masks[key])))
     areas = {number: (mask == number).mean() for number in np.unique(mask)[1:]}
     assert areas
-    assert {food.id: food.area for food in seen.photos[key]} == pytest.approx(areas)
+    assert {food.id: food.area for food in seen.photos[key].foods} == pytest.approx(areas)
     assert not assemble(seen, DiarySettings(photos=False)).observations.overlays

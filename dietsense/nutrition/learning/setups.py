@@ -60,7 +60,8 @@ class Setup(nn.Module):
 
     def likeness(self, layout: Layout) -> float:
         """The share of the set-up's own photos that are stranger than this one."""
-        scores = self._scores(*(own[None] for own in self._prepared(layout)), torch.tensor(False))
+        fine, coarse, free, meaning = self._prepared(layout)
+        scores = self._scores(fine[None], coarse[None], free[None], meaning[None], torch.tensor(False))
         return float((self.usual >= scores[0] @ self.weights).sum() / (len(self.usual) + 1))
 
     def _prepared(self, layout: Layout) -> tuple[Tensor, Tensor, Tensor, Tensor]:

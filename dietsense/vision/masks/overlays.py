@@ -9,7 +9,7 @@ from PIL import Image, ImageChops, ImageDraw, ImageFont
 from dietsense.vision.masks.outlines import Outline
 
 # Far apart from each other and, for the first few, from the browns and greens of food.
-_COLOURS = (
+COLOURS = (
     *((0, 114, 255), (255, 0, 170), (0, 220, 220), (255, 214, 0), (150, 70, 255), (255, 90, 0)),
     *((60, 230, 60), (255, 170, 200), (0, 70, 130), (150, 0, 40), (170, 210, 255), (90, 90, 90)),
 )
@@ -41,7 +41,7 @@ def overlay(photo: Image.Image, outline: Outline) -> Image.Image:
         moved = regions.crop((shift[0], shift[1], width + shift[0], height + shift[1]))
         alpha.paste(255, mask=ImageChops.difference(regions, moved).point([0] + [255] * 255))
     alpha = ImageChops.darker(alpha, regions.point([0] + [255] * 255))
-    regions.putpalette([0, 0, 0, *(channel for place in range(255) for channel in _COLOURS[place % len(_COLOURS)])])
+    regions.putpalette([0, 0, 0, *(channel for place in range(255) for channel in COLOURS[place % len(COLOURS)])])
     picture = photo.resize((width, height))
     # Food fades toward grey first: blue on yellow would match no colour of the legend.
     picture.paste(picture.convert("L").convert("RGB"), mask=faded)
@@ -65,7 +65,7 @@ def _draw_legend(picture: Image.Image, outline: Outline) -> None:
     for place, text in enumerate(lines):
         x, y = left + pad, top + pad // 2 + place * row + row // 2
         if outline.foods:
-            draw.rectangle((x, y - 0.4 * size, x + 0.8 * size, y + 0.4 * size), fill=_COLOURS[place % len(_COLOURS)])
+            draw.rectangle((x, y - 0.4 * size, x + 0.8 * size, y + 0.4 * size), fill=COLOURS[place % len(COLOURS)])
         draw.text((x + row, y), text, fill="black", font=font, anchor="lm")
 
 

@@ -1,0 +1,68 @@
+"""The review page on a large study, in a browser: python -m benchmarks.reviewing PHOTOS [--photos 28000]
+
+Each time runs from a key to what the page then shows. Meanwhile the diary's tables are rewritten, as in use.
+"""
+
+import argparse
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+from playwright.sync_api import sync_playwright
+
+from benchmarks.assembling import large_diary
+
+FOODS = ("rice", "chicken curry", "whole wheat bread", "tomato soup", "apple")
+#: Presses a key, or types into the field, and gives the milliseconds until `done` holds and a frame is drawn.
+TIMED = """async ([key, text]) => {
+  const frame = () => new Promise(requestAnimationFrame);
+  const [start, before] = [performance.now(), document.querySelector(".options li")];
+  const field = document.querySelector("dialog input");
+  if (text) Object.assign(field, { value: text }).dispatchEvent(new Event("input"));
+  else document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+  const done = () => text ? document.querySelector(".options li") !== before
+    : !document.body.hasAttribute("aria-busy") && (document.querySelector(".full img")?.complete ?? true);
+  while (!done()) await frame();
+  await frame();
+  return performance.now() - start;
+}"""
+
+
+def measure(diary):
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        start, line = time.perf_counter(), [sys.executable, "-m", "dietsense.cli.main", "review", diary, "--no-browser"]
+        with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                page.goto(server.stdout.readline())
+                page.wait_for_function("() => document.querySelector('.full img')?.complete")
+                print(f"from the command to the first meal with its photo: {time.perf_counter() - start:.2f} s")
+                times = {"search": [], "save": [], "accept and next meal": []}
+                for number in range(30):
+                    time.sleep(1)  # a look at the meal
+                    page.evaluate(TIMED, ["a", None])
+                    times["search"].append(page.evaluate(TIMED, [None, FOODS[number % len(FOODS)]]))
+                    times["save"].append(page.evaluate(TIMED, ["Enter", None]))
+                    times["accept and next meal"].append(page.evaluate(TIMED, ["Enter", None]))
+                for name, own in times.items():
+                    print(f"{name}: median {statistics.median(own):.0f} ms, slowest of {len(own)} {max(own):.0f} ms")
+                process = psutil.Process(server.pid)
+                has_torch = any("torch" in own.path for own in process.memory_maps())
+                print(f"{page.inner_text('#progress')}; {process.memory_info().rss / 1e9:.2f} GB; torch: {has_torch}")
+            finally:
+                server.terminate()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--photos", type=int, default=28_000)
+    parser.add_argument("--participants", type=int, default=100)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        measure(large_diary(arguments.folder, Path(temporary), arguments.photos, arguments.participants))

@@ -1,0 +1,52 @@
+"""`dietsense review`."""
+
+import signal
+import time
+import webbrowser
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from dietsense.cli import options as o
+from dietsense.cli.console import say
+from dietsense.errors import DietsenseError
+
+
+def review(
+    diary: Annotated[Path, Argument(metavar="DIARY", callback=o.must_exist, help="A folder from `dietsense diary`.")],
+    study: Annotated[
+        Path | None,
+        Option(metavar="DIR", callback=o.must_exist, help="The study, if it has moved since the diary was made."),
+    ] = None,
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", show_default=False, help="[default: any free one]")] = 0,
+    reviewer: Annotated[
+        str | None, Option(metavar="NAME", help="Kept with each correction. [default: your login]")
+    ] = None,
+    no_browser: Annotated[bool, Option("--no-browser", help="Only print the link.")] = False,
+    export: Annotated[
+        bool, Option("--export", help="Write the reviewed meals as label tables, and open no page.")
+    ] = False,
+) -> None:
+    """Check and correct a diary in a browser. Corrections are kept in the study, and the diary's tables follow."""
+    from dietsense import review as reviewing
+
+    if export:
+        done = reviewing.export_labels(diary, study)
+        print(", ".join(f"{count} {name}" for name, count in done.counts.items()), "in", done.folder)
+        for name, cause in done.left_out.items():
+            say(f"Note: Left out {name}. {cause}")
+        say("\n  ".join(["To learn from them, run there:", *done.commands()]))
+        return
+    with reviewing.ReviewServer(diary, study, port=port, reviewer=reviewer) as server, suppress(KeyboardInterrupt):
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        print(server.url, flush=True)
+        say(f"Corrections go to {server.desk.file.path}. Keep this link private. Ctrl-C stops the page.")
+        if not no_browser:
+            webbrowser.open(server.url)
+        while True:
+            time.sleep(3600)
+    if server.tables.error:
+        raise DietsenseError(f"Your corrections are saved, but the diary's tables lack some. {server.tables.error}")
+    say(f"The tables in {diary} are up to date.")

@@ -1,0 +1,6 @@
+"""Check and correct a diary in a browser, and export what was reviewed."""
+
+import lazy_loader
+
+# The names are listed in __init__.pyi. Each is imported when it is first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,2 @@
+from .labels import export_labels as export_labels
+from .server import ReviewServer as ReviewServer

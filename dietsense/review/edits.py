@@ -1,0 +1,113 @@
+"""What the page can ask for. A request is checked against these before anything is done."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from dietsense.diary.corrections import Role
+from dietsense.foods.menus import MAX_NAME
+
+MAX_NOTE = 2000
+
+_Text = Annotated[str, Meta(max_length=MAX_NAME)]
+_Place = Annotated[int, Meta(ge=0)]
+
+
+class _Edit(msgspec.Struct, frozen=True, tag_field="type", tag=str.lower, forbid_unknown_fields=True):
+    pass
+
+
+class Accept(_Edit, frozen=True):
+    accepted: bool = True
+
+
+class Reject(_Edit, frozen=True):
+    """Not a meal, or a meal after all."""
+
+    rejected: bool = True
+
+
+class Rename(_Edit, frozen=True):
+    """`food` is the place in the meal's list of servings. `code` is a row of the composition table."""
+
+    food: _Place
+    name: _Text
+    code: _Text | None = None
+
+
+class Add(_Edit, frozen=True):
+    """To the plate that `photo` shows, or outside the photos."""
+
+    name: _Text
+    code: _Text | None = None
+    photo: str | None = None
+
+
+class Remove(_Edit, frozen=True):
+    food: _Place
+
+
+class Weigh(_Edit, frozen=True):
+    """A typed weight, or a `count` of one of the food's household measures. With neither, the model's amount."""
+
+    food: _Place
+    weight: _Text | None = None
+    measure: _Text | None = None
+    count: Annotated[float, Meta(gt=0, le=100)] = 1
+
+
+class Leave(_Edit, frozen=True):
+    """The share that was left of one food, or of all. None leaves it to the photos."""
+
+    share: Annotated[float, Meta(ge=0, le=1)] | None
+    food: _Place | None = None
+
+
+class Merge(_Edit, frozen=True):
+    other: _Text
+
+
+class Split(_Edit, frozen=True):
+    """`at` is the place, among the meal's photos and sounds, of the first that makes the new meal."""
+
+    at: Annotated[int, Meta(ge=1)]
+
+
+class Move(_Edit, frozen=True):
+    """A time of day, or a date and a time."""
+
+    time: _Text
+
+
+class Create(_Edit, frozen=True):
+    """A meal without a photo. A time of day alone is on the day of the meal that is shown."""
+
+    time: _Text
+
+
+class Mark(_Edit, frozen=True):
+    photo: str
+    role: Role
+
+
+class Hide(_Edit, frozen=True):
+    photo: str
+    hidden: bool = True
+
+
+class Note(_Edit, frozen=True):
+    text: Annotated[str, Meta(max_length=MAX_NOTE)]
+
+
+FoodEdit = Rename | Add | Remove | Weigh | Leave
+Edit = Accept | Reject | FoodEdit | Merge | Split | Move | Create | Mark | Hide | Note
+
+
+class Request(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """`revision` is that of the meal as the page showed it. Only `Create` needs no meal."""
+
+    participant: str
+    edit: Edit
+    meal: str | None = None
+    revision: str | None = None

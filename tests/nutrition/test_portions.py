@@ -1,0 +1,140 @@
+"""Usual and calibrated portions."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dietsense.nutrition import PortionModel
+from dietsense.nutrition.amounts import Spread
+from dietsense.nutrition.learning.describing import EXTRAS, REGIONS, Described
+from dietsense.nutrition.learning.network import PortionNetwork
+from dietsense.nutrition.pantry import Pantry
+from dietsense.nutrition.portions import shared_out, summed, usual_portion
+from dietsense.nutrition.sights import Estimate, Sight, in_company
+from tests.helpers import read_csv, save_table
+
+PANTRY = Pantry.open()
+FOODS = st.lists(
+    st.tuples(st.sampled_from(["rice", "water", "butter", "qqq"]), st.floats(0.01, 1)), min_size=1, max_size=5
+)
+
+
+def test_regions_are_learnt_from_sums_alone_despite_a_wrong_row():
+    random = torch.Generator().manual_seed(0)
+    kinds, areas = (
+        torch.randint(3, (160, REGIONS), generator=random),
+        torch.rand(160, REGIONS, generator=random) ** 6 / 8,
+    )
+    features, meanings = (torch.randn(3, dim, generator=random)[kinds] for dim in (384, 768))
+    dishes = Described(areas, features, meanings, torch.zeros(160, REGIONS, EXTRAS), torch.zeros(160, 1536))
+    grams = areas * torch.tensor([300.0, 1000, 2000])[kinds]
+    truth = torch.full((160, 5), torch.nan)
+    truth[:, 0], truth[:60, 1] = grams.sum(dim=1), (grams * torch.tensor([4.0, 1, 0.5])[kinds]).sum(dim=1)[:60]
+    truth[0, 0] *= 100
+    network = PortionNetwork()
+    network.fit(dishes[torch.arange(120)], truth[:120])
+    found = network(dishes[torch.arange(120, 160)])
+    assert (found[..., 0] - grams[120:]).abs().sum() / grams[120:].sum() < 0.06
+    assert (found[..., 1] / found[..., 0])[kinds[120:] == 0].mean() == pytest.approx(4, rel=0.1)
+
+
+def test_a_measured_interval_covers_four_in_five_new_dishes():
+    random, inside = np.random.default_rng(0), []
+    for _ in range(150):
+        predicted = random.uniform(50, 600, 60)
+        truth = predicted + predicted**0.75 * random.gumbel(size=60)
+        spread = Spread.measured(predicted[:30], truth[:30], 0.75)
+        inside += [
+            (own := spread.around(x)).low <= y <= own.high for x, y in zip(predicted[30:], truth[30:], strict=True)
+        ]
+    assert np.mean(inside) == pytest.approx(0.8, abs=0.02)
+
+
+@given(FOODS, st.sampled_from([["grams"], ["kcal"], ["grams", "kcal", "fat_g"]]), st.floats(0, 2000))
+def test_a_weighed_total_is_kept_exactly(foods, targets, value):
+    portions = [usual_portion(PANTRY.facts(name), share, 0) for name, share in foods]
+    total = summed(shared_out(dict.fromkeys(targets, value), portions, [share for _, share in foods]))
+    found = {"grams": total.grams, "kcal": total.kcal, "fat_g": [total.macros[1]] * 3}
+    assert [list(found[name]) for name in targets] == [pytest.approx([value] * 3)] * len(targets)
+
+
+def test_a_usual_portion_follows_the_helping_except_for_drinks():
+    def grams(name, share, helping):
+        return usual_portion(PANTRY.facts(name), share, helping).grams.value
+
+    assert grams("rice", 0.05, 0) < grams("rice", 0.5, -3) < grams("rice", 0.5, 0) < grams("rice", 1, 0)
+    assert grams("rice", None, 0) == grams("rice", 1, None) == PANTRY.facts("rice").usual_grams
+    assert grams("milk", 0.05, -3) == PANTRY.facts("milk").usual_grams
+    assert grams("butter", 1, 2) == 4 * PANTRY.facts("butter").usual_grams
+
+
+def test_a_folder_from_another_camera_loses_its_doubtful_estimates():
+    folders = {"foreign": [None] * 8 + [0.1, 0.2], "mixed": [None] * 8 + [0.1, 0.9], "own": [None, 0.1, 0.1, 0.2, 0.3]}
+    sights = {
+        f"{name}/{at}": Sight([], 0, own and Estimate({}, {}, own))
+        for name, all_ in folders.items()
+        for at, own in enumerate(all_)
+    }
+    kept = [name for name, sight in in_company(sights).items() if sight.estimate]
+    assert kept == ["mixed/8", "mixed/9", "own/1", "own/2", "own/3", "own/4"]
+
+
+def test_from_weighed_dishes_to_a_diary(run, shared):
+    source = shared / "data/weighed-overhead"
+    rows = sorted(read_csv(source / "weights.csv"), key=lambda row: row["file"])[30:58]
+    for number, row in enumerate(rows):
+        Path("weighed").mkdir(exist_ok=True)
+        shutil.copyfile(source / "photos" / row["file"], f"weighed/{row['file']}")
+        row["split"] = "test" if number % 4 == 2 else "train"
+    save_table("weighed/weights", [list(rows[0]), *(row.values() for row in rows)])
+    learnt = run("nutrition calibrate weighed --out scales --json").json
+    folds = {(row["group"], row["fold"]) for row in read_csv("scales/predictions.csv")}
+    assert learnt["dishes"] == 21
+    assert len(folds) == len({group for group, _ in folds})
+    assert learnt["targets"]["grams"]["relative_mae"] < 0.8 * learnt["targets"]["grams"]["relative_mae_of_mean"]
+
+    scores = run("nutrition evaluate weighed --portions scales --out scores --json").json
+    photos, truth = read_csv("scores/photos.csv"), [row for row in rows if row["split"] == "test"]
+    predicted, true = (np.array([float(row["grams"]) for row in own]) for own in (photos, truth))
+    assert scores["targets"]["grams"]["relative_mae"] == pytest.approx(
+        abs(predicted - true).sum() / true.sum(), abs=1e-3
+    )
+    assert scores["portion_sources"]["estimated"] >= 6
+
+    Path("study/p01").mkdir(parents=True)
+    rig = next(row for row in photos if row["portion_source"] == "estimated")
+    for hour, photo in ((12, Path("weighed", rig["file"])), (19, min(shared.glob("data/phone-meals/photos/*")))):
+        shutil.copyfile(photo, f"study/p01/IMG_20260302_{hour}0000.jpg")
+    found = run("nutrition predict study --portions scales --json").json
+    diary = run("diary study --portions scales --json").json
+    for rows, notes in ((found["photos"], found["notes"]), (diary["meals"], diary["notes"])):
+        assert [(row["portion_source"], row["kcal"]) for row in rows] == [
+            ("estimated", float(rig["kcal"])),
+            ("usual", found["photos"][1]["kcal"]),
+        ]
+        assert any(note.startswith("1 of 2 photos are unlike") for note in notes)
+    assert sum(row["grams"] for row in found["foods"]) == pytest.approx(
+        sum(row["grams"] for row in found["photos"]), abs=0.5
+    )
+
+    assert (
+        "--portions needs"
+        in run(
+            "nutrition predict study --portions scales --model",
+            Path(__file__).parents[1] / "fixtures/format-1/paper-model",
+            status=2,
+        ).err
+    )
+    save_table(
+        "weighed/weights",
+        [["file", "grams"], [min(read_csv("scales/predictions.csv"), key=lambda row: row["file"])["file"], 1]],
+    )
+    assert "learnt from every photo" in run("nutrition evaluate weighed --portions scales", status=1).err
+    assert "at least 15" in run("nutrition calibrate weighed", status=1).err
+    assert PortionModel.load("scales").fingerprint() == json.loads(Path("scales/run.json").read_text())["model"]

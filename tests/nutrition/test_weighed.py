@@ -1,0 +1,101 @@
+"""Weights as people type them."""
+
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dietsense.errors import InputError
+from dietsense.nutrition.quantities import read_grams
+from dietsense.nutrition.weighed import open_weighed
+from tests.helpers import TABLE_FORMS, save_table
+
+
+def read(rows, form="comma"):
+    for name in "abc":
+        Path(f"{name}.jpg").touch()
+    save_table("weights", rows, form)
+    return open_weighed(".")
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell", "amounts"),
+    [
+        *(
+            ("grams", cell, {"grams": 250})
+            for cell in ("250", "250 g", "250g", "0,25 kg", "0.250 KG", "250 grams", "250,0")
+        ),
+        ("grams", "8 oz", {"grams": 226.796}),
+        ("grams", "1,250 kg", {"grams": 1250}),
+        ("grams", "1 250", {"grams": 1250}),
+        ("Weight (kg)", "0.25", {"grams": 250}),
+        ("weight_lb", "1", {"grams": 453.592}),
+        ("Total mass", "250", {"grams": 250}),
+        ("Energy [kJ]", "418.4", {"kcal": 100}),
+        ("Calories", "100 kcal", {"kcal": 100}),
+    ],
+)
+def test_units(heading, cell, amounts):
+    assert read([["file", heading], ["a", cell]]).dishes["a.jpg"].amounts == pytest.approx(amounts, abs=0.001)
+
+
+def test_a_column_of_units():
+    assert read([["file", "amount", "unit"], ["a", "2", "oz"], ["b", "2", ""]]).dishes["a.jpg"].amounts[
+        "grams"
+    ] == pytest.approx(56.699)
+    with pytest.raises(InputError, match="line 2: '2' has the unknown unit 'cups'"):
+        read([["file", "amount", "unit"], ["a", "2", "cups"]])
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [
+        ("-5", "is negative"),
+        ("−0,2 kg", "is negative"),
+        ("lots", "is not a number"),
+        ("50%", "is not a number"),
+        ("100-150", "is not a number"),
+        ("inf", "is not a number"),
+        ("250 ml", "has the unknown unit 'ml'"),
+        ("100 kcal", "has the unknown unit 'kcal'"),
+        ("1,250", "could be 1250 or 1.250"),
+        ("250 kg", "is more than the limit"),
+    ],
+)
+def test_a_bad_weight_is_named_with_its_line(cell, message):
+    with pytest.raises(InputError, match=f"weights.csv, line 3: '{cell}' {message}"):
+        read([["file", "grams"], ["a", "100"], ["b", cell]])
+
+
+@pytest.mark.parametrize("form", TABLE_FORMS)
+def test_foods_add_up_and_an_unknown_one_leaves_the_sum_unknown(form):
+    rows = [
+        ["file", "group", "food", "grams", "kcal"],
+        ["a", "01", "pâté", "20,5", "60"],
+        ["a", "01", "bread", "50", ""],
+    ]
+    found = read([*rows, ["b", "02", "", "0", "0"], ["d", "02", "", "1", "1"]], form)
+    assert {name: dish.amounts for name, dish in found.dishes.items()} == {
+        "a.jpg": {"grams": 70.5},
+        "b.jpg": {"grams": 0, "kcal": 0},
+    }
+    assert [dish.group for dish in found.dishes.values()] == ["01", "02"]
+    assert sorted(found.left_out.values()) == ["has a row but no file", "has no row in the table of weights"]
+
+
+def test_contradictions_and_missing_columns():
+    with pytest.raises(InputError, match=r"disagree on grams.*line 2.*line 3"):
+        read([["file", "grams"], ["a", "1"], ["a", "2"]])
+    with pytest.raises(InputError, match="needs grams or kcal"):
+        read([["file", "fat_g"], ["a", "1"]])
+    with pytest.raises(InputError, match="both 'weight' and 'portion'"):
+        read([["file", "weight", "portion"], ["a", "1", "2"]])
+
+
+@given(st.text(max_size=12) | st.text("0123456789.,- kgoz", max_size=9))
+def test_any_text_is_a_weight_or_a_clear_error(text):
+    try:
+        assert 0 <= read_grams(text, "line 7") <= 50_000
+    except InputError as error:
+        assert str(error).startswith("line 7: ")
