@@ -65,7 +65,7 @@ class Runtime:
         return replace(self, weights=weights, scheduler=None, progress=None)
 
     def torch_device(self) -> "torch.device":
-        """The device asked for; `auto` takes CUDA, then MPS, then the CPU."""
+        """The device asked for; `auto` takes CUDA, then MPS, then the CPU. CUDA gets our cuDNN settings."""
         import torch
 
         present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
@@ -74,10 +74,21 @@ class Runtime:
         if not present[kind] or (index and int(index) >= torch.cuda.device_count()):
             usable = ", ".join(kind for kind, there in present.items() if there)
             raise UsageError(f"Device '{self.device}' is not available. This machine has: {usable}.")
+        if kind == "cuda":
+            _set_up_cudnn()
         return torch.device(name)
 
 
 DEFAULT_RUNTIME = Runtime()
+
+
+def _set_up_cudnn() -> None:
+    """PyTorch keeps these for the whole process, so they cannot be limited to one lane's call."""
+    import torch
+
+    torch.backends.cudnn.allow_tf32 = False  # it rounds as float16 does, which is checked against float32
+    torch.backends.cudnn.deterministic = True  # the same seed must give the same weights
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each length of clip, which outlasts the work
 
 
 def in_lanes(task: Callable[[Item], Result], items: Iterable[Item], lanes: int) -> Iterator[Result]:

@@ -1,6 +1,7 @@
 """Running a frozen network, in half precision where that is safe."""
 
 import logging
+import threading
 from collections.abc import Callable
 
 import torch
@@ -30,13 +31,15 @@ class Forward:
         self.network = network
         self.device = device
         self.half: bool | None = None if device.type == "cuda" else False
+        self._deciding = threading.Lock()
 
     @torch.inference_mode()
     def __call__(self, batch: Tensor) -> Tensor:
         batch = batch.to(self.device)
-        if self.half is None:
-            self.half = lowest_cosine(self._in_half(batch), self.network(batch)) >= MIN_HALF_COSINE
-            log.info("Mixed precision is %s.", "on" if self.half else "off: it disagrees with fp32")
+        with self._deciding:  # one lane decides for all, and only one needs the memory for float32
+            if self.half is None:
+                self.half = lowest_cosine(self._in_half(batch), self.network(batch)) >= MIN_HALF_COSINE
+                log.info("Mixed precision is %s.", "on" if self.half else "off: it disagrees with fp32")
         if self.half and (output := self._in_half(batch)).isfinite().all():
             return output.float().cpu()
         return self.network(batch).cpu()

@@ -4,6 +4,7 @@ import os
 import re
 import socket
 import subprocess
+import time
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -18,7 +19,7 @@ from dietsense import audio
 from dietsense.errors import WeightsError
 from dietsense.networks import weights
 from dietsense.networks.inference import Forward
-from dietsense.runtime import Runtime
+from dietsense.runtime import Runtime, in_lanes
 from tests.helpers import DIETSENSE
 
 
@@ -60,6 +61,20 @@ def test_half_precision_is_used_only_where_it_agrees():
     forward, output = decide(matrix - matrix.mean(dim=0), 1e4 + batch)
     assert not forward.half
     assert output.isfinite().all()
+
+
+def test_one_lane_decides_on_half_precision_for_all():
+    in_half = []
+
+    def network(rows):
+        in_half.append(torch.is_autocast_enabled("cpu"))
+        time.sleep(0.05)
+        return rows
+
+    forward = Forward(network, torch.device("cpu"))
+    forward.half = None  # as on CUDA
+    list(in_lanes(forward, torch.ones(4, 2, 8), 4))
+    assert in_half == [True, False, True, True, True, True]
 
 
 def test_a_download_is_checked_and_then_works_offline(tmp_path, monkeypatch):

@@ -23,7 +23,11 @@ RESNET_DIM = 512
 
 def cut_patches(pixels: np.ndarray, corners: np.ndarray) -> Tensor:
     """The (patches, 3, 64, 64) network input at `corners` of a 512-pixel square."""
-    return normalise(np.stack([pixels[top : top + PATCH, left : left + PATCH] for top, left in corners]))
+    return normalise(_patch_bytes(pixels, corners))
+
+
+def _patch_bytes(pixels: np.ndarray, corners: np.ndarray) -> Tensor:
+    return torch.from_numpy(np.stack([pixels[top : top + PATCH, left : left + PATCH] for top, left in corners]))
 
 
 def build_resnet(weights: Weights | None = None) -> nn.Module:
@@ -55,10 +59,12 @@ class ResNet:
         if self.identity.pool:
             corners = np.random.default_rng(int(key[:16], 16)).permutation(corners)[: self.identity.pool]
         batches = np.array_split(corners, -(-len(corners) // (64 if forward.device.type == "cpu" else 1024)))
-        return {"bag": torch.cat([forward(cut_patches(pixels, batch)) for batch in batches]).half().numpy()}
+        return {"bag": torch.cat([forward(_patch_bytes(pixels, batch)) for batch in batches]).half().numpy()}
 
 
 @once_per_process
 def _load(encoder: ResNet, runtime: Runtime) -> Forward:
+    """It takes bytes: a GPU would wait for the CPU to normalise them."""
     device = runtime.torch_device()
-    return Forward(build_resnet(encoder.weights(runtime)).to(device), device)
+    network = build_resnet(encoder.weights(runtime)).to(device)
+    return Forward(lambda patches: network(normalise(patches)), device)
