@@ -1,6 +1,7 @@
 """`dietsense`."""
 
 import io
+import re
 import sys
 from typing import Annotated
 
@@ -55,6 +56,11 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except (OSError, MemoryError) as error:
         say(f"Error: {str(error) or 'out of memory'}. {KEPT}")
+        sys.exit(1)
+    except RuntimeError as error:  # PyTorch's own class would take seconds to import
+        if not re.match("CUDA (error: )?out of memory", str(error)):
+            raise
+        say(f"Error: The GPU is out of memory. Free some, or pass --device cpu. {KEPT}")
         sys.exit(1)
 
 

@@ -11,6 +11,7 @@ import torch
 from torch import distributed, nn
 
 from dietsense.cluster import under_torchrun
+from dietsense.errors import UsageError
 
 Value = TypeVar("Value")
 
@@ -40,6 +41,9 @@ def joined(device: torch.device) -> Iterator[Team]:
         yield Team(device)
         return
     if device.type == "cuda":
+        processes, gpus = int(os.environ["LOCAL_WORLD_SIZE"]), torch.cuda.device_count()
+        if processes > gpus:
+            raise UsageError(f"Each process needs a GPU of its own. Pass --nproc-per-node {gpus}, or --device cpu.")
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
     # Processes wait for each other while they encode, which can take hours.
