@@ -101,7 +101,9 @@ def test_overall_scores_equal_scikit_learn():
     true, marked = (random.integers(3, size=(12, 50)), random.integers(4, size=(12, 50)))  # class 3 is never true
     present, chances = random.random((12, 3)) < [0.5, 0.5, 0], random.random((12, 3))
     counts = [[np.bincount(own, minlength=4) for own in (t, m, t[t == m])] for t, m in zip(true, marked, strict=True)]
-    scores = overall_scores(Tally(present, present, chances, *[chances] * 5, *np.swapaxes(counts, 0, 1)), seed=0)
+    strangers = np.arange(12) % 3
+    scores = overall_scores(Tally(present, present, strangers, *[chances] * 6, *np.swapaxes(counts, 0, 1)), seed=0)
+    assert scores["match_rate"] == present.sum() / (present.sum() + 12)  # every target counts as reported
     assert scores["miou"] == pytest.approx(
         jaccard_score(true.ravel(), marked.ravel(), labels=[0, 1, 2], average="macro")
     )

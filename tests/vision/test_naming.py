@@ -156,7 +156,9 @@ def test_evaluation_asks_only_for_the_labelled_foods(dishes, run):
     for dish, name in (("hamburger", "Hamburger"), ("steak", "steak"), ("pizza", "flatbread with cheese")):
         Path("data", name).mkdir(parents=True)
         shutil.copyfile(dishes[dish][0], f"data/{name}/1.jpg")
-    assert "not scored: flatbread with cheese" in run("vision evaluate data").err
+    unnamed = run("vision evaluate data --json")
+    assert "not scored: flatbread with cheese" in unnamed.err
+    assert unnamed.json["match_rate"] == 2 / 3
     scores = run("vision evaluate data --out named --json --food", Path("flatbread with cheese")).json
     assert set(scores["targets"]) == {"Hamburger", "steak", "flatbread with cheese"}
     rows = [(row["present"] == "TRUE", row["reported"] == "TRUE") for row in read_csv("named/predictions.csv")]

@@ -26,7 +26,7 @@ from dietsense.vision.photos import open_image
 from dietsense.vision.prediction import outline_photos
 from dietsense.vision.scoring.gallery import Case, Gallery
 from dietsense.vision.scoring.scoring import Tally, overall_scores, target_scores
-from dietsense.vision.targets import check_disjoint, membership, parse_targets
+from dietsense.vision.targets import Target, check_disjoint, membership, parse_targets
 
 #: Table V of Vlachopoulou et al., on the official test split.
 PUBLISHED = {
@@ -56,7 +56,7 @@ def evaluate(
 ) -> Results:
     """Data without a test split is scored whole. Photos that the model was trained on never are."""
     dataset = open_dataset(data, labels)
-    model, notes = _aimed_at(model or VisionModel.load(), dataset, targets)
+    model, strangers = aimed_at(model or VisionModel.load(), dataset, targets)
     photos = {photo.name: photo for photo in dataset.splits.get("test") or dataset.splits.get("train", [])}
     files = take_in({name: photo.path for name, photo in photos.items()}, open_image, runtime)
     seen = {name for name, key in files.keys.items() if photo_id(key) in model.photos}
@@ -64,10 +64,11 @@ def evaluate(
         raise InputError(f"{dataset.name} has no test photo that the model was not trained on.")
     files, outlines = outline_photos(model, files.only(name for name in files.keys if name not in seen), runtime)
     members, gallery = membership(model.targets, dataset.classes), Gallery(len(model.targets) <= _FEW_TARGETS)
+    every = np.hstack([members, membership(strangers, dataset.classes)])
     tallies, failed, may_be_turned = {}, dict(dataset.failed), []
     for name, image, reading, outline in outlines:
         try:
-            truth = read_truth(photos[name], members, image.size)
+            truth = read_truth(photos[name], every, image.size)
         except BadFileError as error:
             failed[name] = str(error)
             continue
@@ -94,7 +95,7 @@ def evaluate(
         if own.present[i] or own.reported[i] or len(model.targets) <= _FEW_TARGETS
     ]
     has_masks = bool(tally.true_pixels.any())
-    notes += _notes(len(tallies), len(seen), has_masks)
+    notes = _notes(len(tallies), len(seen), has_masks, strangers)
     if may_be_turned:
         notes.append(
             f"Photos with an EXIF rotation whose masks could lie either way ({len(may_be_turned)}): "
@@ -119,8 +120,11 @@ def evaluate(
     )
 
 
-def _aimed_at(model: VisionModel, dataset: Dataset, specs: Sequence[str]) -> tuple[VisionModel, list[str]]:
-    """The model, asked only for the foods that the data is labelled with, and under the data's names."""
+def aimed_at(model: VisionModel, dataset: Dataset, specs: Sequence[str] = ()) -> tuple[VisionModel, list[Target]]:
+    """The model, asked only for the foods that the data is labelled with, and under the data's names.
+
+    Also the data's classes that it does not know, if it is meant to report every food.
+    """
     names = {food_key(name): name for name in dataset.classes.values()}
     asked = model.limited_to([own for own in model.classes if own.member_keys & names.keys()], 0)
     if specs:
@@ -133,9 +137,8 @@ def _aimed_at(model: VisionModel, dataset: Dataset, specs: Sequence[str]) -> tup
     if not chosen:
         raise InputError(f"The model knows none of the data's classes ({listing(names.values())}).")
     known = {key for own in model.classes for key in own.member_keys}
-    unknown = [name for key, name in names.items() if key not in known]
-    notes = [f"Classes that the model does not know are not scored: {listing(unknown)}. --food adds one by its name."]
-    return asked.reporting(chosen), notes if unknown and model.settings.LEARNS_EVERY_CLASS else []
+    strangers = [own for own in parse_targets((), dataset.classes) if own.key not in known]
+    return asked.reporting(chosen), strangers if model.settings.LEARNS_EVERY_CLASS else []
 
 
 def _tally(
@@ -147,7 +150,9 @@ def _tally(
     members: np.ndarray,
     gallery: Gallery,
 ) -> Tally:
+    """The `truth` has the model's targets, and then the classes that it does not know."""
     count, ids = len(model.targets), [target.id for target in model.targets]
+    present, labels, strangers = truth.present[:count], truth.labels[:count], truth.present[count:].sum()
     iou, mask_iou, ap, area = np.full((4, count), np.nan)
     pixels = np.zeros((3, 1 + count), np.int64)
     if truth.mask is not None:
@@ -157,7 +162,7 @@ def _tally(
         pixels = np.stack(
             [np.bincount(own.ravel(), minlength=1 + count) for own in (true, marked, true[true == marked])]
         )
-        for index in np.flatnonzero(truth.labels == POSITIVE).tolist():
+        for index in np.flatnonzero(labels == POSITIVE).tolist():
             target, wanted = model.targets[index], true == index + 1
             # The paper scores the heat map of every positive photo, whatever was decided about the photo.
             own = outline if target.name in outline.heat else model.outline(reading, case.photo, also=index)
@@ -167,11 +172,16 @@ def _tally(
             ap[index], area[index] = average_precision(wanted, heat), wanted.mean()
             gallery.offer(target.name, iou[index], case, (wanted, heat, mask), own is outline)
     reported = np.isin(ids, [food.id for food in outline.foods])
-    return Tally(truth.present, truth.labels, reading.probabilities.numpy(), reported, iou, mask_iou, ap, area, *pixels)
+    return Tally(present, labels, strangers, reading.probabilities.numpy(), reported, iou, mask_iou, ap, area, *pixels)
 
 
-def _notes(scored: int, seen: int, has_masks: bool) -> list[str]:
+def _notes(scored: int, seen: int, has_masks: bool, strangers: list[Target]) -> list[str]:
     notes = [f"{scored} photos were scored. Intervals resample photos."]
+    if strangers:
+        notes.append(
+            "Classes that the model does not know count as missed in the match rate, and are otherwise not scored: "
+            f"{listing(own.name for own in strangers)}. --food adds one by its name."
+        )
     if seen:
         notes.append(f"The model was trained on {seen} of the test photos, so they are left out.")
     if has_masks:

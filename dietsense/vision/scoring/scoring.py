@@ -16,11 +16,13 @@ class Tally:
     """One photo's values per target or, stacked, every photo's.
 
     `iou`, `mask_iou`, `ap` and `area` are NaN unless the photo is positive by the paper's rule.
+    `strangers` counts the photo's foods that the model does not know.
     The pixel counts have the background in front, and are 0 for a photo without a mask.
     """
 
     present: np.ndarray
     labels: np.ndarray
+    strangers: np.ndarray
     probability: np.ndarray
     reported: np.ndarray
     iou: np.ndarray
@@ -73,7 +75,7 @@ def overall_scores(tally: Tally, seed: int) -> dict[str, Any]:
         "miou": lambda at: defined_mean(tally.class_iou(at)),
         "pixel_accuracy": lambda at: float(ratio(tally.right_pixels[at].sum(), tally.true_pixels[at].sum())),
         "map": lambda at: defined_mean(np.array([tally.photo_ap(target, at) for target in targets])),
-        "match_rate": lambda at: float(ratio(matched[at].sum(), present[at].sum())),
+        "match_rate": lambda at: float(ratio(matched[at].sum(), (present + tally.strangers)[at].sum())),
         "intrusion_rate": lambda at: float(1 - ratio(matched[at].sum(), reported[at].sum())),
     }
     scores = _with_intervals(measures, len(tally.labels), seed)
