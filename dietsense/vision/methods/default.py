@@ -13,6 +13,7 @@ from dietsense.vision.encoders.encoding import Encoder
 from dietsense.vision.encoders.siglip2 import Siglip2
 from dietsense.vision.masks.edges import follow_edges
 from dietsense.vision.masks.outlines import Reading
+from dietsense.vision.masks.scenes import Scene
 from dietsense.vision.methods.head import NamedHead, RegionHead, by_target
 from dietsense.vision.methods.method import DefaultSettings
 from dietsense.vision.methods.namers import HeadNamer, MenuNamer, Namer
@@ -40,8 +41,10 @@ class DefaultMethod:
             self.namer = HeadNamer(self.head)
 
     def read(self, encoded: Sequence[Arrays], grouping: Grouping, runtime: Runtime) -> Reading:
+        return self.interpret(read_scene(encoded, self.settings, runtime), grouping)
+
+    def interpret(self, scene: Scene, grouping: Grouping) -> Reading:
         """A group takes the sum of its classes' probabilities."""
-        scene = read_scene(encoded, self.settings, runtime)
         named = self.namer.name(scene)
         food = self.namer.food(scene, named)
         chances = by_target(food * named, grouping)  # (regions, targets)

@@ -65,9 +65,9 @@ def train(
     if extend:
         from dietsense.vision.training.extending import extend_model
 
-        model, examples = extend_model(extend, job, examples, runtime)
+        model, examples, as_meals = extend_model(extend, job, examples, runtime)
         results = replace(
-            _taught(model, job, examples),
+            _taught(model, job, examples, as_meals),
             left_out=dataset.left_out | left_out,
             failed=dataset.failed | examples.photos.failed,
         )
@@ -94,7 +94,7 @@ def _save(model: VisionModel, results: Results, out: PathLike | None, force: boo
             results.write(folder)
 
 
-def _taught(model: VisionModel, job: Job, examples: Examples) -> Results:
+def _taught(model: VisionModel, job: Job, examples: Examples, as_meals: bool) -> Results:
     ids, photos = (
         {own.key: own.id for own in model.classes},
         (examples.truth(job.grouping.members) == POSITIVE).sum(axis=0),
@@ -102,10 +102,14 @@ def _taught(model: VisionModel, job: Job, examples: Examples) -> Results:
     rows = [[own.name, ids[own.key], int(count)] for own, count in zip(job.targets, photos, strict=True) if count]
     summary = Grid(["food", "class_id", "photos"], rows)
     notes = ["All photos were taught, so there is no score. For one, run `dietsense vision evaluate` on other photos."]
+    if as_meals:
+        notes.append(
+            "The photos were taken as whole meals: a food that a photo does not list is not in it. "
+            "If other foods were left unlabelled, name the labelled ones with --target."
+        )
     notes += _thin_notes({name: count for name, _, count in summary.rows})
-    return Results(
-        f"Foods taught from {job.data}", {"taught": summary.records()}, summary, asdict(model.training), notes=notes
-    )
+    metrics = {"taught": summary.records(), "whole_meals": as_meals}
+    return Results(f"Foods taught from {job.data}", metrics, summary, asdict(model.training), notes=notes)
 
 
 def _thin_notes(counts: dict[str, int]) -> list[str]:
