@@ -25,12 +25,12 @@ class AttentionMIL(nn.Module):
     def forward(
         self, bags: Tensor, prior: Tensor | float = 0.0, hint: Tensor | float = 0.0
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """From (bags, instances, dim) to the (bags, classes) logits, and each instance's attention and vote.
+        """From (..., instances, dim) to the (..., classes) logits, and each instance's attention and vote.
 
         ρ is linear, so ρ(Σ aₖ hₖ) = Σ aₖ ρ(hₖ): the bag's logit is the weighted mean of the votes.
         `prior` is added to the attention scores, and `hint` to the votes.
         """
-        instances = self.embed(bags)  # (bags, instances, hidden)
-        votes = self.classify(instances) + hint  # (bags, instances, classes)
-        attention = (self.attend(instances) if self.attend else votes).add(prior).softmax(dim=1)
-        return (attention * votes).sum(dim=1), attention, votes
+        instances = self.embed(bags)  # (..., instances, hidden)
+        votes = self.classify(instances) + hint  # (..., instances, classes)
+        attention = (self.attend(instances) if self.attend else votes).add(prior).softmax(dim=-2)
+        return (attention * votes).sum(dim=-2), attention, votes

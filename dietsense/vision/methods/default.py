@@ -14,7 +14,7 @@ from dietsense.vision.encoders.siglip2 import Siglip2
 from dietsense.vision.masks.edges import follow_edges
 from dietsense.vision.masks.outlines import Reading
 from dietsense.vision.masks.scenes import Scene
-from dietsense.vision.methods.head import NamedHead, RegionHead, by_target
+from dietsense.vision.methods.head import NamedHead, RegionHead
 from dietsense.vision.methods.method import DefaultSettings
 from dietsense.vision.methods.namers import HeadNamer, MenuNamer, Namer
 from dietsense.vision.methods.regions import read_scene
@@ -45,10 +45,7 @@ class DefaultMethod:
 
     def interpret(self, scene: Scene, grouping: Grouping) -> Reading:
         """A group takes the sum of its classes' probabilities."""
-        named = self.namer.name(scene)
-        food = self.namer.food(scene, named)
-        chances = by_target(food * named, grouping)  # (regions, targets)
-        probabilities = self.namer.judge(scene, chances, grouping)
+        food, chances, probabilities = self.namer.read(scene, grouping)
         probabilities *= self.head.likeness(scene.regions, food) >= self.head.min_likeness
         maps = (scene.parts @ torch.cat([food, chances], dim=1)).T.reshape(-1, TOKEN_GRID, TOKEN_GRID)
         return Reading(probabilities, maps[1:], maps[0] * probabilities.any(), scene)

@@ -55,9 +55,9 @@ class RegionHead(nn.Module):
         """(..., regions, 1): the probability of food."""
         return regions.spread(self.is_food(self.whiten(regions.features)).softmax(dim=-1)[..., 1:])
 
-    def foods(self, regions: Regions, hint: Tensor | float = 0.0) -> Tensor:
+    def foods(self, regions: Regions, inputs: Tensor, hint: Tensor | float = 0.0) -> Tensor:
         """(..., regions, classes): the probability of each class, if the region is food. `hint` joins the logits."""
-        logits = self.which_food(self.inputs(regions)) + hint
+        logits = self.which_food(inputs) + hint
         return regions.smooth(logits.masked_fill(~self.learnt, -torch.inf).softmax(dim=-1))
 
     def likeness(self, regions: Regions, food: Tensor) -> Tensor:

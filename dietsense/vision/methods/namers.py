@@ -31,11 +31,8 @@ class Namer(Protocol):
     def name(self, scene: Scene) -> Tensor:
         """(regions, classes): each class's probability, if the region is food."""
 
-    def food(self, scene: Scene, named: Tensor) -> Tensor:
-        """(regions, 1): the probability of food, given what `name` said."""
-
-    def judge(self, scene: Scene, chances: Tensor, grouping: Grouping) -> Tensor:
-        """From each target's (regions, targets) chances to its probability in the photo."""
+    def read(self, scene: Scene, grouping: Grouping) -> tuple[Tensor, Tensor, Tensor]:
+        """The (regions, 1) probability of food, each target's (regions, targets) chances, and those in the photo."""
 
 
 @dataclass(frozen=True)
@@ -45,13 +42,12 @@ class HeadNamer:
     head: RegionHead
 
     def name(self, scene: Scene) -> Tensor:
-        return self.head.foods(scene.regions)
+        return self.head.foods(scene.regions, self.head.inputs(scene.regions))
 
-    def food(self, scene: Scene, named: Tensor) -> Tensor:
-        return self.head.food(scene.regions)
-
-    def judge(self, scene: Scene, chances: Tensor, grouping: Grouping) -> Tensor:
-        return (evidence(scene.regions, chances) @ self.head.calibration).sigmoid()
+    def read(self, scene: Scene, grouping: Grouping) -> tuple[Tensor, Tensor, Tensor]:
+        food = self.head.food(scene.regions)
+        chances = by_target(food * self.name(scene), grouping)
+        return food, chances, (evidence(scene.regions, chances) @ self.head.calibration).sigmoid()
 
 
 def name_logs(regions: Regions, vectors: Tensor) -> Tensor:
@@ -66,12 +62,33 @@ def _name_chances(meanings: Tensor, vectors: Tensor) -> Tensor:
     return chances.masked_fill(~usable, 1 / len(usable))
 
 
-def fused(head: NamedHead, regions: Regions, vectors: Tensor, naming: Naming) -> Tensor:
-    """The trained classes' probabilities, from the head and their names' `vectors`."""
-    logs, in_photo = name_logs(regions, vectors), _name_chances(regions.context, vectors).clamp(min=1e-12).log()
-    chances = head.foods(regions, naming.name_weight * logs + naming.context_weight * in_photo)
-    trust = naming.name_photos / (naming.name_photos + head.photos.clamp(min=1)) * vectors.any(dim=1) * head.learnt
-    return normalize(chances.lerp(logs.exp(), trust), p=1, dim=-1)
+@dataclass(frozen=True)
+class Clues:
+    """What the trained classes are told by: the head's `inputs`, and the `logs` of the names with these `vectors`."""
+
+    head: NamedHead
+    regions: Regions
+    vectors: Tensor
+    inputs: Tensor
+    logs: Tensor
+
+    @classmethod
+    def of(cls, head: NamedHead, regions: Regions, vectors: Tensor) -> "Clues":
+        return cls(head, regions, vectors, head.inputs(regions), name_logs(regions, vectors))
+
+    def fused(self, naming: Naming) -> Tensor:
+        """The trained classes' probabilities, from the head and their names."""
+        head, in_photo = self.head, _name_chances(self.regions.context, self.vectors).clamp(min=1e-12).log()
+        chances = head.foods(
+            self.regions, self.inputs, naming.name_weight * self.logs + naming.context_weight * in_photo
+        )
+        trust = naming.name_photos / (naming.name_photos + head.photos.clamp(min=1))
+        return normalize(chances.lerp(self.logs.exp(), trust * self.vectors.any(dim=1) * head.learnt), p=1, dim=-1)
+
+    def informed(self, chances: Tensor, grouping: Grouping) -> Tensor:
+        """(..., targets, 4) inputs of the presence calibration: the `evidence`, and the whole bag's vote."""
+        votes = self.head.presence(self.inputs, hint=HINT * self.logs)[0]
+        return torch.cat([evidence(self.regions, chances), by_target(votes, grouping, "amax")[..., None]], dim=-1)
 
 
 class MenuNamer:
@@ -93,38 +110,43 @@ class MenuNamer:
         self.has_presence[self.taught] = False
 
     def name(self, scene: Scene) -> Tensor:
-        regions, named = scene.regions, (self.routes != Route.NONE).nonzero()[:, 0]
+        return self._name(Clues.of(self.head, scene.regions, self.trained))
+
+    def read(self, scene: Scene, grouping: Grouping) -> tuple[Tensor, Tensor, Tensor]:
+        clues = Clues.of(self.head, scene.regions, self.trained)
+        named = self._name(clues)
+        food = self._food(scene.regions, named)
+        chances = by_target(food * named, grouping)
+        return food, chances, self._judge(clues, chances, grouping)
+
+    def _name(self, clues: Clues) -> Tensor:
+        regions, named = clues.regions, (self.routes != Route.NONE).nonzero()[:, 0]
         chances = torch.zeros(len(regions.areas), len(self.vectors))
-        chances[:, : len(self.trained)] = fused(self.head, regions, self.trained, self.naming)
+        chances[:, : len(self.trained)] = clues.fused(self.naming)
         chances *= self.weights
         if len(named):
             pool = (SCALE * regions.meanings @ self.pool.T).logsumexp(dim=1) + chances.sum(dim=1).clamp(min=1e-30).log()
             logits = (
                 SCALE * regions.meanings @ self.vectors[named].T
-                + self._biases(scene, named)
+                + self._biases(regions.context[0], named)
                 + self.weights[named].log()
             )
             shares = regions.smooth(torch.cat([pool[:, None], logits], dim=1).softmax(dim=1))
             chances = (_to_one(chances) * shares[:, :1]).index_add(1, named, _without_synonyms(shares[:, 1:], regions))
         if len(self.taught):
-            inputs = self.head.inputs(regions)
-            chances = lifted(_to_one(chances), self.taught, self.lifts, inputs)
+            chances = lifted(_to_one(chances), self.taught, self.lifts, clues.inputs)
             chances[:, self.taught] *= self.weights[self.taught]
         return _to_one(chances)
 
-    def judge(self, scene: Scene, chances: Tensor, grouping: Grouping) -> Tensor:
-        regions, head = scene.regions, self.head
-        found = evidence(regions, chances)
-        votes = head.presence(head.inputs(regions)[None], hint=HINT * name_logs(regions, self.trained))[0][0]
-        informed = torch.cat([found, by_target(votes, grouping, "amax")[:, None]], dim=1) @ head.presence_calibration
+    def _judge(self, clues: Clues, chances: Tensor, grouping: Grouping) -> Tensor:
+        head, found = self.head, clues.informed(chances, grouping)
         has_presence = by_target(self.has_presence.float(), grouping, "amin") > 0
-        return informed.where(has_presence, found @ head.calibration).sigmoid() * (
-            self.margin(scene.regions.context[0]) >= self.naming.least_margin
-        )
+        logits = (found @ head.presence_calibration).where(has_presence, found[:, :-1] @ head.calibration)
+        return logits.sigmoid() * (self.margin(clues.regions.context[0]) >= self.naming.least_margin)
 
-    def food(self, scene: Scene, named: Tensor) -> Tensor:
+    def _food(self, regions: Regions, named: Tensor) -> Tensor:
         """The head may have learnt an unlabelled food as background. So a user's name that fits well overrules it."""
-        regions, food, own = scene.regions, self.head.food(scene.regions), self.routes == Route.OWN
+        food, own = self.head.food(regions), self.routes == Route.OWN
         if not own.any():
             return food
         fit = (regions.meanings @ self.vectors[own].T).amax(dim=1) - (regions.meanings @ self.not_food.T).amax(dim=1)
@@ -136,15 +158,15 @@ class MenuNamer:
         foods = torch.cat([meaning @ self.vectors.T, meaning @ self.any_food.T], dim=-1)
         return SCALE * (foods.amax(dim=-1) - (meaning @ self.not_food.T).amax(dim=-1))
 
-    def _biases(self, scene: Scene, named: Tensor) -> Tensor:
-        """What each of the `named` classes starts from in this photo."""
+    def _biases(self, context: Tensor, named: Tensor) -> Tensor:
+        """What each of the `named` classes starts from in a photo with this meaning."""
         routes, naming = self.routes[named], self.naming
         biases = naming.extra_bias * (routes == Route.EXTRA)
         if not ((routes == Route.DISH) | (routes == Route.COMMON_DISH)).any():
             return biases
-        whole, dishes = SCALE * self.vectors[named] @ scene.regions.context[0], routes != Route.EXTRA
+        whole, dishes = SCALE * self.vectors[named] @ context, routes != Route.EXTRA
         plain = self.trained[self.routes[: len(self.trained)] == Route.NONE]
-        others = torch.cat([SCALE * torch.cat([plain, self.plates]) @ scene.regions.context[0], whole[~dishes]])
+        others = torch.cat([SCALE * torch.cat([plain, self.plates]) @ context, whole[~dishes]])
         share = (whole[dishes].logsumexp(dim=0) - others.logsumexp(dim=0)).sigmoid()
         low, high = naming.dish_biases
         start = low + (high - low) * ((share - _DISH_SHARE) / _DISH_WIDTH).sigmoid()

@@ -21,7 +21,7 @@ from dietsense.vision.encoders.siglip2 import Siglip2
 from dietsense.vision.menus import Menu
 from dietsense.vision.methods.head import MEANING_DIM, NamedHead, by_target, evidence
 from dietsense.vision.methods.method import DefaultSettings, Naming
-from dietsense.vision.methods.namers import HINT, SCALE, fused, name_logs
+from dietsense.vision.methods.namers import SCALE, Clues
 from dietsense.vision.methods.states import state_arrays
 from dietsense.vision.targets import Target
 from dietsense.vision.training.examples import Examples
@@ -105,11 +105,10 @@ class _Check:
     ) -> "_Check":
         informed, alone, likeness = [], [], []
         for chunk in lesson.validation.split(CHUNK):
-            food, logs = head.food(own := regions[chunk]), name_logs(own, names)
-            found = evidence(own, by_target(food * fused(head, own, names, naming), lesson.grouping))
-            votes = by_target(head.presence(head.inputs(own), hint=HINT * logs)[0], lesson.grouping, "amax")
-            informed.append(torch.cat([found, votes[..., None]], dim=2))
-            alone.append(evidence(own, by_target(food * logs.exp(), lesson.grouping)))
+            own = regions[chunk]
+            food, clues = head.food(own), Clues.of(head, own, names)
+            informed.append(clues.informed(by_target(food * clues.fused(naming), lesson.grouping), lesson.grouping))
+            alone.append(evidence(own, by_target(food * clues.logs.exp(), lesson.grouping)))
             likeness.append(head.likeness(own, food))
         calibration = _calibrate(torch.cat(informed), truth)
         logits, named = (
