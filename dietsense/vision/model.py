@@ -1,6 +1,5 @@
 """A trained vision model: a method's settings and arrays, its foods, and what it was trained on."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,10 +20,9 @@ from dietsense.storage.formats import Format, Raw
 from dietsense.storage.models import REMEDY, SavedModel
 from dietsense.storage.store import Arrays
 from dietsense.vision.encoders.encoding import EncoderId
-from dietsense.vision.encoders.prompts import prompt, prompt_vectors
 from dietsense.vision.masks.drawing import draw_outline
 from dietsense.vision.masks.outlines import Food, Outline, Reading
-from dietsense.vision.menus import OFF_MENU, Menu
+from dietsense.vision.menus.editing import ModelFoods
 from dietsense.vision.methods.method import Method, MethodSettings
 from dietsense.vision.photos import as_photo, load_photo
 from dietsense.vision.targets import Grouping, Target
@@ -175,47 +173,24 @@ class VisionModel(SavedModel, VisionRecord):
             raise UsageError("--only needs a menu: name its foods with --food or --foods.")
         if not entries:
             return self
-        model, keys = self.with_entries(entries, runtime), {entry.key for entry in entries}
-        if not only:
-            return model
-        return model.limited_to([own for own in model.targets if own.key in keys or own.member_keys <= keys], OFF_MENU)
+        model = self.with_entries(entries, runtime)
+        return replace(model, **vars(model._foods.only(entries))) if only else model
 
     def with_entries(self, entries: Sequence[Entry], runtime: Runtime, *, by_name: bool = True) -> "VisionModel":
-        """A food that the model knows keeps its mask value. A new one takes its own, or else the next.
-
-        Unless they are to be found `by_name`, the foods only get their places.
-        """
+        """Unless they are to be found `by_name`, the foods only get their places."""
         if not (naming := self.settings.naming):
             raise UsageError("This model cannot take more foods. Train it again, with the default preset.")
-        classes, targets = list(self.classes), list(self.targets)
-        places = {own.key: place for place, own in enumerate(classes)}
-        groups, reported = (
-            {own.key for own in targets} - places.keys(),
-            {key for own in targets for key in own.member_keys},
-        )
-        entries = [entry for entry in entries if entry.key not in groups]
-        ids = itertools.count(1 + max(own.id for own in (*classes, *targets, *filter(None, [self.unknown]))))
-        for entry in entries:
-            if entry.key not in places:
-                places[entry.key] = len(classes)
-                classes.append(Target(entry.name, entry.id or next(ids), (entry.name,)))
-            if (own := classes[places[entry.key]]).key not in reported:
-                targets.append(own)
-        menu = Menu.of(self.arrays).grown(len(classes))
-        if by_name:
-            vectors = prompt_vectors([prompt(entry.text) for entry in entries], naming.encoder, runtime)
-            learnt = np.pad(self.arrays["head.learnt"], (0, len(classes)))
-            for entry, vector in zip(entries, vectors, strict=True):
-                menu.name(places[entry.key], entry, vector, learnt[places[entry.key]])
-        return replace(self, classes=classes, targets=targets, arrays={**self.arrays, **menu.arrays()})
+        return replace(self, **vars(self._foods.with_entries(entries, naming.encoder if by_name else None, runtime)))
 
     def limited_to(self, targets: Sequence[Target], others: float) -> "VisionModel":
-        """With only these of its targets, and the weight `others` for every other class."""
+        """With only these of its targets. If it has names, every other class gets the weight `others`."""
         if not self.settings.naming:
             return replace(self, targets=list(targets))
-        kept = Grouping.of(self.classes, targets).owners < len(targets)
-        menu = Menu.of(self.arrays).only(kept, others, self.arrays["head.learnt"])
-        return replace(self, targets=list(targets), arrays={**self.arrays, **menu.arrays()})
+        return replace(self, **vars(self._foods.limited_to(targets, others)))
+
+    @property
+    def _foods(self) -> ModelFoods:
+        return ModelFoods(self.classes, self.targets, self.unknown, self.arrays)
 
     def reporting(self, targets: Sequence[Target]) -> "VisionModel":
         """The same model with other targets, which must be made of whole classes that it knows, and no unknown food."""

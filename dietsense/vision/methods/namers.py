@@ -9,7 +9,7 @@ from torch.nn.functional import linear, normalize
 
 from dietsense.storage.store import Arrays
 from dietsense.vision.masks.scenes import Regions, Scene
-from dietsense.vision.menus import Menu, Route
+from dietsense.vision.menus.menu import Menu, Route
 from dietsense.vision.methods.head import NamedHead, RegionHead, by_target, evidence
 from dietsense.vision.methods.method import Naming
 from dietsense.vision.targets import Grouping

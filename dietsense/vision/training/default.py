@@ -18,7 +18,7 @@ from dietsense.vision.encoders.dinov2 import DINO_DIM, Dinov2
 from dietsense.vision.encoders.encoding import Encoder, EncoderId
 from dietsense.vision.encoders.prompts import ANY_FOOD, NOT_FOOD, PLATES, prompt, prompt_vectors
 from dietsense.vision.encoders.siglip2 import Siglip2
-from dietsense.vision.menus import Menu
+from dietsense.vision.menus.menu import Menu
 from dietsense.vision.methods.head import MEANING_DIM, NamedHead, by_target, evidence
 from dietsense.vision.methods.method import DefaultSettings, Naming
 from dietsense.vision.methods.namers import SCALE, Clues
