@@ -17,6 +17,7 @@ from pathlib import Path
 from PIL import Image
 
 from dietsense.diary import assemble, observe
+from dietsense.diary.queueing import entry
 from dietsense.diary.study.moments import Moment
 from dietsense.diary.study.study import TimedFile
 from dietsense.reports.figures import jpeg, thumbnail_side
@@ -34,13 +35,15 @@ print(f"assembled in {assembled - start:.1f} s, saved in {time.perf_counter() - 
 
 
 def large_diary(photos, folder, count, participants=100):
-    """Write `folder/study`, of links, and `folder/diary`."""
+    """Write `folder/diary` and `folder/study`. The meals at the top of the queue have 12-megapixel files."""
     (folder / "few").mkdir(parents=True)
     sources = sorted(photos.rglob("*.jpg"))[:160]
     for number, photo in enumerate(sources):
         shutil.copyfile(photo, folder / f"few/IMG_{datetime(2026, 1, 1) + timedelta(days=number):%Y%m%d}_120000.jpg")
     few = observe(folder / "few")
     small = {key: jpeg(Image.open(io.BytesIO(data)), thumbnail_side(count)) for key, data in few.overlays.items()}
+    Image.open(sources[0]).resize((4000, 3000)).effect_spread(3).save(large := io.BytesIO(), "JPEG", quality=92)
+    start = hashlib.sha256(large.getvalue())
     names = [f"p{number:03}" for number in range(participants)]
     seen = replace(few, study="study", participants=names, files=[], keys={}, photos={}, masks={}, overlays={})
     for number in range(count):
@@ -49,9 +52,11 @@ def large_diary(photos, folder, count, participants=100):
             days=own // 10, hours=3 * (own % 10 // 2), minutes=7 * (own % 2)
         )
         source = few.files[own * 7 % len(few.files) - number % participants % len(few.files)].name
-        name, key = f"{participant}/IMG_{time:%Y%m%d_%H%M%S}.jpg", hashlib.sha256(str(number).encode()).hexdigest()
+        name, digest = f"{participant}/IMG_{time:%Y%m%d_%H%M%S}.jpg", start.copy()
+        digest.update(name.encode())
+        key = digest.hexdigest()
         (folder / "study" / participant).mkdir(parents=True, exist_ok=True)
-        (folder / "study" / name).symlink_to(folder / "few" / source)
+        (folder / "study" / name).touch()
         seen.files.append(TimedFile(name, participant, Moment(time), "file name", None))
         seen.keys[name], seen.photos[key], seen.masks[key] = (
             key,
@@ -60,7 +65,12 @@ def large_diary(photos, folder, count, participants=100):
         )
         if few.keys[source] in small:
             seen.overlays[key] = small[few.keys[source]]
-    return assemble(seen).save(folder / "diary")
+    diary = assemble(seen)
+    meals = [own for person in diary.participants for own in person.meals]
+    for own in sorted(meals, key=lambda own: -entry(own, seen.settings.day_shift).stake)[:60]:
+        for photo, _ in own.meal.photos:
+            (folder / "study" / photo.file).write_bytes(large.getvalue() + photo.file.encode())
+    return diary.save(folder / "diary")
 
 
 if __name__ == "__main__":

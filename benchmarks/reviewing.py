@@ -26,7 +26,7 @@ TIMED = """async ([key, text]) => {
   if (text) Object.assign(field, { value: text }).dispatchEvent(new Event("input"));
   else document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
   const done = () => text ? document.querySelector(".options li") !== before
-    : !document.body.hasAttribute("aria-busy") && (document.querySelector(".full img")?.complete ?? true);
+    : !document.body.hasAttribute("aria-busy") && document.querySelector(".full img").complete;
   while (!done()) await frame();
   await frame();
   return performance.now() - start;
@@ -40,7 +40,7 @@ def measure(diary):
         with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:
             try:
                 page.goto(server.stdout.readline())
-                page.wait_for_function("() => document.querySelector('.full img')?.complete")
+                page.wait_for_function("() => document.querySelector('.full img')?.naturalWidth")
                 print(f"from the command to the first meal with its photo: {time.perf_counter() - start:.2f} s")
                 times = {"search": [], "save": [], "accept and next meal": []}
                 for number in range(30):

@@ -1,5 +1,6 @@
 """`dietsense review`."""
 
+import gc
 import signal
 import time
 import webbrowser
@@ -40,6 +41,7 @@ def review(
         say("\n  ".join(["To learn from them, run there:", *done.commands()]))
         return
     with reviewing.ReviewServer(diary, study, port=port, reviewer=reviewer) as server, suppress(KeyboardInterrupt):
+        gc.freeze()  # the collector would go through a large diary again and again
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         print(server.url, flush=True)
         say(f"Corrections go to {server.desk.file.path}. Keep this link private. Ctrl-C stops the page.")

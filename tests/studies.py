@@ -93,12 +93,11 @@ def observed(shots, study="study", **settings):
     tables = StudyTables(bool(settings.composition), dict(pantry.own_links), weighed or [], truth)
     seen = Observations(
         *(study.name, settings.saved(), Models("eyes", Ears("ears", []), None, {}), tables),
-        *(found.participants, found.files, [], found.left_out, {}, keys, photos),
+        *(found.participants, found.files, [], found.left_out, {}, keys, photos, {}, recordings, {}),
     )
     return replace(
         seen,
         corrections=CorrectionsFile(study).read(),
-        recordings=recordings,
         composition=pantry.composition,
         masks=masks,
         overlays=overlays,

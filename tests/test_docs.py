@@ -13,6 +13,7 @@ from dietsense.demo import running
 from dietsense.demo.plates import write_foodseg
 from dietsense.demo.sounds import write_eat_corpus
 from dietsense.demo.study import write_study
+from dietsense.nutrition.composition import fndds
 from dietsense.vision.training import region_head
 from tests.helpers import commands
 
@@ -34,11 +35,16 @@ PRINTS = {
     "vision inspect": r"target +train positive.*\nmeat( +\d+){6}\n",
     "vision train": r"(target +training photos +validation F1 +validation AP|food +class_id +photos)\n\w+ +[1-9]",
     "vision evaluate": r"target +measure +score.*\nall +mIoU +0\.\d{3} ",
-    "diary": r"participant +days +meals +possibly unreported +to review\nsynthetic-01( +\d){4}\nsynthetic-02",
+    "nutrition predict": r"photo +grams +kcal +80% interval +source +foods\nlunch.jpg ",
+    "nutrition lookup": r"query +code +name +kcal.*\nbrown rice +\d+ +Rice, brown",
+    "diary": r"participant +days +meals +possibly unreported +to review +reviewed .*\nsynthetic-01( +\d){5}",
     "cache": r".*\nphotos +[\d.,]+ MB\n",
 }
 FOODS = "Apple Banana Biscuit Crisp Haribo Nectarine No_Food"
 CLIPS = "file prediction confidence " + " ".join(f"p_{food}" for food in FOODS.split())
+AMOUNTS = "grams kcal kcal_low kcal_high protein_g fat_g carb_g"
+PORTION = "grams grams_low grams_high kcal kcal_low kcal_high protein_g fat_g carb_g portion_source"
+GAPS = "kcal_usual_share meals_without_amount foods_without_energy"
 COLUMNS = {
     "audio loso": {"predictions.csv": "file speaker target truth prediction"},
     "audio sweep": {
@@ -47,17 +53,34 @@ COLUMNS = {
     },
     "audio train": {"predictions.csv": CLIPS},
     "audio predict": {"predictions.csv": CLIPS},
-    "audio timeline": {"episodes.csv": "file start end label confidence"},
+    "audio timeline": {
+        "episodes.csv": "file start end label confidence",
+        "recordings.csv": "file seconds eating_seconds eating_probability",
+    },
     "vision predict": {"predictions.csv": "file food class_id probability area_share"},
     "vision train": {"history.csv": "phase epoch loss validation_loss"},
     "vision evaluate": {"predictions.csv": "file target present probability reported iou ap"},
+    "nutrition predict": {
+        "foods.csv": f"file food code {PORTION} nutrient_source probability area_share usual_grams",
+        "photos.csv": f"file foods {PORTION} foods_without_energy",
+        "links.csv": "food code name source",
+    },
     "diary": {
         "meals.csv": "participant meal time duration end utc_offset evidence audio possibly_unreported eating_seconds "
-        "photos foods",
-        "foods.csv": "participant meal time duration food class_id evidence confidence area_share",
-        "days.csv": "participant date meals possibly_unreported eating_window_hours eating_minutes recorded_hours",
+        f"photos foods {AMOUNTS} grams_low grams_high portion_source kcal_usual_share foods_without_energy date "
+        "reviewed note",
+        "foods.csv": f"participant meal time duration food class_id evidence confidence area_share {AMOUNTS} code "
+        "portion_source reviewed grams_low grams_high nutrient_source usual_grams left_share left_source",
+        "days.csv": "participant date meals possibly_unreported eating_window_hours eating_minutes recorded_hours "
+        f"{AMOUNTS} {GAPS} grams_low grams_high meals_reviewed reviewed",
+        "participants.csv": f"participant days days_with_amount meals {AMOUNTS} {GAPS} grams_low grams_high "
+        "meals_reviewed",
+        "nutrients.csv": f"participant date {GAPS} " + " ".join(own.column for own in fndds().nutrients),
+        "nutrient_gaps.csv": "participant date nutrient foods_unknown foods_known",
         "review.csv": "participant time file reason",
-        "files.csv": "participant file time utc_offset time_source",
+        "files.csv": "participant file time utc_offset time_source meal role",
+        "links.csv": "food code name source",
+        "codebook.csv": "table column unit meaning",
     },
 }
 #: What the examples in Python print, in order.
@@ -67,6 +90,8 @@ PYTHON_PRINTS = [
     r"(.+ 0\.\d+ [01]\.\d+ \d+\n)*0\.\d+\n",
     r"(.+ \d+ \d+\n)+\[(\{'participant': 'synthetic-0.*)?\]\n",
     r"\d\n",
+    r"\[\{'file': 'lunch.jpg', .*\n\d+\.\d\n",
+    r"http://127.0.0.1:\d+/\S+\n",
 ]
 
 
@@ -92,7 +117,9 @@ def test_examples_run(page, run, plates, capsys):
         for line in code.splitlines() * (language == "sh"):
             program, *words = shlex.split(line, comments=True)
             assert program == "dietsense"
-            check_outputs(" ".join(words[: 1 + (words[0] in ("audio", "vision"))]), run(*map(Path, words)), page)
+            check_outputs(
+                " ".join(words[: 1 + (words[0] in ("audio", "vision", "nutrition"))]), run(*map(Path, words)), page
+            )
 
 
 def check_outputs(command, outcome, page):

@@ -15,7 +15,8 @@ _SAMPLE = 20
 
 
 def remember_study(seen: Observations, study: Path) -> None:
-    _store().put(_key(seen), {"path": np.frombuffer(os.fsencode(study.resolve()), np.uint8)})
+    if _remembered(seen) != study.resolve():
+        _store().put(_key(seen), {"path": np.frombuffer(os.fsencode(study.resolve()), np.uint8)})
 
 
 def find_study(seen: Observations, diary: Path, given: PathLike | None = None) -> Path:
@@ -32,12 +33,15 @@ def find_study(seen: Observations, diary: Path, given: PathLike | None = None) -
 
 
 def _candidates(seen: Observations, diary: Path) -> Iterator[Path]:
-    remembered = _store().find(_key(seen))
     yield diary.resolve().parent / seen.study
-    if remembered:
-        yield Path(os.fsdecode(remembered["path"].tobytes()))
+    yield from filter(None, [_remembered(seen)])
     for folder in (*diary.resolve().parents, Path.cwd()):
         yield from (folder / seen.study, *[folder] * (folder.name == seen.study))
+
+
+def _remembered(seen: Observations) -> Path | None:
+    found = _store().find(_key(seen))
+    return Path(os.fsdecode(found["path"].tobytes())) if found else None
 
 
 def _store() -> Store:

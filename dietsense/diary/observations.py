@@ -2,8 +2,10 @@
 
 import io
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache, cached_property
 from pathlib import Path
 
 from dietsense.diary.corrections import Corrections
@@ -62,15 +64,15 @@ class ObservationsRecord:
     untimed: list[tuple[str, str]]
     left_out: dict[str, str]
     failed: dict[str, str]
-    keys: dict[str, str] = field(default_factory=dict)
-    photos: dict[str, Sight] = field(default_factory=dict)
-    comparisons: dict[str, Comparison] = field(default_factory=dict)
-    recordings: dict[str, Recording] = field(default_factory=dict)
-    encoded: dict[str, int] = field(default_factory=lambda: {"photos": 0, "recordings": 0})
+    keys: dict[str, str]
+    photos: dict[str, Sight]
+    comparisons: dict[str, Comparison]
+    recordings: dict[str, Recording]
+    encoded: dict[str, int]
 
 
-FORMAT = Format("observations", ObservationsRecord, _REMEDY)
-_APPLIED, _APPLIED_FORMAT = "applied.json", Format("applied corrections", Corrections, _REMEDY)
+FORMAT = Format("observations", ObservationsRecord, _REMEDY, is_large=True)
+_APPLIED, _APPLIED_FORMAT = "applied.json", Format("applied corrections", Corrections, _REMEDY, is_large=True)
 
 
 def pair_key(earlier: str, later: str) -> str:
@@ -96,10 +98,10 @@ class Observations(ObservationsRecord):
             raise FORMAT.damaged(
                 Path(folder, _RECORD), "`keys` names a file that is in neither `photos` nor `recordings`"
             )
-        try:
-            archive = zipfile.ZipFile(io.BytesIO(path.read_bytes()))  # the folder may be replaced meanwhile
-        except (OSError, zipfile.BadZipFile) as error:
-            raise DamagedError(f"{path} is missing or damaged. {_REMEDY}") from error
+        if not zipfile.is_zipfile(path):
+            raise DamagedError(f"{path} is missing or damaged. {_REMEDY}")
+        data = path.read_bytes()  # the folder may be replaced meanwhile
+        archive = cache(lambda: zipfile.ZipFile(io.BytesIO(data)))
         composition = Composition.read(Path(folder)) if record.tables.has_composition else fndds()
         return cls(
             **vars(record),
@@ -120,21 +122,37 @@ class Observations(ObservationsRecord):
                     archive.writestr(zipfile.ZipInfo(prefix + key + suffix), data)
 
 
+@dataclass(frozen=True, eq=False)
 class _Packed(Mapping[str, bytes]):
-    """One kind of image in the archive, each unpacked when it is wanted."""
+    """One kind of image in the archive. Nothing is unpacked until it is wanted."""
 
-    def __init__(self, archive: zipfile.ZipFile, prefix: str, suffix: str) -> None:
-        self._archive = archive
-        self._names = {name[len(prefix) : -len(suffix)]: name for name in archive.namelist() if name.startswith(prefix)}
+    archive: Callable[[], zipfile.ZipFile]
+    prefix: str
+    suffix: str
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        with _intact():
+            names = self.archive().namelist()
+        return {name[len(self.prefix) : -len(self.suffix)]: name for name in names if name.startswith(self.prefix)}
 
     def __getitem__(self, key: str) -> bytes:
-        try:
-            return self._archive.read(self._names[key])
-        except zipfile.BadZipFile as error:
-            raise DamagedError(f"{_IMAGES} is damaged. {_REMEDY}") from error
+        with _intact():
+            return self.archive().read(self._names[key])
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._names
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
 
     def __len__(self) -> int:
         return len(self._names)
+
+
+@contextmanager
+def _intact() -> Iterator[None]:
+    try:
+        yield
+    except zipfile.BadZipFile as error:
+        raise DamagedError(f"{_IMAGES} is damaged. {_REMEDY}") from error

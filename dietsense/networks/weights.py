@@ -1,15 +1,21 @@
 """Pretrained weights: a pinned source, a local file, and no network once they are on disk."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dietsense.errors import WeightsError
-from dietsense.storage.files import FileState, atomic, content_hash, file_state
+import numpy as np
+
+from dietsense.errors import DiskError, WeightsError
+from dietsense.storage.files import FileState, atomic, content_hash, file_state, settings_hash
+from dietsense.storage.store import Store
 
 if TYPE_CHECKING:
     import torch
+
+_LARGE_BYTES = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -115,8 +121,17 @@ def fetch(net: str, local: Path | None, *, source: Source | None = None, expect:
 
 
 @lru_cache(maxsize=32)
-def _hash(path: Path, _state: FileState) -> str:
-    return content_hash(path)
+def _hash(path: Path, state: FileState) -> str:
+    """A large file's hash takes a second, so the cache keeps it for as long as nothing has touched the file."""
+    if state.size < _LARGE_BYTES:
+        return content_hash(path)
+    store, key = Store.cached("hashes", {}), settings_hash([str(path.resolve()), state])
+    if known := store.find(key):
+        return known["sha256"].tobytes().hex()
+    digest = content_hash(path)
+    with suppress(DiskError):
+        store.put(key, {"sha256": np.frombuffer(bytes.fromhex(digest), np.uint8)})
+    return digest
 
 
 def _local_file(net: str, source: Source, local: Path) -> Path | None:

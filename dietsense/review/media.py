@@ -22,7 +22,7 @@ RATE = 16_000
 #: A sound is played for at most so long.
 MOST_SECONDS = 300
 
-_SIDE = 1200
+_SIDE = 1400
 _TINT, _EDGE = 45, 255
 
 
@@ -72,7 +72,7 @@ class Media:
         """A JPEG without metadata."""
         if key not in self.seen.photos:
             raise UnknownMediaError("The diary has no such photo.")
-        return jpeg(load_photo(self.path(key), _SIDE * 2 // 3), _SIDE)
+        return jpeg(load_photo(self.path(key), _SIDE // 2), _SIDE)
 
     def mask(self, key: str) -> np.ndarray:
         return np.asarray(Image.open(io.BytesIO(self.seen.masks[key])))

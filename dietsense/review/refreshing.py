@@ -3,6 +3,7 @@
 The page starts this in a process of its own, so that a large diary never slows a reviewer down.
 """
 
+import gc
 import os
 import subprocess
 import sys
@@ -92,6 +93,7 @@ class Refresher:
 if __name__ == "__main__":
     if hasattr(os, "nice"):
         os.nice(10)
+    gc.disable()  # it would take a third of the time, and the process is short
     try:
         refresh(*map(Path, sys.argv[1:]))
     except DietsenseError as error:

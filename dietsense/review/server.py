@@ -37,6 +37,8 @@ Asked = TypeVar("Asked")
 HOST = "127.0.0.1"
 MAX_REQUEST_BYTES = 32_000
 
+#: The search index is built so long after the page opens: after its first photo, and before its first search.
+_INDEX_SECONDS = 1.0
 _PAGE = Path(__file__).with_name("page")
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _HEADERS = {
@@ -126,7 +128,7 @@ class ReviewServer:
 
         @routes.get("/api/overview")
         def overview() -> flask.Response:
-            threading.Timer(0.5, self.choices.index).start()  # it is ready by the first search
+            threading.Timer(_INDEX_SECONDS, self.choices.index).start()
             return _json(desk.overview() | {"colours": COLOURS})
 
         @routes.get("/api/status")

@@ -1,6 +1,7 @@
 """Stored JSON as typed records. Every version check and migration goes through `Format`."""
 
 import codecs
+import gc
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -18,10 +19,17 @@ Raw = dict[str, Any]
 
 
 @dataclass(frozen=True)
+class _Head:
+    format_version: Any = None
+    kind: Any = None
+
+
+@dataclass(frozen=True)
 class Format(Generic[Record]):
     """One kind of stored file. `migrations[n]` turns version n into n + 1, in memory: no file is rewritten.
 
     `remedy` tells the user what to do about a damaged file, and `meanings` what a field should hold.
+    One that `is_large` is decoded straight into its record, where a lost field with a default goes unnoticed.
     """
 
     kind: str
@@ -29,6 +37,7 @@ class Format(Generic[Record]):
     remedy: str
     migrations: Mapping[int, Callable[[Raw], Raw]] = field(default_factory=dict)
     meanings: Mapping[str, str] = field(default_factory=dict)
+    is_large: bool = False
 
     @property
     def version(self) -> int:
@@ -44,6 +53,8 @@ class Format(Generic[Record]):
         write_json(path, self.plain(record) | remarks)
 
     def read(self, path: Path) -> Record:
+        if self.is_large and read_json(path, _Head, self.remedy) == _Head(self.version, self.kind):
+            return read_json(path, self.record, self.remedy)
         stored = read_json(path, Raw, self.remedy)
         version = stored.get("format_version")
         if not isinstance(version, int) or version < 1:
@@ -73,12 +84,17 @@ class Format(Generic[Record]):
 
 def read_json(path: Path, shape: type[Record], remedy: str) -> Record:
     """Read JSON of a known shape. `remedy` tells the user what to do about a damaged file."""
+    collecting = gc.isenabled()
+    gc.disable()  # JSON has no cycles, and looking for them would take as long as decoding
     try:
         return msgspec.json.decode(path.read_bytes().removeprefix(codecs.BOM_UTF8), type=shape)
     except (msgspec.MsgspecError, UnicodeError) as error:
         raise DamagedError(f"{path} is damaged: {error}. {remedy}") from error
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}).") from error
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _absent(read: Any, stored: Any, place: str = "") -> Iterator[str]:

@@ -25,6 +25,7 @@ from dietsense.diary import build_diary
 from dietsense.diary.assembling import assemble
 from dietsense.diary.observations import Observations
 from dietsense.diary.settings import DiarySettings
+from dietsense.storage.cache import cache_folder
 
 HOSTILE = "=<img src=x onerror=alert(1)>"
 
@@ -146,3 +147,18 @@ def test_observations_keep_each_photos_mask_and_areas(planted):
     assert areas
     assert {food.id: food.area for food in seen.photos[key].foods} == pytest.approx(areas)
     assert not assemble(seen, DiarySettings(photos=False)).observations.overlays
+
+
+def test_photos_that_were_seen_before_load_no_network_and_give_the_same_diary(planted):
+    shutil.copytree(planted / "study", "study", ignore=shutil.ignore_patterns("*.flac"))
+    script = """
+import sys
+from dietsense.diary import build_diary
+print(build_diary("study").save("cached"), "torch" in sys.modules)
+"""
+    shutil.rmtree(cache_folder() / "sights")
+    build_diary("study").save("fresh")
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["cached", "False"]
+    for path in Path("fresh").glob("[!.]*"):
+        assert path.name == "run.json" or Path("cached", path.name).read_bytes() == path.read_bytes()

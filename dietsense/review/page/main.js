@@ -4,7 +4,7 @@ import { GONE, get } from "./api.js";
 import { button, cap, press } from "./commands.js";
 import { count, el, fill, toast, whole } from "./dom.js";
 import { bar, drawList } from "./list.js";
-import { drawMeal } from "./meal.js";
+import { drawMeal, preload } from "./meal.js";
 import { picking } from "./picker.js";
 import { hooks, isBusy, reload, run } from "./session.js";
 import { done, state } from "./state.js";
@@ -40,6 +40,8 @@ hooks.draw = () => {
   drawMeal();
   drawKeys();
 };
+
+hooks.preload = preload;
 
 hooks.saved = (text, isError = false) => {
   if (!isError) fill("tables", (tables = WRITING));

@@ -33,6 +33,14 @@ function picture(path, alt, kind) {
   });
 }
 
+const full = (photo) => picture(`photo/${photo.id}`, `The photo at ${photo.time}`, "full");
+
+let preloaded = [];
+
+export function preload(photo) {
+  preloaded = [`full photo/${photo.id}`, full(photo)];
+}
+
 function stage(meal) {
   const photo = chosenPhoto();
   if (!photo) return el(".stage", el("p.missing", meal.sounds.length ? "No photo. Play the sound, and add what was eaten." : "No photo. Add what was eaten."));
@@ -44,7 +52,7 @@ function stage(meal) {
     image.className = `outline ${food === chosenFood() ? "chosen" : ""}`;
     return state.outlines && (food || photo.role !== "before") && image;
   });
-  return el(".stage", picture(`photo/${photo.id}`, `The photo at ${photo.time}`, "full"), outlines);
+  return el(".stage", full(photo), outlines);
 }
 
 function thumbnail(photo, place) {
@@ -162,6 +170,7 @@ function nothing() {
 
 export function drawMeal() {
   const { meal } = state;
+  kept.set(...preloaded);
   keeping = new Map();
   fill("meal", !meal ? nothing() : [
     heading(meal),

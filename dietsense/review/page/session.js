@@ -6,7 +6,7 @@ import { pick } from "./picker.js";
 import { nextOpen, state, takeIn } from "./state.js";
 
 /** `draw` redraws the page, `idle` is called when nothing is under way, and `trouble` shows or clears a lasting fault. */
-export const hooks = { draw() {}, idle() {}, saved() {}, trouble() {} };
+export const hooks = { draw() {}, idle() {}, saved() {}, trouble() {}, preload() {} };
 
 let pending = 0;
 export const isBusy = () => pending > 0;
@@ -45,11 +45,15 @@ export async function show(entry) {
   prefetch(nextOpen());
 }
 
-/** The server decodes the next photo while this one is looked at. */
+const PREFETCH_MS = 150;
+
+/** The next photo loads while this one is looked at. */
 async function prefetch(entry) {
+  await document.querySelector(".full img")?.decode().catch(() => {});
+  await new Promise((resolve) => setTimeout(resolve, PREFETCH_MS));
   const meal = entry && (await get("meal", { participant: entry.participant, meal: entry.id }).catch(() => null));
   const photo = meal?.photos.find((own) => own.role === "before" && !own.hidden);
-  if (photo) new Image().src = `photo/${photo.id}`;
+  if (photo) hooks.preload(photo);
 }
 
 /** Fetch everything again, and stay on the same meal if it is still there. */
