@@ -1,6 +1,7 @@
 """`dietsense demo`."""
 
 import json
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -19,7 +20,7 @@ def demo(
     as_json: o.Json = False,
     quiet: o.Quiet = False,
 ) -> None:
-    """Run both pipelines and a diary on a small synthetic study, in a few minutes."""
+    """Run both pipelines on synthetic data, and make the diary of a small sample study."""
     from dietsense.demo.running import SYNTHETIC_NOTE, run_demo
 
     out = destination(out, force=True, default="dietsense-demo")  # run_demo decides: an unfinished demo goes on
@@ -33,3 +34,4 @@ def demo(
         print_grid(results.summary)
     print(f"\n{SYNTHETIC_NOTE}\n\nReports:")
     print("\n".join(f"  {out / name / 'report.html'}" for name in runs))
+    print(f"\nTo check and correct the diary:\n  dietsense review {shlex.quote(str(out / 'diary'))}")

@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 import shutil
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -12,10 +11,12 @@ import pytest
 from dietsense.demo import running
 from dietsense.demo.plates import write_foodseg
 from dietsense.demo.sounds import write_eat_corpus
-from dietsense.demo.study import write_study
+from dietsense.demo.study import MEALS, write_study
 from dietsense.nutrition.composition import fndds
+from dietsense.review import ReviewServer
 from dietsense.vision.training import region_head
-from tests.helpers import commands
+from tests.helpers import commands, read_csv
+from tests.reviewing import Reviewer, command
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -38,6 +39,7 @@ PRINTS = {
     "nutrition predict": r"photo +grams +kcal +80% interval +source +foods\nlunch.jpg ",
     "nutrition lookup": r"query +code +name +kcal.*\nbrown rice +\d+ +Rice, brown",
     "diary": r"participant +days +meals +possibly unreported +to review +reviewed .*\nsynthetic-01( +\d){5}",
+    "review": r"1 photos, 0 portions, 0 sounds in ",
     "cache": r".*\nphotos +[\d.,]+ MB\n",
 }
 FOODS = "Apple Banana Biscuit Crisp Haribo Nectarine No_Food"
@@ -84,15 +86,18 @@ COLUMNS = {
     },
 }
 #: What the examples in Python print, in order.
-PYTHON_PRINTS = [
-    r"[01]\.\d+\n\{'Apple': 0\.\d+, .*'No_Food': [^,]+\}\n",
-    r"\[[0-6]\]\n",
-    r"(.+ 0\.\d+ [01]\.\d+ \d+\n)*0\.\d+\n",
-    r"(.+ \d+ \d+\n)+\[(\{'participant': 'synthetic-0.*)?\]\n",
-    r"\d\n",
-    r"\[\{'file': 'lunch.jpg', .*\n\d+\.\d\n",
-    r"http://127.0.0.1:\d+/\S+\n",
-]
+PYTHON_PRINTS = {
+    "python.md": [
+        r"[01]\.\d+\n\{'Apple': 0\.\d+, .*'No_Food': [^,]+\}\n",
+        r"\[[0-6]\]\n",
+        r"(.+ 0\.\d+ [01]\.\d+ \d+\n)*0\.\d+\n",
+        r"(.+ \d+ \d+\n)+\[(\{'participant': 'synthetic-0.*)?\]\n",
+        r"\d\n",
+        r"\[\{'file': 'lunch.jpg', .*\n\d+\.\d\n",
+        r"http://127.0.0.1:\d+/\S+\n",
+    ],
+    "tutorial.md": [r" +participant +date +kcal.*\n0 +synthetic-01 +2026-03-02 +\d+\.\d[\s\S]*"],
+}
 
 
 @pytest.fixture(autouse=True)
@@ -103,13 +108,13 @@ def _short_epochs(monkeypatch):
 @pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(page.read_text())], ids=lambda p: p.name)
 def test_examples_run(page, run, plates, capsys):
     write_eat_corpus(Path("corpus"), speakers=3, test_speakers=1, seconds=0.16)
-    write_study(Path("study"))
+    write_study(Path("study"), meals=MEALS[:4])
     for recording in sorted(Path("study").rglob("*.flac"))[1:]:
         recording.unlink()
     Path("photos").symlink_to(plates)
     shutil.copyfile(min(plates.glob("Images/img_dir/test/*")), "lunch.jpg")
     shutil.copytree(Path(__file__).parent / "fixtures/inputs", "few/drawing")
-    names, python_prints = {}, iter(PYTHON_PRINTS)
+    names, python_prints = {}, iter(PYTHON_PRINTS.get(page.name, ()))
     for language, code in EXAMPLE.findall(page.read_text()):
         if language == "python":
             exec(code, names)
@@ -117,20 +122,29 @@ def test_examples_run(page, run, plates, capsys):
         for line in code.splitlines() * (language == "sh"):
             program, *words = shlex.split(line, comments=True)
             assert program == "dietsense"
+            if words[0] == "review" and "--export" not in words:
+                accept_a_meal(*words[1:])
+                continue
             check_outputs(
                 " ".join(words[: 1 + (words[0] in ("audio", "vision", "nutrition"))]), run(*map(Path, words)), page
             )
 
 
-def check_outputs(command, outcome, page):
-    assert re.match(PRINTS[command], outcome.out)
-    if command not in COLUMNS or outcome.out.startswith("food "):  # teaching writes no table
+def accept_a_meal(diary, *options):
+    with command(diary, *options) as (_, url):
+        Reviewer(url).edit(Reviewer(url).meal("07:50", "synthetic-01"), "accept")
+    assert read_csv(f"{diary}/meals.csv")[0]["reviewed"] == "TRUE"
+
+
+def check_outputs(name, outcome, page):
+    assert re.match(PRINTS[name], outcome.out)
+    if name not in COLUMNS or outcome.out.startswith("food "):  # teaching writes no table
         return
     folder = Path(re.search("Report: (.*)", outcome.err)[1]).parent
     tables = {path.name: path.read_text().split("\n")[0].split(",") for path in folder.glob("*.csv")}
     tables.pop("submission.csv", None)
-    assert tables == {name: columns.split() for name, columns in COLUMNS[command].items()}
-    if command == "vision evaluate" and page.name == "vision.md":
+    assert tables == {table: columns.split() for table, columns in COLUMNS[name].items()}
+    if name == "vision evaluate" and page.name == "vision.md":
         metrics = json.loads((folder / "metrics.json").read_text())
         cells = re.findall(r"^\| (.*?) \|", page.read_text().partition("| In `metrics.json`")[2], re.M)
         listed = set(re.findall(r"(\w+)`", " ".join(cells)))
@@ -143,7 +157,7 @@ def test_the_manual_lists_true_columns_and_options():
     lists = [re.split(", ?", found) for found in re.findall(r"`((?:file|participant)(?:, ?\w+){3,})`", manual)]
     assert len(lists) >= 7
     assert [own for own in lists if not any(" ".join(own) in tables.values() for tables in COLUMNS.values())] == []
-    options = {option for command in commands().values() for own in command.params for option in own.opts}
+    options = {option for each in commands().values() for own in each.params for option in own.opts}
     of_other_tools = {"--host", "--nworkers", "--nthreads", "--standalone", "--nproc-per-node"}
     assert set(re.findall(r"--[a-z][a-z-]*", manual)) - options == of_other_tools | {"--help", "--install-completion"}
 
@@ -157,9 +171,17 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_demo_marks_every_report_as_synthetic_and_ends_with_a_diary(run, monkeypatch):
-    monkeypatch.setattr(running, "write_foodseg", partial(write_foodseg, train=18, test=4))
+    monkeypatch.setattr(running, "write_foodseg", lambda root, **_: write_foodseg(root, train=18, test=4))
     monkeypatch.setattr(running, "write_eat_corpus", lambda root, **_: write_eat_corpus(root, seconds=0.16))
-    reports = re.findall(r"\S+report\.html", run("demo").out)
+    reports = re.findall(r"\S+report\.html", said := run("demo").out)
+    meals, foods = (read_csv(f"dietsense-demo/diary/{name}.csv") for name in ("meals", "foods"))
+    assert [(row["participant"], row["time"][:16]) for row in meals] == sorted(meal[:2] for meal in MEALS)
+    assert [row["evidence"] for row in meals if not row["kcal"]] == ["heard"]
+    assert [row["evidence"] for row in meals].count("both") == 2
+    assert {"steak", "rice", "broccoli"} <= {row["food"] for row in foods}
+    assert said.endswith(f"dietsense review {Path('dietsense-demo/diary')}\n")
+    with ReviewServer("dietsense-demo/diary") as server:
+        assert server.study == Path("dietsense-demo/synthetic-data/study").resolve()
     assert reports[-1] == str(Path("dietsense-demo/diary/report.html"))
     assert ["SYNTHETIC DATA" in Path(report).read_text() for report in reports] == [True] * 5
     assert "--force" in run("demo --out dietsense-demo", status=2).err

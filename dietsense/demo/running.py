@@ -1,18 +1,22 @@
 """The demo: generate, extract, score, train, and build a diary, with the real pretrained networks."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from dietsense import audio, vision
 from dietsense.demo.plates import write_foodseg
 from dietsense.demo.sounds import write_eat_corpus
-from dietsense.demo.study import write_study
-from dietsense.diary import build_diary
+from dietsense.demo.study import TRUTH, write_study
+from dietsense.diary import DiarySettings, assemble, observe
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.files import PathLike
 from dietsense.storage.runs import check_out, run_folder
 
-SYNTHETIC_NOTE = "SYNTHETIC DATA: generated sounds and drawn plates. The results show only that the tools run."
+SYNTHETIC_NOTE = (
+    "SYNTHETIC DATA: generated sounds, drawn plates and made-up participants. The results show only that the tools "
+    "run. The diary's photos are chosen dishes of Nutrition5k (Thames et al., CVPR 2021; CC BY 4.0)."
+)
 
 
 def run_demo(
@@ -25,13 +29,13 @@ def run_demo(
     with run_folder(out, force=True) as folder:
         (folder / "SYNTHETIC.txt").write_text(SYNTHETIC_NOTE + "\n", "utf-8")
         write_eat_corpus(folder / corpus.relative_to(out), seconds=1.2, seed=seed)
-        write_foodseg(folder / photos.relative_to(out), seed=seed)
+        write_foodseg(folder / photos.relative_to(out), train=24, test=6, seed=seed)
         write_study(folder / study.relative_to(out), seed=seed)
     runs: dict[str, Results] = {}
 
     def keep(name: str, results: Results, model: audio.AudioModel | vision.VisionModel | None = None) -> None:
         results.title += " (synthetic data)"
-        results.notes.insert(0, SYNTHETIC_NOTE)
+        results.notes = list(dict.fromkeys([SYNTHETIC_NOTE, *results.notes]))
         with run_folder(out / name, force=True) as folder:
             results.write(folder)
             if model:
@@ -46,5 +50,6 @@ def run_demo(
     eyes, trained = vision.train(photos, recipe=vision.Recipe(seed=seed), runtime=runtime)
     keep("vision-model", trained, eyes)
     keep("vision-evaluate", vision.evaluate(photos, eyes, seed=seed, runtime=runtime))
-    keep("diary", build_diary(study, audio_model=ears, vision_model=eyes, runtime=runtime))
+    seen = observe(study, DiarySettings(truth=study / TRUTH), audio_model=ears, runtime=runtime)
+    keep("diary", assemble(replace(seen, remarks=[SYNTHETIC_NOTE])))  # so that the note outlives a review
     return runs

@@ -1,5 +1,6 @@
 """Find a diary's study again. Results hold no absolute path, so only the user's own cache remembers one."""
 
+import glob
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -35,6 +36,7 @@ def find_study(seen: Observations, diary: Path, given: PathLike | None = None) -
 def _candidates(seen: Observations, diary: Path) -> Iterator[Path]:
     yield diary.resolve().parent / seen.study
     yield from filter(None, [_remembered(seen)])
+    yield from sorted(diary.resolve().parent.glob(f"*/{glob.escape(seen.study)}"))
     for folder in (*diary.resolve().parents, Path.cwd()):
         yield from (folder / seen.study, *[folder] * (folder.name == seen.study))
 

@@ -52,7 +52,7 @@ class ObservationsRecord:
     and `comparisons` by `pair_key`.
 
     `study` is its folder's name. `untimed` has the (participant, name) of each file without a time. `encoded` counts
-    the files that were new.
+    the files that were new. `remarks` come first among the notes of every diary that is made from this.
     """
 
     study: str
@@ -69,6 +69,7 @@ class ObservationsRecord:
     comparisons: dict[str, Comparison]
     recordings: dict[str, Recording]
     encoded: dict[str, int]
+    remarks: list[str]
 
 
 FORMAT = Format("observations", ObservationsRecord, _REMEDY, is_large=True)

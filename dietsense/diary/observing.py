@@ -61,6 +61,7 @@ def observe(
         comparisons={},
         recordings={},
         encoded={"photos": 0, "recordings": 0},
+        remarks=[],
         corrections=CorrectionsFile(folder).read(),
         composition=pantry.composition,
     )

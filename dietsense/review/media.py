@@ -23,7 +23,7 @@ RATE = 16_000
 MOST_SECONDS = 300
 
 _SIDE = 1400
-_TINT, _EDGE = 45, 255
+_TINT, _EDGE = 20, 255
 
 
 class UnknownMediaError(InputError):

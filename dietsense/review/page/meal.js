@@ -71,7 +71,7 @@ function sound({ id, from, to, time, heard }, place) {
 function media(meal) {
   const photo = chosenPhoto();
   return el("section.media", stage(meal),
-    photo && el(".row", el("b", `${ROLES[photo.role]}, ${photo.time}`), el("span.grow"), meal.photos.length > 1 && button("p"), button("r"),
+    photo && el(".row", el("b", `${ROLES[photo.role]}, ${photo.time}`), el("span.grow"), meal.photos.length > 1 && button("p", "Next"), button("r", "Before, after"),
       button("o", "Outlines"), button("h", photo.hidden ? "Show" : "Hide")),
     meal.photos.length > 1 && el(".thumbs", meal.photos.map(thumbnail)),
     meal.sounds.map(sound),
