@@ -1,20 +1,19 @@
 """The detector's speed against an earlier release, and its memory: python -m benchmarks.scanning DATA OLD [HOURS...]
 
-OLD is a folder with that release: pip install --no-deps --target OLD CHECKOUT. It scans with a
-whisper-tiny model of its own. With HOURS, only the detector's time and memory at those lengths are measured.
+OLD is a folder with that release: pip install --no-deps --target OLD CHECKOUT. It scans with a whisper-tiny model
+of its own. With HOURS, only the detector's time and memory at those lengths are measured.
 """
 
 import os
 import sys
 import tempfile
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.measuring import command
 from benchmarks.splicing import ears_corpus, splice, split_clips
-
-MINUTES = 60
 
 
 def old_command(old, *arguments, cache):
@@ -22,31 +21,28 @@ def old_command(old, *arguments, cache):
         return command(*arguments, cache=cache)
 
 
+def scan(name, run, minutes, *inputs):
+    with tempfile.TemporaryDirectory() as cache:
+        taken, memory = run("audio", "timeline", *inputs, "--out", Path(cache, "out"), cache=cache)
+    print(f"{name}, {minutes} min: {taken:.1f} s, {60 * minutes / taken:.0f}× real time, {memory:.2f} GB", flush=True)
+    return taken
+
+
 def main(folder, data, old, *hours):
     clips, path = split_clips(data / "eating-sounds", data / "emodb4/audio", folder / "unused"), folder / "long.flac"
-
-    def report(name, minutes, taken, memory):
-        print(
-            f"{name}, {minutes} min: {taken:.1f} s, {60 * minutes / taken:.0f}× real time, {memory:.2f} GB", flush=True
-        )
-        return taken
-
-    for minutes in [round(60 * float(own)) for own in hours] or [MINUTES]:
-        splice(path, clips, minutes, seed=0, between=("No_Food",))  # silence would cost nothing
-        if hours:
-            report(
-                "detector", minutes, *command("audio", "timeline", path, "--out", folder / str(minutes), cache=folder)
-            )
+    earlier, features, model = partial(old_command, old), folder / "features", folder / "ears"
     if not hours:
-        corpus, features, model = ears_corpus(data, folder / "corpus"), folder / "features", folder / "ears"
-        old_command(old, "audio", "extract", corpus, "--net", "whisper-tiny", "--out", features, cache=folder)
-        old_command(old, "audio", "train", features, "--out", model, cache=folder)
+        corpus = ears_corpus(data, folder / "corpus")
+        earlier("audio", "extract", corpus, "--net", "whisper-tiny", "--out", features, cache=folder)
+        earlier("audio", "train", features, "--out", model, cache=folder)
+    for minutes in [round(60 * float(own)) for own in hours] or (10, 60):
+        splice(path, clips, minutes, seed=0, between=("No_Food",))  # silence would cost nothing
         before, now = [], []
-        for run in (folder / "1", folder / "2"):
-            line = (path, "--force", "--out", run / "out")
-            before.append(report("earlier", MINUTES, *old_command(old, "audio", "timeline", model, *line, cache=run)))
-            now.append(report("detector", MINUTES, *command("audio", "timeline", *line, cache=run)))
-        print(f"{sum(before) / sum(now):.2f} times as fast")
+        for _ in range(1 if hours else 2):
+            before += [] if hours else [scan("earlier", earlier, minutes, model, path)]
+            now.append(scan("detector", command, minutes, path))
+        if before:
+            print(f"{min(before) / min(now):.2f} times as fast")
 
 
 if __name__ == "__main__":
