@@ -10,6 +10,7 @@ import csv
 import shutil
 import tempfile
 from dataclasses import replace
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +19,12 @@ from benchmarks.measuring import seconds
 from benchmarks.naming import foods_in, overall
 from benchmarks.weighed import WRONG, ingredients
 from dietsense import vision
-from dietsense.foods.catalogue import UNKNOWN, default_menu
+from dietsense.diary import build_diary
+from dietsense.foods.catalogue import UNKNOWN, as_on_menu, default_menu
 from dietsense.foods.keys import food_key
+from dietsense.review import ReviewServer, edits, export_labels
 from dietsense.runtime import DEFAULT_RUNTIME
 from dietsense.storage.intake import take_in
-from dietsense.tables.writing import Grid, write_csv
 from dietsense.vision.data.datasets import Dataset
 from dietsense.vision.encoders.encoding import encode_photos
 from dietsense.vision.methods.regions import read_scene
@@ -63,6 +65,7 @@ def true_foods(data, naming):
     for file, rows in ingredients(data / "weighed-ingredients/side.csv").items():
         names = {name for name, grams in rows if naming == "all" or (grams >= LEAST_GRAMS and name not in UNSEEN)}
         names = set(filter(None, map(on_menu, names))) if naming == "menu" else names - {"deprecated"}
+        names = names if naming == "menu" else set(map(as_on_menu, names))  # as the review page takes a typed name
         if names and file not in WRONG:
             found[data / "weighed-dishes/photos" / file] = sorted(names)
     return found
@@ -86,14 +89,20 @@ def pick_dishes(days, truth, seed, whole_days=False):
     return {photos[number]: truth[photos[number]] for number in order[:DISHES]}
 
 
-def write_folder(dishes, folder):
-    """A data set of these photos, with a row for each of their foods."""
-    folder.mkdir(parents=True)
-    for photo in dishes:
-        shutil.copyfile(photo, folder / photo.name)
-    rows = [[photo.name, food] for photo, foods in dishes.items() for food in foods]
-    write_csv(folder / "labels.csv", Grid(["file", "food_name"], rows))
-    return folder
+def corrected(dishes, folder):
+    """Make these photos a diary, correct each meal as the review page would, and give the exported photos' folder."""
+    (folder / "study").mkdir()
+    for number, photo in enumerate(dishes):
+        shutil.copyfile(photo, folder / f"study/IMG_{date(2026, 1, 1) + timedelta(days=number):%Y%m%d}_120000.jpg")
+    with ReviewServer(build_diary(folder / "study").save(folder / "diary"), reviewer="script") as server:
+        for entry, foods in zip(server.desk.overview()["queue"]["study"], dishes.values(), strict=True):
+            meal = server.desk.meal("study", entry.id)
+            names = [food["name"] for food in meal["foods"]]
+            steps = [edits.Remove(place) for place in reversed(range(len(names))) if names[place] not in foods]
+            steps += [edits.Add(name, photo=meal["photos"][0]["file"]) for name in foods if name not in names]
+            for step in (*steps, edits.Accept()):
+                meal = server.desk.apply(edits.Request("study", step, meal["id"], meal["revision"]))["meal"]
+    return export_labels(folder / "diary").folder / "photos"
 
 
 def read_scenes(model, paths):
@@ -150,7 +159,7 @@ def main():
         print(f"{naming}, {len(truth.keys() & scenes)} dishes: match {before[0]:.3f}, intrusion {before[1]:.3f}")
         for seed in range(options.draws):
             with tempfile.TemporaryDirectory() as scratch:
-                folder = write_folder(pick_dishes(teaching, truth, seed, whole_days=seed % 2), Path(scratch, "dishes"))
+                folder = corrected(pick_dishes(teaching, truth, seed, whole_days=seed % 2), Path(scratch))
                 taken, (model, _) = seconds(lambda folder=folder: vision.train(folder, extend=base))
             match, intrusion = rates(model, scenes, truth, options.asked) - before
             drawn = "whole days" if seed % 2 else "any day"

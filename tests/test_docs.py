@@ -155,7 +155,9 @@ def check_outputs(name, outcome, page):
 def test_the_manual_lists_true_columns_and_options():
     manual = "\n".join(page.read_text() for page in PAGES)
     lists = [re.split(", ?", found) for found in re.findall(r"`((?:file|participant)(?:, ?\w+){3,})`", manual)]
-    assert len(lists) >= 7
+    assert len(lists) >= 3
+    for name in COLUMNS["diary"]:  # the codebook, not the manual, lists these tables' columns
+        assert f"| `{name}` |" in manual
     assert [own for own in lists if not any(" ".join(own) in tables.values() for tables in COLUMNS.values())] == []
     options = {option for each in commands().values() for own in each.params for option in own.opts}
     of_other_tools = {"--host", "--nworkers", "--nthreads", "--standalone", "--nproc-per-node"}

@@ -106,7 +106,7 @@ def _notes(participants: Sequence[Participant], assembler: Assembler) -> list[st
     if without := sum(own.total.source is None for own in meals):
         notes.append(f"Meals with no amount at all, which are in no sum: {without} of {len(meals)}.")
     notes += seen.models.audio.notes() if seen.recordings else []
-    if doubted := [file.name for file in seen.files if file.doubt]:
+    if doubted := [file.name for file in seen.files if file.doubt and seen.keys.get(file.name) not in assembler.hidden]:
         notes.append(f"Files whose times disagree, listed for review ({len(doubted)}): {listing(doubted, 5)}.")
     notes += [
         f"{own.file} {fault}."

@@ -129,7 +129,7 @@ class Period:
         ]
         grams = np.array([eaten.grams.value if eaten.grams and row is not None else np.nan for row, eaten in foods])
         values = composition.values[[row or 0 for row, _ in foods]] * grams[:, None] / 100
-        macros = [[eaten.kcal and eaten.kcal.value, *eaten.macros] for _, eaten in foods]
+        macros = [list(eaten.values.values())[1:] for _, eaten in foods]
         values[:, : len(MACROS)] = np.array(macros, float).reshape(-1, len(MACROS))
         unknown = np.isnan(values).sum(axis=0)
         return np.where(unknown < len(foods), np.nansum(values, axis=0), np.nan), unknown

@@ -1,6 +1,6 @@
 """Which photos show one plate: as served, once more, and with what was left."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -117,8 +117,14 @@ def find_plates(photos: Sequence[Seen], compare: Compare, gap_seconds: float, de
     """Every photo is in one plate. The roles that a reviewer gave come first."""
     plates: list[Plate] = []
     with_food: list[Plate] = []
+    waiting: dict[str, list[tuple[Seen, Role]]] = {}
+    to_come = Counter(photo.key for photo in photos)
     for photo in in_order(photos):
         mark = decided.marks.get(photo.file)
+        to_come[photo.key] -= 1
+        if mark and mark.role == "repeat" and mark.of and _is_ahead(mark.of, to_come, with_food):
+            waiting.setdefault(mark.of, []).append((photo, "repeat"))
+            continue
         role: Role | None = (mark and mark.role) or ("before" if photo.file in decided.plates else None)
         is_second = False
         if mark and role in ("repeat", "after") and with_food:
@@ -134,9 +140,16 @@ def find_plates(photos: Sequence[Seen], compare: Compare, gap_seconds: float, de
                 break
         else:
             is_empty = not photo.sight.foods and photo.file not in decided.plates
-            plates.append(Plate(photo, [(photo, "before")], is_empty, is_second))
+            plates.append(Plate(photo, [*waiting.pop(photo.key, []), (photo, "before")], is_empty, is_second))
             with_food += plates[-1:] * (not is_empty)
-    return plates
+    # A view whose fuller one has since been given another role stands for itself.
+    alone = (photo for own in waiting.values() for photo, _ in own)
+    return plates + [Plate(photo, [(photo, "before")], not photo.sight.foods) for photo in alone]
+
+
+def _is_ahead(key: str, to_come: Mapping[str, int], plates: Sequence[Plate]) -> bool:
+    """Whether the photo that shows a plate as served comes after this view of it."""
+    return to_come.get(key, 0) > 0 and all(own.served.key != key for own in plates[-_CANDIDATES:])
 
 
 def _change(plate: Plate, photo: Seen, compare: Compare) -> _Change:

@@ -22,6 +22,7 @@ from dietsense.nutrition.pantry import Pantry
 from dietsense.nutrition.weighed import by_food, dish_total
 from dietsense.reports.figures import agreement_figure
 from dietsense.reports.report import Picture, Section
+from dietsense.storage.files import listing
 from dietsense.tables.writing import Grid
 
 _TARGETS = ("grams", "kcal")
@@ -98,13 +99,20 @@ def validate(participants: Sequence[Participant], truth: Sequence[Record], assem
         level: {target: own for (at, target), own in scores.items() if at == level} for level in ("meal", "day")
     }
     text = "Differences are the diary less the truth. Intervals resample participants, so they need at least two."
+    timed = {file.name for file in assembler.seen.files}
+    untimed = [
+        own.weight.place
+        for own in truth
+        if (own.file not in timed if own.file else not assembler.files[own.participant])
+    ]
     copied = sum(own.meal.total.source == "weighed" for own in pairs if own.meal and own.truth)
     return Validation(
         counts | {f"per_{level}": own for level, own in by_level.items()} | {"participants": len(records)},
         Grid(["participant", "meal", "time", "match", "grams", "true_grams", "kcal", "true_kcal"], rows),
         Section("Against the truth", text, tables, pictures),
         [f"{copied} of the meals compared with --truth were weighed, so their agreement says nothing of the models."]
-        * bool(copied),
+        * bool(copied)
+        + [f"Not compared, for want of a photo with a time: {listing(untimed)}."] * bool(untimed),
     )
 
 

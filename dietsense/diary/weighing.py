@@ -12,7 +12,7 @@ from dietsense.foods.catalogue import UNKNOWN
 from dietsense.foods.keys import food_key
 from dietsense.nutrition.amounts import Amount, known_sum
 from dietsense.nutrition.pantry import Pantry
-from dietsense.nutrition.portions import NO_PORTION, Portion, Source, portion_of, shared_out
+from dietsense.nutrition.portions import NO_PORTION, Source, portion_of, shared_out
 from dietsense.nutrition.sights import TARGETS
 from dietsense.nutrition.weighed import Weight, by_food, whole_dish
 from dietsense.nutrition.words import content_stems
@@ -53,11 +53,13 @@ def match_foods(
     """
 
     def near(name: str, own: Serving) -> bool:
-        first, second = set(content_stems(name)), set(content_stems(own.food.name))
+        typed, found = content_stems(name.partition(",")[0]), content_stems(own.food.name)
         others = () if own.food.reviewed or not own.seen else own.seen.alternatives[:2]
-        return bool(first and second and (first <= second or second <= first)) or any(
-            food_key(name) == food_key(other) for other, _ in others
+        # Boiled rice is rice, but apple juice is no apple.
+        by_words = (
+            typed and found and (set(typed) <= set(found) or (set(found) <= set(typed) and found[-1] == typed[-1]))
         )
+        return bool(by_words) or any(food_key(name) == food_key(other) for other, _ in others)
 
     tests = [
         lambda name, own: own.facts.key == food_key(name),
@@ -75,49 +77,55 @@ def match_foods(
 
 
 def _weighed(servings: list[Serving], weights: Sequence[Weight], plate: Plate | None, pantry: Pantry) -> list[Serving]:
-    foods, result = [own for own in by_food(weights) if own.amounts.keys() & {"grams", "kcal"}], list(servings)
-    fixed = set()
+    foods, found = [own for own in by_food(weights) if own.amounts.keys() & {"grams", "kcal"}], list(servings)
+    fixed, keys = set(), set()
     for weight, at in zip(foods, match_foods([str(own.food) for own in foods], servings, pantry, True), strict=True):
-        name, exact = str(weight.food), {target: Amount.exact(value) for target, value in weight.amounts.items()}
-        own = Serving(CodedFood(name), pantry.facts(name), NO_PORTION, plate) if at is None else servings[at]
-        if own.facts.key != food_key(name) and not own.food.reviewed:  # the table knows better what it was
-            facts = pantry.facts(name, None if pantry.facts(name).code else own.facts.code)
-            own = replace(own, food=replace(own.food, name=name), facts=facts)
-        own = replace(own, served=portion_of(Source.WEIGHED, exact, own.facts))
-        fixed.add(len(result) if at is None else at)
-        result[slice(len(result), None) if at is None else slice(at, at + 1)] = [own]
+        if at is None:
+            at, name = len(found), str(weight.food)
+            found.append(Serving(CodedFood(name), pantry.facts(name), NO_PORTION, plate))
+        keys.add(found[at].facts.key)
+        found[at] = _one_food(found[at], weight, pantry)
+        fixed.add(at)
     # A food's weight stands for all its helpings.
-    keys = {own.facts.key for at in fixed for own in (result[at], *servings[at : at + 1])}
-    rest = [at for at, own in enumerate(result) if at not in fixed and own.facts.key not in keys]
+    kept = [(own, at in fixed) for at, own in enumerate(found) if at in fixed or own.facts.key not in keys]
     whole = whole_dish(weights, plate.served.file if plate else "one meal")
-    if whole.keys() & {"grams", "kcal"}:
-        if not rest:
-            result.append(Serving(CodedFood(UNKNOWN), pantry.facts(UNKNOWN), NO_PORTION, plate))
-            rest = [len(result) - 1]
-        typed = [at for at in rest if result[at].served.source == Source.REVIEWED]
-        if (
-            len(typed) < len(rest)
-            and min(_less(whole, [result[at] for at in (*fixed, *typed)]).values(), default=0) > 0
-        ):
-            fixed, rest = fixed.union(typed), [at for at in rest if at not in typed]
-        remainder = _less(whole, [result[at] for at in fixed])
-        if fixed and not (remainder.get("grams") or remainder.get("kcal")):
-            rest = [] if remainder.keys() & {"grams", "kcal"} else [at for at in rest if at < len(servings)]
-        else:
-            parts = shared_out(remainder, [result[at].served for at in rest], [result[at].food.share for at in rest])
-            for at, part in zip(rest, parts, strict=True):
-                result[at] = replace(result[at], served=part)
-    return [result[at] for at in sorted({*fixed, *rest})]
+    if not whole.keys() & {"grams", "kcal"}:
+        return [own for own, _ in kept]
+    return _filled(kept, whole, Serving(CodedFood(UNKNOWN), pantry.facts(UNKNOWN), NO_PORTION, plate))
 
 
-def _values(portion: Portion) -> dict[str, float | None]:
-    amounts = (portion.grams and portion.grams.value, portion.kcal and portion.kcal.value, *portion.macros)
-    return dict(zip(TARGETS, amounts, strict=True))
+def _one_food(own: Serving, weight: Weight, pantry: Pantry) -> Serving:
+    """The table knows better than the model what the food was, but not better than a reviewer."""
+    name = str(weight.food)
+    if own.facts.key != food_key(name) and not own.food.reviewed:
+        facts = pantry.facts(name, None if pantry.facts(name).code else own.facts.code)
+        own = replace(own, food=replace(own.food, name=name), facts=facts)
+    exact = {target: Amount.exact(value) for target, value in weight.amounts.items()}
+    return replace(own, served=portion_of(Source.WEIGHED, exact, own.facts))
 
 
-def _less(whole: dict[str, float], servings: Sequence[Serving]) -> dict[str, float]:
-    """What remains of a total after these servings. It is unknown where one of them is."""
-    columns = {target: [_values(own.served)[target] for own in servings] for target in whole}
+def _filled(servings: list[tuple[Serving, bool]], whole: dict[str, float], unknown: Serving) -> list[Serving]:
+    """Give what remains of a `whole` dish to the servings that are not fixed, or else to `unknown` food.
+
+    A reviewer's grams stay too, if they leave something for the others.
+    """
+    typed = [(own, is_fixed or own.served.source == Source.REVIEWED) for own, is_fixed in servings]
+    if not all(is_fixed for _, is_fixed in typed) and min(_less(whole, typed).values(), default=0) > 0:
+        servings = typed
+    remainder, rest = _less(whole, servings), [own for own, is_fixed in servings if not is_fixed]
+    if not remainder.keys() & {"grams", "kcal"}:
+        return [own for own, _ in servings]
+    if len(rest) < len(servings) and not (remainder.get("grams") or remainder.get("kcal")):
+        return [own for own, is_fixed in servings if is_fixed]
+    if not rest:
+        servings, rest = [*servings, (unknown, False)], [unknown]
+    parts = iter(shared_out(remainder, [own.served for own in rest], [own.food.share for own in rest]))
+    return [own if is_fixed else replace(own, served=next(parts)) for own, is_fixed in servings]
+
+
+def _less(whole: dict[str, float], servings: Sequence[tuple[Serving, bool]]) -> dict[str, float]:
+    """What remains of a total after the fixed servings. It is unknown where one of them is."""
+    columns = {target: [own.served.values[target] for own, is_fixed in servings if is_fixed] for target in whole}
     return {target: max(whole[target] - (known_sum(own) or 0), 0) for target, own in columns.items() if None not in own}
 
 
@@ -126,12 +134,12 @@ def _with_leftovers(servings: list[Serving], weights: Sequence[Weight], pantry: 
     places = match_foods([str(own.food) for own in foods], servings, pantry, True)
     for weight, at in zip(foods, places, strict=True):
         for name in ("kcal", "grams"):  # the later one wins
-            if at is not None and name in weight.amounts and (served := _values(servings[at].served)[name]):
+            if at is not None and name in weight.amounts and (served := servings[at].served.values[name]):
                 result[at] = replace(result[at], left=min(weight.amounts[name] / served, 1), left_source=_WEIGHED)
     whole = whole_dish(weights, "the leftovers")
     if not (target := next((name for name in TARGETS[:2] if name in whole), None)):
         return result
-    sizes = [_values(own.served)[target] or 0 for own in result]
+    sizes = [own.served.values[target] or 0 for own in result]
     free = [at for at, own in enumerate(result) if own.left_source != _WEIGHED]
     wanted = whole[target] - sum(
         size * (own.left or 0) for at, (size, own) in enumerate(zip(sizes, result, strict=True)) if at not in free

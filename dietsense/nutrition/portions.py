@@ -8,7 +8,7 @@ from enum import StrEnum
 from dietsense.nutrition.amounts import Amount, cells, known_sum, rounded, total
 from dietsense.nutrition.composition import MACROS
 from dietsense.nutrition.pantry import Facts
-from dietsense.nutrition.sights import Sight
+from dietsense.nutrition.sights import TARGETS, Sight
 from dietsense.nutrition.usual import DENSITY_SPREAD, GRAMS_SPREAD, KCAL_SPREAD, TYPICAL_GRAMS, USUAL, UsualRule
 
 #: A food's part p of its plate is off by this × √(-log p) in the logarithm. `benchmarks.portions` checks it.
@@ -38,6 +38,12 @@ class Portion:
     macros: tuple[float | None, ...]
     nutrient_source: str | None
     part_error: float = 0.0
+
+    @property
+    def values(self) -> dict[str, float | None]:
+        """Each of the `TARGETS`, without its interval."""
+        amounts = (self.grams.value if self.grams else None, self.kcal.value if self.kcal else None, *self.macros)
+        return dict(zip(TARGETS, amounts, strict=True))
 
     def times(self, factor: float, error: float = 0.0) -> "Portion":
         """`error` is the factor's own, in the logarithm."""
@@ -132,8 +138,7 @@ def shared_out(
         for own, share in zip(portions, shares, strict=True)
     ]
     guesses = guesses if any(guesses) else [1.0] * len(guesses)
-    columns = [guesses, *zip(*((own.kcal and own.kcal.value, *own.macros) for own in portions), strict=True)]
-    values = dict(zip(("grams", *MACROS), map(list, columns), strict=True))
+    values = {name: [own.values[name] for own in portions] for name in TARGETS} | {"grams": list(guesses)}
     parts = {name: _parts(column, guesses) for name, column in values.items()}
     lead = "grams" if "grams" in known else "kcal"
     result = []

@@ -55,7 +55,7 @@ def edit_foods(current: Current, edit: edits.FoodEdit, pantry: Pantry) -> Change
         for plate, own in lists.values()
         if plate
     ]
-    return Change(action, coding.id, plates, meals=[replace(coding, foods=outside)])
+    return Change(action, coding.id, plates, current.roles(), [replace(coding, foods=outside)])
 
 
 def _joined(foods: list[CodedFood]) -> list[CodedFood]:

@@ -19,7 +19,7 @@ from dietsense.diary.observations import Observations
 from dietsense.diary.plates import Plate
 from dietsense.errors import InputError
 from dietsense.foods.catalogue import UNKNOWN
-from dietsense.nutrition.amounts import rounded
+from dietsense.nutrition.amounts import known_sum, rounded
 from dietsense.nutrition.calibrating import LEAST_DISHES
 from dietsense.nutrition.portions import Source
 from dietsense.nutrition.sights import TARGETS
@@ -135,11 +135,8 @@ def _weights(own: MealIntake, plate: Plate, day: str) -> list[list[object]]:
         or own.is_weighed_as_eaten
     ):
         return []
-    columns = zip(
-        *((each.grams and each.grams.value, each.kcal and each.kcal.value, *each.macros) for each in served),
-        strict=True,
-    )
-    return [[day, *(None if None in column else rounded(sum(column)) for column in columns)]]
+    columns = [[each.values[name] for each in served] for name in TARGETS]
+    return [[day, *(None if None in column else rounded(known_sum(column)) for column in columns)]]
 
 
 def _clips(own: MealIntake) -> Iterator[tuple[Heard, float, float]]:

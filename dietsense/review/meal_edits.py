@@ -36,7 +36,9 @@ def accept(current: Current, edit: edits.Accept) -> Change:
 def reject(current: Current, edit: edits.Reject) -> Change:
     coding = replace(current.coding(), is_meal=not edit.rejected, accepted=False)
     plates = [current.plate_coding(plate, current.foods(plate)) for plate in current.meal.plates if not plate.is_empty]
-    return Change("Marked as not a meal" if edit.rejected else "Counted as a meal", coding.id, plates, meals=[coding])
+    return Change(
+        "Marked as not a meal" if edit.rejected else "Counted as a meal", coding.id, plates, current.roles(), [coding]
+    )
 
 
 def note(current: Current, edit: edits.Note) -> Change:

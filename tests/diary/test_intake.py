@@ -118,6 +118,11 @@ def test_an_estimate_comes_before_the_usual_portion_and_a_weight_before_both():
             [(LUNCH, "rice", 60), (LUNCH, "rice", 40), (LUNCH, "olive oil", 5)],
             {"rice": 100, "carrot": 80, "olive oil": 5},
         ),
+        (
+            [LUNCH],
+            [(LUNCH, "boiled rice", 90), (LUNCH, "carrot juice", 200)],
+            {"boiled rice": 90, "carrot": 80, "carrot juice": 200},
+        ),
         ([LUNCH], [("12:30", "noodles", 90)], {"noodles": 90, "carrot": 80}),
         ([LUNCH, AFTER], [(LUNCH, "rice", 100)], {"rice": 50, "carrot": 80}),
         ([LUNCH, AFTER], [("12:00", "rice", 100)], {"rice": 100, "carrot": 80}),

@@ -1,5 +1,6 @@
 """Downloading weights, and running a network."""
 
+import hashlib
 import os
 import re
 import socket
@@ -20,6 +21,7 @@ from dietsense.errors import WeightsError
 from dietsense.networks import weights
 from dietsense.networks.inference import Forward
 from dietsense.runtime import Runtime, in_lanes
+from dietsense.storage.files import content_hash
 from tests.helpers import DIETSENSE
 
 
@@ -101,3 +103,15 @@ def test_the_users_timeouts_apply(monkeypatch):
     with pytest.raises(WeightsError):
         weights.fetch("net", None, source=weights.Source("nobody/nothing"))
     assert waited == [300]
+
+
+def test_a_large_files_hash_is_kept_until_the_file_changes(monkeypatch):
+    monkeypatch.setattr(weights, "_LARGE_BYTES", 0)
+    hashed, path = [], Path("vgg16.safetensors")
+    monkeypatch.setattr(weights, "content_hash", lambda own: hashed.append(own) or content_hash(own))
+    for data in (b"first", None, b"second"):
+        if data:
+            path.write_bytes(data)
+        weights._hash.cache_clear()  # as in a new process
+        assert weights.fetch("vgg16", path).sha256 == hashlib.sha256(path.read_bytes()).hexdigest()
+    assert len(hashed) == 2

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 from dataclasses import replace
+from http.client import HTTPException
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +19,11 @@ import soundfile
 from PIL import Image
 
 from dietsense.audio.corpus.labels import corpus_labels
+from dietsense.demo.study import MEALS, write_study
 from dietsense.diary import Observations, assemble
 from dietsense.diary.corrections import CorrectionsFile
+from dietsense.diary.observations import pair_key
+from dietsense.diary.plates import Comparison
 from dietsense.errors import InputError
 from dietsense.nutrition.weighed import open_weighed
 from dietsense.review import ReviewServer, export_labels, server
@@ -137,7 +141,7 @@ def test_every_edit_that_was_called_saved_outlives_a_kill():
     with command(write_diary()) as (process, url):
         reviewer = Reviewer(url)
         meal = reviewer.meal("19:00")
-        with pytest.raises((OSError, ValueError)):
+        with pytest.raises((OSError, HTTPException)):
             for number in range(10_000):
                 meal = reviewer.edit(meal, "add", name=f"food {number}")["meal"]
                 saved.append(f"food {number}")
@@ -343,3 +347,30 @@ def test_a_failed_write_is_not_called_saved(reviewer, monkeypatch):
     monkeypatch.setattr(os, "fsync", full)
     assert reviewer.edit("12:00", "accept", 507)["error"].startswith("Not saved. Cannot write in")
     assert not reviewer.meal("12:00")["reviewed"]
+
+
+@pytest.mark.parametrize(("kind", "fields"), [("accept", {}), ("weigh", {"food": 0, "weight": "90"})])
+def test_a_plate_whose_later_view_was_fuller_stays_one_plate(kind, fields, monkeypatch):
+    monkeypatch.setattr(Refresher, "wake", lambda _: None)
+    first, fuller = Shot("19:00:00", {"rice": 0.2}), Shot("19:00:30", {"rice": 0.2, "salmon": 0.2})
+    seen = observed([LUNCH, first, fuller])
+    seen.comparisons[pair_key(seen.keys[first.name], seen.keys[fuller.name])] = Comparison(300, 1.0, untouched=True)
+    with ReviewServer(assemble(seen).save("diary")) as opened:
+        before = Reviewer(opened.url).meal("19:00")
+        after = Reviewer(opened.url).edit(before, kind, **fields)["meal"]
+    for meal in (before, after):
+        assert (column(meal["photos"], "role"), column(meal["foods"], "name")) == (
+            ["repeat", "before"],
+            ["rice", "salmon"],
+        )
+
+
+def test_the_diary_command_applies_corrections_after_files_are_renamed(run):
+    write_study(Path("study"), meals=MEALS[3:4])
+    run("diary study --out diary")
+    with ReviewServer("diary") as opened:
+        reviewer = Reviewer(opened.url)
+        reviewer.edit(reviewer.meal("09:15", "synthetic-02"), "rename", food=0, name="porridge")
+    Path("study/synthetic-02/IMG_0001.jpg").rename("study/synthetic-02/breakfast.jpg")
+    (meal,) = run("diary study --out diary --force --json --only --food rice --food sweet_potato").json["meals"]
+    assert meal["foods"].startswith("porridge; ")

@@ -1,15 +1,26 @@
 """Teaching from whole meals."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image
 
-from benchmarks.teaching import write_folder
 from dietsense import vision
+from dietsense.tables.writing import Grid, write_csv
 from dietsense.vision.data.datasets import open_dataset
 from dietsense.vision.training.whole_meals import are_whole_meals
+
+
+def write_folder(dishes, folder):
+    """A data set of these photos, with a row for each of their foods."""
+    folder.mkdir(parents=True)
+    for photo in dishes:
+        shutil.copyfile(photo, folder / photo.name)
+    rows = [[photo.name, food] for photo, foods in dishes.items() for food in foods]
+    write_csv(folder / "labels.csv", Grid(["file", "food_name"], rows))
+    return folder
 
 
 def test_only_many_foods_that_share_photos_are_whole_meals():
