@@ -17,7 +17,7 @@ import pytest
 from dietsense import audio
 from dietsense.audio.features import peers
 from dietsense.demo.sounds import write_eat_corpus
-from dietsense.demo.study import write_study
+from dietsense.demo.study import MEALS, write_study
 from dietsense.runtime import Runtime
 from dietsense.storage.store import read_arrays
 from dietsense.vision.training import examples, training
@@ -41,7 +41,12 @@ JOBS = {
 def inputs(tmp_path_factory, plates, eat_model):
     root = tmp_path_factory.mktemp("inputs")
     corpus = write_eat_corpus(root / "eat", speakers=3, test_speakers=0)
-    return {"corpus": corpus, "plates": plates, "study": write_study(root / "study"), "model": eat_model}
+    return {
+        "corpus": corpus,
+        "plates": plates,
+        "study": write_study(root / "study", meals=MEALS[:4]),
+        "model": eat_model,
+    }
 
 
 def words(job, inputs, out=True):

@@ -30,6 +30,8 @@ class Diary(Results):
     observations: Observations
     #: The hashes of the photos that a reviewer has hidden.
     hidden: set[str]
+    #: A folder that holds these observations already.
+    stored: Path | None = None
 
     @cached_property
     def pages(self) -> list[Page]:
@@ -42,7 +44,7 @@ class Diary(Results):
         super().write(folder)
         for page in self.pages if len(self.pages) > 1 else ():
             self.render(folder / page.file, "diary/page.html", page=page)
-        self.observations.write(folder)
+        self.observations.write(folder, self.stored)
         write_queue(folder, self.participants, self.observations)
 
 

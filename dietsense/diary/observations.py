@@ -3,7 +3,7 @@
 import io
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
@@ -112,11 +112,17 @@ class Observations(ObservationsRecord):
             overlays=_Packed(archive, *_OVERLAY),
         )
 
-    def write(self, folder: Path) -> None:
-        FORMAT.write(folder / _RECORD, self)
+    def write(self, folder: Path, stored: Path | None = None) -> None:
+        """`stored` is a folder with the same but for the corrections. Its large files are linked, if they can be."""
         _APPLIED_FORMAT.write(folder / _APPLIED, self.corrections)
         if self.tables.has_composition:
             self.composition.write(folder)
+        if stored:
+            with suppress(OSError):
+                for name in (_RECORD, _IMAGES):
+                    (folder / name).hardlink_to(stored / name)
+                return
+        FORMAT.write(folder / _RECORD, self)
         with atomic(folder / _IMAGES) as scratch, zipfile.ZipFile(scratch, "w") as archive:
             for (prefix, suffix), images in ((_MASK, self.masks), (_OVERLAY, self.overlays)):
                 for key, data in images.items():

@@ -10,7 +10,7 @@ from dietsense.vision.masks.outlines import Food
 #: What can be weighed, and what a portion model can learn.
 TARGETS = ("grams", *MACROS)
 #: A portion model is not applied under this likeness. So that share of its own set-up's photos gets usual portions.
-LEAST_LIKENESS = 0.05
+LEAST_LIKENESS = 0.06
 
 _TYPICAL, _FEW, _LEAST_COMPANY = 0.5, 0.05, 5
 

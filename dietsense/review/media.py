@@ -1,6 +1,7 @@
 """A study's photos and sounds, by the hash under which its diary knows them."""
 
 import io
+import threading
 from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 
@@ -34,6 +35,7 @@ class Media:
     def __init__(self, seen: Observations, study: Path) -> None:
         self.seen, self.study = seen, study
         self.photo = lru_cache(maxsize=32)(self._photo)
+        self._unpacking = threading.Lock()  # so that the archive's list is read once
         self._hash = lru_cache(maxsize=4096)(_hash)
 
     def path(self, key: str) -> Path:
@@ -75,7 +77,9 @@ class Media:
         return jpeg(load_photo(self.path(key), _SIDE // 2), _SIDE)
 
     def mask(self, key: str) -> np.ndarray:
-        return np.asarray(Image.open(io.BytesIO(self.seen.masks[key])))
+        with self._unpacking:
+            data = self.seen.masks[key]
+        return np.asarray(Image.open(io.BytesIO(data)))
 
     def outline(self, key: str, place: int, colour: int) -> bytes:
         """One of a photo's foods, as a PNG to lay over it."""

@@ -25,13 +25,16 @@ from dietsense.vision.masks.overlays import overlay
 from dietsense.vision.photos import load_photo
 
 _PAUSE_SECONDS, _RETRY_SECONDS, _PATIENCE_SECONDS = 0.3, 3.0, 60
+_GROUP = 0 if os.name == "posix" else None
 
 
 def refresh(folder: Path, study: Path) -> None:
     """The folder is held throughout, so that an old diary never takes the place of a newer run."""
     with claimed(folder, force=True, patience=_PATIENCE_SECONDS):
-        diary = assemble(Observations.load(folder, CorrectionsFile(study).read()))
-        _with_pictures(diary, study).save(folder, force=True)
+        seen = Observations.load(folder, CorrectionsFile(study).read())
+        diary = _with_pictures(assemble(seen), study)
+        diary.stored = folder if set(diary.observations.overlays) == set(seen.overlays) else None
+        diary.save(folder, force=True)
         withdraw_hidden(diary, folder, study)
 
 
@@ -80,8 +83,8 @@ class Refresher:
             is_last = self._closing.wait(_PAUSE_SECONDS)
             self._wanted.clear()
             if (asked := self._asked) != self._done:
-                # Its own session keeps Ctrl-C from stopping it half-way.
-                run = subprocess.run(self._command, capture_output=True, text=True, start_new_session=True)
+                # Its own process group keeps Ctrl-C from stopping it half-way.
+                run = subprocess.run(self._command, capture_output=True, text=True, process_group=_GROUP)
                 self.error = (run.stderr.strip().splitlines() or ["It was stopped."])[-1] if run.returncode else None
                 self._done = self._done if self.error else asked
             if is_last:
@@ -92,7 +95,7 @@ class Refresher:
 
 if __name__ == "__main__":
     if hasattr(os, "nice"):
-        os.nice(10)
+        os.nice(19)
     gc.disable()  # it would take a third of the time, and the process is short
     try:
         refresh(*map(Path, sys.argv[1:]))

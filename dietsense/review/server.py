@@ -38,7 +38,7 @@ HOST = "127.0.0.1"
 MAX_REQUEST_BYTES = 32_000
 
 #: The search index is built so long after the page opens: after its first photo, and before its first search.
-_INDEX_SECONDS = 1.0
+_INDEX_SECONDS = 1.2
 _PAGE = Path(__file__).with_name("page")
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _HEADERS = {

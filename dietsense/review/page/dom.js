@@ -19,12 +19,14 @@ export const fill = (id, ...children) => document.getElementById(id).replaceChil
 
 const kept = (children) => children.flat(Infinity).filter(Boolean);
 
-export const whole = (value) => (value == null ? "–" : Math.round(value).toLocaleString("en"));
+const NUMBERS = new Intl.NumberFormat("en");
+const DATES = new Intl.DateTimeFormat("en-GB", { weekday: "short", day: "numeric", month: "short", year: "numeric" });
+
+export const whole = (value) => (value == null ? "–" : NUMBERS.format(Math.round(value)));
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const count = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 
-export const dayName = (date) =>
-  new Date(`${date}T12:00`).toLocaleDateString("en-GB", { weekday: "short", day: "numeric", month: "short", year: "numeric" });
+export const dayName = (date) => DATES.format(new Date(`${date}T12:00`));
 
 let toastTimer;
 

@@ -6,8 +6,8 @@ import { browse } from "./meals.js";
 import { show } from "./session.js";
 import { done, isShown, listed, state } from "./state.js";
 
-const ROWS_BEFORE = 20;
-const ROWS = 80;
+const ROWS_BEFORE = 15;
+const ROWS = 50;
 const MOST_PEOPLE = 200;
 
 export const bar = (entries) => el("progress", { max: entries.length || 1, value: done(entries), "aria-label": "Reviewed" });

@@ -8,6 +8,7 @@ import { ROLES, chosenPhoto } from "./meals.js";
 import { show } from "./session.js";
 import { done, isShown, listed, state } from "./state.js";
 
+const MOST_PRELOADED = 4;
 const SOURCES = {
   weighed: "From the study's table of weights",
   reviewed: "Given by a reviewer",
@@ -33,31 +34,41 @@ function picture(path, alt, kind) {
   });
 }
 
-const full = (photo) => picture(`photo/${photo.id}`, `The photo at ${photo.time}`, "full");
-
-let preloaded = [];
-
-export function preload(photo) {
-  preloaded = [`full photo/${photo.id}`, full(photo)];
-}
-
-function stage(meal) {
-  const photo = chosenPhoto();
+function stage(meal, photo) {
   if (!photo) return el(".stage", el("p.missing", meal.sounds.length ? "No photo. Play the sound, and add what was eaten." : "No photo. Add what was eaten."));
   if (photo.hidden) return el(".stage", el("p.missing", "This photo is hidden. It is in no report or export, and its foods still count."));
-  const outlines = photo.outlines.map((name, place) => {
-    const food = meal.foods.find((own) => own.found_as.includes(name) && own.plate === photo.plate);
-    const path = `outline/${photo.id}/${place}/${food ? Math.max(0, colourPlace(food)) : place}`;
-    const image = keep(path, () => el("img", { src: path, alt: "" }));
-    image.className = `outline ${food === chosenFood() ? "chosen" : ""}`;
+  const outlines = layers(meal, photo).map(([food, image]) => {
+    image.className = `outline ${food && food === chosenFood() ? "chosen" : ""}`;
     return state.outlines && (food || photo.role !== "before") && image;
   });
   return el(".stage", full(photo), outlines);
 }
 
+const full = (photo) => picture(`photo/${photo.id}`, `The photo at ${photo.time}`, "full");
+const small = (photo, place) => picture(`photo/${photo.id}`, "", `small.at-${place}`);
+
+/** Each outline of a photo, with the food that it now belongs to. */
+const layers = (meal, photo) =>
+  photo.outlines.map((name, place) => {
+    const food = meal.foods.find((own) => own.found_as.includes(name) && own.plate === photo.plate);
+    const path = `outline/${photo.id}/${place}/${food ? Math.max(0, colourPlace(food, meal)) : place}`;
+    return [food, keep(path, () => el("img", { src: path, alt: "" }))];
+  });
+
+/** What is made here is kept for the next drawing, as the shown meal's own pictures are. */
+export function preload(meal) {
+  const photos = meal.photos.slice(0, MOST_PRELOADED);
+  const first = photos.find((photo) => photo.role === "before" && !photo.hidden);
+  if (first) {
+    full(first).querySelector("img")?.decode().catch(() => {});
+    layers(meal, first);
+  }
+  if (photos.length > 1) photos.forEach((photo, place) => photo.hidden || small(photo, place));
+}
+
 function thumbnail(photo, place) {
   return el("button.thumb", { "aria-current": place === state.photo && "true", title: photo.file, onmousedown: (event) => event.preventDefault(), onclick: () => act(() => (state.photo = place)) },
-    photo.hidden ? el(".small", el("p.missing", "Hidden")) : picture(`photo/${photo.id}?${place}`, "", "small"),
+    photo.hidden ? el(".small", el("p.missing", "Hidden")) : small(photo, place),
     el("small", `${photo.time} ${photo.role}`),
   );
 }
@@ -70,7 +81,7 @@ function sound({ id, from, to, time, heard }, place) {
 
 function media(meal) {
   const photo = chosenPhoto();
-  return el("section.media", stage(meal),
+  return el("section.media", stage(meal, photo),
     photo && el(".row", el("b", `${ROLES[photo.role]}, ${photo.time}`), el("span.grow"), meal.photos.length > 1 && button("p", "Next"), button("r", "Before, after"),
       button("o", "Outlines"), button("h", photo.hidden ? "Show" : "Hide")),
     meal.photos.length > 1 && el(".thumbs", meal.photos.map(thumbnail)),
@@ -78,7 +89,7 @@ function media(meal) {
   );
 }
 
-const colourPlace = (food) => state.meal.photos.find((photo) => photo.file === food.plate)?.outlines.indexOf(food.found_as[0]) ?? -1;
+const colourPlace = (food, meal = state.meal) => meal.photos.find((photo) => photo.file === food.plate)?.outlines.indexOf(food.found_as[0]) ?? -1;
 
 function colour(food) {
   const place = colourPlace(food);
@@ -170,7 +181,6 @@ function nothing() {
 
 export function drawMeal() {
   const { meal } = state;
-  kept.set(...preloaded);
   keeping = new Map();
   fill("meal", !meal ? nothing() : [
     heading(meal),

@@ -47,13 +47,12 @@ export async function show(entry) {
 
 const PREFETCH_MS = 150;
 
-/** The next photo loads while this one is looked at. */
+/** The next meal's pictures load while this one is looked at. */
 async function prefetch(entry) {
   await document.querySelector(".full img")?.decode().catch(() => {});
   await new Promise((resolve) => setTimeout(resolve, PREFETCH_MS));
   const meal = entry && (await get("meal", { participant: entry.participant, meal: entry.id }).catch(() => null));
-  const photo = meal?.photos.find((own) => own.role === "before" && !own.hidden);
-  if (photo) hooks.preload(photo);
+  if (meal) hooks.preload(meal);
 }
 
 /** Fetch everything again, and stay on the same meal if it is still there. */
