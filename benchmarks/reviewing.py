@@ -10,12 +10,19 @@ import subprocess
 import sys
 import tempfile
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
+import msgspec
 import psutil
 from playwright.sync_api import sync_playwright
 
 from benchmarks.assembling import large_diary
+from dietsense.diary import Observations, assemble
+from dietsense.diary.corrections import VERSION, CorrectionsFile, Step
+from dietsense.diary.queueing import entry
+from dietsense.review import edits, meal_edits
+from dietsense.review.changes import Current
 
 FOODS = ("rice", "chicken curry", "whole wheat bread", "tomato soup", "apple")
 #: Presses a key, or types into the field, and gives the milliseconds until `done` holds and a frame is drawn.
@@ -31,6 +38,18 @@ TIMED = """async ([key, text]) => {
   await frame();
   return performance.now() - start;
 }"""
+
+
+def accept_most(diary, count):
+    """Accept so many of the meals at the end of the queue, as an earlier sitting would have."""
+    seen, file = Observations.load(diary), CorrectionsFile(diary.parent / "study")
+    meals = [Current(person, own) for person in assemble(seen).participants for own in person.meals]
+    with file.path.open("wb") as lines:
+        for own in sorted(meals, key=lambda own: entry(own.intake, seen.settings.day_shift).stake)[:count]:
+            change = meal_edits.accept(own, edits.Accept())
+            head = (VERSION, own.meal.id, datetime.now(UTC), "script", own.person.name, change.action, change.meal)
+            lines.write(msgspec.json.encode(Step(*head, change.plates, change.photos, change.meals)) + b"\n")
+    subprocess.run([sys.executable, "-m", "dietsense.review.refreshing", diary, file.path.parent], check=True)
 
 
 def measure(diary):
@@ -63,6 +82,10 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--photos", type=int, default=28_000)
     parser.add_argument("--participants", type=int, default=100)
+    parser.add_argument("--reviewed", type=int, default=0, help="So many meals are accepted beforehand.")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
-        measure(large_diary(arguments.folder, Path(temporary), arguments.photos, arguments.participants))
+        large = large_diary(arguments.folder, Path(temporary), arguments.photos, arguments.participants)
+        if arguments.reviewed:
+            accept_most(large, arguments.reviewed)
+        measure(large)

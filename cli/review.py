@@ -40,8 +40,13 @@ def review(
             say(f"Note: Left out {name}. {cause}")
         say("\n  ".join(["To learn from them, run there:", *done.commands()]))
         return
-    with reviewing.ReviewServer(diary, study, port=port, reviewer=reviewer) as server, suppress(KeyboardInterrupt):
-        gc.freeze()  # the collector would go through a large diary again and again
+    gc.disable()  # the collector would go through a large diary again and again
+    try:
+        server = reviewing.ReviewServer(diary, study, port=port, reviewer=reviewer)
+        gc.freeze()
+    finally:
+        gc.enable()
+    with server, suppress(KeyboardInterrupt):
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         print(server.url, flush=True)
         say(f"Corrections go to {server.desk.file.path}. Keep this link private. Ctrl-C stops the page.")

@@ -161,6 +161,8 @@ def test_the_manual_lists_true_columns_and_options():
     assert [own for own in lists if not any(" ".join(own) in tables.values() for tables in COLUMNS.values())] == []
     options = {option for each in commands().values() for own in each.params for option in own.opts}
     of_other_tools = {"--host", "--nworkers", "--nthreads", "--standalone", "--nproc-per-node"}
+    scripts = "".join(path.read_text() for path in ROOT.glob("benchmarks/*.py"))
+    options |= set(re.findall(r'add_argument\("(--[a-z-]+)', scripts))
     assert set(re.findall(r"--[a-z][a-z-]*", manual)) - options == of_other_tools | {"--help", "--install-completion"}
 
 

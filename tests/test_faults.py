@@ -33,7 +33,7 @@ JOBS = {
         "features/.sweep/*/*.safetensors",
     ),
     "train": ("vision train {plates} --epochs 2 --out model", ".cache/checkpoints/*/*.safetensors"),
-    "diary": ("diary {study} --audio-model {model} --out diary", ".cache/*/*/*.safetensors"),
+    "diary": ("diary {study} --audio-model {model} --out diary", ".cache/[pr]*/*/*.safetensors"),  # photos, recordings
 }
 
 

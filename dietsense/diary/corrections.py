@@ -4,12 +4,14 @@ A step states the whole new state of each plate, photo and meal that it touches,
 files by their hash, and never a meal's number or a mask's value. So it outlives a new model and renamed files.
 """
 
+import codecs
 import os
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -123,6 +125,7 @@ class Corrections:
     steps: list[Step] = field(default_factory=list)
     damaged: list[int] = field(default_factory=list)
 
+    @cached_property
     def standing(self) -> list[Step]:
         """The steps that were not undone, in order."""
         undone = {step.undoes for step in self.steps}
@@ -130,7 +133,7 @@ class Corrections:
 
     def hidden(self) -> set[str]:
         """The hashes of the hidden photos. A copy of one is hidden too, whoever's it is."""
-        latest = {mark.photo.key: mark.hidden for step in self.standing() for mark in step.photos}
+        latest = {mark.photo.key: mark.hidden for step in self.standing for mark in step.photos}
         return {key for key, hidden in latest.items() if hidden}
 
     def by_participant(self, participants: Sequence[str], owners: Iterable[tuple[str, str]]) -> dict[str, list[Step]]:
@@ -138,7 +141,7 @@ class Corrections:
 
         `owners` has the (hash, participant) of each file.
         """
-        steps, present = self.standing(), set(participants)
+        steps, present = self.standing, set(participants)
         gone = {
             anchor.key: step.participant
             for step in steps
@@ -161,43 +164,53 @@ class _Version:
     format_version: int
 
 
+_STEP = msgspec.json.Decoder(Step)
+_TAIL_BYTES = 2000
+
+
 class CorrectionsFile:
     """Lines are only ever appended, so `read` goes on from where it was. It gives the same object for the same file."""
 
     def __init__(self, study: Path) -> None:
         self.path = study / CORRECTIONS
-        self._data, self._whole = b"", Corrections()
+        self._start()
         self._last: tuple[FileState | None, Corrections] = (None, self._whole)
+
+    def _start(self) -> None:
+        """`_whole` has the first `_lines` lines, which end at `_offset` with the bytes `_tail`."""
+        self._whole, self._lines, self._offset, self._tail = Corrections(), 0, 0, b""
 
     def read(self) -> Corrections:
         state = file_state(self.path) if self.path.exists() else None
-        if state != self._last[0]:
-            self._last = (state, self._read())
+        if state != (earlier := self._last[0]):
+            if not state or not earlier or state.inode != earlier.inode or state.size <= earlier.size:
+                self._start()
+            self._last = (state, self._read_on() if state else self._whole)
         return self._last[1]
 
-    def _read(self) -> Corrections:
+    def _read_on(self) -> Corrections:
         try:
-            data = self.path.read_bytes()
-        except FileNotFoundError:
-            data = b""
+            with self.path.open("rb") as file:
+                file.seek(self._offset - len(self._tail))
+                if file.read(len(self._tail)) != self._tail:  # somebody has edited it
+                    self._start()
+                    file.seek(0)
+                whole, newline, rest = file.read().rpartition(b"\n")
         except OSError as error:
             raise InputError(f"{self.path} {unreadable(error)}.") from error
-        if not data.startswith(self._data):
-            self._data, self._whole = b"", Corrections()
-        whole, newline, rest = data.rpartition(b"\n")
-        self._whole, self._data = self._with(data[len(self._data) : len(whole + newline)]), whole + newline
-        return self._with(rest)
+        if newline:
+            self._whole, self._tail = self._with(whole), whole[-_TAIL_BYTES:] + newline
+            self._lines, self._offset = self._lines + whole.count(newline) + 1, self._offset + len(whole) + 1
+        return self._with(rest) if rest else self._whole
 
     def _with(self, lines: bytes) -> Corrections:
-        if not lines:
-            return self._whole
         steps, damaged = list(self._whole.steps), list(self._whole.damaged)
-        for number, line in enumerate(lines.split(b"\n"), start=1 + self._data.count(b"\n")):
-            line = line.removeprefix(b"\xef\xbb\xbf").strip()
+        for number, line in enumerate(lines.split(b"\n"), start=1 + self._lines):
+            line = line.removeprefix(codecs.BOM_UTF8).strip()
             try:
                 if line and msgspec.json.decode(line, type=_Version).format_version > VERSION:
                     raise InputError(f"{self.path}, line {number}, is from a later release. Upgrade dietsense.")
-                steps += [msgspec.json.decode(line, type=Step)] if line else []
+                steps += [_STEP.decode(line)] if line else []
             except (msgspec.MsgspecError, UnicodeError):
                 damaged.append(number)
         return Corrections(steps, damaged)

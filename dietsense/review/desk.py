@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from dietsense.diary.corrections import VERSION, CorrectionsFile, Step
+from dietsense.diary.corrections import VERSION, Anchor, CorrectionsFile, Step
 from dietsense.diary.decisions import misfit_reason
 from dietsense.diary.intake import MealIntake
 from dietsense.diary.observations import Observations
@@ -49,6 +49,7 @@ class Desk:
             for digest, entries in [saved.get(name, ("", []))]
         }
         self._digests: dict[str, str] = {}
+        self._lost: dict[tuple[str, str], Anchor | None] = {}
         self._keys = {
             name: {seen.keys.get(own.name, "") for own in files} for name, files in self.assembler.files.items()
         }
@@ -87,7 +88,7 @@ class Desk:
         """The latest steps that can still be undone, the last first."""
         with self.lock:
             self.version()
-            return [_described(step) for step in self.corrections.standing()[: -_MOST_STEPS - 1 : -1]]
+            return [_described(step) for step in self.corrections.standing[: -_MOST_STEPS - 1 : -1]]
 
     def apply(self, request: edits.Request) -> View:
         """The step is on disk when this returns."""
@@ -166,7 +167,7 @@ class Desk:
 
     def _state(self) -> View:
         version = self.version()
-        own = (step for step in reversed(self.corrections.standing()) if step.reviewer == self.reviewer)
+        own = (step for step in reversed(self.corrections.standing) if step.reviewer == self.reviewer)
         return {"version": version, "undo": next(map(_described, own), None)}
 
     def _view(self, current: Current) -> View:
@@ -216,7 +217,10 @@ class Desk:
             for step in steps:
                 if not keys:
                     found.append(f"{name}: {misfit_reason(step, None)}")
-                elif lost := step.lost(keys):
+                    continue
+                if (name, step.id) not in self._lost:
+                    self._lost[name, step.id] = step.lost(keys)
+                if lost := self._lost[name, step.id]:
                     found.append(f"{name}: {misfit_reason(step, lost)}")
         return found
 

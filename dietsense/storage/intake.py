@@ -14,8 +14,8 @@ from dietsense.storage.store import Arrays, Store
 
 _LARGE_BYTES = 20_000_000
 
-#: From a file's key and path to one entry per store. It raises `BadFileError` for a bad file.
-Encode = Callable[[str, Path], Sequence[Arrays]]
+#: From a file's key and path to an entry per store, or None where that has one. A bad file raises `BadFileError`.
+Encode = Callable[[str, Path], Sequence[Arrays | None]]
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,7 @@ def _attempt(encode: Encode, stores: Sequence[Store], item: tuple[str, list[Path
             causes.append(str(error))
             continue
         for store, arrays in zip(stores, entries, strict=True):
-            store.put(key, arrays)
+            if arrays is not None:
+                store.put(key, arrays)
         break
     return causes

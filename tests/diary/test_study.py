@@ -44,7 +44,7 @@ def planted(spliceable, foodseg, tmp_path_factory):
     ):
         save_with_time(Image.open(photos[index]), root / "study" / name, datetime.fromisoformat(time))
     for name, parts in (
-        ("01/20260302_123000.flac", (("No_Food", 30), ("silence", 20), ("burger", 40), ("No_Food", 15))),
+        ("01/20260302_123000.flac", (("No_Food", 30), ("silence", 20), ("burger", 60), ("No_Food", 15))),
         ("01/20260302_160000.flac", (("silence", 30), ("drinks", 30), ("silence", 10))),
         ("01/20260302_235900.flac", (("silence", 35), ("noodle", 50), ("silence", 10))),
         (f"{HOSTILE}/20260302_190000.flac", (("No_Food", 40),)),
@@ -68,7 +68,7 @@ def test_exactly_the_planted_meals(planted):
         [f"2026-03-02 {time}" for time in ("07:45:00", "12:30:40", "16:00:30", "23:59:20", "19:00:20")]
     )
     assert (meals["time"] - starts).abs().max().seconds <= 3
-    assert meals["duration"].tolist() == pytest.approx([0, 50, 30, 65, 0], abs=4)
+    assert meals["duration"].tolist() == pytest.approx([0, 70, 30, 65, 0], abs=4)
     assert meals["end"][3].day == 3
     assert meals["participant"][4] == f"'{HOSTILE}"
     foods = pandas.read_csv(planted / "diary/foods.csv")

@@ -9,12 +9,13 @@ import pytest
 from PIL import ExifTags, Image, PngImagePlugin
 
 from dietsense.demo.study import save_with_time
-from dietsense.diary.days import Participant, clock
-from dietsense.diary.meals import Span
+from dietsense.diary.days import by_day
+from dietsense.diary.spans import Span
 from dietsense.diary.study.moments import Moment
 from dietsense.diary.study.stamps import name_stamp
 from dietsense.diary.study.study import read_study
 from dietsense.diary.study.typed_times import read_offset, read_times, read_zone
+from dietsense.diary.tabling import clock
 from dietsense.errors import InputError
 from tests.helpers import TABLE_FORMS, encode_audio, read_csv, save_table
 
@@ -268,7 +269,7 @@ def test_a_live_photos_video_is_no_recording():
 )  # fmt: skip
 def test_recorded_hours_are_true_hours_when_the_clocks_change(start, minutes, hours):
     first = Moment.at(datetime.fromisoformat(start).replace(tzinfo=BERLIN), BERLIN)
-    days = Participant("p", [], [Span("r", first, first.after(60 * minutes))], []).days()
+    days = by_day([], [Span("r", "", first, first.after(60 * minutes))], timedelta())
     assert [day.recorded_hours for day in days.values()] == pytest.approx(hours)
 
 

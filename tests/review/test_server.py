@@ -374,3 +374,13 @@ def test_the_diary_command_applies_corrections_after_files_are_renamed(run):
     Path("study/synthetic-02/IMG_0001.jpg").rename("study/synthetic-02/breakfast.jpg")
     (meal,) = run("diary study --out diary --force --json --only --food rice --food sweet_potato").json["meals"]
     assert meal["foods"].startswith("porridge; ")
+
+
+def test_reading_on_equals_reading_anew():
+    lines = (Path(__file__).parents[1] / "fixtures/corrections-1/corrections.jsonl").read_bytes()
+    FILE.parent.mkdir()
+    file, cuts = CorrectionsFile(FILE.parent), sorted(random.Random(0).sample(range(len(lines)), 30))
+    for content in (*(lines[:cut] for cut in cuts), lines, lines[900:] + lines, lines[:-1], b"", lines):
+        FILE.write_bytes(content)
+        assert file.read() == CorrectionsFile(FILE.parent).read()
+    assert len(file.read().steps) == lines.count(b"\n")

@@ -50,6 +50,6 @@ def encode_photos(photos: Intake, encoders: Sequence[Encoder], runtime: Runtime)
     return photos.fill("Encoding photos", stores, encode, runtime, runtime.encoding_lanes())
 
 
-def _encode(encoders: Sequence[Encoder], runtime: Runtime, key: str, path: Path) -> list[Arrays]:
+def _encode(encoders: Sequence[Encoder], runtime: Runtime, key: str, path: Path) -> list[Arrays | None]:
     photo = load_photo(path)
-    return [encoder.encode(photo, runtime, key) for encoder in encoders]
+    return [None if own.identity.store.has(key) else own.encode(photo, runtime, key) for own in encoders]
