@@ -19,17 +19,21 @@ import soundfile
 from PIL import Image
 
 from dietsense.audio.corpus.labels import corpus_labels
+from dietsense.audio.decoding import load_clip
 from dietsense.demo.study import MEALS, write_study
 from dietsense.diary import Observations, assemble
 from dietsense.diary.corrections import CorrectionsFile
+from dietsense.diary.hearing import Recording
 from dietsense.diary.observations import pair_key
 from dietsense.diary.plates import Comparison
 from dietsense.errors import InputError
 from dietsense.nutrition.weighed import open_weighed
 from dietsense.review import ReviewServer, export_labels, server
+from dietsense.review.media import RATE, Media
 from dietsense.review.refreshing import Refresher, refresh
+from dietsense.storage.files import content_hash
 from dietsense.vision.data.datasets import open_dataset
-from tests.helpers import read_csv, save_table
+from tests.helpers import encode_audio, read_csv, save_table
 from tests.reviewing import AFTER, DINNER, LUNCH, SHOTS, Reviewer, command, write_diary
 from tests.studies import Shot, by_food, column, observed, tables_of
 
@@ -384,3 +388,16 @@ def test_reading_on_equals_reading_anew():
         FILE.write_bytes(content)
         assert file.read() == CorrectionsFile(FILE.parent).read()
     assert len(file.read().steps) == lines.count(b"\n")
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec"), [("m4a", "aac"), ("mp3", "libmp3lame"), ("ogg", "libopus"), ("flac", "flac")]
+)
+def test_seeking_gives_what_decoding_from_the_start_gives(suffix, codec):
+    seen, name = observed(SHOTS), f"p02/long.{suffix}"
+    noise = np.repeat(np.random.default_rng(0).normal(0, 0.1, 30_000), 32)
+    path = encode_audio(Path("study", name), noise, 48_000, codec)
+    whole, seen.keys[name] = load_clip(path, RATE), content_hash(path)
+    seen.recordings[seen.keys[name]] = Recording(len(whole) / RATE, 20, [])
+    part = Media(seen, Path("study").resolve()).samples(seen.keys[name], 12.5, 15)
+    assert np.corrcoef(part, whole[200_000:240_000])[0, 1] > 0.9

@@ -7,7 +7,7 @@ import { done, neighbour, nextOpen, state } from "./state.js";
 
 export const chosenPhoto = () => state.meal?.photos[state.photo];
 
-export const ROLES = { before: "As served", repeat: "Same plate again", after: "What was left" };
+export const ROLES = { before: "As served", repeat: "Once more", after: "Leftovers" };
 
 export const markPhoto = () =>
   ask({
