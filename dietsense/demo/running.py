@@ -36,10 +36,7 @@ def run_demo(
     def keep(name: str, results: Results, model: audio.AudioModel | vision.VisionModel | None = None) -> None:
         results.title += " (synthetic data)"
         results.notes = list(dict.fromkeys([SYNTHETIC_NOTE, *results.notes]))
-        with run_folder(out / name, force=True) as folder:
-            results.write(folder)
-            if model:
-                model.write(folder)
+        results.save(out / name, force=True, model=model)
         runs[name] = results
 
     networks = [audio.FeatureSettings("vgg16"), audio.FeatureSettings("whisper-tiny")]

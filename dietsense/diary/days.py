@@ -48,14 +48,14 @@ class Day:
         return seconds / 60 if seconds or any(not own.recording.flaw for own in self.recordings) else None
 
     def bar(self, kind: str, start: Moment, end: Moment) -> Bar:
-        clocks = start.local.replace(tzinfo=None) - self.start.local.replace(tzinfo=None)
+        clocks = start.clock - self.start.clock
         left = max(100 * clocks.total_seconds() / DAY_SECONDS, 0)
         return Bar(kind, left, min(100 - left, 100 * (end - start) / DAY_SECONDS))
 
 
 def day_of(moment: Moment, shift: timedelta) -> date:
     """A day starts `shift` after midnight, on the participant's clock."""
-    return (moment.local.replace(tzinfo=None) - shift).date()
+    return (moment.clock - shift).date()
 
 
 def by_day(meals: Sequence[MealIntake], recordings: Sequence[Recorded], shift: timedelta) -> dict[date, Day]:

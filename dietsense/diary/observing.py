@@ -43,7 +43,7 @@ def observe(
     pantry = Pantry.open(settings.composition, settings.links)
     settings = replace(settings, weighed=settings.weighed or study_table(folder, "weighed"))
     weighed, truth = _records(settings, found)
-    eyes = vision_model or VisionModel.load()
+    corrections, eyes = CorrectionsFile(folder), vision_model or VisionModel.load()
     looker = Looker(eyes, portions, runtime)
     class_ids = {target.key: target.id for target in (*eyes.targets, *filter(None, [eyes.unknown]))}
     seen = Observations(
@@ -62,7 +62,7 @@ def observe(
         recordings={},
         encoded={"photos": 0, "recordings": 0},
         remarks=[],
-        corrections=CorrectionsFile(folder).read(),
+        corrections=corrections.read(),
         composition=pantry.composition,
     )
     sighter = Sighter(eyes, looker, seen.models, settings.photos, runtime)
@@ -83,7 +83,7 @@ def observe(
     if photos:
         sighter.compare(seen, intake)
     remember_study(seen, folder)
-    return replace(seen, corrections=CorrectionsFile(folder).read())  # a reviewer may have worked meanwhile
+    return replace(seen, corrections=corrections.read())  # a reviewer may have worked meanwhile
 
 
 def _records(settings: DiarySettings, found: Study) -> tuple[list[Record], list[Record] | None]:
@@ -100,9 +100,8 @@ def _records(settings: DiarySettings, found: Study) -> tuple[list[Record], list[
         found.left_out.update(left_out)
         return records
 
-    return read(settings.weighed, True) if settings.weighed else [], read(
-        settings.truth, False
-    ) if settings.truth else None
+    weighed = read(settings.weighed, True) if settings.weighed else []
+    return weighed, read(settings.truth, False) if settings.truth else None
 
 
 def _note(seen: Observations, kind: str, intake: Intake) -> None:

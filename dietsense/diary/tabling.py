@@ -48,7 +48,7 @@ _PARTICIPANTS = ("participant", "days", "days_with_amount", "meals", *AMOUNT_COL
 
 def clock(moment: Moment) -> str:
     """Local time in the one form that R, pandas and Excel all read as a time."""
-    return moment.local.replace(tzinfo=None).isoformat(" ", "seconds")
+    return moment.clock.isoformat(" ", "seconds")
 
 
 def diary_tables(participants: Sequence[Participant], seen: Observations) -> dict[str, Grid]:

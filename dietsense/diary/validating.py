@@ -143,9 +143,7 @@ def _moment(record: Record, others: Sequence[Moment]) -> Moment | None:
     """A typed time, in the zone of the participant's nearest file."""
     if not (time := record.time) or not others:
         return None
-    clock_time = time.replace(tzinfo=None)
-    near = min(others, key=lambda own: abs(own.local.replace(tzinfo=None) - clock_time))
-    return Moment(time, near.zone) if time.tzinfo and near.zone is not None else near.at_clock(clock_time)
+    return min(others, key=lambda own: abs(own.clock - time.replace(tzinfo=None))).typed(time)
 
 
 def _pair(

@@ -14,10 +14,10 @@ from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.files import PathLike, listing
 from dietsense.storage.intake import take_in
-from dietsense.storage.runs import check_out, run_folder
+from dietsense.storage.runs import check_out
 from dietsense.tables.writing import Grid
 from dietsense.vision.encoders.encoding import encode_photos
-from dietsense.vision.model import VisionModel, photo_id
+from dietsense.vision.model import VisionModel, photo_rows
 from dietsense.vision.photos import open_image
 
 LEAST_DISHES = 15
@@ -63,7 +63,7 @@ def calibrate(
         name: (fitted.predicted[:, at], truth[:, at]) for at, name in enumerate(TARGETS) if counts[at] >= LEAST_DISHES
     }
     spreads = {name: _spread(*own) for name, own in columns.items()}
-    arrays = fitted.arrays | {"photos": np.array([list(photo_id(key)) for key in keys], np.uint8)}
+    arrays = fitted.arrays | {"photos": photo_rows(keys)}
     regioning = Regioning.of(eyes)
     assert regioning
     model = PortionModel(regioning, spreads, data.name, len(names), arrays=arrays)
@@ -85,9 +85,7 @@ def calibrate(
         failed=data.failed | photos.failed,
     )
     if out:
-        with run_folder(out, force) as folder:
-            model.write(folder)
-            results.write(folder)
+        results.save(out, force=force, model=model)
     return model, results
 
 

@@ -16,7 +16,7 @@ from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.files import PathLike, listing
 from dietsense.storage.intake import take_in
 from dietsense.tables.writing import Grid
-from dietsense.vision.model import VisionModel, photo_id
+from dietsense.vision.model import VisionModel, learnt_photos, photo_id
 from dietsense.vision.photos import open_image
 
 
@@ -34,7 +34,7 @@ def evaluate(
     data, pantry = open_weighed(weighed), Pantry.open(composition, links)
     files = {name: path for name, path in data.paths.items() if name in data.test or not data.test}
     photos = take_in(files, open_image, runtime)
-    learnt = {row.tobytes() for row in portions.arrays["photos"]} if portions else set()
+    learnt = learnt_photos(portions.arrays) if portions else frozenset()
     seen = {
         name: "is a photo that the portion model learnt from"
         for name, key in photos.keys.items()

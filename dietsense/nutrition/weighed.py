@@ -13,7 +13,7 @@ from dietsense.storage.files import PathLike, existing, listing
 from dietsense.storage.finding import find_files
 from dietsense.tables.cells import is_missing, spelling_key
 from dietsense.tables.columns import find_column
-from dietsense.tables.finding import Search, find_tables
+from dietsense.tables.finding import Search, find_tables, named_tables
 from dietsense.tables.layouts import PARTITION_COLUMNS, held_out
 from dietsense.tables.matching import disagreement, match_rows, unread_columns
 from dietsense.tables.reading import TABLE_SUFFIXES, Row, Table
@@ -137,11 +137,7 @@ def _tables(
     root: Path, given: list[Path], photos: list[str]
 ) -> list[tuple[Table, tuple[list[Weight], list[str | None]]]]:
     """A table called `weights` or `weighed` wins over the others beside it."""
-    named = [
-        path
-        for path in sorted(root.glob("*"))
-        if path.stem.casefold() in ("weights", "weighed") and path.suffix.lower() in TABLE_SUFFIXES
-    ]
+    named = named_tables(root, "weights", "weighed") if root.is_dir() else []
     if not (paths := given or named or find_tables([root], photos, _TABLES)):
         raise InputError(f"{root} has no table of weights. Put a weights.csv there, with file, and grams or kcal.")
     return [(table, read_weights(table)) for table in (_TABLES.read(path, photos) for path in paths)]

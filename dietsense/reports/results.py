@@ -11,6 +11,7 @@ import numpy as np
 import dietsense
 from dietsense.reports.report import Section, render
 from dietsense.storage.files import PathLike, listing, write_json
+from dietsense.storage.models import SavedModel
 from dietsense.storage.runs import provenance, run_folder
 from dietsense.tables.writing import Grid, write_csv
 
@@ -44,9 +45,11 @@ class Results:
         """The metrics with their notes."""
         return {**self.metrics, "notes": self.notes}
 
-    def save(self, out: PathLike, *, force: bool = False) -> Path:
-        """Write the run's folder, whole or not at all."""
+    def save(self, out: PathLike, *, force: bool = False, model: SavedModel | None = None) -> Path:
+        """Write the run's folder, with the `model` that it made, whole or not at all."""
         with run_folder(out, force) as folder:
+            if model:
+                model.write(folder)
             self.write(folder)
         return Path(out)
 

@@ -153,4 +153,4 @@ def _moment(text: str, near: Moment, shift: timedelta) -> Moment:
         )
         return near.at_clock(time + timedelta(days=time - shift < datetime.combine(day, datetime.min.time())))
     (time,) = read_times([(text, "The time")])
-    return Moment(time, near.zone) if time.tzinfo and near.zone is not None else near.at_clock(time)
+    return near.typed(time)

@@ -10,14 +10,15 @@ import numpy as np
 import soundfile
 from PIL import Image, ImageFilter
 
-from dietsense.audio.decoding import AUDIO, as_samples, open_audio, stated_seconds, stream_audio
+from dietsense.audio.decoding import as_samples, open_audio, stated_seconds, stream_audio
 from dietsense.diary.observations import Observations
+from dietsense.diary.study.study import MEDIA
 from dietsense.errors import BadFileError, InputError
 from dietsense.reports.figures import jpeg
 from dietsense.storage.files import FileState, content_hash, file_state
-from dietsense.storage.finding import Kind, find_files
+from dietsense.storage.finding import find_files
 from dietsense.vision.masks.overlays import COLOURS
-from dietsense.vision.photos import PHOTOS, load_photo
+from dietsense.vision.photos import load_photo
 
 RATE = 16_000
 #: A sound is played for at most so long.
@@ -68,7 +69,7 @@ class Media:
     @cached_property
     def _spelled(self) -> dict[str, Path]:
         """A disk may spell accents otherwise than the diary does."""
-        return find_files(self.study, Kind("photos or recordings", PHOTOS.suffixes | AUDIO.suffixes)).paths
+        return find_files(self.study, MEDIA).paths
 
     def _photo(self, key: str) -> bytes:
         """A JPEG without metadata."""

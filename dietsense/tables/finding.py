@@ -51,6 +51,13 @@ def find_tables(sources: Sequence[Path], files: Collection[str], search: Search)
     return named or [path for path in places if _is_about(path, files, search)]
 
 
+def named_tables(folder: Path, *names: str) -> list[Path]:
+    """The tables at the top of a folder that have one of these names, in any case and with any suffix."""
+    return sorted(
+        path for path in folder.iterdir() if path.stem.casefold() in names and path.suffix.lower() in TABLE_SUFFIXES
+    )
+
+
 def _candidates(source: Path, search: Search) -> Iterator[tuple[Path, str]]:
     """Each table that may belong to the source, with its path below the folder that was searched."""
     folder = source.parent if source.is_file() else source

@@ -1,6 +1,6 @@
 """A trained vision model: a method's settings and arrays, its foods, and what it was trained on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -37,6 +37,16 @@ _LEAST_UNKNOWN = 0.08
 def photo_id(sha256: str) -> bytes:
     """The part of a photo's hash that a model remembers."""
     return bytes.fromhex(sha256[:24])
+
+
+def photo_rows(keys: Iterable[str]) -> np.ndarray:
+    """A model's array `photos`, from the hashes of those that it learns from."""
+    return np.array([list(photo_id(key)) for key in keys], np.uint8)
+
+
+def learnt_photos(arrays: Arrays) -> frozenset[bytes]:
+    """The `photo_id` of each photo that a model has learnt from."""
+    return frozenset(row.tobytes() for row in arrays["photos"])
 
 
 @dataclass(frozen=True)
@@ -115,7 +125,7 @@ class VisionModel(SavedModel, VisionRecord):
     @cached_property
     def photos(self) -> frozenset[bytes]:
         """The `photo_id` of each training photo."""
-        return frozenset(row.tobytes() for row in self.arrays["photos"])
+        return learnt_photos(self.arrays)
 
     def predict(self, photo: PathLike | Image.Image, *, runtime: Runtime = DEFAULT_RUNTIME) -> Outline:
         """The foods in one photo, and their mask at its own size and upright."""

@@ -17,7 +17,7 @@ from dietsense.errors import UsageError
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.files import PathLike, listing
-from dietsense.storage.runs import check_out, run_folder
+from dietsense.storage.runs import check_out
 from dietsense.tables.writing import Grid
 
 if TYPE_CHECKING:
@@ -63,9 +63,7 @@ def train(
         left_out=experiment.left_out,
     )
     if out:
-        with run_folder(out, force) as folder:
-            model.write(folder)
-            results.write(folder)
+        results.save(out, force=force, model=model)
     return model, results
 
 

@@ -31,6 +31,15 @@ class Moment:
             zoneinfo.ZoneInfo(self.zone) if isinstance(self.zone, str) else timezone(timedelta(seconds=self.zone))
         )
 
+    @property
+    def clock(self) -> datetime:
+        """The local time without its zone."""
+        return self.local.replace(tzinfo=None)
+
+    def typed(self, time: datetime) -> "Moment":
+        """The moment that a person in this zone means by `time`. Its offset counts if the zone is known."""
+        return Moment(time, self.zone) if time.tzinfo and self.zone is not None else self.at_clock(time)
+
     def at_clock(self, clock: datetime) -> "Moment":
         """The moment at which this zone's clocks show `clock`."""
         return replace(self, instant=clock.replace(tzinfo=self.local.tzinfo or UTC).astimezone(UTC))

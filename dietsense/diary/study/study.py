@@ -16,10 +16,10 @@ from dietsense.errors import BadFileError, InputError
 from dietsense.storage.files import FileState, PathLike, file_state, listing
 from dietsense.storage.finding import Found, Kind, find_files, is_system_folder, relative_name
 from dietsense.storage.ownership import MANIFEST
-from dietsense.tables.reading import TABLE_SUFFIXES
+from dietsense.tables.finding import named_tables
 from dietsense.vision.photos import PHOTO_SUFFIXES, PHOTOS
 
-_MEDIA = Kind("photos or recordings", PHOTOS.suffixes | AUDIO.suffixes, PHOTOS.unread | AUDIO.unread)
+MEDIA = Kind("photos or recordings", PHOTOS.suffixes | AUDIO.suffixes, PHOTOS.unread | AUDIO.unread)
 #: A video of at most so many seconds, beside a photo of its name, is part of that photo.
 _LIVE_SECONDS = 10
 _KINDS = frozenset({"photo", "picture", "image", "dcim", "recording", "audio", "sound"})
@@ -62,7 +62,7 @@ def read_study(folder: PathLike, table: PathLike | None = None, zone: tzinfo | N
     folder = Path(folder)
     if folder.is_file():
         raise InputError(f"{folder} is a file. A study is a folder with a subfolder per participant.")
-    found = find_files(folder, _MEDIA)
+    found = find_files(folder, MEDIA)
     paths, table = found.paths, table or study_table(folder, "times")
     alone = folder.resolve().name if _is_one_participant(paths) else None
     overrides = read_overrides(table, paths, alone) if table else Overrides()
@@ -141,9 +141,7 @@ def _is_one_participant(names: Collection[str]) -> bool:
 
 def study_table(folder: Path, name: str) -> Path | None:
     """The table at the top of a study that the option `--name` defaults to."""
-    tables = [
-        path for path in folder.iterdir() if path.stem.casefold() == name and path.suffix.lower() in TABLE_SUFFIXES
-    ]
+    tables = named_tables(folder, name)
     if len(tables) > 1:
         raise InputError(
             f"The study has several tables: {listing(sorted(p.name for p in tables))}. Choose with --{name}."

@@ -20,7 +20,7 @@ from dietsense.vision.methods.default import DefaultMethod
 from dietsense.vision.methods.method import Naming
 from dietsense.vision.methods.namers import MenuNamer
 from dietsense.vision.methods.regions import read_scene
-from dietsense.vision.model import VisionModel, photo_id
+from dietsense.vision.model import VisionModel, photo_rows
 from dietsense.vision.targets import Target
 from dietsense.vision.training.examples import Examples
 from dietsense.vision.training.few_foods import learn_foods
@@ -58,7 +58,7 @@ def extend_model(
         "taught.classes": seen.places.numpy(),
         "taught.lifts": lifts.numpy(),
         "head.prototypes": normalize(clearest[has_food], dim=1).numpy(),
-        "photos": np.array([list(photo_id(key)) for key in examples.keys], np.uint8),
+        "photos": photo_rows(examples.keys),
     }
     arrays = {**model.arrays, **{name: np.concatenate([model.arrays[name], own]) for name, own in more.items()}}
     positives = Counter(model.training.positives) + Counter(

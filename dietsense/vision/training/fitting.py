@@ -16,7 +16,7 @@ from dietsense.storage.store import Store
 from dietsense.vision.data.truth import NEGATIVE, POSITIVE
 from dietsense.vision.encoders.encoding import encode_photos
 from dietsense.vision.methods.method import DefaultSettings, MethodSettings, PaperSettings
-from dietsense.vision.model import Training, VisionModel, photo_id
+from dietsense.vision.model import Training, VisionModel, photo_rows
 from dietsense.vision.targets import Target
 from dietsense.vision.training.default import DefaultLearner
 from dietsense.vision.training.examples import Examples
@@ -60,7 +60,7 @@ def fitting(job: Job, examples: Examples, runtime: Runtime) -> Iterator[Fitted]:
         truth = examples.truth(job.grouping.members)
         counts = {target.name: int((own == POSITIVE).sum()) for target, own in zip(job.targets, truth.T, strict=True)}
         training = Training(job.data, len(truth), asdict(job.recipe), counts)
-        photos = np.array(sorted(list(photo_id(key)) for key in examples.keys), np.uint8)
+        photos = photo_rows(sorted(examples.keys))
         arrays = {"photos": photos, **learnt.arrays}
         # A model that reports only some of its classes leaves the other food alone.
         last = max(own.id for own in job.classes)

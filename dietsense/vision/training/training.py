@@ -13,7 +13,7 @@ from dietsense.evaluation.metrics import average_precision, confusion_matrix, de
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.files import PathLike, listing
-from dietsense.storage.runs import check_out, run_folder
+from dietsense.storage.runs import check_out
 from dietsense.tables.writing import Grid
 from dietsense.vision.data.datasets import open_dataset
 from dietsense.vision.data.truth import EXCLUDED, POSITIVE
@@ -89,9 +89,7 @@ def train(
 
 def _save(model: VisionModel, results: Results, out: PathLike | None, force: bool) -> None:
     if out and is_leader():
-        with run_folder(out, force) as folder:
-            model.write(folder)
-            results.write(folder)
+        results.save(out, force=force, model=model)
 
 
 def _taught(model: VisionModel, job: Job, examples: Examples, as_meals: bool) -> Results:
