@@ -1,4 +1,4 @@
-"""Every command on CUDA and on the CPU: seconds, and how far the outputs differ.
+"""Every command on CUDA and on the CPU in fp32: seconds, and how far the outputs differ.
 
     python -m benchmarks.devices [STEP...]
 
@@ -30,7 +30,7 @@ from dietsense.cli.main import main as dietsense
 from dietsense.demo.plates import FOODS, plate, write_foodseg
 from dietsense.demo.sounds import RATE, sound, write_eat_corpus
 from dietsense.demo.study import write_study
-from dietsense.networks import weights
+from dietsense.networks import int8, weights
 from dietsense.storage.store import read_arrays
 
 _LETTERS = ["<pad>", *"abcdefghijklmnopqrstuvwxyz ,.-"]
@@ -79,9 +79,9 @@ def _network(net):
     if net == "siglip2":
         text = {"vocab_size": len(_LETTERS), "bos_token_id": 2, "eos_token_id": 1}
         return transformers.SiglipModel(transformers.SiglipConfig(text_config=text))
-    width, depth, heads = SIZES[net]
+    width, depth = SIZES[net]
     config = transformers.WhisperConfig(
-        d_model=width, encoder_layers=depth, encoder_attention_heads=heads, encoder_ffn_dim=4 * width
+        d_model=width, encoder_layers=depth, encoder_attention_heads=width // 64, encoder_ffn_dim=4 * width
     )
     return transformers.models.whisper.modeling_whisper.WhisperEncoder(config)
 
@@ -177,7 +177,8 @@ def pinned_hash(path, state, actual=weights._hash):
 
 def main(steps):
     print(torch.cuda.get_device_name(), f"{torch.get_num_threads()} threads, PyTorch {torch.__version__}")
-    with tempfile.TemporaryDirectory() as scratch, mock.patch.object(weights, "_hash", pinned_hash):
+    in_fp32 = mock.patch.object(int8, "has_kernels", return_value=False)
+    with tempfile.TemporaryDirectory() as scratch, mock.patch.object(weights, "_hash", pinned_hash), in_fp32:
         root = Path(scratch)
         nets = ("vgg16", "alexnet", "resnet34", "dinov2", "siglip2", "whisper-tiny", "whisper-base")
         folder = seeded_weights(root / "weights", nets)

@@ -20,6 +20,7 @@ from dietsense.storage.intake import take_in
 from dietsense.storage.store import Store
 from dietsense.vision.data.datasets import open_dataset
 from dietsense.vision.data.foodseg import load_mask, resized
+from dietsense.vision.encoders.encoding import stores_of
 from dietsense.vision.methods.regions import read_scene
 from dietsense.vision.photos import open_image
 from dietsense.vision.prediction import outline_photos
@@ -57,7 +58,7 @@ def main(data, model, scratch):
         Trainer(Store(scratch), 0, Team(torch.device("cpu")), runtime),
         torch.from_numpy(examples.labels).float(),
     )
-    stores = [encoder.identity.store for encoder in model.method.encoders]
+    stores = stores_of(model.method.encoders, runtime)
     regions = StoredRegions(examples.keys, stores, model.settings, runtime)
     names = (torch.from_numpy(model.arrays["menu.vectors"]).float(), model.settings.naming)
     mil = HeadTraining(regions, labels, *names, torch.arange(len(labels)), trainer, "Final").fit_mil(15)

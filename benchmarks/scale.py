@@ -1,9 +1,10 @@
-"""Time and peak memory at 1× and 10× the size: python -m benchmarks.scale EMODB_AUDIO FOODSEG103 [JOB]
+"""Time and peak memory at 1× and 10× the size: python -m benchmarks.scale DATA [JOB...]
 
 Larger jobs repeat the real files with other bytes appended, so that each copy counts as new.
-Vision training starts from the encoded photos; the diary covers encoding them.
+Training and calibration start from encoded photos; prediction and the diary cover encoding them.
 """
 
+import csv
 import itertools
 import sys
 import tempfile
@@ -15,6 +16,7 @@ import soundfile
 from PIL import Image
 
 from benchmarks.measuring import command
+from benchmarks.splicing import splice, split_clips
 from dietsense import audio, vision
 from dietsense.demo.sounds import RATE, sound, write_eat_corpus
 from dietsense.demo.study import save_with_time
@@ -23,7 +25,7 @@ from dietsense.storage.files import content_hash
 from dietsense.storage.intake import take_in
 from dietsense.tables.writing import Grid, write_csv
 from dietsense.vision.data.datasets import open_dataset
-from dietsense.vision.encoders.encoding import encode_photos
+from dietsense.vision.encoders.encoding import encode_photos, stores_of
 from dietsense.vision.photos import open_image
 
 
@@ -33,41 +35,64 @@ def copy(source, target, number):
     return target
 
 
-def extraction(folder, times, speech):
-    for number in range(times):
-        for clip in sorted(Path(speech).glob("*.wav")):
-            copy(clip, folder / "clips" / f"{number}-{clip.name}", number)
+def encoded_copies(sources, times, folder):
+    """Each photo with its copies in `data`, whose entries in the cache at `folder` link to the photo's own."""
+    encoders, runtime = vision.VisionModel.load().method.encoders, Runtime()
+    keys = encode_photos(take_in({str(own): own for own in sources}, open_image, runtime), encoders, runtime).keys
+    for source, number in itertools.product(sources, range(times)):
+        twin = copy(source, folder / "data" / f"{number}-{source.name}", number)
+        for store in stores_of(encoders, runtime):
+            link = folder / "photos" / store.folder.name / f"{content_hash(twin)}.safetensors"
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(store.path(keys[str(source)]))
+        yield source, twin
+
+
+def extraction(folder, times, data):
+    for clip, number in itertools.product((data / "emodb4/audio").glob("*.wav"), range(times)):
+        copy(clip, folder / "clips" / f"{number}-{clip.name}", number)
     return "audio", "extract", folder / "clips", "--net", "whisper-tiny"
 
 
-def training(folder, times, dataset):
-    encoders, rows = vision.VisionModel.load().method.encoders, []
-    photos = {photo.name: photo for photo in dataset.splits["train"]}
-    files = take_in({name: photo.path for name, photo in photos.items()}, open_image, Runtime())
-    keys = encode_photos(files, encoders, Runtime()).keys
-    stores = {folder / "photos" / each.identity.store.folder.name: each.identity.store for each in encoders}
-    for store in stores:
-        store.mkdir(parents=True)
-    for name, photo in photos.items():
-        foods = ";".join(
-            dataset.classes[n] for n, count in enumerate(Image.open(photo.mask).histogram()) if n and count
-        )
-        for number in range(times):
-            twin = copy(photo.path, folder / "data" / f"{number}-{photo.path.name}", number)
-            for store, source in stores.items():
-                (store / f"{content_hash(twin)}.safetensors").symlink_to(source.path(keys[name]))
-            rows.append([twin.name, foods])
-    write_csv(folder / "data" / "labels.csv", Grid(["file", "foods"], rows))
+def timeline(folder, times, data):
+    """An hour of speech and eating. Silence would cost nothing."""
+    clips = split_clips(data / "eating-sounds", data / "emodb4/audio", folder / "unused")
+    splice(folder / "long.flac", clips, 60 * times, seed=0, between=("No_Food",))
+    return "audio", "timeline", folder / "long.flac"
+
+
+def prediction(folder, times, data):
+    for photo, number in itertools.product(sorted((data / "phone-meals/photos").iterdir())[:30], range(times)):
+        copy(photo, folder / "data" / f"{number}-{photo.name}", number)
+    return "vision", "predict", folder / "data"
+
+
+def calibration(folder, times, data):
+    rows = list(csv.DictReader((data / "weighed-dishes/weights.csv").read_text().splitlines()))[::4]
+    dishes = {data / "weighed-dishes/photos" / row["file"]: row for row in rows}
+    twins = [[*(dishes[own] | {"file": twin.name}).values()] for own, twin in encoded_copies(dishes, times, folder)]
+    write_csv(folder / "data/weights.csv", Grid([*rows[0]], twins))
+    return "nutrition", "calibrate", folder / "data"
+
+
+def training(folder, times, data):
+    dataset = open_dataset(data / "foodseg103-subset")
+    foods = {
+        photo.path: [dataset.classes[n] for n, count in enumerate(Image.open(photo.mask).histogram()) if n and count]
+        for photo in dataset.splits["train"]
+    }
+    rows = [[twin.name, ";".join(foods[own])] for own, twin in encoded_copies(foods, times, folder)]
+    write_csv(folder / "data/labels.csv", Grid(["file", "foods"], rows))
     return "vision", "train", folder / "data"
 
 
-def diary(folder, times, dataset):
+def diary(folder, times, data):
     """Per participant: a week of five photos and five minutes of sound a day."""
     corpus, random = write_eat_corpus(folder / "eat", speakers=2, test_speakers=0, seconds=3), np.random.default_rng(0)
     audio.train(
         audio.extract(corpus, audio.FeatureSettings("whisper-tiny"), out=folder / "f").sets, out=folder / "model"
     )
-    photos = itertools.cycle(dataset.splits["test"])
+    photos = itertools.cycle(open_dataset(data / "foodseg103-subset").splits["test"])
     for person, day in itertools.product(range(times), range(7)):
         start, home = datetime(2026, 3, 1, 8) + timedelta(days=day), folder / "study" / str(person)
         for meal in range(5):
@@ -77,11 +102,9 @@ def diary(folder, times, dataset):
 
 
 if __name__ == "__main__":
-    foodseg = open_dataset(sys.argv[2])
-    for job, source in ((extraction, sys.argv[1]), (diary, foodseg), (training, foodseg)):
-        for times in (1, 10) if sys.argv[3:] in ([], [job.__name__]) else ():
+    for job in (extraction, timeline, prediction, calibration, diary, training):
+        for times in (1, 10) if job.__name__ in sys.argv[2:] or not sys.argv[2:] else ():
             with tempfile.TemporaryDirectory() as temporary:
-                taken, memory = command(
-                    *job(Path(temporary), times, source), "--out", Path(temporary, "out"), cache=temporary
-                )
+                words = job(Path(temporary), times, Path(sys.argv[1]).absolute())
+                taken, memory = command(*words, "--out", Path(temporary, "out"), cache=temporary)
             print(f"{job.__name__} {times}×: {taken:.0f} s, {memory:.2f} GB", flush=True)

@@ -26,7 +26,7 @@ from dietsense.review import ReviewServer, edits, export_labels
 from dietsense.runtime import DEFAULT_RUNTIME
 from dietsense.storage.intake import take_in
 from dietsense.vision.data.datasets import Dataset
-from dietsense.vision.encoders.encoding import encode_photos
+from dietsense.vision.encoders.encoding import encode_photos, stores_of
 from dietsense.vision.methods.regions import read_scene
 from dietsense.vision.photos import load_photo, open_image
 from dietsense.vision.prediction import MASK_SIDE
@@ -110,7 +110,7 @@ def read_scenes(model, paths):
     files = take_in({str(path): path for path in paths}, open_image, DEFAULT_RUNTIME)
     scenes = {}
     for name, key in encode_photos(files, model.method.encoders, DEFAULT_RUNTIME).keys.items():
-        encoded = [encoder.identity.store.get(key) for encoder in model.method.encoders]
+        encoded = [store.get(key) for store in stores_of(model.method.encoders, DEFAULT_RUNTIME)]
         scene = read_scene(encoded, model.settings, DEFAULT_RUNTIME)
         scenes[Path(name)] = load_photo(Path(name)), replace(scene, encoded=())
     return scenes

@@ -28,7 +28,7 @@ Hop = Annotated[float | None, Option(help="Seconds between plots. [default: 0.08
 Bands = Annotated[int | None, Option(help="Mel bands. [default: 128]")]
 Rate = Annotated[int | None, Option(help="Resample to this many Hz. [default: 16000]")]
 Mel = Annotated[str | None, Option(help="htk (the paper) or slaney (DeepSpectrum). [default: htk]")]
-Precision = Annotated[str, Option(help="fp32, or int8 for CPUs with VNNI.")]
+Precision = Annotated[str, Option(help="fp32, int8, or auto for the fastest that agrees with fp32 here.")]
 Targets = Annotated[list[str] | None, Option("--target", metavar="COLUMN", help="The column to predict. Repeatable.")]
 Group = Annotated[str | None, Option(metavar="COLUMN", help="The speakers' column. [default: subject_id or speaker]")]
 Task = Annotated[str | None, Option(help="classification or regression. [default: from the values]")]
@@ -54,7 +54,7 @@ def extract(
     bands: Bands = None,
     rate: Rate = None,
     mel: Mel = None,
-    precision: Precision = "fp32",
+    precision: Precision = "auto",
     labels: o.Labels = None,
     out: Annotated[Path, Option(metavar="DIR", help="Each feature set gets a subfolder.")] = Path("features"),
     device: o.Device = "auto",
@@ -120,7 +120,7 @@ def sweep(
     fuse: Annotated[
         list[str] | None, Option(metavar="A+B", help="Add a row that fuses these sets. Repeatable.")
     ] = None,
-    precision: Precision = "fp32",
+    precision: Precision = "auto",
     features: Annotated[Path, Option(metavar="DIR", help="Where features and finished folds are kept.")] = Path(
         "features"
     ),

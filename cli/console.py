@@ -53,14 +53,14 @@ class _Lines:
 
 @contextmanager
 def running(
-    quiet: bool, device: str = "cpu", weights: Path | None = None, scheduler: str | None = None
+    quiet: bool, device: str = "cpu", weights: Path | None = None, scheduler: str | None = None, precision: str = "auto"
 ) -> Iterator[Runtime]:
     """A runtime that shows progress."""
     logger = logging.getLogger("dietsense")
     logger.handlers, logger.propagate = [_Notices()], False
     logger.setLevel(logging.WARNING if quiet else logging.INFO)
     if quiet or not sys.stderr.isatty():
-        yield Runtime(device, weights, scheduler, None if quiet else _Lines())
+        yield Runtime(device, weights, scheduler, None if quiet else _Lines(), precision)
         return
     from rich import progress
     from rich.console import Console
@@ -75,7 +75,7 @@ def running(
                 tasks[stage] = bars.add_task(_printable(stage), total=total)
             bars.update(tasks[stage], completed=done, visible=done < total)
 
-        yield Runtime(device, weights, scheduler, report)
+        yield Runtime(device, weights, scheduler, report, precision)
 
 
 def destination(out: Path | None, force: bool, default: str) -> Path:

@@ -43,6 +43,7 @@ def diary(
     no_photos: Annotated[bool, Option("--no-photos", help="Leave the pictures out of the report.")] = False,
     out: o.Out = None,
     device: o.Device = "auto",
+    precision: o.Precision = "auto",
     weights: o.Weights = None,
     scheduler: o.Scheduler = None,
     skip_bad: o.SkipBad = False,
@@ -62,7 +63,7 @@ def diary(
     )
     ears, eyes = AudioModel.load(audio_model) if audio_model else None, VisionModel.load(model)
     scales = PortionModel.load(portions) if portions else None
-    with running(quiet, device, weights, scheduler) as runtime:
+    with running(quiet, device, weights, scheduler, precision) as runtime:
         eyes = eyes.with_foods(foods or (), menu, only=only, runtime=runtime)
         results = build_diary(study, settings, audio_model=ears, vision_model=eyes, portions=scales, runtime=runtime)
     results.save(out, force=force)

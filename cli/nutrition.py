@@ -26,6 +26,7 @@ def calibrate(
     seed: o.Seed = 0,
     out: Annotated[Path | None, Option(metavar="PORTIONS", help="[default: a new folder in results/]")] = None,
     device: o.Device = "auto",
+    precision: o.Precision = "auto",
     weights: o.Weights = None,
     scheduler: o.Scheduler = None,
     skip_bad: o.SkipBad = False,
@@ -37,7 +38,7 @@ def calibrate(
     from dietsense import nutrition
 
     out = destination(out, force, "results/portions")
-    with running(quiet, device, weights, scheduler) as runtime:
+    with running(quiet, device, weights, scheduler, precision) as runtime:
         _, results = nutrition.calibrate(weighed, out=out, seed=seed, force=force, runtime=runtime)
     finish(results, out, as_json, skip_bad)
 
@@ -54,6 +55,7 @@ def predict(
     only: o.Only = False,
     out: o.Out = None,
     device: o.Device = "auto",
+    precision: o.Precision = "auto",
     weights: o.Weights = None,
     scheduler: o.Scheduler = None,
     skip_bad: o.SkipBad = False,
@@ -66,7 +68,7 @@ def predict(
 
     out, eyes = destination(out, force, "results/nutrition"), vision.VisionModel.load(model)
     scales = nutrition.PortionModel.load(portions) if portions else None
-    with running(quiet, device, weights, scheduler) as runtime:
+    with running(quiet, device, weights, scheduler, precision) as runtime:
         eyes = eyes.with_foods(foods or (), menu, only=only, runtime=runtime)
         results = nutrition.predict(
             paths or ".", scales, model=eyes, composition=composition, links=links, runtime=runtime
@@ -87,6 +89,7 @@ def evaluate(
     seed: o.Seed = 0,
     out: o.Out = None,
     device: o.Device = "auto",
+    precision: o.Precision = "auto",
     weights: o.Weights = None,
     scheduler: o.Scheduler = None,
     skip_bad: o.SkipBad = False,
@@ -99,7 +102,7 @@ def evaluate(
 
     out, eyes = destination(out, force, "results/nutrition-scores"), vision.VisionModel.load(model)
     scales = nutrition.PortionModel.load(portions) if portions else None
-    with running(quiet, device, weights, scheduler) as runtime:
+    with running(quiet, device, weights, scheduler, precision) as runtime:
         eyes = eyes.with_foods(foods or (), menu, only=only, runtime=runtime)
         results = nutrition.evaluate(
             weighed, scales, model=eyes, composition=composition, links=links, seed=seed, runtime=runtime

@@ -55,17 +55,23 @@ def train(
         Path | None, Option("--model", metavar="MODEL", help="The one to extend. [default: the bundled one]")
     ] = None,
     preset: Annotated[str, Option(help="dinov2, or paper for ResNet-34 on patches.")] = "dinov2",
-    epochs: Annotated[int | None, Option(help="Epochs with the encoder frozen. [paper: 50]")] = None,
-    finetune_epochs: Annotated[int | None, Option(help="Paper preset: epochs of fine-tuning. [default: 80]")] = None,
+    schedule: Annotated[str, Option(help="Paper preset: its full schedule, or a short one for CPUs.")] = "full",
+    epochs: Annotated[int | None, Option(help="Epochs with the encoder frozen. [paper: 50; short: 30]")] = None,
+    finetune_epochs: Annotated[
+        int | None, Option(help="Paper preset: epochs of fine-tuning. [default: 80; short: 0]")
+    ] = None,
     finetune_photos: Annotated[
         int | None, Option(help="Paper preset: photos per fine-tuning epoch. [default: all]")
     ] = None,
-    pool: Annotated[int | None, Option(help="Paper preset: patches per photo while frozen. [default: 841]")] = None,
+    pool: Annotated[
+        int | None, Option(help="Paper preset: patches per photo while frozen. [default: 841; short: 256]")
+    ] = None,
     overlap: Overlap = None,
     validation: Annotated[float | None, Option(help="The share of photos kept for validation.")] = None,
     seed: o.Seed = 0,
     out: Annotated[Path | None, Option(metavar="MODEL", help="[default: a new folder in results/]")] = None,
     device: o.Device = "auto",
+    precision: o.Precision = "auto",
     weights: o.Weights = None,
     scheduler: o.Scheduler = None,
     skip_bad: o.SkipBad = False,
@@ -87,11 +93,12 @@ def train(
         overlap=overlap,
         validation=validation,
         seed=seed,
+        schedule=schedule,
     )
     if model and not extend:
         raise UsageError("--model applies only with --extend.")
     base = vision.VisionModel.load(model) if extend else None
-    with running(quiet or not is_leader(), device, weights, scheduler) as runtime:
+    with running(quiet or not is_leader(), device, weights, scheduler, precision) as runtime:
         _, results = vision.train(
             data, targets or (), recipe, labels=labels, extend=base, out=out, force=force, runtime=runtime
         )
@@ -112,6 +119,7 @@ def evaluate(
     seed: o.Seed = 0,
     out: o.Out = None,
     device: o.Device = "auto",
+    precision: o.Precision = "auto",
     weights: o.Weights = None,
     scheduler: o.Scheduler = None,
     skip_bad: o.SkipBad = False,
@@ -123,7 +131,7 @@ def evaluate(
     from dietsense import vision
 
     out, loaded = destination(out, force, "results/evaluate"), vision.VisionModel.load(model, overlap=overlap)
-    with running(quiet, device, weights, scheduler) as runtime:
+    with running(quiet, device, weights, scheduler, precision) as runtime:
         loaded = loaded.with_foods(foods or (), menu, only=only, runtime=runtime)
         results = vision.evaluate(data, loaded, targets or (), labels=labels, seed=seed, runtime=runtime)
     finish(results, results.save(out, force=force), as_json, skip_bad)
@@ -139,6 +147,7 @@ def predict(
     overlap: Overlap = None,
     out: o.Out = None,
     device: o.Device = "auto",
+    precision: o.Precision = "auto",
     weights: o.Weights = None,
     scheduler: o.Scheduler = None,
     skip_bad: o.SkipBad = False,
@@ -150,7 +159,7 @@ def predict(
     from dietsense import vision
 
     out, loaded = destination(out, force, "results/predict"), vision.VisionModel.load(model, overlap=overlap)
-    with running(quiet, device, weights, scheduler) as runtime:
+    with running(quiet, device, weights, scheduler, precision) as runtime:
         loaded = loaded.with_foods(foods or (), menu, only=only, runtime=runtime)
         results = vision.predict(paths or ".", out, loaded, force=force, runtime=runtime)
     finish(results, out, as_json, skip_bad)

@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,16 +23,22 @@ Progress = Callable[[str, int, int], None]
 
 @dataclass(frozen=True)
 class Runtime:
-    """The device, local weights, Dask scheduler and progress callback of one call."""
+    """The device, local weights, Dask scheduler and progress callback of one call.
+
+    `precision` is that of the photo networks: `auto` takes the fastest arithmetic that agrees with `fp32`.
+    """
 
     device: str = "auto"
     weights: Path | None = None
     scheduler: str | None = None
     progress: Progress | None = None
+    precision: str = "auto"
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", self.device):
             raise UsageError(f"--device takes auto, cpu, mps, cuda or cuda:N, not '{self.device}'.")
+        if self.precision not in ("auto", "fp32"):
+            raise UsageError(f"--precision takes auto or fp32 for photos, not '{self.precision}'.")
         if self.weights and not Path(self.weights).exists():
             raise WeightsError(f"--weights {self.weights} does not exist.")
 
@@ -49,15 +55,14 @@ class Runtime:
         if items and self.scheduler is not None:
             results = dict(self.track(stage, as_they_finish(self.scheduler, task, items), len(items)))
             return [results[index] for index in range(len(items))]
-        return list(self.track(stage, in_lanes(task, items, lanes), len(items))) if items else []
+        return list(self.track(stage, in_lanes(task, items, min(lanes, len(items))), len(items))) if items else []
 
-    def encoding_lanes(self, small: bool = False) -> int:
+    def encoding_lanes(self) -> int:
         """How many files to encode at a time.
 
-        A GPU must not wait for decoding. On a CPU, `small` matrix products run faster side by side
-        than each spread over all cores.
+        A GPU must not wait for decoding. A CPU gets more from two networks side by side than from one on all cores.
         """
-        return {"cuda": 4, "cpu": 2 if small else 1}.get(self.torch_device().type, 1)
+        return {"cuda": 4, "cpu": 2}.get(self.torch_device().type, 1)
 
     def for_worker(self) -> "Runtime":
         """The part of this runtime that a task takes along to another process."""
@@ -91,9 +96,11 @@ def _set_up_cudnn() -> None:
     torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each length of clip, which outlasts the work
 
 
-def in_lanes(task: Callable[[Item], Result], items: Iterable[Item], lanes: int) -> Iterator[Result]:
-    """Like `map`, on `lanes` threads that divide the cores. It reads only a few items ahead."""
-    if lanes == 1:
+def in_lanes(
+    task: Callable[[Item], Result], items: Iterable[Item], lanes: int, ahead: int = 4
+) -> Generator[Result, None, None]:
+    """Like `map`, on `lanes` threads that divide the cores. Each is given only so many items `ahead`."""
+    if lanes <= 1:
         yield from map(task, items)
         return
     import torch
@@ -111,7 +118,7 @@ def in_lanes(task: Callable[[Item], Result], items: Iterable[Item], lanes: int) 
         with threadpool_limits(1, "blas"):
             for item in items:
                 pending.append(threads.submit(task, item))
-                if len(pending) > 4 * lanes:
+                if len(pending) > ahead * lanes:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()

@@ -16,6 +16,7 @@ from dietsense.tables.reading import Row, Table
 from dietsense.vision import Recipe
 
 PAPER = Recipe("paper", epochs=3, finetune_epochs=2, finetune_photos=2, pool=50, overlap=0)
+DISHES = sorted((Path(__file__).parents[1] / "dietsense/demo/dishes").glob("*.jpg"))
 DIETSENSE = [sys.executable, "-m", "dietsense.cli.main"]
 
 

@@ -30,12 +30,12 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is 
 
 @pytest.fixture(scope="module")
 def runtimes(tmp_path_factory):
-    """The CPU's and CUDA's."""
+    """The CPU's in fp32, and CUDA's."""
     from benchmarks.devices import seeded_weights
 
     nets = ("vgg16", "alexnet", "resnet34", "dinov2", "siglip2", "whisper-tiny")
     folder = seeded_weights(tmp_path_factory.mktemp("seeded"), nets)
-    return Runtime("cpu", folder), Runtime("cuda", folder)
+    return Runtime("cpu", folder, precision="fp32"), Runtime("cuda", folder)
 
 
 def cosine(first, second):
@@ -53,6 +53,12 @@ def test_a_clips_features_agree(runtimes, net, layer):
     ours, theirs = (audio.encode(samples, RATE, settings, runtime=runtime) for runtime in runtimes)
     assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
     assert cosine(ours, theirs) >= MIN_HALF_COSINE
+
+
+@pytest.mark.parametrize("net", ["vgg16", "alexnet", "whisper-tiny"])
+def test_int8_runs_there_too(runtimes, net):
+    samples, settings = sound("Apple", 2, 0, np.random.default_rng(0)), audio.FeatureSettings(net, precision="int8")
+    assert cosine(*(audio.encode(samples, RATE, settings, runtime=runtime) for runtime in runtimes)) >= 0.999
 
 
 @pytest.mark.parametrize(("kind", "net"), [(Dinov2, "dinov2"), (Siglip2, "siglip2"), (ResNet, "resnet34")])

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -30,6 +31,8 @@ _LEAST_GAP = 0.05
 # Playlists and scripts are left out: they would make FFmpeg open other files.
 # Searching a WAV file's packets for another codec would take longer than decoding a clip.
 _OPTIONS = {"format_whitelist": "wav,w64,flac,ogg,mp3,mov,aac,aiff,matroska,caf,amr", "max_probe_packets": "1"}
+#: PyAV 19 reads tags that are not UTF-8 unasked, and has no such argument. Python 3.11 has only PyAV 18.
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 @contextmanager
@@ -40,7 +43,7 @@ def open_audio(path: Path, max_hours: float = MAX_RECORDING_HOURS) -> Iterator[I
             raise BadFileError("is empty")
         data = wav_data(path)
         options = _OPTIONS | {"ignore_length": "1"} if data and data.is_stale else _OPTIONS
-        with av.open(str(path.absolute()), options=options, metadata_errors="replace") as container:
+        with av.open(str(path.absolute()), options=options, **_LENIENT_TAGS) as container:
             if not container.streams.audio:
                 raise BadFileError(NO_SOUND)
             _check_length(stated_seconds(container), max_hours)

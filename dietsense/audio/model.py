@@ -3,8 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import Annotated, ClassVar
 
 import msgspec
 import numpy as np
@@ -19,9 +18,6 @@ from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.files import PathLike
 from dietsense.storage.formats import Format, Raw
 from dietsense.storage.models import REMEDY, SavedModel
-
-if TYPE_CHECKING:
-    from dietsense.audio.bags import Pooler
 
 
 @dataclass(frozen=True)
@@ -53,9 +49,8 @@ class Readout:
         return self.gain * decisions[:, 0] + self.offset
 
     def probabilities(self, decisions: np.ndarray) -> np.ndarray:
-        from scipy.special import softmax
-
-        return softmax(self.trust * self.gain * decisions + (self.priors or 0), axis=1)
+        logits = self.trust * self.gain * decisions + (self.priors or 0)
+        return np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
 
 
 @dataclass(frozen=True)
@@ -134,14 +129,6 @@ class AudioModel(SavedModel, AudioRecord):
         }
         return next((name for name, fit in fits.items() if not fit), None)
 
-    @cached_property
-    def poolers(self) -> list["Pooler"]:
-        poolers = [pooling.pooler(self.training.seed) for pooling in self.pooling]
-        for index, pooling in enumerate(self.pooling):
-            for name, attribute in codebook_names(index, pooling).items():
-                setattr(poolers[index], attribute, self.arrays[name])
-        return poolers
-
     @property
     def classes(self) -> tuple[str, ...]:
         """The class names, or none for a regression."""
@@ -168,8 +155,16 @@ class AudioModel(SavedModel, AudioRecord):
         return probabilities, distances / (probabilities @ self.reach)
 
     def _centred(self, bags: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
-        pooled = np.hstack([pooler.transform(own) for pooler, own in zip(self.poolers, bags, strict=True)])
-        return pooled - self.arrays["mean"]
+        from dietsense.audio.codebooks import Codebook, mean_and_deviation
+
+        pooled = []
+        for index, (pooling, own) in enumerate(zip(self.pooling, bags, strict=True)):
+            if pooling.assignments:
+                mean, scale, words = (self.arrays[name] for name in codebook_names(index, pooling))
+                pooled.append(Codebook(mean, scale, words, pooling.assignments).transform(own, len(own)))
+            else:
+                pooled.append(np.stack([mean_and_deviation(bag) for bag in own]))
+        return np.hstack(pooled) - self.arrays["mean"]
 
     def _decisions(self, centred: np.ndarray) -> np.ndarray:
         return np.einsum("cf,fo->co", centred, self.arrays["weights"]) + self.arrays["bias"]

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from dietsense.errors import UsageError
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from dietsense.audio.bags import Pooler
 
 #: Each codebook's default words and assignments. The random one is the paper's.
@@ -49,6 +51,12 @@ class Pooling:
             return BagOfFeatures(self.words, self.assignments, self.method, seed, device)
         return MeanAndDeviation()
 
+    def in_use(self, vectors: "np.ndarray") -> tuple[int, int]:
+        """The words and assignments that made these (clips, features) vectors. Without a codebook, both are 0."""
+        from dietsense.audio.codebooks import fitting
+
+        return (vectors.shape[1], fitting(self.assignments, vectors.shape[1])) if self.assignments else (0, 0)
+
     def __str__(self) -> str:
         sizes = f" codebook of {self.words:,} words, {self.assignments} nearest" if self.words else ""
         return f"{self.method}{sizes}"
@@ -59,13 +67,8 @@ def default_method(follows_position: bool) -> str:
     return "mean-std" if follows_position else "random"
 
 
-def sizes_in_use(pooler: "Pooler") -> tuple[int, int]:
-    """A fitted pooler's words and assignments. Without a codebook, both are 0."""
-    return (len(pooler.codebook_), pooler.assignments_) if hasattr(pooler, "codebook_") else (0, 0)
-
-
 def reduction_notes(poolings: Sequence[Pooling], in_use: Iterable[Sequence[int]]) -> list[str]:
-    """Say so if a codebook had to be smaller than asked. `in_use` has what `sizes_in_use` gave for each."""
+    """Say so if a codebook had to be smaller than asked. `in_use` has the words and assignments of each."""
     return [
         f"Reduced to fit the training clips: {words:,} words with {assignments} "
         f"assignments, in place of {asked.words:,} with {asked.assignments}."

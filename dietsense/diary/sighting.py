@@ -51,7 +51,7 @@ class Sighter:
 
     @cached_property
     def _store(self) -> Store:
-        models = [self.models.vision, self.models.portions]
+        models = [self.models.vision, self.models.portions, self.runtime.precision]
         return Store.cached(
             "sights", {"models": models, "pictures": self.with_pictures, "version": dietsense.__version__}
         )
@@ -84,10 +84,10 @@ class Sighter:
 
         @lru_cache(16)
         def patches(name: str) -> Patches:
-            key = photos.keys[name]
-            if not (encoded := encoder.store.find(key)):
+            key, store = photos.keys[name], encoder.store(self.runtime)
+            if not (encoded := store.find(key)):
                 encode_photos(photos.only([name]), self.eyes.method.encoders, self.runtime)
-            tokens, foods = (encoded or encoder.store.get(key))["bag"][1:].astype(np.float32), seen.photos[key].foods
+            tokens, foods = (encoded or store.get(key))["bag"][1:].astype(np.float32), seen.photos[key].foods
             mask = np.asarray(Image.open(io.BytesIO(seen.masks[key])))
             directions = tokens / np.linalg.norm(tokens, axis=1, keepdims=True)
             return Patches(directions, [food.name for food in foods], cover(mask, foods, round(len(tokens) ** 0.5)))

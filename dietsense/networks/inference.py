@@ -23,14 +23,14 @@ def lowest_cosine(first: Tensor, second: Tensor) -> float:
 class Forward:
     """A network's forward pass from CPU input to float32 CPU output.
 
-    On CUDA it runs under float16 autocast if that agrees with float32 on the first batch.
-    A later batch that overflows is redone in float32.
+    On CUDA, unless `precision` is fp32, it runs under float16 autocast if that agrees with float32 on the
+    first batch. A later batch that overflows is redone in float32.
     """
 
-    def __init__(self, network: Callable[[Tensor], Tensor], device: torch.device) -> None:
+    def __init__(self, network: Callable[[Tensor], Tensor], device: torch.device, precision: str = "auto") -> None:
         self.network = network
         self.device = device
-        self.half: bool | None = None if device.type == "cuda" else False
+        self.half: bool | None = None if (device.type, precision) == ("cuda", "auto") else False
         self._deciding = threading.Lock()
 
     @torch.inference_mode()

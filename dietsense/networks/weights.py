@@ -1,6 +1,5 @@
 """Pretrained weights: a pinned source, a local file, and no network once they are on disk."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dietsense.errors import DiskError, WeightsError
+from dietsense.errors import WeightsError
 from dietsense.storage.files import FileState, atomic, content_hash, file_state, settings_hash
 from dietsense.storage.store import Store
 
@@ -126,12 +125,8 @@ def _hash(path: Path, state: FileState) -> str:
     if state.size < _LARGE_BYTES:
         return content_hash(path)
     store, key = Store.cached("hashes", {}), settings_hash([str(path.resolve()), state])
-    if known := store.find(key):
-        return known["sha256"].tobytes().hex()
-    digest = content_hash(path)
-    with suppress(DiskError):
-        store.put(key, {"sha256": np.frombuffer(bytes.fromhex(digest), np.uint8)})
-    return digest
+    known = store.remembered(key, lambda: {"sha256": np.frombuffer(bytes.fromhex(content_hash(path)), np.uint8)})
+    return known["sha256"].tobytes().hex()
 
 
 def _local_file(net: str, source: Source, local: Path) -> Path | None:

@@ -18,7 +18,7 @@ _LARGE_BYTES = 20_000_000
 Encode = Callable[[str, Path], Sequence[Arrays | None]]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Intake:
     """By file name: `keys` has the content hash of each usable file, and `failed` the cause for each other.
 

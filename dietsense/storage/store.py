@@ -5,7 +5,7 @@ processes can share a store without locks, and a damaged entry counts as missing
 """
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from dietsense.errors import DamagedError, InputError
+from dietsense.errors import DamagedError, DiskError, InputError
 from dietsense.storage.cache import cache_folder, is_shared, make_private
 from dietsense.storage.files import atomic, settings_hash, unreadable, writing_in
 
@@ -73,6 +73,14 @@ class Store:
     def put(self, key: str, arrays: Arrays) -> None:
         self.create()
         write_arrays(self.path(key), arrays, private=self.private)
+
+    def remembered(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
+        """An entry that only saves time: computed if it is missing, and kept if there is room."""
+        if (arrays := self.find(key)) is None:
+            arrays = compute()
+            with suppress(DiskError):
+                self.put(key, arrays)
+        return arrays
 
     def create(self) -> None:
         """A private store's folder is closed to others, also if an earlier release left it open."""

@@ -24,7 +24,7 @@ from dietsense.vision.masks.drawing import draw_outline
 from dietsense.vision.masks.outlines import Food, Outline, Reading
 from dietsense.vision.menus.editing import ModelFoods
 from dietsense.vision.methods.method import Method, MethodSettings
-from dietsense.vision.photos import as_photo, load_photo
+from dietsense.vision.photos import as_photo, load_photo, reduced
 from dietsense.vision.targets import Grouping, Target
 
 BUNDLED = Path(__file__).parent / "bundled"
@@ -133,21 +133,32 @@ class VisionModel(SavedModel, VisionRecord):
             image = as_photo(photo) if isinstance(photo, Image.Image) else load_photo(Path(photo))
         except BadFileError as error:
             raise BadFileError(f"{photo} {error}.") from error
-        encoded = [encoder.encode(image, runtime) for encoder in self.method.encoders]
-        return self.outline(self.read(encoded, runtime), image)
+        small = reduced(image)
+        encoded = [encoder.encode(small, runtime) for encoder in self.method.encoders]
+        return self.outline(self.read(encoded, runtime), small, size=image.size)
 
     def read(self, encoded: Sequence[Arrays], runtime: Runtime = DEFAULT_RUNTIME) -> Reading:
         """From the arrays of each of the method's encoders."""
         return self.method.read(encoded, self.grouping, runtime)
 
     def outline(
-        self, reading: Reading, photo: Image.Image, *, longest: int | None = None, also: int | None = None
+        self,
+        reading: Reading,
+        photo: Image.Image,
+        *,
+        size: tuple[int, int] | None = None,
+        longest: int | None = None,
+        also: int | None = None,
     ) -> Outline:
-        """Outline the targets judged present, and target number `also`. `longest` shrinks the mask."""
+        """Outline the targets judged present, and target number `also`.
+
+        The mask has the photo's size, or `size`. `longest` shrinks it.
+        """
         probabilities = reading.probabilities.tolist()
         present = [index for index, chance in enumerate(probabilities) if chance >= self.threshold or index == also]
-        scale = min(1, longest / max(photo.size)) if longest else 1
-        size = (max(1, round(scale * photo.width)), max(1, round(scale * photo.height)))
+        width, height = size or photo.size
+        scale = min(1, longest / max(width, height)) if longest else 1
+        size = (max(1, round(scale * width)), max(1, round(scale * height)))
         chances = dict(zip((target.name for target in self.targets), probabilities, strict=True))
         chosen = [self.targets[index] for index in present]
         maps = self.method.outline(reading, present, self.unknown is not None, photo).numpy()

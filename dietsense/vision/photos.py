@@ -26,6 +26,8 @@ PHOTOS = Kind(
     frozenset({".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2", ".gif", ".jxl"}),
 )
 MAX_PIXELS = 200_000_000
+#: A shorter side that has all the detail that any network or outline uses.
+WORKING_SIDE = 720
 
 _DECODER_ERRORS = (
     OSError,
@@ -65,13 +67,19 @@ def open_image(path: Path) -> Iterator[Image.Image]:
 def load_photo(path: Path, least_side: int | None = None) -> Image.Image:
     """Decode a photo. The result carries none of the file's metadata.
 
-    With `least_side`, a large JPEG is decoded at a fraction of its size, which is several times as fast.
+    With `least_side` it is `reduced`. A JPEG is decoded at that size, which is several times as fast.
     """
     with open_image(path) as image:
         if least_side:
             image.draft(None, (least_side, least_side))
         image.load()
-        return as_photo(image)
+        return reduced(as_photo(image), least_side) if least_side else as_photo(image)
+
+
+def reduced(photo: Image.Image, least_side: int = WORKING_SIDE) -> Image.Image:
+    """Halved for as long as the shorter side keeps `least_side` pixels."""
+    times = min(photo.size) // least_side
+    return photo.reduce(1 << times.bit_length() - 1) if times > 1 else photo
 
 
 def as_photo(image: Image.Image) -> Image.Image:

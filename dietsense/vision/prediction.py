@@ -1,6 +1,7 @@
 """Outline many photos. `predict`, `evaluate` and the diary all go through `outline_photos`."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import asdict
 
 from PIL import Image
@@ -9,17 +10,17 @@ from dietsense.errors import BadFileError
 from dietsense.reports.figures import jpeg, thumbnail_side
 from dietsense.reports.report import Picture, Section
 from dietsense.reports.results import Results
-from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.runtime import DEFAULT_RUNTIME, Runtime, in_lanes
 from dietsense.storage.files import PathLike, safe_stems, unchanged
 from dietsense.storage.finding import find_files
 from dietsense.storage.intake import Intake, take_in
 from dietsense.storage.runs import run_folder
 from dietsense.tables.writing import Grid
-from dietsense.vision.encoders.encoding import encode_photos
+from dietsense.vision.encoders.encoding import encode_photos, stores_of
 from dietsense.vision.masks.outlines import Outline, Reading
 from dietsense.vision.masks.overlays import mask_image, overlay
 from dietsense.vision.model import VisionModel
-from dietsense.vision.photos import PHOTOS, load_photo, open_image
+from dietsense.vision.photos import PHOTOS, WORKING_SIDE, load_photo, open_image, reduced
 
 #: The longer side of a mask that serves only for areas and a report's picture.
 MASK_SIDE = 400
@@ -31,24 +32,43 @@ _FOOD_FIELDS = ("name", "id", "probability", "share", "alternatives")
 def outline_photos(
     model: VisionModel, photos: Intake, runtime: Runtime, longest: int | None = None
 ) -> tuple[Intake, Iterator[tuple[str, Image.Image, Reading, Outline]]]:
-    """Encode the photos that the cache lacks. The outlines then come one at a time; `longest` shrinks their masks.
+    """The outlines, one at a time. A photo is decoded once, for its outline and for any encoding that the cache lacks.
 
-    A photo that changes or vanishes before its outline is drawn moves to the returned intake's failures.
+    With `longest`, the masks shrink to that and the photos to the working size.
+    As the outlines come, the returned intake counts the encoded photos, and moves unreadable ones to its failures.
     """
-    photos = encode_photos(photos, model.method.encoders, runtime)
-    stores = [encoder.identity.store for encoder in model.method.encoders]
+    encoders = model.method.encoders
+    for encoder in encoders:
+        encoder.weights(runtime)
+    photos = encode_photos(photos, encoders, runtime) if runtime.scheduler else photos.failing({})
+    stores, items, new = stores_of(encoders, runtime), list(photos.keys.items()), set[str]()
+
+    def look(item: tuple[str, str]) -> tuple[Image.Image, Reading, Outline] | str:
+        path, key = photos.paths[item[0]], item[1]
+        try:
+            with unchanged(path, key):
+                photo = load_photo(path, WORKING_SIDE if longest else None)
+        except BadFileError as error:
+            return str(error)
+        small, encoded = reduced(photo), []
+        for encoder, store in zip(encoders, stores, strict=True):
+            if (arrays := store.find(key)) is None:
+                store.put(key, arrays := encoder.encode(small, runtime, key))
+                new.add(key)
+            encoded.append(arrays)
+        reading = model.read(encoded, runtime)
+        return photo, reading, model.outline(reading, small, size=photo.size, longest=longest)
 
     def outlines() -> Iterator[tuple[str, Image.Image, Reading, Outline]]:
-        for name, key in runtime.track("Outlining", list(photos.keys.items()), len(photos.keys)):
-            try:
-                with unchanged(photos.paths[name], key):
-                    photo = load_photo(photos.paths[name])
-            except BadFileError as error:
-                photos.failed[name] = str(error)
-                del photos.keys[name]
-                continue
-            reading = model.read([store.get(key) for store in stores], runtime)
-            yield name, photo, reading, model.outline(reading, photo, longest=longest)
+        looks, before = in_lanes(look, items, min(runtime.encoding_lanes(), len(items)), ahead=1), photos.encoded
+        with closing(looks):
+            for (name, _), seen in zip(items, runtime.track("Outlining", looks, len(items)), strict=True):
+                photos.encoded = before + len(new)
+                if isinstance(seen, str):
+                    photos.failed[name] = seen
+                    del photos.keys[name]
+                else:
+                    yield name, *seen
 
     return photos, outlines()
 

@@ -41,7 +41,7 @@ def test_features_equal_a_plain_torchvision_pass(net, alexnet_weights):
     runtime, model = Runtime("cpu", path), plain.network(net, path)
     images = [plain.plot(window) for window in plain.windows(CLIP)]
     for layer, found in zip(
-        LAYERS, load_encoder(audio.FeatureSettings(net), runtime).encode(CLIP, LAYERS), strict=True
+        LAYERS, load_encoder(audio.FeatureSettings(net, precision="fp32"), runtime).encode(CLIP, LAYERS), strict=True
     ):
         expected = plain.features(model, images, layer)
         np.testing.assert_allclose(found, expected, atol=1e-4 * expected.max())
@@ -81,7 +81,7 @@ def test_whisper_equals_the_reference_encoder_on_thirty_seconds(net):
     mel = WhisperFeatureExtractor()(samples, sampling_rate=16000, return_tensors="pt").input_features
     with torch.inference_mode():
         expected = torch.cat(reference(mel, output_hidden_states=True).hidden_states, dim=2)[0]
-    found = audio.encode(samples, 16000, audio.FeatureSettings(net), runtime=Runtime("cpu"))
+    found = audio.encode(samples, 16000, audio.FeatureSettings(net, precision="fp32"), runtime=Runtime("cpu"))
     np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3)  # stored as float16
 
 
@@ -106,7 +106,7 @@ def test_a_short_silent_clip_gives_one_finite_window():
 
 @pytest.mark.parametrize(
     ("net", "option"),
-    [("whisper-base", {"layer": "fc6"}), ("whisper-base", {"cmap": "viridis"}), ("whisper-tiny", {"precision": "int8"}),
+    [("whisper-base", {"layer": "fc6"}), ("whisper-base", {"cmap": "viridis"}), ("resnet18", {"precision": "int8"}),
      ("resnet18", {"layer": "fc7"}), ("vgg16", {"layer": "fc9"}), ("vgg16", {"hop": 0}), ("vgg16", {"window": np.nan})],
 )  # fmt: skip
 def test_an_option_that_does_not_apply_is_an_error(net, option):

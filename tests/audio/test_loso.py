@@ -16,6 +16,7 @@ from dietsense.runtime import Runtime
 from tests.helpers import toy_features
 
 POOLINGS = [Pooling("random", 60, 5), Pooling("kmeans", 20, 3), Pooling("mean-std")]
+SHARED = Pooling("random", 400, 5)
 
 
 def change_labels(features, change):
@@ -42,14 +43,14 @@ def test_gram_solutions_equal_linear_machines_at_every_c(dim):
 @pytest.mark.parametrize("pooling", POOLINGS, ids=str)
 def test_a_held_out_speaker_changes_nothing_that_its_fold_fits(pooling, monkeypatch):
     def fitted_per_fold(features):
-        kept, fit = [], folds.fit
+        kept, fit = {}, folds.fit
         with monkeypatch.context() as patch:
-            patch.setattr(folds, "fit", lambda *arguments: kept.append(fit(*arguments)) or kept[-1])
+            patch.setattr(folds, "fit", lambda *given: kept.setdefault(given[1].argmin(), fit(*given)))
             folds.cross_validate(prepare(features, Design(pooling=pooling), needs_speakers=True), Runtime("cpu"))
         return [
             [fold.mean, fold.scale, *(getattr(fold.poolers[0], name, 0) for name in ("mean_", "scale_", "codebook_"))]
             + [part for m in fold.machines for part in (m.duals, m.biases, m.chosen, m.readout.gain, m.readout.offset)]
-            for fold in kept
+            for _, fold in sorted(kept.items())
         ]
 
     changed = change_labels(
@@ -63,7 +64,7 @@ def test_a_held_out_speaker_changes_nothing_that_its_fold_fits(pooling, monkeypa
     assert not np.array_equal(before[1][0], after[1][0])
 
 
-@pytest.mark.parametrize("pooling", POOLINGS, ids=str)
+@pytest.mark.parametrize("pooling", [*POOLINGS, SHARED], ids=str)
 def test_true_labels_are_learnt_and_shuffled_ones_score_at_chance(pooling):
     design = Design(targets=["kind"], pooling=pooling)
     features = toy_features(takes=12)

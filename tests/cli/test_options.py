@@ -64,10 +64,11 @@ VALUES = {
     "--pool": ("70", "pool=70"),
     "--pooling": ("kmeans", "method='kmeans"),
     "--portions": ("scales", "portions='scales"),
-    "--precision": ("int8", "precision='int8"),
+    "--precision": ("fp32", "precision='fp32"),
     "--preset": ("paper", "preset='paper"),
     "--quiet": (None, "progress=None"),
     "--rate": ("8000", "rate=8000"),
+    "--schedule": ("short", "schedule='short"),
     "--scheduler": ("tcp://127.0.0.1:1", "scheduler='tcp"),
     "--seed": ("7", "seed=7"),
     "--target": ("rice", r"targets=[\[(]'rice"),
@@ -81,7 +82,7 @@ VALUES = {
     "--window": ("0.5", "window=0.5"),
     "--words": ("7", r"words=\[?7"),
 }
-PAPER_ONLY = ("--finetune-epochs", "--finetune-photos", "--pool", "--overlap")
+PAPER_ONLY = ("--finetune-epochs", "--finetune-photos", "--pool", "--overlap", "--schedule")
 OPTIONS = [
     (name, option)
     for name, command in commands().items()

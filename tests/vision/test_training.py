@@ -15,6 +15,7 @@ from dietsense.vision.data.datasets import open_dataset
 from tests.helpers import PAPER, save_table
 
 QUICK = Recipe(epochs=2)
+SHORT = Recipe("paper", epochs=2, pool=50, overlap=0.5, schedule="short")
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +91,9 @@ def test_the_backbone_changes_only_in_the_second_phase(plates):
     assert [row[0] for row in results.tables["history.csv"].rows] == ["Frozen backbone"] * 3 + ["Fine-tuning"] * 2
 
 
-@pytest.mark.parametrize(("recipe", "stage"), [(QUICK, "Final head, which food"), (PAPER, "Fine-tuning")])
+@pytest.mark.parametrize(
+    ("recipe", "stage"), [(QUICK, "Final head, which food"), (PAPER, "Fine-tuning"), (SHORT, "Frozen backbone")]
+)
 def test_a_stopped_training_resumes_to_the_same_model(plates, recipe, stage):
     totals = []
 
@@ -107,8 +110,23 @@ def test_a_stopped_training_resumes_to_the_same_model(plates, recipe, stage):
     assert resumed.fingerprint() == vision.train(plates, ["rice"], recipe)[0].fingerprint()
 
 
+def test_the_short_schedule_learns_where_a_food_is_and_leaves_the_papers_defaults(plates):
+    def options(recipe):
+        return recipe.epochs, recipe.finetune_epochs, recipe.pool, recipe.overlap
+
+    assert options(Recipe("paper")) == (50, 80, 841, 0.875)
+    assert options(Recipe("paper", schedule="short")) == (30, 0, 256, 0.875)
+    model, results = vision.train(plates, ["rice"], replace(SHORT, epochs=150))
+    assert (model.settings.heat_threshold, model.method.backbone) == (0.3, {})
+    assert "chose the epoch" not in str(results.notes)
+    scores = vision.evaluate(plates, model).metrics["targets"]["rice"]
+    assert scores["ap"] > 0.5
+
+
 def test_options_of_the_other_preset_are_errors():
     with pytest.raises(UsageError, match="--pool applies only"):
         Recipe(pool=100)
+    with pytest.raises(UsageError, match="--schedule short applies only"):
+        Recipe(schedule="short")
     with pytest.raises(UsageError, match="does not tile"):
         Recipe("paper", overlap=0.3)

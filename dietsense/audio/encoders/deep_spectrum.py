@@ -1,20 +1,27 @@
 """Deep Spectrum features: Mel plots through an image network (Amiriparian et al.)."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+import dietsense
+from dietsense.audio.encoders.classifiers import load_classifier
+from dietsense.audio.encoders.samples import calibration_sounds
 from dietsense.audio.encoders.settings import LAYERS, FeatureSettings
 from dietsense.audio.encoders.spectrogram import Plotter
-from dietsense.errors import DietsenseError, WeightsError
-from dietsense.networks.inference import Forward, load_into, lowest_cosine
+from dietsense.audio.encoders.trunk_int8 import Int8Trunk, trunk_peaks
+from dietsense.errors import WeightsError
+from dietsense.networks.inference import Forward, lowest_cosine
+from dietsense.networks.int8 import check_agreement
 from dietsense.networks.weights import Weights
+from dietsense.storage.files import settings_hash
+from dietsense.storage.store import Arrays, Store
 
 MIN_INT8_COSINE = 0.995
 _IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
-_TIMM_TO_TORCHVISION = {"pre_logits.fc1": "classifier.0", "pre_logits.fc2": "classifier.3", "head.fc": "classifier.6"}
 
 
 def _normalised(cells: np.ndarray, mean: Sequence[float], deviation: Sequence[float]) -> np.ndarray:
@@ -32,35 +39,18 @@ def _on_plots(network: nn.Module, plotter: Plotter, device: torch.device) -> For
     return Forward(lambda cells: network(cells.index_select(2, columns).permute(0, 3, 1, 2)).flatten(1), device)
 
 
-def load_classifier(net: str, weights: Weights) -> nn.Module:
-    """torchvision's AlexNet or VGG16, from a state dict in torchvision's or timm's naming."""
-    import torchvision
-
-    state = weights.tensors()
-    for theirs, ours in _TIMM_TO_TORCHVISION.items():
-        if f"{theirs}.weight" in state and f"{theirs}.bias" in state:
-            state[f"{ours}.weight"] = state.pop(f"{theirs}.weight").flatten(1)
-            state[f"{ours}.bias"] = state.pop(f"{theirs}.bias")
-    with torch.device("meta"):
-        network: nn.Module = torchvision.models.get_model(net)
-    load_into(network, state, net)
-    return network
-
-
 class PaperEncoder:
     """fc6 and fc7 after their ReLU, and fc8 before the softmax, from one pass."""
 
     def __init__(self, settings: FeatureSettings, weights: Weights, device: torch.device) -> None:
         self.plotter = Plotter(settings)
-        self.device = torch.device("cpu") if settings.precision == "int8" else device
-        network = load_classifier(settings.net, weights)
-        trunk = network.features
-        assert isinstance(trunk, nn.Sequential)
-        self.dense = [layer.to(self.device) for layer in network.modules() if isinstance(layer, nn.Linear)]
+        self.device = device
+        trunk, dense = load_classifier(settings.net, weights)
+        self.dense = [layer.to(device) for layer in dense]
         self.batch = 256 if self.device.type == "cuda" else 64
         self.trunk: Callable[[Tensor], Tensor]
         if settings.precision == "int8":
-            self.trunk = self._int8(trunk)
+            self.trunk = self._int8(settings, trunk)
         elif device.type == "cpu":
             self.trunk = _flattening(self._winograd(settings.net, trunk))
         else:
@@ -100,17 +90,21 @@ class PaperEncoder:
 
         return run
 
-    def _int8(self, trunk: nn.Sequential) -> Callable[[Tensor], Tensor]:
-        """Quantise the convolutions, and check the result against fp32 on this CPU."""
-        from dietsense.audio.encoders.int8 import Int8Trunk, calibration_sounds
+    def _int8(self, settings: FeatureSettings, trunk: nn.Sequential) -> Callable[[Tensor], Tensor]:
+        """Quantise the convolutions, and check the result against fp32 here. The cache keeps what fp32 gave."""
+        window, columns = self.plotter.window, self.plotter.columns
+        check = self._cells(calibration_sounds(5, window, seed=1)[1:])
 
-        calibration = self._cells(calibration_sounds(16, self.plotter.window, seed=0))
-        quantised = _flattening(Int8Trunk(trunk, self.plotter.columns, calibration.numpy()))
-        check = self._cells(calibration_sounds(5, self.plotter.window, seed=1)[1:])
-        exact = _on_plots(trunk, self.plotter, self.device)
-        cosine = lowest_cosine(*(self._activations(run(check), 1)[0] for run in (quantised, exact)))
-        if cosine < MIN_INT8_COSINE:
-            raise DietsenseError(f"int8 disagrees with fp32 here (cosine {cosine:.4f}). Use --precision fp32.")
+        def in_fp32() -> Arrays:
+            peaks = trunk_peaks(trunk.cpu(), columns, self._cells(calibration_sounds(16, window, seed=0)))
+            exact = _on_plots(trunk, self.plotter, torch.device("cpu"))(check)
+            return {"peaks": peaks, "fc6": self._activations(exact, 1)[0].numpy()}
+
+        key = settings_hash([asdict(settings), dietsense.__version__])
+        known = Store.cached("networks", {}).remembered(key, in_fp32)
+        quantised = Int8Trunk(trunk.to(self.device), columns, known["peaks"], self.device)
+        cosine = lowest_cosine(self._activations(quantised(check), 1)[0], torch.tensor(known["fc6"]))
+        check_agreement(settings.net, cosine, MIN_INT8_COSINE)
         return quantised
 
 

@@ -1,6 +1,6 @@
 """One door to every network that turns samples into a bag of frames."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -26,9 +26,14 @@ def with_weights(settings: FeatureSettings, runtime: Runtime) -> FeatureSettings
     return replace(settings, weights=_weights(settings, runtime).sha256)
 
 
+def with_arithmetic(settings: FeatureSettings, runtime: Runtime) -> FeatureSettings:
+    """The settings with a precision of `auto` settled: int8 if that is faster here and agrees, and else fp32."""
+    return replace(settings, precision=_fastest(replace(settings, layer=None), runtime.for_worker()))
+
+
 def load_encoder(settings: FeatureSettings, runtime: Runtime) -> Encoder:
     """The network for `settings`. It is shared by all of its layers."""
-    return _load(replace(settings, layer=None), runtime.for_worker())
+    return _load(with_arithmetic(replace(settings, layer=None), runtime), runtime.for_worker())
 
 
 def encode(
@@ -51,9 +56,18 @@ def encode_all(
     return [bags[settings] for settings in features]
 
 
-def lanes_for(features: Iterable[FeatureSettings], runtime: Runtime) -> int:
-    """How many sounds to encode at a time. Only Whisper's matrix products are small."""
-    return runtime.encoding_lanes(small=all(settings.is_whisper for settings in features))
+def _fastest(settings: FeatureSettings, runtime: Runtime) -> str:
+    if settings.precision != "auto":
+        return settings.precision
+    return "int8" if settings.has_int8 and _gains(replace(settings, precision="int8"), runtime) else "fp32"
+
+
+@once_per_process
+def _gains(quantised: FeatureSettings, runtime: Runtime) -> bool:
+    """VGG16 in fp32 has Winograd's algorithm, which only VNNI outruns."""
+    from dietsense.networks.int8 import has_vnni, int8_if_better
+
+    return bool(int8_if_better(runtime, lambda: (quantised.net != "vgg16" or has_vnni()) and _load(quantised, runtime)))
 
 
 @once_per_process

@@ -16,7 +16,7 @@ WHISPER_STEP = 0.02
 
 _PLOT_DEFAULTS = {"cmap": "viridis", "window": 0.16, "hop": 0.08, "bands": 128, "rate": 16_000, "mel": "htk"}
 _RANGES = {"window": (0.064, 30), "hop": (0.01, 30), "bands": (8, 256), "rate": (8_000, 96_000)}
-_CHOICES = {"layer": LAYERS, "mel": ("htk", "slaney"), "precision": ("fp32", "int8")}
+_CHOICES = {"layer": LAYERS, "mel": ("htk", "slaney"), "precision": ("auto", "fp32", "int8")}
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,8 @@ class FeatureSettings:
     """A network and its options. One left out takes the paper's value; one that does not apply is an error.
 
     `window` and `hop` are in seconds, `rate` in hertz. `weights` is the hash of the weights file,
-    which extraction fills in. A number keeps the type that it was given in, as folders are named after its hash.
+    which extraction fills in. It also settles a `precision` of `auto`.
+    A number keeps the type that it was given in, as folders are named after its hash.
     """
 
     net: str = "vgg16"
@@ -35,15 +36,15 @@ class FeatureSettings:
     bands: int | None = None
     rate: int | float | None = None
     mel: str | None = None
-    precision: str = "fp32"
+    precision: str = "auto"
     weights: str | None = None
 
     def __post_init__(self) -> None:
         defaults: dict[str, Any] = {} if self.is_whisper else dict(_PLOT_DEFAULTS)
         if self.net in PAPER_NETS:
             defaults["layer"] = "fc6"
-        elif self.precision == "int8":
-            raise UsageError(f"--precision int8 does not apply to {self.net}, only to vgg16 and alexnet.")
+        if self.precision == "int8" and not self.has_int8:
+            raise UsageError(f"--precision int8 does not apply to {self.net}, only to vgg16, alexnet and Whisper.")
         for option in ("layer", *_PLOT_DEFAULTS):
             if getattr(self, option) is None:
                 object.__setattr__(self, option, defaults.get(option))
@@ -69,6 +70,10 @@ class FeatureSettings:
         return self.net in WHISPER_NETS
 
     @property
+    def has_int8(self) -> bool:
+        return self.net in PAPER_NETS + WHISPER_NETS
+
+    @property
     def sample_rate(self) -> int:
         return int(self.rate or WHISPER_RATE)
 
@@ -84,9 +89,10 @@ class FeatureSettings:
     @property
     def name(self) -> str:
         """A folder name such as `vgg16-fc6-viridis`. Uncommon settings add a short digest."""
-        parts = [self.net, self.layer, self.cmap, self.precision if self.precision != "fp32" else None]
-        common = FeatureSettings(self.net, self.layer, self.cmap, precision=self.precision)
-        if (own := replace(self, weights=None)) != common:
+        precision = "int8" if self.precision == "int8" else "fp32"
+        parts = [self.net, self.layer, self.cmap, precision if precision != "fp32" else None]
+        common = FeatureSettings(self.net, self.layer, self.cmap, precision=precision)
+        if (own := replace(self, precision=precision, weights=None)) != common:
             parts.append(settings_hash(asdict(own))[:6])
         return "-".join(part for part in parts if part)
 

@@ -4,17 +4,15 @@ In a borderless `librosa.display.specshow` plot, a pixel's row picks one band an
 slice. One figure finds those two maps. After that, a plot is a table look-up.
 """
 
-import librosa
-import matplotlib
+from importlib.metadata import version
+
 import numpy as np
-import scipy.fft
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.colors import ListedColormap, NoNorm
-from matplotlib.figure import Figure
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dietsense.audio.encoders.settings import RANGE_DB, FeatureSettings
+from dietsense.audio.encoders.settings import PAPER_CMAPS, RANGE_DB, FeatureSettings
 from dietsense.errors import UsageError
+from dietsense.storage.files import settings_hash
+from dietsense.storage.store import Arrays, Store
 
 
 class Plotter:
@@ -31,11 +29,13 @@ class Plotter:
         self.slice_size = 1 << int(np.ceil(np.log2(0.025 * self.rate)))
         self.fft = self.slice_size * (2 if settings.bands <= 128 and self.rate <= 48_000 else 4)
         self.taper = np.hanning(self.slice_size + 1)[:-1]
-        self.filters = librosa.filters.mel(sr=self.rate, n_fft=self.fft, n_mels=settings.bands, htk=self.htk)
-        colours = matplotlib.colormaps[settings.cmap]
-        self.palette = np.floor(colours(np.arange(colours.N))[:, :3] * 255 + 0.5).astype(np.uint8)
         slices = 1 + (self.window - self.slice_size) // (self.slice_size // 2)
-        self.rows, self.columns = self._pixel_maps(settings.bands, slices, side)
+        # Importing the libraries that make these takes longer than encoding a clip.
+        form = (settings.cmap, settings.bands, slices, side)
+        key = settings_hash([*form, self.rate, self.htk, version("librosa"), version("matplotlib")])
+        tables = Store.cached("networks", {}).remembered(key, lambda: self._tables(*form))
+        self.filters, self.rows, self.columns = tables["filters"], tables["rows"], tables["columns"]
+        self.palette = tables["palette"] if settings.cmap in PAPER_CMAPS else _palette(settings.cmap)
 
     def windows(self, samples: np.ndarray) -> np.ndarray:
         """A (windows, samples) view of every whole window. A shorter clip is padded to one."""
@@ -45,7 +45,7 @@ class Plotter:
     def decibels(self, windows: np.ndarray) -> np.ndarray:
         """(windows, bands, slices) Mel power in dB below each window's peak, down to -80."""
         slices = sliding_window_view(windows, self.slice_size, axis=-1)[:, :: self.slice_size // 2]
-        power = np.abs(scipy.fft.rfft(slices * self.taper, self.fft)) ** 2
+        power = np.abs(np.fft.rfft(slices * self.taper, self.fft)) ** 2
         level = 10 * np.log10(np.maximum(self.filters @ power.transpose(0, 2, 1), 1e-10))
         return np.maximum(level - level.max(axis=(1, 2), keepdims=True), -RANGE_DB)
 
@@ -61,8 +61,14 @@ class Plotter:
         """(windows, side, side, 3) bytes."""
         return self.cells(windows).take(self.columns, axis=2)
 
-    def _pixel_maps(self, bands: int, slices: int, side: int) -> tuple[np.ndarray, np.ndarray]:
-        """Plot each cell in a colour that spells its index, and read the indices back."""
+    def _tables(self, cmap: str, bands: int, slices: int, side: int) -> Arrays:
+        """For the pixel maps, plot each cell in a colour that spells its index, and read the indices back."""
+        import librosa
+        import matplotlib
+        from matplotlib.backends.backend_agg import FigureCanvasAgg
+        from matplotlib.colors import ListedColormap, NoNorm
+        from matplotlib.figure import Figure
+
         index = np.arange(bands * slices)
         spelling = ListedColormap(np.stack([index >> 16, index >> 8 & 255, index & 255], axis=1) / 255)
         with matplotlib.rc_context({"pcolormesh.snap": True, "path.snap": True, "figure.autolayout": False}):
@@ -76,4 +82,17 @@ class Plotter:
             )  # fmt: skip
             canvas.draw()
         cell = np.asarray(canvas.buffer_rgba())[..., :3].astype(np.intp) @ [1 << 16, 1 << 8, 1]
-        return cell[:, side // 2] // slices, cell[side // 2] % slices
+        return {
+            "filters": librosa.filters.mel(sr=self.rate, n_fft=self.fft, n_mels=bands, htk=self.htk),
+            "palette": _palette(cmap),
+            "rows": cell[:, side // 2] // slices,
+            "columns": cell[side // 2] % slices,
+        }
+
+
+def _palette(cmap: str) -> np.ndarray:
+    """(shades, 3) bytes. A program may register a colour map of its own under any name but the built-in ones."""
+    import matplotlib
+
+    colours = matplotlib.colormaps[cmap]
+    return np.floor(colours(np.arange(colours.N))[:, :3] * 255 + 0.5).astype(np.uint8)

@@ -7,13 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dietsense.audio.encoders.samples import calibration_sounds
 from dietsense.audio.encoders.settings import WHISPER_RATE, WHISPER_STEP, FeatureSettings
 from dietsense.audio.encoders.whisper_layers import Network, log_mel
 from dietsense.networks.inference import Forward, load_into
+from dietsense.networks.transformer import block_states, in_int8
 from dietsense.networks.weights import Weights
 
-#: Width, layers and attention heads.
-SIZES = {"whisper-tiny": (384, 4, 6), "whisper-base": (512, 6, 8), "whisper-small": (768, 12, 12)}
+#: Width and layers.
+SIZES = {"whisper-tiny": (384, 4), "whisper-base": (512, 6), "whisper-small": (768, 12)}
+_PARTS = ("self_attn_layer_norm", "self_attn.?_proj", "self_attn.out_proj", "final_layer_norm", "fc1", "fc2")
 _FRAME = round(WHISPER_STEP * WHISPER_RATE)
 _LONGEST = 30 * WHISPER_RATE
 _SHORTEST = round(0.16 * WHISPER_RATE)
@@ -24,16 +27,20 @@ class WhisperEncoder:
     """Runs each clip alone and at its true length, so that no padding and no other clip can affect it."""
 
     def __init__(self, settings: FeatureSettings, weights: Weights, device: torch.device) -> None:
-        width, depth, heads = SIZES[settings.net]
+        width, depth = SIZES[settings.net]
         with torch.device("meta"):
-            self.network = Network(width, depth, heads)
+            self.network = Network(width, depth)
         state = {
             name.removeprefix("model.").removeprefix("encoder."): value for name, value in weights.tensors().items()
         }
-        load_into(self.network, state, settings.net)
+        load_into(self.network, state | block_states(state, "layers", _PARTS, depth), settings.net)
         self.network.to(device)
+        if settings.precision == "int8":
+            sample = log_mel(torch.from_numpy(calibration_sounds(5, _SHORTEST, seed=1)[1:].reshape(1, -1)))
+            (tokens,) = self.network.states(self.network.convolved(sample.to(device)), 0)
+            self.network.blocks = in_int8(settings.net, self.network.blocks, tokens)
         self.features = (depth + 1) * width
-        self.forward = Forward(self._hidden_states, device)
+        self.forward = Forward(self._hidden_states, device, "fp32" if settings.precision == "int8" else "auto")
         self.early = [Forward(partial(self._moments, layers), device) for layers in range(depth + 1)]
 
     def encode(self, samples: np.ndarray, layers: Sequence[str | None]) -> list[np.ndarray]:
@@ -66,5 +73,5 @@ class WhisperEncoder:
 
     def _hidden_states(self, mel: Tensor) -> Tensor:
         """What transformers calls `hidden_states`, side by side."""
-        *states, last = self.network.states(self.network.convolved(mel), len(self.network.layers))
+        *states, last = self.network.states(self.network.convolved(mel), len(self.network.blocks))
         return torch.cat([*states, self.network.layer_norm(last)], dim=2)[0]

@@ -12,7 +12,7 @@ from dietsense.audio.corpus.labels import CORPUS_TABLES, read_labels
 from dietsense.audio.design import Design
 from dietsense.audio.features.features import Features, FeatureSet
 from dietsense.audio.features.opening import open_features
-from dietsense.audio.pooling import reduction_notes, sizes_in_use
+from dietsense.audio.pooling import reduction_notes
 from dietsense.errors import UsageError
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
@@ -70,10 +70,11 @@ def _pooled(
     (pooling,) = design.pooling.resolve([source.default_pooling])
     pooler = pooling.pooler(design.seed, str(runtime.torch_device()))
     pooler.fit(source.bags(clip for clip in clips if clip not in test))
-    notes = reduction_notes([pooling], [sizes_in_use(pooler)])
+    vectors = pooler.transform(source.bags(clips))
+    notes = reduction_notes([pooling], [pooling.in_use(vectors)])
     if pooling.words:
         notes.append("The codebook saw all training speakers. For scores without that leak, use `audio loso`.")
-    return pooler.transform(source.bags(clips))[:, None], notes
+    return vectors[:, None], notes
 
 
 class _Writer:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from dietsense.audio.corpus.labels import CORPUS_TABLES
 from dietsense.audio.decoding import AUDIO, AUDIO_SUFFIXES, load_clip, open_clip
-from dietsense.audio.encoders.encoders import encode_all, lanes_for, with_weights
+from dietsense.audio.encoders.encoders import encode_all, with_arithmetic, with_weights
 from dietsense.audio.encoders.settings import FeatureSettings
 from dietsense.audio.features.features import INDEX, FeatureSet
 from dietsense.errors import DamagedError, InputError, UsageError
@@ -58,7 +58,7 @@ def extract(
     pinned = [with_weights(each, runtime) for each in dict.fromkeys(wanted)]
     runtime.torch_device()
     intake = take_in(inputs.paths, open_clip, runtime).failing(inputs.failed)
-    sets = [_open_set(FeatureSet(each, folder=Path(out, each.name)), sources, intake) for each in pinned]
+    sets = [_open_set(each, Path(out, each.name), sources, intake, runtime) for each in pinned]
     intake = _encode_clips(intake, sets, runtime)
     tables = [Path(labels).absolute()] if labels else find_tables(sources, intake.keys, CORPUS_TABLES)
     for each in sets:
@@ -79,19 +79,27 @@ def _encode_clips(intake: Intake, sets: list[FeatureSet], runtime: Runtime) -> I
         stage = f"Encoding with {' '.join(filter(None, (shared.net, shared.cmap)))}"
         layers, stores = [each.settings for each in own], [each.store for each in own]
         encode = partial(_encode_clip, layers, runtime.for_worker())
-        intake = intake.fill(stage, stores, encode, runtime, lanes_for(layers, runtime))
+        intake = intake.fill(stage, stores, encode, runtime, runtime.encoding_lanes())
     return intake
 
 
-def _open_set(fresh: FeatureSet, sources: list[Path], intake: Intake) -> FeatureSet:
-    """A set to fill. A new one is marked as unfinished; an old one stays usable until the new list is saved."""
+def _open_set(
+    settings: FeatureSettings, folder: Path, sources: list[Path], intake: Intake, runtime: Runtime
+) -> FeatureSet:
+    """A set to fill. A new one is marked as unfinished.
+
+    An old one stays usable until the new list is saved, and goes on in the arithmetic that it began with.
+    """
     try:
-        earlier = FeatureSet.load(fresh.folder) if (fresh.folder / INDEX).is_file() else None
+        earlier = FeatureSet.load(folder) if (folder / INDEX).is_file() else None
     except DamagedError:
         earlier = None
     if earlier is None or not (earlier.clips or any(earlier.store.folder.glob("*.safetensors"))):
-        fresh.save()
+        (fresh := FeatureSet(with_arithmetic(settings, runtime), folder=folder)).save()
         return fresh
+    if settings.precision == "auto":
+        settings = replace(settings, precision=earlier.settings.precision)
+    fresh = FeatureSet(settings, folder=folder)
     if differing := fresh.settings.differences(earlier.settings):
         raise InputError(f"{fresh.folder} holds features made with other {', '.join(differing)}. Choose another --out.")
     if lost := _lost_clips(earlier, sources, intake):

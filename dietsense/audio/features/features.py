@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, overload
 
@@ -103,7 +103,8 @@ class FeatureSet(Index, Features):
 
     def __post_init__(self) -> None:
         self.folder = self.folder.absolute()
-        self.name = self.settings.name
+        by_default = replace(self.settings, precision="auto").name  # that name does not tell the arithmetic
+        self.name = by_default if self.folder.name == by_default else self.settings.name
 
     @classmethod
     def load(cls, folder: PathLike) -> "FeatureSet":

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 import scipy
 
-from dietsense.audio.encoders.encoders import lanes_for, load_encoder, with_weights
+from dietsense.audio.encoders.encoders import load_encoder, with_weights
 from dietsense.audio.encoders.settings import WHISPER_RATE, FeatureSettings
 from dietsense.audio.recordings.loudness import Loudness, Meter
 from dietsense.audio.recordings.scans import STEP_SECONDS, Scan, expected_stretches, stretches
@@ -91,7 +91,7 @@ class Detector(SavedModel, DetectorRecord):
             nonlocal samples
             seconds = BATCH * PIECE_SAMPLES / WHISPER_RATE
             sound = stretches(file, WHISPER_RATE, seconds, least=PIECE_SAMPLES)
-            judged = in_lanes(judge, sound, lanes_for([self.features], runtime))
+            judged = in_lanes(judge, sound, runtime.encoding_lanes())
             for loudness, own, size in runtime.track(file.name, judged, expected_stretches(file, seconds)):
                 chances.extend(own.tobytes())
                 samples += size

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from dietsense.audio.decoding import AUDIO, load_clip
-from dietsense.audio.encoders.encoders import lanes_for, with_weights
+from dietsense.audio.encoders.encoders import with_weights
 from dietsense.audio.encoders.settings import WHISPER_RATE, FeatureSettings
 from dietsense.audio.recordings.detector import BATCH, BUNDLED, PIECE_SAMPLES, Detector, summaries
 from dietsense.audio.training.augmenting import chewed, elsewhere, excerpt, struck, through_vorbis
@@ -66,14 +66,17 @@ def train_detector(
         sounds.eating[path.parent.name].append(through_vorbis(load_clip(path, WHISPER_RATE)))
     for path in sorted(Path(everyday, row["file"]) for row in rows):
         sounds.other[path.parent.name].append(load_clip(path, WHISPER_RATE))
-    features, truth = with_weights(FeatureSettings("whisper-tiny"), runtime), np.arange(examples) % 3 == 0
+    features, truth = (
+        with_weights(FeatureSettings("whisper-tiny", precision="fp32"), runtime),
+        np.arange(examples) % 3 == 0,
+    )
 
     def encode(first: int) -> tuple[np.ndarray, tuple[int, ...]]:
         random = np.random.default_rng([seed, first])
         pieces, folders = zip(*(sounds.example(own, random) for own in truth[first : first + BATCH]), strict=True)
         return summaries(np.stack(pieces), features, LAYERS, runtime), folders
 
-    batches = runtime.map("Encoding", encode, range(0, examples, BATCH), lanes=lanes_for([features], runtime))
+    batches = runtime.map("Encoding", encode, range(0, examples, BATCH), lanes=runtime.encoding_lanes())
     vectors, folders = map(np.concatenate, zip(*batches, strict=True))
     arrays = fit_kernel_machine(vectors, truth, folders % min(3, len(sounds.eating)), PRIOR)
     credits = dict.fromkeys([_EATING_CREDIT, *(f"{row['credit']} ({row['licence']})" for row in rows)])

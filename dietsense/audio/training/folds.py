@@ -1,32 +1,45 @@
 """Leave one speaker out. Everything that a fold fits, it fits without that speaker."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 import dietsense
 from dietsense.audio.bags import MeanAndDeviation, Pooler
+from dietsense.audio.codebooks import weighted
 from dietsense.audio.corpus.targets import Target
 from dietsense.audio.features.features import Features
 from dietsense.audio.model import Readout
-from dietsense.audio.pooling import reduction_notes, sizes_in_use
+from dietsense.audio.pooling import reduction_notes
 from dietsense.audio.training.experiment import Experiment
 from dietsense.audio.training.scaling import fit_scaling, within_speakers
+from dietsense.audio.training.sharing import Sharer
 from dietsense.audio.training.svm import C_VALUES, Machine, fit_machine
 from dietsense.errors import InputError
 from dietsense.runtime import Runtime
 from dietsense.storage.files import settings_hash
 from dietsense.storage.store import Arrays, Store
 
+#: The fewest and most folds that share a search, and the counts that memory should hold.
+_BATCH, _COUNT_CELLS = (8, 24), 500_000_000
+#: An SVM uses one core, so folds run side by side: as many as have room for their Gram matrices.
+_MOST_LANES, _GRAM_CELLS = 4, 32_000_000
+
 
 @dataclass(frozen=True)
 class Fitted:
-    """All that is learnt from the training clips, and the standardised vectors of every clip."""
+    """All that is learnt from the training clips, and the standardised vectors of every clip.
+
+    `sizes` has each set's words and assignments in use.
+    """
 
     poolers: list[Pooler]
+    sizes: list[tuple[int, int]]
     mean: np.ndarray
     scale: np.ndarray
     machines: list[Machine]
@@ -67,19 +80,25 @@ def pool_once(experiment: Experiment) -> list[Moments | None]:
     return [None if pooling.words else moments(features) for features, pooling in sets]
 
 
-def fit(experiment: Experiment, train: np.ndarray, pooled: list[Moments | None], runtime: Runtime) -> Fitted:
-    """Fit codebooks, scaling and one machine per target on the clips where `train` is true."""
+def fit(
+    experiment: Experiment, train: np.ndarray, pooled: Sequence[Moments | np.ndarray | None], runtime: Runtime
+) -> Fitted:
+    """Fit codebooks, scaling and one machine per target on the clips where `train` is true.
+
+    A set that is `pooled` already, by its moments or by these clips' codebook, fits no pooler.
+    """
     design, speakers = experiment.design, experiment.speakers
     training_clips = [clip for clip, used in zip(experiment.clips, train, strict=True) if used]
-    poolers, blocks, by_frames = [], [], []
-    for features, pooling, moments in zip(experiment.features, experiment.poolings, pooled, strict=True):
+    poolers, sizes, blocks, by_frames = [], [], [], []
+    for features, pooling, ready in zip(experiment.features, experiment.poolings, pooled, strict=True):
         pooler = pooling.pooler(design.seed, str(runtime.torch_device()))
-        if moments:
-            block = moments.vectors
-        else:
-            block = pooler.fit(features.bags(training_clips)).transform(features.bags(experiment.clips))
+        if ready is None:
+            pooler.fit(features.bags(training_clips), numbers=np.flatnonzero(train).tolist())  # type: ignore[call-arg]
+            ready = pooler.transform(features.bags(experiment.clips))
+        block = ready.vectors if isinstance(ready, Moments) else ready
         at_risk = features.follows_position and not design.normalize
-        by_frames.append(at_risk and moments is not None and moments.of_one_length(train))
+        by_frames.append(at_risk and isinstance(ready, Moments) and ready.of_one_length(train))
+        sizes.append(pooling.in_use(block))
         poolers.append(pooler)
         blocks.append(within_speakers(block, speakers) if design.normalize and speakers is not None else block)
     mean, scale = fit_scaling([block[train] for block in blocks], by_frames)
@@ -91,7 +110,7 @@ def fit(experiment: Experiment, train: np.ndarray, pooled: list[Moments | None],
         known, used = target.known[train], target.known & train
         groups = None if speakers is None else speakers[used]
         machines.append(fit_machine(gram[np.ix_(known, known)], target.values[used], groups, design.c))
-    return Fitted(poolers, mean, scale, machines, vectors)
+    return Fitted(poolers, sizes, mean, scale, machines, vectors)
 
 
 def cross_validate(
@@ -114,9 +133,8 @@ def cross_validate(
     inputs = _inputs(experiment)
     store = Store(keep.absolute() / settings_hash(inputs)) if keep else Store.cached("checkpoints", inputs)
     done = {name: fold for name in names if (fold := store.find(settings_hash(name)))}
-    if todo := [name for name in names if name not in done]:
-        task = partial(_run_fold, experiment, pool_once(experiment), store, runtime.for_worker())
-        done.update(zip(todo, runtime.map(f"Folds of {experiment.name}", task, todo), strict=True))
+    if len(done) < len(names):
+        done |= _run_folds(experiment, names, done.keys(), store, runtime)
     if not keep:
         store.empty()
     order = np.argsort(np.argsort(speakers, kind="stable"))  # from speaker order back to clip order
@@ -145,16 +163,55 @@ def _inputs(experiment: Experiment) -> dict[str, Any]:
     }
 
 
+def _run_folds(
+    experiment: Experiment, names: list[str], done: Collection[str], store: Store, runtime: Runtime
+) -> dict[str, Arrays]:
+    """The folds that are not done, in batches that share their search for the nearest words."""
+    assert experiment.speakers is not None
+    sharers = {
+        index: Sharer(features.bags(experiment.clips), experiment.speakers, pooling, experiment.design.seed, runtime)
+        for index, (features, pooling) in enumerate(zip(experiment.features, experiment.poolings, strict=True))
+        if Sharer.may_gain(pooling, len(names), runtime)
+    }
+    moments, folds = pool_once(experiment), dict[str, Arrays]()
+    lanes = min(torch.get_num_threads(), _MOST_LANES, max(1, _GRAM_CELLS // len(experiment.clips) ** 2))
+    cells = len(experiment.clips) * sum(sharer.pooling.words or 0 for sharer in sharers.values())
+    size = np.clip(_COUNT_CELLS // cells, *_BATCH) if cells else len(names)
+    for batch in map(np.ndarray.tolist, np.array_split(names, -(-len(names) // size))):
+        if all(name in done for name in batch):
+            continue
+        stores = {at: Store.cached("checkpoints", {"counts": [str(store.folder), batch, at]}) for at in sharers}
+        counts = {at: own for at, sharer in sharers.items() if (own := sharer.count(batch, stores[at]))}
+        todo = {
+            name: {at: own[fold] for at, own in counts.items()} for fold, name in enumerate(batch) if name not in done
+        }
+        task = partial(_run_fold, experiment, moments, store, runtime.for_worker())
+        folds.update(
+            zip(todo, runtime.map(f"Folds of {experiment.name}", task, [*todo.items()], lanes=lanes), strict=True)
+        )
+        for parts in stores.values():
+            parts.empty()
+    return folds
+
+
 def _run_fold(
-    experiment: Experiment, pooled: list[Moments | None], store: Store, runtime: Runtime, speaker: str
+    experiment: Experiment,
+    moments: list[Moments | None],
+    store: Store,
+    runtime: Runtime,
+    item: tuple[str, dict[int, np.ndarray]],
 ) -> Arrays:
-    """Per target, the number of the chosen C, and the speaker's predictions: as reported, then at each C."""
-    train = np.asarray(experiment.speakers != speaker)
+    """From a speaker, and by their numbers the sets that are counted for that fold.
+
+    Returns per target the number of the chosen C, and the speaker's predictions: as reported, then at each C.
+    """
+    (speaker, counts), train = item, np.asarray(experiment.speakers != item[0])
+    pooled = [weighted(counts[at]) if at in counts else own for at, own in enumerate(moments)]
     fitted = fit(experiment, train, pooled, runtime)
     products = fitted.vectors[~train] @ fitted.vectors.T
     fold = {
         "chosen": np.array([machine.chosen for machine in fitted.machines]),
-        "sizes": np.array([sizes_in_use(pooler) for pooler in fitted.poolers]),
+        "sizes": np.array(fitted.sizes),
     }
     for index, (target, machine) in enumerate(zip(experiment.targets, fitted.machines, strict=True)):
         decisions = machine.decisions(products[:, train & target.known])

@@ -36,16 +36,23 @@ class Sweep:
     cmaps: Sequence[str] = ()
     words: Sequence[int] = ()
     fusions: Sequence[str] = ()
-    precision: str = "fp32"
+    precision: str = "auto"
 
     def settings(self) -> list[FeatureSettings]:
         nets = self.nets or DEFAULT_NETS
-        if (self.layers or self.precision != "fp32") and not set(nets) & set(PAPER_NETS):
-            raise UsageError("--layer and --precision apply only to vgg16 and alexnet.")
+        if self.layers and not set(nets) & set(PAPER_NETS):
+            raise UsageError("--layer applies only to vgg16 and alexnet.")
+        # Beside the paper's networks, int8 is meant for them.
+        quantised = PAPER_NETS if set(nets) & set(PAPER_NETS) else nets
         if self.cmaps and set(nets) <= set(WHISPER_NETS):
             raise UsageError("--cmap does not apply to Whisper.")
         return [
-            FeatureSettings(net, layer, cmap, precision=self.precision if layer else "fp32")
+            FeatureSettings(
+                net,
+                layer,
+                cmap,
+                precision="auto" if self.precision == "int8" and net not in quantised else self.precision,
+            )
             for net in dict.fromkeys(nets)
             for cmap in ([None] if net in WHISPER_NETS else self.cmaps or PAPER_CMAPS)
             for layer in ((self.layers or LAYERS) if net in PAPER_NETS else [None])

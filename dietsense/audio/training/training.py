@@ -10,7 +10,7 @@ from dietsense.audio.design import Design
 from dietsense.audio.features.features import FeatureSet
 from dietsense.audio.features.opening import FeatureSources
 from dietsense.audio.model import AudioModel, Training, background_classes, codebook_names
-from dietsense.audio.pooling import reduction_notes, sizes_in_use
+from dietsense.audio.pooling import reduction_notes
 from dietsense.audio.prediction import report
 from dietsense.audio.training.experiment import Experiment, prepare
 from dietsense.errors import UsageError
@@ -108,7 +108,7 @@ def _fit_model(experiment: Experiment, background: list[str], runtime: Runtime) 
     pieces = training.clip_seconds if any(each.follows_position for each in sets) else None
     features = [each.settings for each in sets]
     model = AudioModel(target.name, features, experiment.poolings, machine.readout, training, pieces, arrays=arrays)
-    notes = reduction_notes(experiment.poolings, map(sizes_in_use, fitted.poolers))
+    notes = reduction_notes(experiment.poolings, fitted.sizes)
     if len(training.speakers) < 2:
         notes.append("Without speakers, C and the calibration come from folds of clips: expect less on new people.")
     if target.is_quantity:

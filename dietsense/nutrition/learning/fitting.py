@@ -11,6 +11,7 @@ from dietsense.nutrition.learning.describing import Described, Describer, Layout
 from dietsense.nutrition.learning.network import PortionNetwork
 from dietsense.nutrition.learning.setups import MOST_LAYOUTS, Setup
 from dietsense.runtime import Runtime, in_lanes
+from dietsense.vision.encoders.encoding import stores_of
 from dietsense.vision.methods.method import DefaultSettings
 from dietsense.vision.methods.regions import read_scene
 from dietsense.vision.methods.states import state_arrays
@@ -61,7 +62,7 @@ def fit(
 def _describe(
     eyes: VisionModel, describe: Describer, keys: Sequence[str], remembered: set[int], runtime: Runtime
 ) -> tuple[Described, list[Layout]]:
-    stores, settings = [encoder.identity.store for encoder in eyes.method.encoders], eyes.settings
+    stores, settings = stores_of(eyes.method.encoders, runtime), eyes.settings
     assert isinstance(settings, DefaultSettings)
 
     def one(key: str) -> tuple[Described, Layout]:

@@ -1,23 +1,32 @@
 """DINOv2 ViT-S/14 on the whole photo."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import torch
 from PIL import Image
+from torch.nn.functional import interpolate
 
-from dietsense.networks.inference import Forward, load_into
+from dietsense.errors import WeightsError
+from dietsense.networks.inference import Forward
 from dietsense.networks.loading import once_per_process
+from dietsense.networks.transformer import block_states
 from dietsense.networks.weights import Weights, fetch
 from dietsense.runtime import Runtime
 from dietsense.storage.store import Arrays
 from dietsense.vision.encoders.encoding import EncoderId
 from dietsense.vision.encoders.imagenet import normalise
+from dietsense.vision.encoders.vit import DEPTH, VisionTransformer
 from dietsense.vision.photos import square
 
 DINO_DIM = 384
 TOKEN_GRID = 28
 
-_SIDE = 14 * TOKEN_GRID
+_PATCH = 14
+_SIDE = _PATCH * TOKEN_GRID
+_PARTS = ("norm1", "attn.qkv", "attn.proj", "norm2", "mlp.fc1", "mlp.fc2")
+#: The layers whose outputs have a learnt scale, which moves into their weights.
+_SCALED = {"proj": "ls1", "fc2": "ls2"}
 
 
 @dataclass(frozen=True)
@@ -36,11 +45,20 @@ class Dinov2:
 
 @once_per_process
 def _load(encoder: Dinov2, runtime: Runtime) -> Forward:
-    import timm
-
-    state, device = encoder.weights(runtime).tensors(), runtime.torch_device()
-    network = timm.create_model("vit_small_patch14_dinov2", img_size=_SIDE, num_classes=0)
-    if "pos_embed" in state:
-        state["pos_embed"] = timm.layers.resample_abs_pos_embed(state["pos_embed"], [TOKEN_GRID] * 2)
-    load_into(network, state, encoder.identity.net)
-    return Forward(network.to(device, memory_format=torch.channels_last).forward_features, device)
+    theirs = encoder.weights(runtime).tensors()
+    state = theirs | block_states(theirs, "blocks", _PARTS, DEPTH)
+    try:
+        first, patches = theirs["pos_embed"].float().tensor_split([1], dim=1)
+        grid = patches.mT.unflatten(2, (round(patches.shape[1] ** 0.5), -1))
+        state["positions"] = interpolate(grid, TOKEN_GRID, mode="bicubic", antialias=True).flatten(2).mT
+        state["leading"] = theirs["cls_token"] + first
+        for kind in ("weight", "bias"):
+            state[f"embed.{kind}"] = theirs[f"patch_embed.proj.{kind}"]
+            for number, (layer, scale) in product(range(DEPTH), _SCALED.items()):
+                name = f"blocks.{number}.{layer}.{kind}"
+                state[name] = (state[name].t() * theirs[f"blocks.{number}.{scale}.gamma"]).t()
+    except KeyError as error:
+        raise WeightsError(f"These are not dinov2 weights: {error} is missing.") from error
+    with torch.device("meta"):
+        network = VisionTransformer(DINO_DIM, _PATCH, TOKEN_GRID, 1, "none")
+    return network.ready(encoder.identity.net, state, runtime)

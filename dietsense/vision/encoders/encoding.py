@@ -12,7 +12,7 @@ from dietsense.networks.weights import Weights
 from dietsense.runtime import Runtime
 from dietsense.storage.intake import Intake
 from dietsense.storage.store import Arrays, Store
-from dietsense.vision.photos import load_photo
+from dietsense.vision.photos import WORKING_SIDE, load_photo
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,11 @@ class EncoderId:
     overlap: float | None = None
     pool: int | None = None
 
-    @property
-    def store(self) -> Store:
-        return Store.cached("photos", {**asdict(self), "side": 392})  # the side is part of the names in users' caches
+    def store(self, runtime: Runtime) -> Store:
+        """The default's store may hold any arithmetic that agrees with fp32. A call for fp32 has its own."""
+        exact = {} if runtime.precision == "auto" else {"precision": runtime.precision}
+        # The side is part of the names in users' caches.
+        return Store.cached("photos", {**asdict(self), "side": 392, **exact})
 
 
 class Encoder(Protocol):
@@ -42,14 +44,18 @@ class Encoder(Protocol):
         """`key` is the photo's hash, which seeds any random choice."""
 
 
+def stores_of(encoders: Sequence[Encoder], runtime: Runtime) -> list[Store]:
+    return [encoder.identity.store(runtime) for encoder in encoders]
+
+
 def encode_photos(photos: Intake, encoders: Sequence[Encoder], runtime: Runtime) -> Intake:
     """Fill the encoders' stores. A photo is decoded once for all of them."""
     for encoder in encoders:
         encoder.weights(runtime)
-    encode, stores = partial(_encode, encoders, runtime.for_worker()), [each.identity.store for each in encoders]
-    return photos.fill("Encoding photos", stores, encode, runtime, runtime.encoding_lanes())
+    encode = partial(_encode, encoders, runtime.for_worker())
+    return photos.fill("Encoding photos", stores_of(encoders, runtime), encode, runtime, runtime.encoding_lanes())
 
 
 def _encode(encoders: Sequence[Encoder], runtime: Runtime, key: str, path: Path) -> list[Arrays | None]:
-    photo = load_photo(path)
-    return [None if own.identity.store.has(key) else own.encode(photo, runtime, key) for own in encoders]
+    photo = load_photo(path, WORKING_SIDE)
+    return [None if own.identity.store(runtime).has(key) else own.encode(photo, runtime, key) for own in encoders]

@@ -9,6 +9,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from dietsense.networks.inference import Forward, load_into
+from dietsense.networks.int8 import int8_if_better
 from dietsense.networks.loading import once_per_process
 from dietsense.networks.weights import Weights, fetch
 from dietsense.runtime import Runtime
@@ -16,6 +17,7 @@ from dietsense.storage.store import Arrays
 from dietsense.vision.encoders.encoding import EncoderId
 from dietsense.vision.encoders.imagenet import normalise
 from dietsense.vision.encoders.patches import PAPER_SIDE, PATCH, patch_grid
+from dietsense.vision.encoders.resnet_int8 import Int8ResNet
 from dietsense.vision.photos import square
 
 RESNET_DIM = 512
@@ -58,7 +60,7 @@ class ResNet:
         pixels, corners = square(photo, PAPER_SIDE), patch_grid(self.identity.overlap or 0)
         if self.identity.pool:
             corners = np.random.default_rng(int(key[:16], 16)).permutation(corners)[: self.identity.pool]
-        batches = np.array_split(corners, -(-len(corners) // (64 if forward.device.type == "cpu" else 1024)))
+        batches = np.array_split(corners, -(-len(corners) // (128 if forward.device.type == "cpu" else 1024)))
         return {"bag": torch.cat([forward(_patch_bytes(pixels, batch)) for batch in batches]).half().numpy()}
 
 
@@ -67,4 +69,5 @@ def _load(encoder: ResNet, runtime: Runtime) -> Forward:
     """It takes bytes: a GPU would wait for the CPU to normalise them."""
     device = runtime.torch_device()
     network = build_resnet(encoder.weights(runtime)).to(device)
-    return Forward(lambda patches: network(normalise(patches)), device)
+    run = int8_if_better(runtime, lambda: Int8ResNet(network)) or network
+    return Forward(lambda patches: run(normalise(patches)), device, runtime.precision)

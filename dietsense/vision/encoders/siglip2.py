@@ -8,20 +8,21 @@ from torch import Tensor
 from torch.nn.functional import gelu, layer_norm, linear, normalize
 
 from dietsense.errors import WeightsError
-from dietsense.networks.inference import Forward, load_into
+from dietsense.networks.inference import Forward
 from dietsense.networks.loading import once_per_process
+from dietsense.networks.transformer import block_states
 from dietsense.networks.weights import Weights, fetch
 from dietsense.runtime import Runtime
 from dietsense.storage.store import Arrays
 from dietsense.vision.encoders.encoding import EncoderId
+from dietsense.vision.encoders.vit import DEPTH, VisionTransformer
 from dietsense.vision.photos import square
 
 SIGLIP_DIM = 768
 SIGLIP_GRID = 14
 
-_SIDE, _HEADS, _DEPTH = 224, 12, 12
-_BLOCK_NAMES = {"layer_norm1": "norm1", "layer_norm2": "norm2", "self_attn.out_proj": "attn.proj"}
-_BLOCK_NAMES |= {"mlp.fc1": "mlp.fc1", "mlp.fc2": "mlp.fc2"}
+_SIDE, _HEADS = 224, 12
+_PARTS = ("layer_norm1", "self_attn.?_proj", "self_attn.out_proj", "layer_norm2", "mlp.fc1", "mlp.fc2")
 
 
 @dataclass(frozen=True)
@@ -69,26 +70,15 @@ def _pooling_head(encoder: Siglip2, runtime: Runtime) -> dict[str, Tensor]:
 
 @once_per_process
 def _load(encoder: Siglip2, runtime: Runtime) -> Forward:
-    """As timm's transformer, which DINOv2 has loaded already. Importing transformers would take seconds more."""
-    from timm.models.vision_transformer import VisionTransformer
-
-    theirs, device = encoder.weights(runtime).tensors("vision_model."), runtime.torch_device()
+    theirs = encoder.weights(runtime).tensors("vision_model.")
+    state = block_states(theirs, "encoder.layers", _PARTS, DEPTH) | {"leading": torch.empty(1, 0, SIGLIP_DIM)}
     try:
-        state = {"pos_embed": theirs["embeddings.position_embedding.weight"][None]}
-        for part in ("weight", "bias"):
-            state[f"patch_embed.proj.{part}"] = theirs[f"embeddings.patch_embedding.{part}"]
-            state[f"norm.{part}"] = theirs[f"post_layernorm.{part}"]
-            for depth in range(_DEPTH):
-                layer, block = f"encoder.layers.{depth}", f"blocks.{depth}"
-                state |= {f"{block}.{new}.{part}": theirs[f"{layer}.{old}.{part}"] for old, new in _BLOCK_NAMES.items()}
-                state[f"{block}.attn.qkv.{part}"] = torch.cat(
-                    [theirs[f"{layer}.self_attn.{x}_proj.{part}"] for x in "qkv"]
-                )
+        state["positions"] = theirs["embeddings.position_embedding.weight"][None]
+        for kind in ("weight", "bias"):
+            state[f"embed.{kind}"] = theirs[f"embeddings.patch_embedding.{kind}"]
+            state[f"norm.{kind}"] = theirs[f"post_layernorm.{kind}"]
     except KeyError as error:
         raise WeightsError(f"These are not siglip2 weights: {error} is missing.") from error
     with torch.device("meta"):
-        network = VisionTransformer(
-            num_classes=0, global_pool="", class_token=False, act_layer="gelu_tanh", weight_init="skip"
-        )
-    load_into(network, state, encoder.identity.net)
-    return Forward(network.to(device), device)
+        network = VisionTransformer(SIGLIP_DIM, _SIDE // SIGLIP_GRID, SIGLIP_GRID, 0, "tanh")
+    return network.ready(encoder.identity.net, state, runtime)

@@ -8,7 +8,8 @@ from PIL import Image
 from dietsense.vision.masks.outlines import Food, Outline
 from dietsense.vision.targets import Target
 
-_STRIP_PIXELS = 4_000_000
+#: Masks and their tints are drawn with sides of at most so many pixels, and then enlarged. The maps have far fewer.
+DRAWN_SIDE = 2048
 
 
 def draw_outline(
@@ -26,18 +27,17 @@ def draw_outline(
 
 
 def _strongest(maps: np.ndarray, ids: list[int], size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-    """The id of each pixel's highest map, and each id's pixel count. Strips keep a large photo's memory low."""
-    (width, height), (rows, columns) = size, maps.shape[1:]
-    mask = np.zeros((height, width), np.uint8 if max(ids) < 256 else np.uint16)
-    areas, images = np.zeros(len(ids), int), [Image.fromarray(own) for own in maps]
-    step = max(1, _STRIP_PIXELS // width)
-    for top in range(0, height, step):
-        strip = mask[top : top + step]
-        box = (0, top * rows / height, columns, (top + len(strip)) * rows / height)
-        best = np.full(strip.shape, -1, np.float32)
-        for number, image in zip(ids, images, strict=True):
-            values = np.asarray(image.resize(strip.shape[::-1], Image.Resampling.BILINEAR, box))
-            np.putmask(strip, values > best, number)
-            np.maximum(best, values, out=best)
-        areas += [np.count_nonzero(strip == number) for number in ids]
-    return mask, areas
+    """The id of each pixel's highest map, and each id's pixel count."""
+    drawn = (min(size[0], DRAWN_SIDE), min(size[1], DRAWN_SIDE))
+    mask, best = np.zeros(drawn[::-1], np.uint8 if max(ids) < 256 else np.uint16), np.full(drawn[::-1], -1, np.float32)
+    for number, own in zip(ids, maps, strict=True):
+        values = np.asarray(Image.fromarray(own).resize(drawn, Image.Resampling.BILINEAR))
+        np.putmask(mask, values > best, number)
+        np.maximum(best, values, out=best)
+    mask = resampled(mask, size)
+    return mask, np.array([np.count_nonzero(mask == number) for number in ids])
+
+
+def resampled(mask: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """At another (width, height), by nearest neighbours."""
+    return mask if mask.shape[::-1] == size else np.array(Image.fromarray(mask).resize(size, Image.Resampling.NEAREST))

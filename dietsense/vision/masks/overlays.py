@@ -2,10 +2,13 @@
 
 import colorsys
 from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageChops, ImageDraw, ImageFont
 
+from dietsense.vision.masks.drawing import DRAWN_SIDE, resampled
 from dietsense.vision.masks.outlines import Outline
 
 # Far apart from each other and, for the first few, from the browns and greens of food.
@@ -21,7 +24,7 @@ def mask_image(mask: np.ndarray) -> Image.Image:
     """Class ids as an indexed image, with a fixed colour per id. Ids past 255 make it 16-bit grey."""
     if mask.max() > 255:
         return Image.fromarray(mask.astype(np.uint16))
-    image = Image.fromarray(mask.astype(np.uint8))
+    image = Image.fromarray(mask.astype(np.uint8, copy=False))
     hues = (colorsys.hsv_to_rgb(number * 0.618 % 1, 0.6 + 0.2 * (number % 3), 255) for number in range(1, 256))
     image.putpalette([0, 0, 0, *(round(channel) for colour in hues for channel in colour)])
     return image
@@ -29,11 +32,13 @@ def mask_image(mask: np.ndarray) -> Image.Image:
 
 def overlay(photo: Image.Image, outline: Outline) -> Image.Image:
     """The photo at the mask's size, with each food tinted and edged, and a legend drawn on it."""
-    height, width = outline.mask.shape
+    size = outline.mask.shape[::-1]
+    scale = min(1, DRAWN_SIDE / (size[0] * size[1]) ** 0.5)
+    width, height = (max(1, round(scale * side)) for side in size)
     places = np.zeros(int(outline.mask.max()) + 1, np.uint8)
     for place, food in enumerate(outline.foods[:255], start=1):
         places[food.id] = place
-    regions = Image.fromarray(places[outline.mask])
+    regions = Image.fromarray(places[resampled(outline.mask, (width, height))])
     alpha = regions.point([0] + [round(255 * _TINT)] * 255)
     faded = regions.point([0] + [round(255 * _FADE)] * 255)
     line = max(1, round(max(width, height) / 280))
@@ -42,7 +47,8 @@ def overlay(photo: Image.Image, outline: Outline) -> Image.Image:
         alpha.paste(255, mask=ImageChops.difference(regions, moved).point([0] + [255] * 255))
     alpha = ImageChops.darker(alpha, regions.point([0] + [255] * 255))
     regions.putpalette([0, 0, 0, *(channel for place in range(255) for channel in COLOURS[place % len(COLOURS)])])
-    picture = photo.resize((width, height))
+    regions, alpha, faded = (own.resize(size, Image.Resampling.NEAREST) for own in (regions, alpha, faded))
+    picture = photo.resize(size)
     # Food fades toward grey first: blue on yellow would match no colour of the legend.
     picture.paste(picture.convert("L").convert("RGB"), mask=faded)
     picture.paste(regions.convert("RGB"), mask=alpha)
@@ -71,6 +77,6 @@ def _draw_legend(picture: Image.Image, outline: Outline) -> None:
 
 @cache
 def _font(size: int) -> ImageFont.FreeTypeFont:
-    from matplotlib import font_manager
-
-    return ImageFont.truetype(font_manager.findfont("DejaVu Sans"), size)
+    """matplotlib's own font. Importing its font manager would take as long as encoding a photo."""
+    spec = find_spec("matplotlib")
+    return ImageFont.truetype(Path(str(spec and spec.origin)).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)

@@ -1,7 +1,6 @@
 """How the default method learns: a trial head that is calibrated, then the final one."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 import torch
@@ -15,7 +14,7 @@ from dietsense.foods.catalogue import Entry, default_menu
 from dietsense.networks.weights import fetch
 from dietsense.runtime import Runtime
 from dietsense.vision.encoders.dinov2 import DINO_DIM, Dinov2
-from dietsense.vision.encoders.encoding import Encoder, EncoderId
+from dietsense.vision.encoders.encoding import Encoder, EncoderId, stores_of
 from dietsense.vision.encoders.prompts import ANY_FOOD, NOT_FOOD, PLATES, prompt, prompt_vectors
 from dietsense.vision.encoders.siglip2 import Siglip2
 from dietsense.vision.menus.menu import Menu
@@ -42,8 +41,6 @@ _FEW = 5  # photos; with fewer, a ranking says nothing
 
 
 class DefaultLearner:
-    VALIDATION_USE: ClassVar = "set the threshold"
-
     def __init__(self, recipe: Recipe, runtime: Runtime) -> None:
         self.epochs = recipe.epochs or 0
         dinov2, siglip2 = (EncoderId(net, fetch(net, runtime.weights).sha256) for net in ("dinov2", "siglip2"))
@@ -60,7 +57,7 @@ class DefaultLearner:
         """A first head, trained without the validation photos, sets the trust in names, the calibration, the threshold
         and the guard against photos without food. The final head learns from all photos and takes those over.
         """
-        stores, runtime = [encoder.identity.store for encoder in self.encoders], trainer.runtime
+        stores, runtime = stores_of(self.encoders, trainer.runtime), trainer.runtime
         regions = StoredRegions(lesson.examples.keys, stores, self.settings, runtime)
         labels, everything = torch.from_numpy(lesson.examples.labels).float(), torch.arange(len(lesson.examples.keys))
         texts = [prompt(Entry(own.name).text) for own in lesson.classes]
@@ -82,7 +79,7 @@ class DefaultLearner:
         settings = DefaultSettings(self.settings.encoder, naming=naming)
         surplus = _SURPLUS if lesson.grouping.count == len(lesson.classes) else 1
         threshold = _best_threshold(truth.numpy(), best.probabilities, surplus)
-        return Learnt(settings, arrays, threshold, best.probabilities)
+        return Learnt(settings, arrays, threshold, best.probabilities, "set the threshold")
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from dietsense.errors import InputError, UsageError
 from dietsense.foods.catalogue import Entry, FoodKind
 from dietsense.runtime import Runtime
 from dietsense.vision.data.truth import POSITIVE
-from dietsense.vision.encoders.encoding import encode_photos
+from dietsense.vision.encoders.encoding import encode_photos, stores_of
 from dietsense.vision.masks.scenes import Regions
 from dietsense.vision.methods.default import DefaultMethod
 from dietsense.vision.methods.method import Naming
@@ -89,7 +89,7 @@ def _with_classes(
 def _read(model: VisionModel, keys: list[str], runtime: Runtime) -> tuple[list[Regions], Tensor]:
     """Each photo's regions, and the model's (photos, regions, classes) chances where they are food."""
     method = cast(DefaultMethod, model.method)
-    stores = [encoder.identity.store for encoder in method.encoders]
+    stores = stores_of(method.encoders, runtime)
     photos, chances = [], []
     for key in runtime.track("Finding regions", keys, len(keys)):
         scene = read_scene([store.get(key) for store in stores], method.settings, runtime)

@@ -41,7 +41,7 @@ class Fitted:
     examples: Examples
     truth: np.ndarray
     probabilities: np.ndarray
-    validation_use: str
+    validation_use: str | None
     history: list[tuple[str, int, float, float]]
 
 
@@ -53,7 +53,7 @@ def fitting(job: Job, examples: Examples, runtime: Runtime) -> Iterator[Fitted]:
         runtime, learning = replace(runtime, device=str(team.device)), learner.start(examples, team)
         examples = _encode(examples, learner, team, runtime)
         job.check(examples)
-        store = _checkpoints(job, examples, learner, team)
+        store = _checkpoints(job, examples, learner, team, runtime)
         trainer = Trainer(store, job.recipe.seed, learning, runtime)
         train, validation = _split(examples, job.recipe.validation or 0, trainer.generator("split"))
         learnt = learner.learn(Lesson(examples, train, validation, job.classes, job.grouping), trainer)
@@ -69,7 +69,7 @@ def fitting(job: Job, examples: Examples, runtime: Runtime) -> Iterator[Fitted]:
             learnt.settings, learnt.threshold, job.classes, job.targets, training, unknown, arrays=arrays
         )
         labels = truth[validation.numpy()]
-        yield Fitted(model, examples, labels, learnt.probabilities, learner.VALIDATION_USE, trainer.history)
+        yield Fitted(model, examples, labels, learnt.probabilities, learnt.validation_use, trainer.history)
         if team.rank == 0:
             store.empty()
 
@@ -81,12 +81,12 @@ def _encode(examples: Examples, learner: Learner, team: Team, runtime: Runtime) 
     return examples.failing({name: cause for failed in failures for name, cause in failed.items()})
 
 
-def _checkpoints(job: Job, examples: Examples, learner: Learner, team: Team) -> Store:
+def _checkpoints(job: Job, examples: Examples, learner: Learner, team: Team, runtime: Runtime) -> Store:
     """They are found again only by a run with the same data and settings."""
     encoders = [asdict(encoder.identity) for encoder in learner.encoders]
     settings = [asdict(job.recipe), encoders, [own.name for own in (*job.classes, *job.targets)]]
     data = [examples.keys, arrays_hash({"labels": examples.labels})]
-    return Store.cached("checkpoints", {"run": [dietsense.__version__, settings, data, team.size]})
+    return Store.cached("checkpoints", {"run": [dietsense.__version__, settings, data, team.size, runtime.precision]})
 
 
 def _split(examples: Examples, share: float, random: torch.Generator) -> tuple[torch.Tensor, torch.Tensor]:

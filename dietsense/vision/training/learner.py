@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import Protocol
 
 import numpy as np
 from torch import Tensor
@@ -29,19 +29,20 @@ class Lesson:
 
 @dataclass(frozen=True)
 class Learnt:
-    """A method's settings and arrays, its threshold, and its (validation photos, targets) probabilities."""
+    """A method's settings and arrays, its threshold, and its (validation photos, targets) probabilities.
+
+    `validation_use` says what those photos did besides being scored, if anything.
+    """
 
     settings: MethodSettings
     arrays: Arrays
     threshold: float
     probabilities: np.ndarray
+    validation_use: str | None
 
 
 class Learner(Protocol):
     """Built from a `Recipe` and a `Runtime`."""
-
-    #: What the validation photos did besides being scored.
-    VALIDATION_USE: ClassVar[str]
 
     @property
     def encoders(self) -> Sequence[Encoder]:

@@ -72,8 +72,16 @@ class Trainer:
             torch.default_generator.manual_seed(self.generator(*purpose).initial_seed())
             return build().to(self.team.device)
 
-    def fit(self, phase: Phase, module: nn.Module, loss: Loss, validate: Callable[[], float] | None = None) -> None:
-        """Train the module's unfrozen parameters. With `validate`, keep the epoch where it is lowest."""
+    def fit(
+        self,
+        phase: Phase,
+        module: nn.Module,
+        loss: Loss,
+        validate: Callable[[], float] | None = None,
+        *,
+        keep_best: bool = True,
+    ) -> None:
+        """Train the module's unfrozen parameters. With `keep_best`, end at the epoch where `validate` is lowest."""
         weights = {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
         optimiser = torch.optim.AdamW(
             weights.values(), weight_decay=phase.weight_decay, fused=self.team.device.type != "mps"
@@ -92,7 +100,8 @@ class Trainer:
                 state.record(training, validate() if validate else math.nan)
             if self.team.rank == 0:
                 self.checkpoints.put(phase.name, state.arrays())
-        state.take_best()
+        if keep_best:
+            state.take_best()
         self.history += [(phase.name, epoch, *losses) for epoch, losses in enumerate(state.losses, start=1)]
 
     def _epoch(

@@ -1,14 +1,14 @@
 """How the paper's method learns: first the head on frozen patches, then everything end to end."""
 
 import logging
-import time
+import timeit
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import ClassVar
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
@@ -17,8 +17,8 @@ from dietsense.runtime import Runtime
 from dietsense.storage.store import Arrays, Store
 from dietsense.vision.data.truth import EXCLUDED, NEGATIVE, POSITIVE
 from dietsense.vision.encoders.encoding import EncoderId
-from dietsense.vision.encoders.patches import PAPER_SIDE, PATCH, patch_grid
-from dietsense.vision.encoders.resnet import ResNet, build_resnet, cut_patches
+from dietsense.vision.encoders.patches import PAPER_SIDE, patch_grid
+from dietsense.vision.encoders.resnet import RESNET_DIM, ResNet, build_resnet, cut_patches
 from dietsense.vision.methods.method import PaperSettings
 from dietsense.vision.methods.paper import PatchHead
 from dietsense.vision.methods.states import state_arrays
@@ -34,56 +34,60 @@ log = logging.getLogger(__name__)
 _FINETUNE_BATCH = 4
 #: Gradients of the backbone and of the head meet the same optimiser, so its rate suits the backbone.
 _FINETUNE_RATE = 1e-5
+#: The share of ResNet's features that the short schedule hides from the head at each step. Without that, attention
+#: soon rests on a few patches that it knows by heart, and the heat map shrinks to them.
+_SHORT_DROPOUT = 0.7
 
 _Bags = Callable[[Tensor, int], Tensor]
 
 
-class _EndToEnd(nn.Module):
+class _Network(nn.Module):
     """Batch-norm statistics stay frozen: a batch of four photos' patches would give poor ones."""
 
     def __init__(self, backbone: nn.Module, head: PatchHead) -> None:
         super().__init__()
         self.backbone, self.mil = backbone.requires_grad_(True), head.mil
 
-    def forward(self, patches: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        return self.mil(self.backbone(patches.flatten(0, 1)).unflatten(0, patches.shape[:2]))
+    def forward(self, instances: Tensor, kept: Tensor | float = 1.0) -> Tensor:
+        """The bags' logits. `kept` multiplies the features."""
+        return self.mil(kept * self.backbone(instances.flatten(0, 1)).unflatten(0, instances.shape[:2]))[0]
 
 
 class PaperLearner:
-    VALIDATION_USE: ClassVar = "chose the epoch"
-
     def __init__(self, recipe: Recipe, runtime: Runtime) -> None:
         self.recipe, self.weights = recipe, fetch("resnet34", runtime.weights)
         self.identity = EncoderId("resnet34", self.weights.sha256, TRAINING_OVERLAP, recipe.pool)
-        self.encoders = [ResNet(self.identity)]
+        self.encoders, self.runtime = [ResNet(self.identity)], runtime
 
     def start(self, examples: Examples, team: Team) -> Team:
         """Time a few patches, and say what the schedule will take."""
-        recipe, photos, store = self.recipe, len(examples.keys), self.identity.store
-        backbone, patches = build_resnet().to(team.device), torch.zeros(BAG, 3, PATCH, PATCH)
-        timings = []
-        with torch.no_grad():
-            for _ in range(3):
-                start = time.perf_counter()
-                backbone(patches.to(team.device).contiguous(memory_format=torch.channels_last)).sum().item()
-                timings.append((time.perf_counter() - start) / BAG)
-        to_encode = sum(not store.path(key).exists() for key in examples.keys)
+        recipe, photos, store = self.recipe, len(examples.keys), self.identity.store(self.runtime)
+        to_encode = sum(not store.path(key).exists() for key in examples.keys) * (recipe.pool or 0)
         # A backward pass costs 2.5 forward ones.
         per_epoch = 3.5 * (recipe.finetune_photos or photos) + photos * (recipe.validation or 0)
-        patches_to_run = (to_encode * (recipe.pool or 0), (recipe.finetune_epochs or 0) * per_epoch * BAG)
-        encoding, tuning = (timedelta(seconds=round(count * min(timings) / team.size)) for count in patches_to_run)
+        to_tune = (recipe.finetune_epochs or 0) * per_epoch * BAG
+
+        def expected(patches: float, precision: str) -> timedelta:
+            runtime = replace(self.runtime, device=str(team.device), precision=precision)
+            return timedelta(seconds=round(patches and patches * self._seconds_a_patch(runtime) / team.size))
+
         log.info(
             "Expected time: %s to encode patches and %s to fine-tune. "
-            "--pool, --finetune-epochs and --finetune-photos shorten it.",
-            *(encoding, tuning),
+            "--schedule short, --pool, --finetune-epochs and --finetune-photos shorten it.",
+            *(expected(to_encode, self.runtime.precision), expected(to_tune, "fp32")),
         )
         return team
 
+    def _seconds_a_patch(self, runtime: Runtime) -> float:
+        encoder, blank = ResNet(replace(self.identity, pool=BAG)), Image.new("RGB", (PAPER_SIDE, PAPER_SIDE))
+        return min(timeit.repeat(lambda: encoder.encode(blank, runtime), number=1, repeat=3)) / BAG
+
     def learn(self, lesson: Lesson, trainer: Trainer) -> Learnt:
         phases = _Phases(lesson.examples, (lesson.train, lesson.validation), self.recipe, trainer)
-        arrays, probabilities = phases.run(self.identity.store, self.weights)
+        arrays, probabilities = phases.run(self.identity.store(self.runtime), self.weights)
         settings = PaperSettings(replace(self.identity, overlap=self.recipe.overlap, pool=None))
-        return Learnt(settings, arrays, 0.5, probabilities.numpy())
+        use = "chose the epoch" if phases.keeps_best else None
+        return Learnt(settings, arrays, 0.5, probabilities.numpy(), use)
 
 
 @dataclass
@@ -95,6 +99,7 @@ class _Phases:
 
     def __post_init__(self) -> None:
         self.labels = torch.from_numpy(self.examples.labels).float()
+        self.dropout, self.keeps_best = (_SHORT_DROPOUT, False) if self.recipe.schedule == "short" else (0.0, True)
 
     def run(self, store: Store, weights: Weights) -> tuple[Arrays, Tensor]:
         """The head's arrays with the backbone's if it was fine-tuned, and the validation photos' probabilities."""
@@ -110,10 +115,10 @@ class _Phases:
         frozen = Phase(
             "Frozen backbone", recipe.epochs or 0, train, len(train), 3e-4, 0.05, 32, self._balanced_chances()
         )
-        probabilities = self._run(frozen, head.mil, stored)
+        probabilities = self._run(frozen, _Network(nn.Identity(), head), stored)
         if not recipe.finetune_epochs:
             return state_arrays(head, "head"), probabilities
-        network = _EndToEnd(build_resnet(weights), head).to(self.trainer.team.device)
+        network = _Network(build_resnet(weights), head).to(self.trainer.team.device)
         draws = recipe.finetune_photos or len(train)
         tuning = Phase(
             "Fine-tuning", recipe.finetune_epochs, train, draws, _FINETUNE_RATE, 0.05, _FINETUNE_BATCH, frozen.chances
@@ -125,17 +130,27 @@ class _Phases:
         team, validation = self.trainer.team, self.split[1]
 
         def loss(module: nn.Module, batch: Tensor, random: torch.Generator) -> Tensor:
-            return self._loss(module(bags(batch, random.initial_seed()).to(team.device))[0], batch)
+            seed = random.initial_seed()
+            kept = self._kept(batch, seed).to(team.device) if self.dropout else 1.0
+            return self._loss(module(bags(batch, seed).to(team.device), kept), batch)
 
         @torch.no_grad()
         def validation_logits() -> Tensor:
             logits = torch.zeros(len(validation), self.labels.shape[1])
             for at in torch.arange(len(validation)).split(phase.batch)[team.rank :: team.size]:
-                logits[at] = network(bags(validation[at], self.recipe.seed).to(team.device))[0].cpu()
+                logits[at] = network(bags(validation[at], self.recipe.seed).to(team.device)).cpu()
             return torch.stack(team.gather(logits)).sum(dim=0)
 
-        self.trainer.fit(phase, network, loss, lambda: float(self._loss(validation_logits(), validation)))
+        def validate() -> float:
+            return float(self._loss(validation_logits(), validation))
+
+        self.trainer.fit(phase, network, loss, validate, keep_best=self.keeps_best)
         return validation_logits().sigmoid()
+
+    def _kept(self, photos: Tensor, seed: int) -> Tensor:
+        """Dropout's factors. Like a bag, they depend on the step and the photo alone."""
+        draws = [np.random.default_rng([seed, int(photo), 1]).random((BAG, RESNET_DIM), np.float32) for photo in photos]
+        return torch.from_numpy(np.stack(draws) >= self.dropout) / (1 - self.dropout)
 
     def _loss(self, logits: Tensor, photos: Tensor) -> Tensor:
         labels = self.labels[photos].to(logits.device)

@@ -13,29 +13,28 @@ TRAINING_OVERLAP = 0.75
 
 @dataclass(frozen=True)
 class Preset:
-    """A method, and the options that apply to it with their defaults.
+    """A method, and for each of its schedules the options that apply to it with their defaults.
 
     With `labels_by_area`, a mask gives labels by the paper's 20,000-pixel rule. Otherwise any amount is positive.
     """
 
     method: type[MethodSettings]
     labels_by_area: bool
-    defaults: Mapping[str, float | None]
+    schedules: Mapping[str, Mapping[str, float | None]]
 
 
+_PAPER = {
+    "epochs": 50,
+    "finetune_epochs": 80,
+    "finetune_photos": None,
+    "pool": 841,
+    "overlap": 0.875,
+    "validation": 0.1,
+}
 PRESETS = {
-    "dinov2": Preset(DefaultSettings, False, {"epochs": 30, "validation": 0.2}),
+    "dinov2": Preset(DefaultSettings, False, {"full": {"epochs": 30, "validation": 0.2}}),
     "paper": Preset(
-        PaperSettings,
-        True,
-        {
-            "epochs": 50,
-            "finetune_epochs": 80,
-            "finetune_photos": None,
-            "pool": 841,
-            "overlap": 0.875,
-            "validation": 0.1,
-        },
+        PaperSettings, True, {"full": _PAPER, "short": _PAPER | {"epochs": 30, "finetune_epochs": 0, "pool": 256}}
     ),
 }
 _RANGES = {
@@ -53,6 +52,7 @@ class Recipe:
 
     For the paper preset, `pool` is how many of a photo's 841 patches are encoded for the frozen
     phase, `finetune_photos` the length of a fine-tuning epoch, and `overlap` that of prediction.
+    Its `schedule` is the paper's `full` one, or a `short` one for CPUs.
     """
 
     preset: str = "dinov2"
@@ -63,15 +63,20 @@ class Recipe:
     overlap: float | None = None
     validation: float | None = None
     seed: int = 0
+    schedule: str = "full"
 
     def __post_init__(self) -> None:
         if self.preset not in PRESETS:
             raise UsageError(f"--preset must be {' or '.join(PRESETS)}, not '{self.preset}'.")
-        for name in PRESETS["paper"].defaults:
+        if self.schedule not in PRESETS["paper"].schedules:
+            raise UsageError(f"--schedule must be full or short, not '{self.schedule}'.")
+        if (defaults := PRESETS[self.preset].schedules.get(self.schedule)) is None:
+            raise UsageError(f"--schedule {self.schedule} applies only to --preset paper.")
+        for name in _PAPER:
             value, option = getattr(self, name), f"--{name.replace('_', '-')}"
             if value is None:
-                object.__setattr__(self, name, PRESETS[self.preset].defaults.get(name))
-            elif name not in PRESETS[self.preset].defaults:
+                object.__setattr__(self, name, defaults.get(name))
+            elif name not in defaults:
                 raise UsageError(f"{option} applies only to --preset paper.")
             elif name == "overlap":
                 patch_grid(value)

@@ -131,6 +131,7 @@ def _results(fitted: "Fitted", notes: list[str]) -> Results:
         scores[target.name]["photo_ap"] = average_precision(labels == POSITIVE, chances)
     rows = [[name, model.training.positives[name], own["f1"], own["photo_ap"]] for name, own in scores.items()]
     validation = {"photos": len(truth), "map": defined_mean(np.array([row[3] for row in rows])), "targets": scores}
+    used = f"The {len(truth)} validation photos also {fitted.validation_use}. " if fitted.validation_use else ""
     return Results(
         f"Vision model from {model.training.data}",
         {"validation": validation, "threshold": model.threshold},
@@ -138,8 +139,7 @@ def _results(fitted: "Fitted", notes: list[str]) -> Results:
         settings={**asdict(model.training), "encoding": asdict(model.settings.encoder)},
         tables={"history.csv": Grid(["phase", "epoch", "loss", "validation_loss"], fitted.history)},
         notes=[
-            f"The {len(truth)} validation photos also {fitted.validation_use}. "
-            "For a score to report, run `dietsense vision evaluate`.",
+            f"{used}For a score to report, run `dietsense vision evaluate`.",
             *notes,
         ],
     )

@@ -1,0 +1,68 @@
+"""The same command or call in two releases, and a row of the table."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.measuring import command, statements
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    through: str
+    before: float | None
+    now: float
+    against: str = "0.2.0"
+
+    def __str__(self):
+        compared = (self.against, _shown(self.before)) if self.before else ("", "")
+        ratio = f"{self.before / self.now:.2f}×" if self.before else ""
+        return f"| {' | '.join((self.work, self.through, *compared, _shown(self.now), ratio))} |"
+
+
+def _shown(seconds):
+    return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.{int(seconds < 100)}f} s"
+
+
+@dataclass(frozen=True)
+class Bench:
+    """`folder` is the job's own."""
+
+    data: Path
+    old: Path
+    work: Path
+    folder: Path
+
+    @property
+    def releases(self):
+        return self.old, None
+
+    def run(self, release, *words, out=None):
+        """A command's seconds. Each release keeps its cache throughout the job."""
+        shutil.rmtree(self.folder / "out", ignore_errors=True)
+        return command(*words, "--out", out or self.folder / "out", cache=self._cache(release), release=release)[0]
+
+    def call(self, release, *lines):
+        """The seconds of each line of Python."""
+        shutil.rmtree(self.folder / "out", ignore_errors=True)
+        start = f"from dietsense import audio, diary, vision; from pathlib import Path; out = Path('{self.folder}/out')"
+        return statements(start, *lines, cache=self._cache(release), release=release)[1:]
+
+    def command_row(self, work, calls):
+        """The best of several commands, with the releases in turns."""
+        times = [[self.run(release, *words) for release in self.releases] for words in calls]
+        return Row(work, "Command", *map(min, zip(*times, strict=True)))
+
+    def call_row(self, work, warm_up, lines, items=1):
+        """The best of several lines, for each of its `items`."""
+        return Row(work, "Python", *(min(self.call(own, warm_up, *lines)[1:]) / items for own in self.releases))
+
+    def copies(self, name, files):
+        (self.folder / name).mkdir()
+        for file in files:
+            shutil.copyfile(file, self.folder / name / file.name)
+        return self.folder / name
+
+    def _cache(self, release):
+        return self.folder / ("old-cache" if release else "cache")

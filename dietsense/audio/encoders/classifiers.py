@@ -1,0 +1,36 @@
+"""AlexNet and VGG16 under torchvision's names. Importing torchvision takes longer than encoding a clip."""
+
+import torch
+from torch import nn
+
+from dietsense.networks.inference import load_into
+from dietsense.networks.weights import Weights
+
+_TIMM_TO_TORCHVISION = {"pre_logits.fc1": "classifier.0", "pre_logits.fc2": "classifier.3", "head.fc": "classifier.6"}
+#: Per stage, each convolution's output channels, kernel, stride and padding. A stage ends in max-pooling.
+_STAGES = {
+    "alexnet": [[(64, 11, 4, 2)], [(192, 5, 1, 2)], [(384, 3, 1, 1), (256, 3, 1, 1), (256, 3, 1, 1)]],
+    "vgg16": [[(channels, 3, 1, 1)] * count for channels, count in ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))],
+}
+#: The pooling's kernel, and the side of the last maps.
+_POOLING = {"alexnet": (3, 6), "vgg16": (2, 7)}
+
+
+def load_classifier(net: str, weights: Weights) -> tuple[nn.Sequential, list[nn.Linear]]:
+    """The convolutional trunk, and fc6 to fc8, from a state dict in torchvision's or timm's naming."""
+    state = weights.tensors()
+    for theirs, ours in _TIMM_TO_TORCHVISION.items():
+        if f"{theirs}.weight" in state and f"{theirs}.bias" in state:
+            state[f"{ours}.weight"] = state.pop(f"{theirs}.weight").flatten(1)
+            state[f"{ours}.bias"] = state.pop(f"{theirs}.bias")
+    (kernel, side), channels, trunk = _POOLING[net], 3, nn.Sequential()
+    with torch.device("meta"):
+        for stage in _STAGES[net]:
+            for outputs, *geometry in stage:
+                trunk.extend([nn.Conv2d(channels, outputs, geometry[0], geometry[1], geometry[2]), nn.ReLU(True)])
+                channels = outputs
+            trunk.append(nn.MaxPool2d(kernel, 2))
+        dense = [nn.Linear(channels * side**2, 4096), nn.Linear(4096, 4096), nn.Linear(4096, 1000)]
+    classifier = nn.ModuleDict(zip("146" if net == "alexnet" else "036", dense, strict=True))  # type: ignore[arg-type]
+    load_into(nn.ModuleDict({"features": trunk, "classifier": classifier}), state, net)
+    return trunk, dense

@@ -1,0 +1,70 @@
+"""The blocks that Whisper, DINOv2 and SigLIP 2 share. Importing timm's or transformers' takes seconds."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import gelu, scaled_dot_product_attention
+
+from dietsense.networks.int8 import Int8Linear, check_agreement, has_kernels
+
+#: The layers of a block.
+_PARTS = ("norm1", "qkv", "proj", "norm2", "fc1", "fc2")
+_HEAD_WIDTH = 64
+_LEAST_COSINE = 0.97
+
+
+class Block(nn.Module):
+    """Attention and then a hidden layer, each on normalised (batch, tokens, width) input and added to it."""
+
+    def __init__(self, width: int, epsilon: float, gelu_form: str = "none") -> None:
+        super().__init__()
+        self.norm1, self.norm2 = nn.LayerNorm(width, epsilon), nn.LayerNorm(width, epsilon)
+        self.qkv, self.proj = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.fc1, self.fc2 = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+        self.gelu_form = gelu_form
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        query, key, value = self.qkv(self.norm1(hidden)).unflatten(2, (3, -1, _HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
+        hidden = hidden + self.proj(scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
+        return hidden + self.fc2(gelu(self.fc1(self.norm2(hidden)), approximate=self.gelu_form))
+
+
+def block_states(state: Mapping[str, Tensor], prefix: str, parts: Sequence[str], depth: int) -> dict[str, Tensor]:
+    """Published weights under the names `blocks.N.PART`. One that is missing stays so.
+
+    `parts` has their names for a block's layers, with a `?` where q, k and v are kept apart.
+    """
+    found = {}
+    for number in range(depth):
+        for ours, theirs in zip(_PARTS, parts, strict=True):
+            names = dict.fromkeys(f"{prefix}.{number}.{theirs.replace('?', letter)}" for letter in "qkv")
+            if not all(f"{name}.weight" in state for name in names):
+                continue
+            weights = [state[f"{name}.weight"] for name in names]
+            biases = [
+                state.get(f"{name}.bias", own.new_zeros(len(own))) for name, own in zip(names, weights, strict=True)
+            ]
+            for kind, tensors in (("weight", weights), ("bias", biases)):
+                found[f"blocks.{number}.{ours}.{kind}"] = torch.cat(tensors) if len(tensors) > 1 else tensors[0]
+    return found
+
+
+@torch.inference_mode()
+def in_int8(net: str, blocks: nn.ModuleList, tokens: Tensor) -> nn.ModuleList:
+    """The blocks with their products in int8, if their output for a few `tokens` agrees with fp32.
+
+    The first block stays as it is: half of the error would come from it.
+    """
+    kernels, quantised = has_kernels(tokens.device), nn.ModuleList([blocks[0]])
+    exact = rough = blocks[0](tokens)
+    for block in blocks[1:]:
+        quantised.append(twin := copy(block))
+        twin._modules = {
+            name: Int8Linear(layer, kernels=kernels) if isinstance(layer, nn.Linear) else layer
+            for name, layer in block.named_children()
+        }
+        exact, rough = block(exact), twin(rough)
+    check_agreement(net, float(torch.cosine_similarity(exact, rough, dim=-1).mean()), _LEAST_COSINE)
+    return quantised

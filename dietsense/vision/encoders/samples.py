@@ -1,0 +1,16 @@
+"""Generated pictures, on which int8 is calibrated and checked. So a photo's features depend on no other photo."""
+
+import numpy as np
+from PIL import Image
+
+
+def sample_pictures(count: int, side: int, seed: int) -> np.ndarray:
+    """(count, side, side, 3) bytes: blotches at several scales, from pale to clipped and from smooth to grainy."""
+    random, pictures = np.random.default_rng(seed), np.full((count, side, side, 3), 128.0)
+    for picture in pictures:
+        contrast, roughness = random.uniform(0.3, 1.5), random.uniform(0.3, 0.9)
+        for octave, cells in enumerate((2, 4, 8, 16, 32)):
+            colours = 128 + random.normal(0, 45, (cells, cells, 1)) + random.normal(0, 25, (cells, cells, 3))
+            layer = Image.fromarray(colours.clip(0, 255).astype(np.uint8)).resize((side, side))
+            picture += contrast * roughness**octave * (np.asarray(layer) - 128.0)
+    return pictures.clip(0, 255).astype(np.uint8)

@@ -1,0 +1,93 @@
+"""The search that folds share, against a plain one in each fold."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from dietsense import audio
+from dietsense.audio import BagOfFeatures, Design, Pooling
+from dietsense.audio.training import folds, searching, sharing
+from dietsense.audio.training.experiment import prepare
+from dietsense.runtime import Runtime
+from dietsense.storage.store import Store
+from tests.helpers import toy_features
+
+POOLING = Pooling("random", 300, 7)
+
+
+def awkward_features(seed):
+    """Sparse like a ReLU's, with a dead feature, one that only one speaker has, and clips that end in silence."""
+    features, bags = toy_features(seed, speakers=6, dim=24), {}
+    for number, (name, bag) in enumerate(features.by_clip.items()):
+        bags[name] = own = np.maximum(bag - 0.5, 0)
+        own[:, 0] = 0.25
+        own[:, 1] *= 30 if name.startswith("s2") else 1e-3
+        own[len(own) - 5 * (number % 3 == 0) :] = 0
+    return replace(features, by_clip=bags)
+
+
+def counts_by_fold(features, folder):
+    experiment = prepare(features, Design(pooling=POOLING, seed=3), needs_speakers=True)
+    names = np.unique(experiment.speakers).tolist()
+    sharer = sharing.Sharer(features.bags(experiment.clips), experiment.speakers, POOLING, 3, Runtime("cpu"))
+    return experiment, dict(zip(names, sharer.count(names, Store(folder)), strict=True))
+
+
+@pytest.mark.parametrize("looks", [24, 72, 768])
+@pytest.mark.parametrize("seed", range(3))
+def test_bags_equal_a_plain_search_fold_by_fold(seed, looks, monkeypatch, tmp_path):
+    monkeypatch.setattr(searching, "_MOST_LOOKS", looks)
+    monkeypatch.setattr(sharing, "_FRAMES_A_TASK", 200)
+    features = awkward_features(seed)
+    experiment, counts = counts_by_fold(features, tmp_path)
+    bags = list(features.bags(experiment.clips))
+    for speaker, found in counts.items():
+        train = np.flatnonzero(experiment.speakers != speaker).tolist()
+        plain = BagOfFeatures(300, 7, random_state=3).fit([bags[at] for at in train], numbers=train)
+        frames = np.concatenate([bags[at] for at in train]).astype(float)
+        np.testing.assert_allclose(plain.scale_[1:], frames.std(axis=0, ddof=1)[1:], rtol=1e-6)
+        for bag, own, is_train in zip(bags, found, experiment.speakers != speaker, strict=True):
+            if is_train or speaker != "s2":  # whose own feature outweighs what single precision can tell apart
+                nearest = cdist((bag - plain.mean_) / plain.scale_, plain.codebook_).argsort(kind="stable")[:, :7]
+                np.testing.assert_array_equal(own, np.bincount(nearest.ravel(), minlength=300))
+
+
+def test_a_held_out_speaker_changes_no_other_clips_bag(tmp_path):
+    features = awkward_features(0)
+    changed = {name: 3 * bag[:5] + 1 if name.startswith("s0") else bag for name, bag in features.by_clip.items()}
+    experiment, before = counts_by_fold(features, tmp_path / "a")
+    after = counts_by_fold(replace(features, by_clip=changed), tmp_path / "b")[1]
+    others = experiment.speakers != "s0"
+    np.testing.assert_array_equal(before["s0"][others], after["s0"][others])
+    assert not np.array_equal(before["s1"][others], after["s1"][others])
+
+
+def test_scores_are_those_without_sharing_in_any_batches(monkeypatch):
+    searches, nearest = [], searching.SharedSearch.nearest
+    monkeypatch.setattr(searching.SharedSearch, "nearest", lambda own, x: searches.append(own) or nearest(own, x))
+    features, design = toy_features(speakers=7, noise=3), Design(targets=["kind"], pooling=POOLING)
+    whole = audio.loso(features, design, runtime=Runtime("cpu")).metrics
+    monkeypatch.setattr(folds, "_BATCH", (3, 3))
+    assert audio.loso(features, design, runtime=Runtime("cpu")).metrics == whole
+    monkeypatch.setattr(sharing, "_LEAST_FOLDS", 8)
+    assert audio.loso(features, design, runtime=Runtime("cpu")).metrics == whole
+    assert [len(own.weights) for own in searches] == [7, 3, 2, 2]
+
+
+def test_a_stopped_search_keeps_its_finished_parts(monkeypatch, empty_cache):
+    def stop(stage, done, total):
+        if (stage, done) == ("Finding the nearest words", 4):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(sharing, "_FRAMES_A_TASK", 100)
+    frames, nearest = [], searching.SharedSearch.nearest
+    monkeypatch.setattr(searching.SharedSearch, "nearest", lambda own, x: frames.append(len(x)) or nearest(own, x))
+    features, design = toy_features(), Design(targets=["kind"], pooling=POOLING)
+    with pytest.raises(KeyboardInterrupt):
+        audio.loso(features, design, runtime=Runtime("cpu", progress=stop))
+    resumed = audio.loso(features, design, runtime=Runtime("cpu")).metrics
+    assert sum(frames) == sum(map(len, features.by_clip.values()))
+    assert not list(empty_cache.glob("checkpoints/*/*"))
+    assert resumed == audio.loso(features, design, runtime=Runtime("cpu")).metrics
