@@ -31,10 +31,13 @@ def command(*arguments, cache, release=None):
     """
     start = time.perf_counter()
     line = [sys.executable, "-m", "dietsense.cli.main", *map(str, arguments), "--quiet"]
-    with subprocess.Popen(line, stdout=subprocess.DEVNULL, **_setting(cache, release)) as process:
+    with subprocess.Popen(
+        line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, **_setting(cache, release)
+    ) as process:
+        said = process.stderr.read().decode()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
-        raise SystemExit(f"{line} failed")
+        raise SystemExit(f"{line} failed: {said}")
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
 
 

@@ -23,7 +23,8 @@ Network = TypeVar("Network")
 
 _WEIGHT_LIMIT = 63
 _HEADROOM = 1.25
-_ROWS = 16  # oneDNN compiles a kernel for each shape, so rows come in multiples of this
+_ROWS = 8  # oneDNN compiles a kernel for each shape, so rows come in multiples of this
+_POINTWISE = ((1, 1), (0, 0), (1, 1), 1)  # stride, padding, dilation and groups
 
 
 class DisagreementError(DietsenseError):
@@ -61,8 +62,10 @@ class Int8Linear(nn.Module):
         self.steps = _weight_steps(layer.weight)
         weights = (layer.weight / self.steps[:, None]).round_()
         self.offsets = torch.stack([weights.sum(dim=1) * self.steps, layer.bias])
-        self.weights = torch.ops.onednn.qlinear_prepack(weights.char(), None) if kernels else weights
-        self.kernels, self.zeros = kernels, torch.zeros(len(weights), dtype=torch.long)
+        self.weights, self.kernels, self.zeros = weights, kernels, torch.zeros(len(weights), dtype=torch.long)
+        if kernels:  # as a convolution, which oneDNN runs a third faster than its matrix product
+            given = (weights.char()[..., None, None], self.steps, 1.0, 0, *_POINTWISE)
+            self.weights = torch.ops.onednn.qconv_prepack(*given, None)
 
     def forward(self, values: Tensor) -> Tensor:
         rows = values.flatten(0, -2)
@@ -71,8 +74,10 @@ class Int8Linear(nn.Module):
         low = (low / step).round_() * step  # 0 must stay 0: many values lie near it, and their errors would add up
         data = (rows - (low - step / 2)).div_(step).byte()
         if self.kernels:
-            given = (pad(data, [0, 0, 0, -len(data) % _ROWS]), 1.0, 0, self.weights, self.steps, self.zeros)
-            sums = torch.ops.onednn.qlinear_pointwise(*given, None, 1.0, 0, torch.float32, "none", [], "")[: len(data)]
+            maps = pad(data, [0, 0, 0, -len(data) % _ROWS])[None, None].permute(0, 3, 1, 2)
+            given = (maps, 1.0, 0, self.weights, self.steps, self.zeros, None, *_POINTWISE)
+            sums = torch.ops.onednn.qconv2d_pointwise(*given, 1.0, 0, torch.float32, "none", [], "")
+            sums = sums[0, :, 0, : len(data)].T
         else:
             sums = linear(data.float(), self.weights).mul_(self.steps)
         return sums.mul_(step).addmm_(pad(low, [0, 1], value=1), self.offsets).unflatten(0, values.shape[:-1])
@@ -150,7 +155,9 @@ def int8_if_better(runtime: Runtime, quantise: Callable[[], Network]) -> Network
 
 
 def _weight_steps(weights: Tensor) -> Tensor:
-    return weights.abs().flatten(1).amax(dim=1).clamp_(min=1e-6) / _WEIGHT_LIMIT
+    return (
+        torch.maximum(weights.flatten(1).amax(dim=1), -weights.flatten(1).amin(dim=1)).clamp_(min=1e-6) / _WEIGHT_LIMIT
+    )
 
 
 @cache

@@ -37,7 +37,7 @@ def png(figure: "Figure") -> bytes:
 
 def jpeg(image: Image.Image, longest: int) -> bytes:
     """A copy at most `longest` pixels long, without metadata."""
-    small, buffer = image.copy(), io.BytesIO()
+    small, buffer = image.reduce(max(1, max(image.size) // (2 * longest))), io.BytesIO()
     small.thumbnail((longest, longest))
     small.save(buffer, "JPEG", quality=80)
     return buffer.getvalue()

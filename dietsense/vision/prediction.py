@@ -1,8 +1,10 @@
 """Outline many photos. `predict`, `evaluate` and the diary all go through `outline_photos`."""
 
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import asdict
+from typing import NamedTuple, TypeVar
 
 from PIL import Image
 
@@ -17,7 +19,7 @@ from dietsense.storage.intake import Intake, take_in
 from dietsense.storage.runs import run_folder
 from dietsense.tables.writing import Grid
 from dietsense.vision.encoders.encoding import encode_photos, stores_of
-from dietsense.vision.masks.outlines import Outline, Reading
+from dietsense.vision.masks.outlines import Food, Outline, Reading
 from dietsense.vision.masks.overlays import mask_image, overlay
 from dietsense.vision.model import VisionModel
 from dietsense.vision.photos import PHOTOS, WORKING_SIDE, load_photo, open_image, reduced
@@ -27,12 +29,32 @@ MASK_SIDE = 400
 
 _JPEG_LONGEST = 65_000
 _FOOD_FIELDS = ("name", "id", "probability", "share", "alternatives")
+_Made = TypeVar("_Made")
+
+
+class _Drawn(NamedTuple):
+    name: str
+    foods: list[Food]
+    mask: str
+    overlay: str
+    thumbnail: bytes
 
 
 def outline_photos(
     model: VisionModel, photos: Intake, runtime: Runtime, longest: int | None = None
 ) -> tuple[Intake, Iterator[tuple[str, Image.Image, Reading, Outline]]]:
-    """The outlines, one at a time. A photo is decoded once, for its outline and for any encoding that the cache lacks.
+    """Each photo's name, pixels, reading and outline, one at a time."""
+    return _use_outlines(model, photos, runtime, longest, lambda *seen: seen)
+
+
+def _use_outlines(
+    model: VisionModel,
+    photos: Intake,
+    runtime: Runtime,
+    longest: int | None,
+    use: Callable[[str, Image.Image, Reading, Outline], _Made],
+) -> tuple[Intake, Iterator[_Made]]:
+    """What `use` makes of each outline. A photo is decoded once, for that and for any encoding that the cache lacks.
 
     With `longest`, the masks shrink to that and the photos to the working size.
     As the outlines come, the returned intake counts the encoded photos, and moves unreadable ones to its failures.
@@ -43,13 +65,13 @@ def outline_photos(
     photos = encode_photos(photos, encoders, runtime) if runtime.scheduler else photos.failing({})
     stores, items, new = stores_of(encoders, runtime), list(photos.keys.items()), set[str]()
 
-    def look(item: tuple[str, str]) -> tuple[Image.Image, Reading, Outline] | str:
+    def look(item: tuple[str, str]) -> _Made | BadFileError:
         path, key = photos.paths[item[0]], item[1]
         try:
             with unchanged(path, key):
                 photo = load_photo(path, WORKING_SIDE if longest else None)
         except BadFileError as error:
-            return str(error)
+            return error
         small, encoded = reduced(photo), []
         for encoder, store in zip(encoders, stores, strict=True):
             if (arrays := store.find(key)) is None:
@@ -57,18 +79,18 @@ def outline_photos(
                 new.add(key)
             encoded.append(arrays)
         reading = model.read(encoded, runtime)
-        return photo, reading, model.outline(reading, small, size=photo.size, longest=longest)
+        return use(item[0], photo, reading, model.outline(reading, small, size=photo.size, longest=longest))
 
-    def outlines() -> Iterator[tuple[str, Image.Image, Reading, Outline]]:
+    def outlines() -> Iterator[_Made]:
         looks, before = in_lanes(look, items, min(runtime.encoding_lanes(), len(items)), ahead=1), photos.encoded
         with closing(looks):
             for (name, _), seen in zip(items, runtime.track("Outlining", looks, len(items)), strict=True):
                 photos.encoded = before + len(new)
-                if isinstance(seen, str):
-                    photos.failed[name] = seen
+                if isinstance(seen, BadFileError):
+                    photos.failed[name] = str(seen)
                     del photos.keys[name]
                 else:
-                    yield name, *seen
+                    yield seen
 
     return photos, outlines()
 
@@ -86,23 +108,27 @@ def predict(
     files = inputs.paths
     stems, photos, rows, pictures = safe_stems(list(files)), {}, [], []
     with run_folder(out, force) as folder:
-        batch, outlines = outline_photos(model, take_in(files, open_image, runtime), runtime)
         for kind in ("masks", "overlays"):
             (folder / kind).mkdir()
-        for name, photo, _, outline in outlines:
+
+        def draw(name: str, photo: Image.Image, _: Reading, outline: Outline) -> _Drawn:
             mask_name = f"masks/{stems[name]}.png"
             overlay_name = f"overlays/{stems[name]}.{'jpg' if max(photo.size) <= _JPEG_LONGEST else 'png'}"
-            mask_image(outline.mask).save(folder / mask_name)
+            mask_image(outline.mask).save(folder / mask_name, compress_type=zlib.Z_RLE)
             picture = overlay(photo, outline)
             picture.save(folder / overlay_name, quality=90)
-            foods = ", ".join(f"{food.name} {food.probability:.2f}" for food in outline.foods) or "no food"
-            pictures.append(Picture(jpeg(picture, thumbnail_side(len(files))), f"{name}: {foods}"))
+            return _Drawn(name, outline.foods, mask_name, overlay_name, jpeg(picture, thumbnail_side(len(files))))
+
+        batch, drawn = _use_outlines(model, take_in(files, open_image, runtime), runtime, None, draw)
+        for name, foods, mask_name, overlay_name, thumbnail in drawn:
+            caption = ", ".join(f"{food.name} {food.probability:.2f}" for food in foods) or "no food"
+            pictures.append(Picture(thumbnail, f"{name}: {caption}"))
             photos[name] = {
-                "foods": [{name: getattr(food, name) for name in _FOOD_FIELDS} for food in outline.foods],
+                "foods": [{name: getattr(food, name) for name in _FOOD_FIELDS} for food in foods],
                 "mask": mask_name,
                 "overlay": overlay_name,
             }
-            found = [[name, f.name, f.id, round(f.probability, 4), round(f.share, 4)] for f in outline.foods]
+            found = [[name, f.name, f.id, round(f.probability, 4), round(f.share, 4)] for f in foods]
             rows += found or [[name, None, None, None, None]]
         shares = [[name, food or "(no food)", chance, share] for name, food, _, chance, share in rows]
         results = Results(

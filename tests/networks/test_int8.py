@@ -55,8 +55,13 @@ def test_pooling_bytes_equals_pooling_floats(kernel, padding):
 
 
 def test_kernels_that_saturate_are_not_used(monkeypatch):
-    real = torch.ops.onednn.qlinear_pointwise
-    monkeypatch.setattr(torch.ops.onednn, "qlinear_pointwise", lambda *given: real(*given).clamp(-900, 900))
+    real = torch.ops.onednn.qconv2d_pointwise
+
+    def saturating(*given):
+        return real(*given).clamp(max=200)
+
+    saturating.binary = real.binary
+    monkeypatch.setattr(torch.ops.onednn, "qconv2d_pointwise", saturating)
     assert not int8._kernels_are_right.__wrapped__()
 
 

@@ -17,7 +17,7 @@ from torch import nn
 from dietsense.audio.encoders.folding import fold, geometry
 
 _POINTS, _DIVISORS = np.array([0, 1, -1, 2, -2]), np.array([4, -6, -6, 24, 24])
-_TILES_PER_PRODUCT = 400  # enough to pay for reading the weights, few enough to stay in the CPU's cache
+_TILES_PER_PRODUCT = 256  # enough to pay for reading the weights, few enough to stay in the CPU's cache
 _kernel = numba.njit(nogil=True, cache=True, fastmath=True)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import ImageOps
+from PIL import Image, ImageOps
 
 from dietsense.errors import BadFileError, InputError
 from dietsense.storage.cache import UNPACKED
@@ -16,7 +16,6 @@ from dietsense.storage.finding import walk
 from dietsense.storage.formats import read_json
 from dietsense.storage.store import Store
 from dietsense.tables.reading import read_text
-from dietsense.vision.masks.drawing import resampled
 from dietsense.vision.photos import PHOTO_SUFFIXES, open_image
 
 _Item = tuple[str, Path, Path]
@@ -55,7 +54,7 @@ def load_mask(path: Path) -> np.ndarray:
 
 def resized(mask: np.ndarray, side: int) -> np.ndarray:
     """A mask squeezed to a square by nearest neighbour."""
-    return resampled(mask, (side, side))
+    return np.array(Image.fromarray(mask).resize((side, side), Image.Resampling.NEAREST))
 
 
 def _official(root: Path) -> FoodSeg:

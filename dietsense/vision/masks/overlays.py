@@ -18,6 +18,7 @@ COLOURS = (
 )
 _TINT = 0.35
 _FADE = 0.55
+_STRIP_PIXELS = 500_000  # whole copies of a large photo would cost more than the tinting
 
 
 def mask_image(mask: np.ndarray) -> Image.Image:
@@ -47,11 +48,17 @@ def overlay(photo: Image.Image, outline: Outline) -> Image.Image:
         alpha.paste(255, mask=ImageChops.difference(regions, moved).point([0] + [255] * 255))
     alpha = ImageChops.darker(alpha, regions.point([0] + [255] * 255))
     regions.putpalette([0, 0, 0, *(channel for place in range(255) for channel in COLOURS[place % len(COLOURS)])])
-    regions, alpha, faded = (own.resize(size, Image.Resampling.NEAREST) for own in (regions, alpha, faded))
-    picture = photo.resize(size)
-    # Food fades toward grey first: blue on yellow would match no colour of the legend.
-    picture.paste(picture.convert("L").convert("RGB"), mask=faded)
-    picture.paste(regions.convert("RGB"), mask=alpha)
+    picture, step = photo.resize(size), max(1, _STRIP_PIXELS // size[0])
+    layers = (regions.convert("RGB"), alpha, faded)
+    for top in range(0, size[1], step):
+        strip = picture.crop((0, top, size[0], min(top + step, size[1])))
+        box = (0, top * height / size[1], width, (top + strip.height) * height / size[1])
+        colours, tint, fade = (own.resize(strip.size, Image.Resampling.NEAREST, box) for own in layers)
+        if tint.getbbox():
+            # Food fades toward grey first: blue on yellow would match no colour of the legend.
+            strip.paste(strip.convert("L").convert("RGB"), mask=fade)
+            strip.paste(colours, mask=tint)
+            picture.paste(strip, (0, top))
     _draw_legend(picture, outline)
     return picture
 
