@@ -79,7 +79,7 @@ def training(folder, times, data):
     dataset = open_dataset(data / "foodseg103-subset")
     foods = {
         photo.path: [dataset.classes[n] for n, count in enumerate(Image.open(photo.mask).histogram()) if n and count]
-        for photo in dataset.splits["train"]
+        for photo in dataset.splits["train"][:500]
     }
     rows = [[twin.name, ";".join(foods[own])] for own, twin in encoded_copies(foods, times, folder)]
     write_csv(folder / "data/labels.csv", Grid(["file", "foods"], rows))

@@ -4,6 +4,8 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
+from copy import copy
+from operator import call
 from typing import TypeVar
 
 from dietsense.errors import KEPT, DietsenseError, UsageError
@@ -29,13 +31,15 @@ def as_they_finish(
     with client:
         if not client.nthreads():
             log.warning("Waiting for workers: the scheduler at %s has none yet.", scheduler)
-        places = {future: index for index, future in enumerate(client.map(task, items, pure=False))}
+        shared = client.submit(copy, task, pure=False)  # it may hold a codebook, which each worker should get once
+        futures = client.map(call, [shared] * len(items), items, pure=False)
+        places = {future: index for index, future in enumerate(futures)}
         for future in as_completed(places, loop=client.loop):
             try:
                 yield places[future], future.result()
             except KilledWorker as error:
                 raise DietsenseError(
-                    f"Workers keep dying on {items[places[future]]}. Give each more memory. {KEPT}"
+                    f"Workers keep dying on {str(items[places[future]])[:300]}. Give each more memory. {KEPT}"
                 ) from error
             except CancelledError as error:
                 raise DietsenseError(f"The scheduler at {scheduler} has gone. {KEPT}") from error

@@ -15,7 +15,7 @@ from distributed import Client, LocalCluster
 from dietsense import audio, vision
 from dietsense.errors import DietsenseError
 from dietsense.runtime import Runtime
-from tests.helpers import PAPER
+from tests.helpers import PAPER, toy_features
 
 
 def test_dask_gives_the_in_process_result_though_a_worker_is_killed(eat, eat_features, plates, monkeypatch, tmp_path):
@@ -39,6 +39,8 @@ def test_dask_gives_the_in_process_result_though_a_worker_is_killed(eat, eat_fea
         assert not victim.is_running()
         design = audio.Design(targets=["food_type", "likability"], pooling=audio.Pooling("random", 50, 5))
         assert audio.loso(eat_features, design, runtime=runtime).metrics == audio.loso(eat_features, design).metrics
+        shared = audio.Design(pooling=audio.Pooling("random", 300, 7))
+        assert audio.loso(toy_features(), shared, runtime=runtime).metrics == audio.loso(toy_features(), shared).metrics
         spread = vision.predict(photos, "spread", runtime=runtime)
     assert features.clips == eat_features.clips
     for clip in features.clips:

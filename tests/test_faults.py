@@ -175,10 +175,13 @@ def test_ctrl_c_is_quiet_and_loses_nothing(job, clean, run, inputs):
     assert finished.items() <= stored(job).items()
 
 
-def test_a_stopped_loso_goes_on_from_its_finished_folds():
+def test_a_stopped_loso_goes_on_from_its_finished_folds(monkeypatch):
+    monkeypatch.setattr("dietsense.audio.training.folds._MOST_LANES", 1)  # others would finish folds ahead of the stop
     totals = []
 
     def stop_once(stage, done, total):
+        if not stage.startswith("Folds"):
+            return
         if not done:
             totals.append(total)
         if done == 3 and len(totals) == 1:

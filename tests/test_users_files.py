@@ -19,11 +19,13 @@ from dietsense.diary import build_diary
 from dietsense.diary.settings import DiarySettings
 from dietsense.runtime import Runtime
 from dietsense.storage.finding import common_bases
+from dietsense.storage.intake import take_in
 from dietsense.storage.ownership import Manifest
 from dietsense.storage.runs import check_out, claimed
+from dietsense.vision import prediction
 from dietsense.vision.encoders import encoding
 from dietsense.vision.model import BUNDLED
-from dietsense.vision.photos import load_photo
+from dietsense.vision.photos import load_photo, open_image
 from tests.helpers import save_table, toy_features
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -161,7 +163,7 @@ def at(stage, action):
     return Runtime(progress=lambda name, *_: name == stage and todo and todo.pop()())
 
 
-@pytest.mark.parametrize("stage", ["Reading files", "Encoding photos", "Outlining"])
+@pytest.mark.parametrize("stage", ["Reading files", "Outlining"])
 @pytest.mark.parametrize(("action", "cause"), [(other_plate, "changed during the run"), (Path.unlink, "has gone")])
 def test_a_photo_that_changes_or_vanishes_is_one_bad_file(study, empty_cache, stage, action, cause):
     model, twin = vision.VisionModel.load(EYES, overlap=0), shutil.copyfile(LUNCH, "study/p01/IMG_20260302_200000.png")
@@ -175,7 +177,7 @@ def test_a_photo_that_changes_or_vanishes_is_one_bad_file(study, empty_cache, st
 
 
 def test_a_photo_that_is_swapped_and_put_back_while_it_is_read_is_not_stored(study, empty_cache, monkeypatch):
-    def swapped(path):
+    def swapped(path, least_side):
         whole = path.read_bytes()
         time.sleep(0.02)  # a file's clock is coarse
         other_plate(path)
@@ -183,8 +185,12 @@ def test_a_photo_that_is_swapped_and_put_back_while_it_is_read_is_not_stored(stu
         path.write_bytes(whole)
         return photo
 
-    monkeypatch.setattr(encoding, "load_photo", swapped)
-    assert "changed" in str(vision.predict("study", "out", vision.VisionModel.load(EYES, overlap=0)).failed)
+    model = vision.VisionModel.load(EYES, overlap=0)
+    for module in (prediction, encoding):
+        monkeypatch.setattr(module, "load_photo", swapped)
+    assert "changed" in str(vision.predict("study", "out", model).failed)
+    photos = take_in({"lunch": LUNCH}, open_image, Runtime())
+    assert "changed" in str(encoding.encode_photos(photos, model.method.encoders, Runtime()).failed)
     assert not contents(empty_cache)
 
 

@@ -1,7 +1,6 @@
 """The blocks that Whisper, DINOv2 and SigLIP 2 share. Importing timm's or transformers' takes seconds."""
 
 from collections.abc import Mapping, Sequence
-from copy import copy
 
 import torch
 from torch import Tensor, nn
@@ -29,6 +28,13 @@ class Block(nn.Module):
         query, key, value = self.qkv(self.norm1(hidden)).unflatten(2, (3, -1, _HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
         hidden = hidden + self.proj(scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
         return hidden + self.fc2(gelu(self.fc1(self.norm2(hidden)), approximate=self.gelu_form))
+
+    def quantised(self, *, kernels: bool) -> "Block":
+        with torch.device("meta"):
+            twin = Block(self.qkv.in_features, self.norm1.eps, self.gelu_form)
+        for name, layer in self.named_children():
+            twin.add_module(name, Int8Linear(layer, kernels=kernels) if isinstance(layer, nn.Linear) else layer)
+        return twin
 
 
 def block_states(state: Mapping[str, Tensor], prefix: str, parts: Sequence[str], depth: int) -> dict[str, Tensor]:
@@ -60,11 +66,7 @@ def in_int8(net: str, blocks: nn.ModuleList, tokens: Tensor) -> nn.ModuleList:
     kernels, quantised = has_kernels(tokens.device), nn.ModuleList([blocks[0]])
     exact = rough = blocks[0](tokens)
     for block in blocks[1:]:
-        quantised.append(twin := copy(block))
-        twin._modules = {
-            name: Int8Linear(layer, kernels=kernels) if isinstance(layer, nn.Linear) else layer
-            for name, layer in block.named_children()
-        }
+        quantised.append(twin := block.quantised(kernels=kernels))
         exact, rough = block(exact), twin(rough)
     check_agreement(net, float(torch.cosine_similarity(exact, rough, dim=-1).mean()), _LEAST_COSINE)
     return quantised

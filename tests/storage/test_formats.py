@@ -10,6 +10,7 @@ import json
 import re
 import shutil
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from dietsense import audio, vision
 from dietsense.demo.sounds import sound
 from dietsense.errors import InputError
 from dietsense.networks.weights import fetch
+from dietsense.runtime import Runtime
 from dietsense.vision.data.foodseg import resized
 from dietsense.vision.model import BUNDLED
 
@@ -92,7 +94,9 @@ def test_an_audio_model_whose_fields_do_not_fit_is_refused(name, value, eat_mode
 def test_vision_models_class_by_class(name):
     folder = tuned_model() if name == "tuned-model" else ONE / name
     model = vision.VisionModel.load(folder, overlap=0 if name == "paper-model" else None)
-    outline, expected = replace(model, threshold=0).predict(FIXTURES / "inputs/plate.png"), ANSWERS[name]
+    predict, expected = partial(replace(model, threshold=0).predict, FIXTURES / "inputs/plate.png"), ANSWERS[name]
+    assert predict().probabilities == pytest.approx(expected["probabilities"], abs=0.02)
+    outline = predict(runtime=Runtime(precision="fp32"))
     assert outline.probabilities == pytest.approx(expected["probabilities"], abs=1e-3)
     assert {food.name: food.share for food in outline.foods} == pytest.approx(expected["shares"], abs=2e-3)
     assert (resized(outline.mask, 24) == expected["mask"]).mean() > 0.995

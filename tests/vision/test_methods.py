@@ -79,11 +79,10 @@ def test_masks_follow_edges_better_than_the_coarse_map():
     assert (found != truth).sum() < 0.2 * (plain != truth).sum()
 
 
-@pytest.mark.parametrize("size", [(1, 1), (900, 3), (2, 700), (333, 217)])
-def test_foods_are_exactly_the_masks_ids_at_any_shape(size, monkeypatch):
+@pytest.mark.parametrize("size", [(1, 1), (900, 3), (2, 700), (333, 217), (2500, 90)])
+def test_foods_are_exactly_the_masks_ids_at_any_shape(size):
     maps = torch.rand(3, 28, 28, generator=torch.Generator().manual_seed(0)).mul(9).softmax(dim=0)[:2]
-    arguments = (maps, Image.new("RGB", size))
-    outline = outline_of(*arguments)
+    outline = outline_of(maps, Image.new("RGB", size))
     assert outline.mask.shape == size[::-1]
     shares = {
         number: (outline.mask == number).sum() / (outline.mask > 0).sum() for number in set(outline.mask.flat) - {0}
@@ -92,8 +91,13 @@ def test_foods_are_exactly_the_masks_ids_at_any_shape(size, monkeypatch):
     assert sum(food.area for food in outline.foods) == pytest.approx((outline.mask > 0).mean())
     mask_image(outline.mask).save("m.png")
     np.testing.assert_array_equal(Image.open("m.png"), outline.mask)
-    monkeypatch.setattr(drawing, "_STRIP_PIXELS", 1000)
-    assert (outline_of(*arguments).mask != outline.mask).mean() < 1e-3
+
+
+@pytest.mark.parametrize(("before", "after"), [((7, 5), (21, 20)), ((64, 48), (16, 12)), ((3, 9), (3, 9))])
+def test_a_mask_is_resampled_as_pillow_does_it(before, after):
+    mask = np.random.default_rng(0).integers(9, size=before[::-1], dtype=np.uint8)
+    expected = Image.fromarray(mask).resize(after, Image.Resampling.NEAREST)
+    np.testing.assert_array_equal(drawing.resampled(mask, after), expected)
 
 
 def test_overall_scores_equal_scikit_learn():

@@ -54,7 +54,7 @@ def test_vectors_equal_those_of_transformers(bundled, empty_cache):
     expected = reference(input_ids=ids, pixel_values=pixels[None])
     found = torch.from_numpy(prompt_vectors(texts, encoder.identity, Runtime()))
     assert (found * expected.text_embeds).sum(dim=1).min() > 0.9998
-    encoded = encoder.encode(photo, Runtime("cpu"))
+    encoded = encoder.encode(photo, Runtime("cpu", precision="fp32"))
     (region,), whole = encoder.pool(encoded, torch.eye(196)[90:91], Runtime())
     assert whole @ expected.image_embeds[0] > 0.9999
     one_token = expected.vision_model_output.last_hidden_state[:, 90:91]

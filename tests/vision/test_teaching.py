@@ -8,6 +8,7 @@ import torch
 from PIL import Image
 
 from dietsense import vision
+from dietsense.runtime import Runtime
 from dietsense.tables.writing import Grid, write_csv
 from dietsense.vision.data.datasets import open_dataset
 from dietsense.vision.training.whole_meals import are_whole_meals
@@ -31,7 +32,11 @@ def test_only_many_foods_that_share_photos_are_whole_meals():
 
 
 def test_corrected_meals_replace_a_name_that_nobody_lists(foodseg_slice):
-    """The reviewer has another name for one food, whose photos the model gets right by its own."""
+    """The reviewer has another name for one food, whose photos the model gets right by its own.
+
+    Three photos leave the two names close, so only fp32 is sure to drop the old one altogether.
+    """
+    exact = Runtime(precision="fp32")
     data, base = open_dataset(foodseg_slice), vision.VisionModel.load()
     own_name = {"carrot": "Carrots, raw"}
     meals = {}
@@ -42,11 +47,13 @@ def test_corrected_meals_replace_a_name_that_nobody_lists(foodseg_slice):
     assert others
     del meals[held]
     folder = write_folder(meals, Path("meals"))
-    _, results = vision.train(folder, extend=base, out="model")
+    _, results = vision.train(folder, extend=base, out="model", runtime=exact)
     assert results.metrics["whole_meals"]
     before, after = (
-        {food.name for food in own.predict(held).foods} for own in (base, vision.VisionModel.load("model"))
+        {food.name for food in own.predict(held, runtime=exact).foods}
+        for own in (base, vision.VisionModel.load("model"))
     )
     vegetables = {"carrot", "Carrots, raw", "cucumber", "broccoli"}
     assert before & vegetables == vegetables - {"Carrots, raw"}
     assert after & vegetables == vegetables - {"carrot"}
+    assert "Carrots, raw" in {food.name for food in vision.train(folder, extend=base)[0].predict(held).foods}
