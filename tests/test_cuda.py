@@ -55,12 +55,6 @@ def test_a_clips_features_agree(runtimes, net, layer):
     assert cosine(ours, theirs) >= MIN_HALF_COSINE
 
 
-@pytest.mark.parametrize("net", ["vgg16", "alexnet", "whisper-tiny"])
-def test_int8_runs_there_too(runtimes, net):
-    samples, settings = sound("Apple", 2, 0, np.random.default_rng(0)), audio.FeatureSettings(net, precision="int8")
-    assert cosine(*(audio.encode(samples, RATE, settings, runtime=runtime) for runtime in runtimes)) >= 0.999
-
-
 @pytest.mark.parametrize(("kind", "net"), [(Dinov2, "dinov2"), (Siglip2, "siglip2"), (ResNet, "resnet34")])
 def test_a_photos_features_agree(runtimes, kind, net):
     photo = plate(["rice", "tomato"], np.random.default_rng(0))[0]

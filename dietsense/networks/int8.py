@@ -1,4 +1,4 @@
-"""Layers that multiply 8-bit integers: by oneDNN on x86 CPUs, and elsewhere, more slowly, in floats.
+"""Layers that multiply 8-bit integers: by oneDNN on x86 CPUs, and on other CPUs, more slowly, in floats.
 
 Both ways give the same integers, so a network in int8 is the same network on every machine.
 Weights keep to 7 bits: CPUs without VNNI add pairs of products in 16 bits, which 8 would overflow.
@@ -127,9 +127,9 @@ def max_pool(data: Tensor, kernel: int, padding: int = 0) -> Tensor:
     return maps.permute(0, 3, 1, 2)
 
 
-def has_kernels(device: torch.device) -> bool:
-    """Whether integers are multiplied as such there, and so about twice as fast as floats or better."""
-    return device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX") and _kernels_are_right()
+def has_kernels() -> bool:
+    """Whether integers are multiplied as such on this CPU, and so about twice as fast as floats or better."""
+    return torch.backends.cpu.get_cpu_capability().startswith("AVX") and _kernels_are_right()
 
 
 def has_vnni() -> bool:
@@ -146,7 +146,7 @@ def check_agreement(net: str, cosine: float, least: float) -> None:
 
 def int8_if_better(runtime: Runtime, quantise: Callable[[], Network]) -> Network | None:
     """What `quantise` builds, if the runtime leaves the choice open, and int8 is faster there and agrees."""
-    if runtime.precision == "auto" and has_kernels(runtime.torch_device()):
+    if runtime.precision == "auto" and runtime.torch_device().type == "cpu" and has_kernels():
         try:
             return quantise()
         except DisagreementError:

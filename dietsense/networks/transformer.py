@@ -63,7 +63,7 @@ def in_int8(net: str, blocks: nn.ModuleList, tokens: Tensor) -> nn.ModuleList:
 
     The first block stays as it is: half of the error would come from it.
     """
-    kernels, quantised = has_kernels(tokens.device), nn.ModuleList([blocks[0]])
+    kernels, quantised = has_kernels(), nn.ModuleList([blocks[0]])
     exact = rough = blocks[0](tokens)
     for block in blocks[1:]:
         quantised.append(twin := block.quantised(kernels=kernels))

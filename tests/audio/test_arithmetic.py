@@ -23,10 +23,10 @@ def pretend(monkeypatch):
     real = int8.has_kernels
 
     def cpu(kind):
-        monkeypatch.setattr(int8, "has_kernels", lambda device: kind != "arm")
+        monkeypatch.setattr(int8, "has_kernels", lambda: kind != "arm")
         monkeypatch.setattr(int8, "has_vnni", lambda: kind == "vnni")
         for module in (trunk_int8, transformer):
-            monkeypatch.setattr(module, "has_kernels", lambda device: kind != "arm" and real(device))
+            monkeypatch.setattr(module, "has_kernels", lambda: kind != "arm" and real())
         for name in ("_gains", "_load"):
             monkeypatch.setattr(encoders, name, encoders.once_per_process(getattr(encoders, name).__wrapped__))
 

@@ -8,8 +8,7 @@ from dietsense.networks.int8 import DisagreementError, Int8Convolution, Int8Line
 from dietsense.networks.transformer import Block, in_int8
 from dietsense.runtime import Runtime
 
-CPU = torch.device("cpu")
-WAYS = [False, pytest.param(True, marks=pytest.mark.skipif(not int8.has_kernels(CPU), reason="needs an x86 CPU"))]
+WAYS = [False, pytest.param(True, marks=pytest.mark.skipif(not int8.has_kernels(), reason="needs an x86 CPU"))]
 
 
 def error(found, expected):
@@ -18,7 +17,7 @@ def error(found, expected):
 
 def test_an_x86_cpu_has_its_kernels():
     """Without this, a change in PyTorch would only show as lost speed."""
-    assert int8.has_kernels(CPU) == torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    assert int8.has_kernels() == torch.backends.cpu.get_cpu_capability().startswith("AVX")
 
 
 @pytest.mark.parametrize("kernels", WAYS)
@@ -75,5 +74,5 @@ def test_weights_that_do_not_bear_8_bits_stay_in_fp32(monkeypatch):
     blocks[1].fc2.weight *= 50
     with pytest.raises(DisagreementError, match="--precision fp32"):
         in_int8("toy", blocks, tokens)
-    monkeypatch.setattr(int8, "has_kernels", lambda device: True)
+    monkeypatch.setattr(int8, "has_kernels", lambda: True)
     assert int8.int8_if_better(Runtime("cpu"), lambda: in_int8("toy", blocks, tokens)) is None

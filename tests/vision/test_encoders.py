@@ -5,9 +5,11 @@ import torch
 from PIL import Image
 
 from dietsense import vision
+from dietsense.networks.inference import lowest_cosine
 from dietsense.networks.int8 import has_kernels
 from dietsense.networks.weights import SOURCES
 from dietsense.runtime import Runtime
+from dietsense.vision.encoders import dinov2
 from dietsense.vision.encoders.dinov2 import Dinov2
 from dietsense.vision.encoders.encoding import EncoderId
 from dietsense.vision.encoders.imagenet import normalise
@@ -18,7 +20,7 @@ from dietsense.vision.photos import load_photo
 from tests.helpers import DISHES
 
 EXACT, DEFAULT = Runtime("cpu", precision="fp32"), Runtime("cpu")
-needs_kernels = pytest.mark.skipif(not has_kernels(torch.device("cpu")), reason="needs an x86 CPU")
+needs_kernels = pytest.mark.skipif(not has_kernels(), reason="needs an x86 CPU")
 
 
 def pinned(kind, net):
@@ -66,3 +68,10 @@ def test_a_large_photo_is_decoded_once_and_outlined_like_a_small_one(empty_cache
     np.testing.assert_allclose(areas / areas.sum(), [food["share"] for food in found["foods"]])
     expected = vision.VisionModel.load().predict(small).mask
     assert (np.array(mask.resize(small.size, Image.Resampling.NEAREST)) == expected).mean() > 0.95
+
+
+def test_mixed_precision_runs_as_on_cuda():
+    forward = dinov2._load.__wrapped__(pinned(Dinov2, "dinov2"), EXACT)
+    pixels = normalise(sample_pictures(1, 42, seed=0))
+    exact, forward.half = forward(pixels), True
+    assert 0.999 < lowest_cosine(forward(pixels), exact) < 1

@@ -96,13 +96,13 @@ class PaperEncoder:
         check = self._cells(calibration_sounds(5, window, seed=1)[1:])
 
         def in_fp32() -> Arrays:
-            peaks = trunk_peaks(trunk.cpu(), columns, self._cells(calibration_sounds(16, window, seed=0)))
-            exact = _on_plots(trunk, self.plotter, torch.device("cpu"))(check)
+            peaks = trunk_peaks(trunk, columns, self._cells(calibration_sounds(16, window, seed=0)))
+            exact = _on_plots(trunk, self.plotter, self.device)(check)
             return {"peaks": peaks, "fc6": self._activations(exact, 1)[0].numpy()}
 
         key = settings_hash([asdict(settings), dietsense.__version__])
         known = Store.cached("networks", {}).remembered(key, in_fp32)
-        quantised = Int8Trunk(trunk.to(self.device), columns, known["peaks"], self.device)
+        quantised = Int8Trunk(trunk, columns, known["peaks"])
         cosine = lowest_cosine(self._activations(quantised(check), 1)[0], torch.tensor(known["fc6"]))
         check_agreement(settings.net, cosine, MIN_INT8_COSINE)
         return quantised

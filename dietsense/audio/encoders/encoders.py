@@ -78,7 +78,8 @@ def _gains(quantised: FeatureSettings, runtime: Runtime) -> bool:
 
 @once_per_process
 def _load(settings: FeatureSettings, runtime: Runtime) -> Encoder:
-    arguments = (settings, _weights(settings, runtime), runtime.torch_device())
+    device = (replace(runtime, device="cpu") if settings.precision == "int8" else runtime).torch_device()
+    arguments = (settings, _weights(settings, runtime), device)
     if settings.is_whisper:
         from dietsense.audio.encoders.whisper import WhisperEncoder
 

@@ -37,10 +37,10 @@ class WhisperEncoder:
         self.network.to(device)
         if settings.precision == "int8":
             sample = log_mel(torch.from_numpy(calibration_sounds(5, _SHORTEST, seed=1)[1:].reshape(1, -1)))
-            (tokens,) = self.network.states(self.network.convolved(sample.to(device)), 0)
+            (tokens,) = self.network.states(self.network.convolved(sample), 0)
             self.network.blocks = in_int8(settings.net, self.network.blocks, tokens)
         self.features = (depth + 1) * width
-        self.forward = Forward(self._hidden_states, device, "fp32" if settings.precision == "int8" else "auto")
+        self.forward = Forward(self._hidden_states, device)
         self.early = [Forward(partial(self._moments, layers), device) for layers in range(depth + 1)]
 
     def encode(self, samples: np.ndarray, layers: Sequence[str | None]) -> list[np.ndarray]:

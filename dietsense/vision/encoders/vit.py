@@ -40,6 +40,6 @@ class VisionTransformer(nn.Module):
         """With these weights, on the runtime's device and in its arithmetic."""
         load_into(self, state, net)
         self.to(device := runtime.torch_device())
-        sample = normalise(sample_pictures(1, _CHECKED_GRID * self.embed.stride[0], seed=1)).to(device)
+        sample = normalise(sample_pictures(1, _CHECKED_GRID * self.embed.stride[0], seed=1))
         self.blocks = int8_if_better(runtime, lambda: in_int8(net, self.blocks, self._tokens(sample))) or self.blocks
         return Forward(self, device, runtime.precision)
