@@ -1,6 +1,7 @@
 """Where work runs, where it finds weights, and how it reports progress."""
 
 import re
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -85,6 +86,7 @@ class Runtime:
 
 
 DEFAULT_RUNTIME = Runtime()
+_lane = threading.local()
 
 
 def _set_up_cudnn() -> None:
@@ -94,6 +96,13 @@ def _set_up_cudnn() -> None:
     torch.backends.cudnn.allow_tf32 = False  # it rounds as float16 does, which is checked against float32
     torch.backends.cudnn.deterministic = True  # the same seed must give the same weights
     torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each length of clip, which outlasts the work
+
+
+def all_cores() -> int:
+    """PyTorch's thread count, as it was before any lanes divided it."""
+    import torch
+
+    return getattr(_lane, "cores", None) or torch.get_num_threads()
 
 
 def in_lanes(
@@ -112,7 +121,11 @@ def in_lanes(
         torch.get_num_threads()  # a thread's first call resets its count
         torch.set_num_threads(max(1, cores // lanes))
 
-    threads = ThreadPoolExecutor(lanes, initializer=take_share)
+    def start_lane() -> None:
+        _lane.cores = cores
+        take_share()
+
+    threads = ThreadPoolExecutor(lanes, initializer=start_lane)
     try:
         take_share()  # the caller's own work between results must not wake threads on the lanes' cores
         with threadpool_limits(1, "blas"):

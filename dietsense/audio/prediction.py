@@ -12,7 +12,7 @@ from dietsense.audio.corpus import eat
 from dietsense.audio.corpus.labels import SPEAKER_COLUMNS, Labels, corpus_labels
 from dietsense.audio.corpus.targets import read_speakers, read_target, target_column
 from dietsense.audio.decoding import AUDIO, load_clip, open_clip
-from dietsense.audio.encoders.encoders import lanes_for, with_weights
+from dietsense.audio.encoders.encoders import with_weights
 from dietsense.audio.model import AudioModel
 from dietsense.audio.scoring import score_target, summary, target_section
 from dietsense.errors import InputError
@@ -53,9 +53,7 @@ def predict(
     pieces = {"pieces": model.piece_seconds, "factor": model.length_factor}
     stores = [Store.cached("clips", asdict(with_weights(settings, runtime)) | pieces) for settings in model.features]
     encode = partial(_encode_clip, model, runtime.for_worker())
-    clips = take_in(files, open_clip, runtime).fill(
-        "Encoding clips", stores, encode, runtime, lanes_for(model.features, runtime)
-    )
+    clips = take_in(files, open_clip, runtime).fill("Encoding clips", stores, encode, runtime, runtime.encoding_lanes())
     if not clips.keys:
         raise InputError(f"No readable audio: {listing(map(' '.join, clips.failed.items()))}.")
     keys = runtime.track("Predicting", clips.keys.values(), len(clips.keys))

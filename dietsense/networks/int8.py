@@ -44,7 +44,7 @@ class Levels:
         return cls(max(peak, 1e-12) * _HEADROOM / (127 if signed else 255), 128 * signed)
 
     def bytes(self, values: Tensor) -> Tensor:
-        return (values / self.step).round_().add_(self.zero).clamp_(0, 255).byte()
+        return (values / self.step).round_().add_(self.zero).clamp_(0, 255).short().byte()
 
     def values(self, data: Tensor) -> Tensor:
         return data.float().sub_(self.zero).mul_(self.step)
@@ -61,7 +61,7 @@ class Int8Linear(nn.Module):
         super().__init__()
         self.steps = _weight_steps(layer.weight)
         weights = (layer.weight / self.steps[:, None]).round_()
-        self.offsets = torch.stack([weights.sum(dim=1) * self.steps, layer.bias])
+        self.totals, self.bias = weights.sum(dim=1) * self.steps, layer.bias
         self.weights, self.kernels, self.zeros = weights, kernels, torch.zeros(len(weights), dtype=torch.long)
         if kernels:  # as a convolution, which oneDNN runs a third faster than its matrix product
             given = (weights.char()[..., None, None], self.steps, 1.0, 0, *_POINTWISE)
@@ -72,7 +72,7 @@ class Int8Linear(nn.Module):
         low = rows.amin(dim=1, keepdim=True)
         step = (rows.amax(dim=1, keepdim=True) - low).clamp_(min=1e-12) / 254
         low = (low / step).round_() * step  # 0 must stay 0: many values lie near it, and their errors would add up
-        data = (rows - (low - step / 2)).div_(step).byte()
+        data = (rows - (low - step / 2)).div_(step).short().byte()  # the two casts take a third of the time of one
         if self.kernels:
             maps = pad(data, [0, 0, 0, -len(data) % _ROWS])[None, None].permute(0, 3, 1, 2)
             given = (maps, 1.0, 0, self.weights, self.steps, self.zeros, None, *_POINTWISE)
@@ -80,7 +80,7 @@ class Int8Linear(nn.Module):
             sums = sums[0, :, 0, : len(data)].T
         else:
             sums = linear(data.float(), self.weights).mul_(self.steps)
-        return sums.mul_(step).addmm_(pad(low, [0, 1], value=1), self.offsets).unflatten(0, values.shape[:-1])
+        return torch.addcmul(self.bias, sums, step, out=sums).addcmul_(low, self.totals).unflatten(0, values.shape[:-1])
 
 
 class Int8Convolution:

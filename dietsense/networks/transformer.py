@@ -1,12 +1,14 @@
 """The blocks that Whisper, DINOv2 and SigLIP 2 share. Importing timm's or transformers' takes seconds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, scaled_dot_product_attention
 
 from dietsense.networks.int8 import Int8Linear, check_agreement, has_kernels
+
+Activation = Callable[[Tensor], Tensor]
 
 #: The layers of a block.
 _PARTS = ("norm1", "qkv", "proj", "norm2", "fc1", "fc2")
@@ -17,21 +19,21 @@ _LEAST_COSINE = 0.97
 class Block(nn.Module):
     """Attention and then a hidden layer, each on normalised (batch, tokens, width) input and added to it."""
 
-    def __init__(self, width: int, epsilon: float, gelu_form: str = "none") -> None:
+    def __init__(self, width: int, epsilon: float, activation: Activation = gelu) -> None:
         super().__init__()
         self.norm1, self.norm2 = nn.LayerNorm(width, epsilon), nn.LayerNorm(width, epsilon)
         self.qkv, self.proj = nn.Linear(width, 3 * width), nn.Linear(width, width)
         self.fc1, self.fc2 = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
-        self.gelu_form = gelu_form
+        self.activation = activation
 
     def forward(self, hidden: Tensor) -> Tensor:
         query, key, value = self.qkv(self.norm1(hidden)).unflatten(2, (3, -1, _HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
         hidden = hidden + self.proj(scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
-        return hidden + self.fc2(gelu(self.fc1(self.norm2(hidden)), approximate=self.gelu_form))
+        return hidden + self.fc2(self.activation(self.fc1(self.norm2(hidden))))
 
     def quantised(self, *, kernels: bool) -> "Block":
         with torch.device("meta"):
-            twin = Block(self.qkv.in_features, self.norm1.eps, self.gelu_form)
+            twin = Block(self.qkv.in_features, self.norm1.eps, self.activation)
         for name, layer in self.named_children():
             twin.add_module(name, Int8Linear(layer, kernels=kernels) if isinstance(layer, nn.Linear) else layer)
         return twin

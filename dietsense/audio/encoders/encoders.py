@@ -1,6 +1,6 @@
 """One door to every network that turns samples into a bag of frames."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -54,12 +54,6 @@ def encode_all(
         encoded = load_encoder(settings, runtime).encode(by_rate[settings.sample_rate], [each.layer for each in shared])
         bags.update(zip(shared, encoded, strict=True))
     return [bags[settings] for settings in features]
-
-
-def lanes_for(features: Iterable[FeatureSettings], runtime: Runtime) -> int:
-    """How many sounds to encode at a time. On a CPU, plots in fp32 keep all cores busy with one."""
-    alone = any(own.precision != "int8" and not own.is_whisper for own in features)
-    return 1 if alone and runtime.torch_device().type == "cpu" else runtime.encoding_lanes()
 
 
 def _fastest(settings: FeatureSettings, runtime: Runtime) -> str:

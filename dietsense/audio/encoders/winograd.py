@@ -10,11 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numba
 import numpy as np
-import torch
 from threadpoolctl import ThreadpoolController
 from torch import nn
 
 from dietsense.audio.encoders.folding import fold, geometry
+from dietsense.runtime import all_cores
 
 _POINTS, _DIVISORS = np.array([0, 1, -1, 2, -2]), np.array([4, -6, -6, 24, 24])
 _TILES_PER_PRODUCT = 256  # enough to pay for reading the weights, few enough to stay in the CPU's cache
@@ -22,7 +22,10 @@ _kernel = numba.njit(nogil=True, cache=True, fastmath=True)
 
 
 class WinogradTrunk:
-    """Size-keeping convolutions with ReLU, and max-pooling at stride 2, one share of the batch per thread."""
+    """Size-keeping convolutions with ReLU, and max-pooling at stride 2, one share of the batch per core.
+
+    In a lane too it takes all cores: the lanes then fill each other's gaps, and a last long clip leaves none idle.
+    """
 
     def __init__(self, trunk: nn.Sequential, columns: np.ndarray) -> None:
         self.libraries = ThreadpoolController()
@@ -38,7 +41,7 @@ class WinogradTrunk:
         ]
 
     def __call__(self, cells: np.ndarray) -> np.ndarray:
-        shares = np.array_split(cells, min(torch.get_num_threads(), len(cells)))
+        shares = np.array_split(cells, min(all_cores(), len(cells)))
         with self.libraries.limit(limits=1, user_api="blas"), ThreadPoolExecutor(len(shares)) as threads:
             return np.concatenate(list(threads.map(self._run, shares)))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from dietsense.audio.corpus.labels import CORPUS_TABLES
 from dietsense.audio.decoding import AUDIO, AUDIO_SUFFIXES, load_clip, open_clip
-from dietsense.audio.encoders.encoders import encode_all, lanes_for, with_arithmetic, with_weights
+from dietsense.audio.encoders.encoders import encode_all, with_arithmetic, with_weights
 from dietsense.audio.encoders.settings import FeatureSettings
 from dietsense.audio.features.features import INDEX, FeatureSet
 from dietsense.errors import DamagedError, InputError, UsageError
@@ -79,7 +79,7 @@ def _encode_clips(intake: Intake, sets: list[FeatureSet], runtime: Runtime) -> I
         stage = f"Encoding with {' '.join(filter(None, (shared.net, shared.cmap)))}"
         layers, stores = [each.settings for each in own], [each.store for each in own]
         encode = partial(_encode_clip, layers, runtime.for_worker())
-        intake = intake.fill(stage, stores, encode, runtime, lanes_for(layers, runtime))
+        intake = intake.fill(stage, stores, encode, runtime, runtime.encoding_lanes())
     return intake
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dietsense.audio.encoders.encoders import encode_all, lanes_for
+from dietsense.audio.encoders.encoders import encode_all
 from dietsense.audio.encoders.settings import WHISPER_RATE, FeatureSettings
 from dietsense.audio.model import AudioModel
 from dietsense.audio.recordings.loudness import Loudness, Meter
@@ -102,7 +102,7 @@ def _steps(
 
     masks = (audible[first : first + length] for first in range(0, len(audible), length))
     items = zip(masks, *(stretches(file, rate, length * step) for rate in model.rates), strict=False)
-    encoded = in_lanes(steps_of, items, lanes_for(model.features, runtime))
+    encoded = in_lanes(steps_of, items, runtime.encoding_lanes())
     for steps in runtime.track(file.name, encoded, expected_stretches(file, length * step)):
         yield from steps
 

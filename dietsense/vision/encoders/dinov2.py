@@ -5,7 +5,7 @@ from itertools import product
 
 import torch
 from PIL import Image
-from torch.nn.functional import interpolate
+from torch.nn.functional import gelu, interpolate
 
 from dietsense.errors import WeightsError
 from dietsense.networks.inference import Forward
@@ -60,5 +60,5 @@ def _load(encoder: Dinov2, runtime: Runtime) -> Forward:
     except KeyError as error:
         raise WeightsError(f"These are not dinov2 weights: {error} is missing.") from error
     with torch.device("meta"):
-        network = VisionTransformer(DINO_DIM, _PATCH, TOKEN_GRID, 1, "none")
+        network = VisionTransformer(DINO_DIM, _PATCH, TOKEN_GRID, 1, gelu)
     return network.ready(encoder.identity.net, state, runtime)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.nn.functional import gelu, layer_norm, linear, normalize
+from torch.nn.functional import layer_norm, linear, normalize
 
 from dietsense.errors import WeightsError
 from dietsense.networks.inference import Forward
@@ -59,8 +59,13 @@ class Siglip2:
 
         hidden = through("attention.out_proj", hidden)
         normed = layer_norm(hidden, [SIGLIP_DIM], head["layernorm.weight"], head["layernorm.bias"], 1e-6)
-        vectors = normalize(hidden + through("mlp.fc2", gelu(through("mlp.fc1", normed), approximate="tanh")), dim=1)
+        vectors = normalize(hidden + through("mlp.fc2", _gelu(through("mlp.fc1", normed))), dim=1)
         return vectors[:-1], vectors[-1]
+
+
+def _gelu(values: Tensor) -> Tensor:
+    """GELU's tanh form, as x σ(2 √(2/π) (x + 0.044715 x³)). PyTorch's own takes several times as long on a CPU."""
+    return values.square().mul_(0.0713548163).add_(1.5957691216).mul_(values).sigmoid_().mul_(values)
 
 
 @once_per_process
@@ -80,5 +85,5 @@ def _load(encoder: Siglip2, runtime: Runtime) -> Forward:
     except KeyError as error:
         raise WeightsError(f"These are not siglip2 weights: {error} is missing.") from error
     with torch.device("meta"):
-        network = VisionTransformer(SIGLIP_DIM, _SIDE // SIGLIP_GRID, SIGLIP_GRID, 0, "tanh")
+        network = VisionTransformer(SIGLIP_DIM, _SIDE // SIGLIP_GRID, SIGLIP_GRID, 0, _gelu)
     return network.ready(encoder.identity.net, state, runtime)

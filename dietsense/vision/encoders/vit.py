@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from dietsense.networks.inference import Forward, load_into
 from dietsense.networks.int8 import int8_if_better
-from dietsense.networks.transformer import Block, in_int8
+from dietsense.networks.transformer import Activation, Block, in_int8
 from dietsense.runtime import Runtime
 from dietsense.vision.encoders.imagenet import normalise
 from dietsense.vision.encoders.samples import sample_pictures
@@ -18,11 +18,11 @@ _CHECKED_GRID = 4
 class VisionTransformer(nn.Module):
     """From (batch, 3, side, side) to (batch, tokens, width). The `leading` tokens, if any, come before the patches."""
 
-    def __init__(self, width: int, patch: int, grid: int, leading: int, gelu_form: str) -> None:
+    def __init__(self, width: int, patch: int, grid: int, leading: int, activation: Activation) -> None:
         super().__init__()
         self.embed = nn.Conv2d(3, width, patch, patch)
         self.leading, self.positions = (nn.Parameter(torch.empty(1, count, width)) for count in (leading, grid**2))
-        self.blocks = nn.ModuleList(Block(width, 1e-6, gelu_form) for _ in range(DEPTH))
+        self.blocks = nn.ModuleList(Block(width, 1e-6, activation) for _ in range(DEPTH))
         self.norm = nn.LayerNorm(width, 1e-6)
 
     def forward(self, pixels: Tensor) -> Tensor:
