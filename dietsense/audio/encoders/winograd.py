@@ -18,6 +18,7 @@ from dietsense.runtime import all_cores
 
 _POINTS, _DIVISORS = np.array([0, 1, -1, 2, -2]), np.array([4, -6, -6, 24, 24])
 _TILES_PER_PRODUCT = 256  # enough to pay for reading the weights, few enough to stay in the CPU's cache
+_WIDE = 512  # channels, from which the weights count for twice as much
 _kernel = numba.njit(nogil=True, cache=True, fastmath=True)
 
 
@@ -49,7 +50,7 @@ class WinogradTrunk:
         try:
             scratch = self.spare.pop()
         except IndexError:
-            scratch = np.empty((2, 36 * 2 * _TILES_PER_PRODUCT * 512), np.float32)
+            scratch = np.empty((2, 36 * 3 * _TILES_PER_PRODUCT * 512), np.float32)
         for columns, kernel, filters in self.steps:
             if filters is None:
                 maps = _pool(maps, columns, kernel)
@@ -73,7 +74,7 @@ def _convolve(
 ) -> np.ndarray:
     output = np.empty((len(maps), maps.shape[1], len(columns), len(bias)), np.float32)
     tiles = len(maps) * -(-maps.shape[1] // size) * -(-len(columns) // size)
-    products = max(1, round(tiles / _TILES_PER_PRODUCT))
+    products = max(1, round(tiles / _TILES_PER_PRODUCT / (2 if len(bias) >= _WIDE else 1)))
     for share in np.array_split(np.arange(tiles), products):
         before, after = (
             space[: 36 * len(share) * channels].reshape(36, len(share), channels)
@@ -90,6 +91,7 @@ def _to_tiles(maps: np.ndarray, columns: np.ndarray, size: int, first: int, tile
     _, height, _, channels = maps.shape
     down, across = -(-height // size), -(-len(columns) // size)
     tile, half = np.empty((36, channels), np.float32), np.empty((36, channels), np.float32)
+    strip, stretched, flat = tile.reshape(6, -1), half.reshape(6, -1), tiles.reshape(-1, channels)
     for index in range(tiles.shape[1]):
         item, place = divmod(first + index, down * across)
         top, left = place // across * size - (6 - size) // 2, place % across * size - (6 - size) // 2
@@ -99,11 +101,9 @@ def _to_tiles(maps: np.ndarray, columns: np.ndarray, size: int, first: int, tile
                 _copy(maps[item, row, columns[column]], tile[tap])
             else:
                 tile[tap] = 0
-        _apply_b(tile.reshape(6, -1), half.reshape(6, -1))
+        _apply_b(strip, 0, stretched, 0, 1)
         for row in range(0, 36, 6):
-            _apply_b(half[row : row + 6], tile[row : row + 6])
-        for tap in range(36):
-            _copy(tile[tap], tiles[tap, index])
+            _apply_b(half, row, flat, row * tiles.shape[1] + index, tiles.shape[1])
 
 
 @_kernel
@@ -111,46 +111,48 @@ def _from_tiles(tiles: np.ndarray, bias: np.ndarray, size: int, first: int, maps
     """ReLU(Aᵀ m A + bias) for each tile, written to its place in `maps`."""
     _, height, width, channels = maps.shape
     down, across = -(-height // size), -(-width // size)
-    tile, half = np.empty((36, channels), np.float32), np.empty((24, channels), np.float32)
-    for index in range(tiles.shape[1]):
+    half, line = np.empty((24, channels), np.float32), np.empty((4, channels), np.float32)
+    flat, count = tiles.reshape(-1, channels), tiles.shape[1]
+    for index in range(count):
         item, place = divmod(first + index, down * across)
         top, left = place // across * size, place % across * size
-        for tap in range(36):
-            _copy(tiles[tap, index], tile[tap])
-        _apply_a(tile.reshape(6, -1), half.reshape(4, -1), size)
+        for column in range(6):
+            _apply_a(flat, column * count + index, 6 * count, half, 4 * column, size)
         for row in range(min(size, height - top)):
-            _apply_a(half[6 * row : 6 * row + 6], tile[:4], size)
+            _apply_a(half, row, 4, line, 0, size)
             for column in range(min(size, width - left)):
-                source, target = tile[column], maps[item, top + row, left + column]
+                source, target = line[column], maps[item, top + row, left + column]
                 for channel in range(channels):
                     target[channel] = max(source[channel] + bias[channel], np.float32(0))
 
 
 @_kernel
-def _apply_b(d: np.ndarray, out: np.ndarray) -> None:
-    two, four, five = np.float32(2), np.float32(4), np.float32(5)
+def _apply_b(source: np.ndarray, at: int, out: np.ndarray, to: int, step: int) -> None:
+    """From six rows of `source` to six of `out` that lie `step` apart."""
+    two, four, five, d = np.float32(2), np.float32(4), np.float32(5), source[at : at + 6]
     for i in range(d.shape[1]):
-        out[0, i] = four * d[0, i] - five * d[2, i] + d[4, i]
-        out[5, i] = four * d[1, i] - five * d[3, i] + d[5, i]
+        out[to, i] = four * d[0, i] - five * d[2, i] + d[4, i]
+        out[to + 5 * step, i] = four * d[1, i] - five * d[3, i] + d[5, i]
     for i in range(d.shape[1]):
         even, odd = d[4, i] - four * d[2, i], d[3, i] - four * d[1, i]
-        out[1, i], out[2, i] = even + odd, even - odd
+        out[to + step, i], out[to + 2 * step, i] = even + odd, even - odd
     for i in range(d.shape[1]):
         even, odd = d[4, i] - d[2, i], two * (d[3, i] - d[1, i])
-        out[3, i], out[4, i] = even + odd, even - odd
+        out[to + 3 * step, i], out[to + 4 * step, i] = even + odd, even - odd
 
 
 @_kernel
-def _apply_a(m: np.ndarray, out: np.ndarray, size: int) -> None:
+def _apply_a(m: np.ndarray, at: int, step: int, out: np.ndarray, to: int, size: int) -> None:
+    """From six rows of `m` that lie `step` apart to four of `out`."""
     two, four, eight = np.float32(2), np.float32(4), np.float32(8)
     for i in range(m.shape[1]):
-        inner, outer = m[1, i] + m[2, i], m[3, i] + m[4, i]
-        out[0, i], out[2, i] = m[0, i] + inner + outer, inner + four * outer
+        inner, outer = m[at + step, i] + m[at + 2 * step, i], m[at + 3 * step, i] + m[at + 4 * step, i]
+        out[to, i], out[to + 2, i] = m[at, i] + inner + outer, inner + four * outer
     for i in range(m.shape[1]):
-        inner, outer = m[1, i] - m[2, i], m[3, i] - m[4, i]
-        out[1, i], out[3, i] = inner + two * outer, inner + eight * outer
+        inner, outer = m[at + step, i] - m[at + 2 * step, i], m[at + 3 * step, i] - m[at + 4 * step, i]
+        out[to + 1, i], out[to + 3, i] = inner + two * outer, inner + eight * outer
     for i in range(m.shape[1]):
-        out[size - 1, i] += m[5, i]
+        out[to + size - 1, i] += m[at + 5 * step, i]
 
 
 @_kernel
