@@ -45,7 +45,7 @@ def _options(
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 when done, 1 on failure and 2 on a wrong call."""
     if arguments is None:  # the process is ours, and the collector would go through PyTorch's modules again and again
-        gc.set_threshold(50_000)
+        gc.set_threshold(5_000)  # no higher: PyAV's cycles hold buffers until they are collected
         atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

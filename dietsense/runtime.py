@@ -26,7 +26,7 @@ Progress = Callable[[str, int, int], None]
 class Runtime:
     """The device, local weights, Dask scheduler and progress callback of one call.
 
-    `precision` is that of the photo networks: `auto` takes the fastest arithmetic that agrees with `fp32`.
+    A `precision` of `auto` takes the fastest arithmetic that agrees with `fp32`. A sound's settings may name their own.
     """
 
     device: str = "auto"
