@@ -43,7 +43,7 @@ def fit(
 
     def learn(rows: np.ndarray) -> PortionNetwork:
         network = PortionNetwork(seed)
-        network.fit(dishes[torch.from_numpy(rows)], wanted[rows])
+        network.fit(dishes, wanted, torch.from_numpy(rows))
         return network
 
     learnt = in_lanes(learn, [rows for rows, _ in splits], _lanes())

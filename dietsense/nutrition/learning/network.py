@@ -44,10 +44,14 @@ class _Axes(nn.Module):
         self.register_buffer("axes", torch.zeros(dim, count))
 
     def fit(self, vectors: Tensor, weights: Tensor) -> None:
-        vectors, weights = vectors.float().flatten(0, -2), (weights.flatten() + 1e-9) / (weights + 1e-9).sum()
-        self.mean = weights @ vectors
-        centred, count = (vectors - self.mean) * weights.sqrt()[:, None], self.axes.shape[1]
-        variances, axes = torch.linalg.eigh(centred.T @ centred)
+        vectors, weights = vectors.flatten(0, -2), (weights.flatten() + 1e-9) / (weights + 1e-9).sum()
+        parts = list(zip(vectors.split(4096), weights.split(4096), strict=True))  # in floats, all would fill the memory
+        self.mean = torch.stack([shares @ own.float() for own, shares in parts]).sum(dim=0)
+        products, count = torch.zeros(len(self.mean), len(self.mean)), self.axes.shape[1]
+        for own, shares in parts:
+            centred = (own.float() - self.mean) * shares.sqrt()[:, None]
+            products.addmm_(centred.T, centred)
+        variances, axes = torch.linalg.eigh(products)
         self.axes = axes[:, -count:] / (variances[-count:].mean().clamp(min=0) + 1e-6).sqrt()
 
     def forward(self, vectors: Tensor) -> Tensor:
@@ -85,21 +89,23 @@ class PortionNetwork(nn.Module):
         inputs = (own.expand(MEMBERS, *own.shape) for own in self._inputs(dishes))
         return (self._amounts(*inputs).mean(dim=0) * self.scales) @ self.blend
 
-    def fit(self, dishes: Described, truth: Tensor) -> None:
-        """`truth` is (dishes, `TARGETS`), with NaN for what is unknown.
+    def fit(self, dishes: Described, truth: Tensor, among: Tensor) -> None:
+        """Learn from the dishes numbered `among`. `truth` is (dishes, `TARGETS`), with NaN for what is unknown.
 
         The loss is the absolute error, so that a mistyped weight counts no more than any other miss.
         """
-        some = dishes[torch.randperm(len(truth), generator=self.random)[:_MOST_FOR_AXES]]
+        truth, chosen = truth[among], among[torch.randperm(len(among), generator=self.random)[:_MOST_FOR_AXES]]
+        some = dishes[chosen]
         self.features.fit(some.features, some.areas)
         self.meanings.fit(some.meanings, some.areas)
         for axes, vectors in zip(self.wholes, some.wholes.split(_WHOLES, dim=1), strict=True):
             axes.fit(vectors, torch.ones(len(vectors)))  # type: ignore[operator]
-        parts = [self._inputs(dishes[rows]) for rows in torch.arange(len(truth)).split(256)]
+        del some
+        parts = (self._inputs(dishes[rows]) for rows in among.split(128))
         regions, wholes, areas, priors = map(torch.cat, zip(*parts, strict=True))
         known = truth.isfinite()
         means = truth.clamp(max=5 * truth.nanquantile(0.9, dim=0)).nanmean(dim=0).nan_to_num(1).clamp(min=1e-3)
-        untrained = self(some).sum(dim=1).mean(dim=0).clamp(min=1e-6)
+        untrained = torch.cat([self(dishes[rows]).sum(dim=1) for rows in chosen.split(128)]).mean(dim=0).clamp(min=1e-6)
         self.scales, wanted = means / untrained, (truth / means).nan_to_num()
         if known.all(dim=1).float().mean() > 0.9:
             self.blend[1:, 1] = torch.cat([torch.ones(1), _ATWATER * means[1] / (_ATWATER @ means[2:])]) / 2
