@@ -38,7 +38,7 @@ def test_regions_are_learnt_from_sums_alone_despite_a_wrong_row():
     truth[:, 0], truth[:60, 1] = grams.sum(dim=1), (grams * torch.tensor([4.0, 1, 0.5])[kinds]).sum(dim=1)[:60]
     truth[0, 0] *= 100
     network = PortionNetwork()
-    network.fit(dishes[torch.arange(120)], truth[:120])
+    network.fit(dishes, truth, torch.arange(120))
     found = network(dishes[torch.arange(120, 160)])
     assert (found[..., 0] - grams[120:]).abs().sum() / grams[120:].sum() < 0.06
     assert (found[..., 1] / found[..., 0])[kinds[120:] == 0].mean() == pytest.approx(4, rel=0.1)
