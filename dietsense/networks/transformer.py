@@ -1,6 +1,7 @@
 """The blocks that Whisper, DINOv2 and SigLIP 2 share. Importing timm's or transformers' takes seconds."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -67,7 +68,7 @@ def in_int8(net: str, blocks: nn.ModuleList, tokens: Tensor) -> nn.ModuleList:
     """
     kernels, quantised = has_kernels(), nn.ModuleList([blocks[0]])
     exact = rough = blocks[0](tokens)
-    for block in blocks[1:]:
+    for block in cast("Sequence[Block]", blocks[1:]):
         quantised.append(twin := block.quantised(kernels=kernels))
         exact, rough = block(exact), twin(rough)
     check_agreement(net, float(torch.cosine_similarity(exact, rough, dim=-1).mean()), _LEAST_COSINE)
