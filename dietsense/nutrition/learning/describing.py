@@ -1,6 +1,6 @@
 """A photo as a portion model sees it: the regions with the most food, and the layout of all the rest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -54,9 +54,13 @@ class Described:
     def __getitem__(self, rows: Tensor | None) -> "Described":
         return Described(*(getattr(self, own.name)[rows] for own in fields(self)))
 
-    @classmethod
-    def stack(cls, many: Sequence["Described"]) -> "Described":
-        return cls(*(torch.stack([getattr(one, own.name) for one in many]) for own in fields(cls)))
+    def room_for(self, count: int) -> "Described":
+        """Unfilled rows for so many photos like this one."""
+        return Described(*(own.new_empty(count, *own.shape) for own in vars(self).values()))
+
+    def __setitem__(self, row: int, photo: "Described") -> None:
+        for name, own in vars(photo).items():
+            getattr(self, name)[row] = own
 
 
 @dataclass(frozen=True)

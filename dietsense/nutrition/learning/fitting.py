@@ -38,6 +38,7 @@ def fit(
     dishes, layouts = _describe(eyes, Describer(own_arrays), keys, set(remembered.tolist()), runtime)
     setup, wanted = Setup(len(layouts)), torch.from_numpy(truth).float()
     setup.fit(layouts, torch.from_numpy(groups[remembered]))
+    del layouts
     splitter = GroupKFold(min(FOLDS, len(set(groups))), shuffle=True, random_state=seed)
     splits = [(np.arange(len(keys)), np.arange(0)), *splitter.split(keys, groups=groups)]
 
@@ -68,11 +69,13 @@ def _describe(
     def one(key: str) -> tuple[Described, Layout]:
         return describe(read_scene([store.get(key) for store in stores], settings, runtime))[:2]
 
-    dishes, layouts = [], []
+    # What a lane made is copied: kept as it is, it would pin the memory that the lane has freed around it.
+    dishes, layouts = one(keys[0])[0].room_for(len(keys)), []
     for index, (dish, layout) in enumerate(runtime.track("Finding regions", in_lanes(one, keys, _lanes()), len(keys))):
-        dishes.append(dish)
-        layouts += [layout] * (index in remembered)
-    return Described.stack(dishes), layouts
+        dishes[index] = dish
+        if index in remembered:
+            layouts.append(Layout(*(own.clone() for own in vars(layout).values())))
+    return dishes, layouts
 
 
 def _lanes() -> int:
