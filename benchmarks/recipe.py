@@ -58,7 +58,7 @@ def main(data, model, scratch):
         Trainer(Store(scratch), 0, Team(torch.device("cpu")), runtime),
         torch.from_numpy(examples.labels).float(),
     )
-    stores = stores_of(model.method.encoders, runtime)
+    stores = stores_of(model.encoders, runtime)
     regions = StoredRegions(examples.keys, stores, model.settings, runtime)
     names = (torch.from_numpy(model.arrays["menu.vectors"]).float(), model.settings.naming)
     mil = HeadTraining(regions, labels, *names, torch.arange(len(labels)), trainer, "Final").fit_mil(15)

@@ -37,7 +37,7 @@ def copy(source, target, number):
 
 def encoded_copies(sources, times, folder):
     """Each photo with its copies in `data`, whose entries in the cache at `folder` link to the photo's own."""
-    encoders, runtime = vision.VisionModel.load().method.encoders, Runtime()
+    encoders, runtime = vision.VisionModel.load().encoders, Runtime()
     keys = encode_photos(take_in({str(own): own for own in sources}, open_image, runtime), encoders, runtime).keys
     for source, number in itertools.product(sources, range(times)):
         twin = copy(source, folder / "data" / f"{number}-{source.name}", number)

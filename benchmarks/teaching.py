@@ -109,8 +109,8 @@ def read_scenes(model, paths):
     """Each photo with its regions, which teaching does not change."""
     files = take_in({str(path): path for path in paths}, open_image, DEFAULT_RUNTIME)
     scenes = {}
-    for name, key in encode_photos(files, model.method.encoders, DEFAULT_RUNTIME).keys.items():
-        encoded = [store.get(key) for store in stores_of(model.method.encoders, DEFAULT_RUNTIME)]
+    for name, key in encode_photos(files, model.encoders, DEFAULT_RUNTIME).keys.items():
+        encoded = [store.get(key) for store in stores_of(model.encoders, DEFAULT_RUNTIME)]
         scene = read_scene(encoded, model.settings, DEFAULT_RUNTIME)
         scenes[Path(name)] = load_photo(Path(name)), replace(scene, encoded=())
     return scenes

@@ -28,7 +28,7 @@ Hop = Annotated[float | None, Option(help="Seconds between plots. [default: 0.08
 Bands = Annotated[int | None, Option(help="Mel bands. [default: 128]")]
 Rate = Annotated[int | None, Option(help="Resample to this many Hz. [default: 16000]")]
 Mel = Annotated[str | None, Option(help="htk (the paper) or slaney (DeepSpectrum). [default: htk]")]
-Precision = Annotated[str, Option(help="fp32, int8, or auto for the fastest that agrees with fp32 here.")]
+Precision = Annotated[str, Option(help="auto for the fastest that agrees with fp32 here, or fp32, bf16, fp16 or int8.")]
 Targets = Annotated[list[str] | None, Option("--target", metavar="COLUMN", help="The column to predict. Repeatable.")]
 Group = Annotated[str | None, Option(metavar="COLUMN", help="The speakers' column. [default: subject_id or speaker]")]
 Task = Annotated[str | None, Option(help="classification or regression. [default: from the values]")]
@@ -193,6 +193,7 @@ def predict(
     labels: o.Labels = None,
     out: o.Out = None,
     device: o.Device = "auto",
+    precision: o.Precision = "auto",
     weights: o.Weights = None,
     scheduler: o.Scheduler = None,
     skip_bad: o.SkipBad = False,
@@ -204,7 +205,7 @@ def predict(
     from dietsense import audio
 
     out = destination(out, force, "results/audio-predict")
-    with running(quiet, device, weights, scheduler) as runtime:
+    with running(quiet, device, weights, scheduler, precision) as runtime:
         results = audio.predict(audio.AudioModel.load(model), paths or ".", labels=labels, runtime=runtime)
     finish(results, results.save(out, force=force), as_json, skip_bad)
 
@@ -224,6 +225,7 @@ def timeline(
     ] = None,
     out: o.Out = None,
     device: o.Device = "auto",
+    precision: o.Precision = "auto",
     weights: o.Weights = None,
     scheduler: o.Scheduler = None,
     skip_bad: o.SkipBad = False,
@@ -239,7 +241,7 @@ def timeline(
     if is_model and not others:
         raise UsageError(f"{first} is a model. Name the recordings after it.")
     model, recordings = (audio.AudioModel.load(first), others) if is_model else (None, paths)
-    with running(quiet, device, weights, scheduler) as runtime:
+    with running(quiet, device, weights, scheduler, precision) as runtime:
         results = audio.timeline(model, recordings, background=background or (), truth=truth, runtime=runtime)
     finish(results, results.save(out, force=force), as_json, skip_bad)
 

@@ -1,3 +1,3 @@
 """Tell what people eat, from photos and from sound."""
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"

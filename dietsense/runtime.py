@@ -1,6 +1,9 @@
 """Where work runs, where it finds weights, and how it reports progress."""
 
+import os
+import platform
 import re
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -21,12 +24,21 @@ Result = TypeVar("Result")
 #: Called with a stage's name, the steps done and the steps in all.
 Progress = Callable[[str, int, int], None]
 
+#: NVIDIA's on Linux, on Jetson, under WSL and on Windows, and AMD's, which PyTorch also calls `cuda`.
+_CUDA_DRIVERS = (
+    Path("/dev/nvidiactl"),
+    Path("/dev/nvmap"),
+    Path("/dev/dxg"),
+    Path(os.environ.get("SYSTEMROOT", "C:/Windows"), "System32/nvcuda.dll"),
+    Path("/dev/kfd"),
+)
+
 
 @dataclass(frozen=True)
 class Runtime:
     """The device, local weights, Dask scheduler and progress callback of one call.
 
-    A `precision` of `auto` takes the fastest arithmetic that agrees with `fp32`. A sound's settings may name their own.
+    A `precision` of `auto` takes the fastest arithmetic that agrees with `fp32`. Features may name their own.
     """
 
     device: str = "auto"
@@ -39,7 +51,7 @@ class Runtime:
         if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", self.device):
             raise UsageError(f"--device takes auto, cpu, mps, cuda or cuda:N, not '{self.device}'.")
         if self.precision not in ("auto", "fp32"):
-            raise UsageError(f"--precision takes auto or fp32 for photos, not '{self.precision}'.")
+            raise UsageError(f"--precision takes auto or fp32 here, not '{self.precision}'.")
         if self.weights and not Path(self.weights).exists():
             raise WeightsError(f"--weights {self.weights} does not exist.")
 
@@ -63,39 +75,58 @@ class Runtime:
 
         A GPU must not wait for decoding. A CPU gets more from two networks side by side than from one on all cores.
         """
-        return {"cuda": 4, "cpu": 2}.get(self.torch_device().type, 1)
+        return 4 if self.devices()[0].startswith("cuda") else 2
 
     def for_worker(self) -> "Runtime":
         """The part of this runtime that a task takes along to another process."""
         weights = Path(self.weights).absolute() if self.weights else None
         return replace(self, weights=weights, scheduler=None, progress=None)
 
-    def torch_device(self) -> "torch.device":
-        """The device asked for; `auto` takes CUDA, then MPS, then the CPU. CUDA gets our cuDNN settings."""
+    def devices(self) -> list[str]:
+        """Where a network may run: on the device asked for or, with `auto`, on any GPU that is there and the CPU."""
+        if self.device == "cpu":
+            return ["cpu"]
+        if self.device == "auto":
+            return [*_gpus(), "cpu"]
         import torch
 
         present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-        name = next(kind for kind, there in present.items() if there) if self.device == "auto" else self.device
-        kind, _, index = name.partition(":")
+        kind, _, index = self.device.partition(":")
         if not present[kind] or (index and int(index) >= torch.cuda.device_count()):
             usable = ", ".join(kind for kind, there in present.items() if there)
             raise UsageError(f"Device '{self.device}' is not available. This machine has: {usable}.")
-        if kind == "cuda":
-            _set_up_cudnn()
-        return torch.device(name)
+        return [self.device]
+
+    def torch_device(self) -> "torch.device":
+        """The device for training and searching. Nothing checks their results, so `auto` takes CUDA but never MPS."""
+        first = self.devices()[0]
+        return set_up_device("cpu" if (self.device, first) == ("auto", "mps") else first)
 
 
 DEFAULT_RUNTIME = Runtime()
 _lane = threading.local()
 
 
-def _set_up_cudnn() -> None:
-    """PyTorch keeps these for the whole process, so they cannot be limited to one lane's call."""
+def _gpus() -> list[str]:
+    """Asking PyTorch takes a second, which a machine without a GPU's driver is spared."""
+    if (sys.platform, platform.machine()) == ("darwin", "arm64"):
+        return ["mps"]
+    if not any(driver.exists() for driver in _CUDA_DRIVERS):
+        return []
     import torch
 
-    torch.backends.cudnn.allow_tf32 = False  # it rounds as float16 does, which is checked against float32
-    torch.backends.cudnn.deterministic = True  # the same seed must give the same weights
-    torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each length of clip, which outlasts the work
+    return ["cuda"] if torch.cuda.is_available() else []
+
+
+def set_up_device(name: str) -> "torch.device":
+    """PyTorch's device of that `name`. For CUDA, this sets cuDNN, which PyTorch allows only for the whole process."""
+    import torch
+
+    if name.startswith("cuda"):
+        torch.backends.cudnn.allow_tf32 = False  # it rounds as float16 does, which is checked against float32
+        torch.backends.cudnn.deterministic = True  # the same seed must give the same weights
+        torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each length of clip, which outlasts the work
+    return torch.device(name)
 
 
 def all_cores() -> int:
@@ -105,6 +136,11 @@ def all_cores() -> int:
     return getattr(_lane, "cores", None) or torch.get_num_threads()
 
 
+def lanes_running() -> int:
+    """How many lanes share the cores with this thread, counting itself."""
+    return getattr(_lane, "lanes", 1)
+
+
 def in_lanes(
     task: Callable[[Item], Result], items: Iterable[Item], lanes: int, ahead: int = 4
 ) -> Generator[Result, None, None]:
@@ -112,22 +148,23 @@ def in_lanes(
     if lanes <= 1:
         yield from map(task, items)
         return
-    import torch
     from threadpoolctl import threadpool_limits
 
-    cores, pending = torch.get_num_threads(), deque[Future[Result]]()
+    torch = sys.modules.get("torch")  # work that has not needed it so far is spared its import
+    cores, pending = torch.get_num_threads() if torch else 0, deque[Future[Result]]()
 
-    def take_share() -> None:
-        torch.get_num_threads()  # a thread's first call resets its count
-        torch.set_num_threads(max(1, cores // lanes))
+    def set_torch_threads(count: int) -> None:
+        if torch:
+            torch.get_num_threads()  # a thread's first call resets its count
+            torch.set_num_threads(max(1, count))
 
     def start_lane() -> None:
-        _lane.cores = cores
-        take_share()
+        _lane.cores, _lane.lanes = cores, lanes
+        set_torch_threads(cores // lanes)
 
     threads = ThreadPoolExecutor(lanes, initializer=start_lane)
     try:
-        take_share()  # the caller's own work between results must not wake threads on the lanes' cores
+        set_torch_threads(cores // lanes)  # the caller's own work must not wake threads on the lanes' cores
         with threadpool_limits(1, "blas"):
             for item in items:
                 pending.append(threads.submit(task, item))
@@ -137,4 +174,4 @@ def in_lanes(
                 yield pending.popleft().result()
     finally:
         threads.shutdown(cancel_futures=True)
-        torch.set_num_threads(cores)
+        set_torch_threads(cores)

@@ -93,7 +93,7 @@ def observed(shots, study="study", **settings):
     tables = StudyTables(bool(settings.composition), dict(pantry.own_links), weighed or [], truth)
     seen = Observations(
         *(study.name, settings.saved(), Models("eyes", Ears("ears", []), None, {}), tables),
-        *(found.participants, found.files, [], found.left_out, {}, keys, photos, {}, recordings, {}, []),
+        *(found.participants, found.files, [], found.left_out, {}, keys, photos, {}, recordings, {}, [], {}),
     )
     return replace(
         seen,

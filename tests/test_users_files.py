@@ -190,7 +190,7 @@ def test_a_photo_that_is_swapped_and_put_back_while_it_is_read_is_not_stored(stu
         monkeypatch.setattr(module, "load_photo", swapped)
     assert "changed" in str(vision.predict("study", "out", model).failed)
     photos = take_in({"lunch": LUNCH}, open_image, Runtime())
-    assert "changed" in str(encoding.encode_photos(photos, model.method.encoders, Runtime()).failed)
+    assert "changed" in str(encoding.encode_photos(photos, model.encoders, Runtime()).failed)
     assert not contents(empty_cache)
 
 

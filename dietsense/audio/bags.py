@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from dietsense.audio import codebooks
+from dietsense.audio.moments import finite, mean_and_deviation
 from dietsense.errors import UsageError
 
 _KMEANS_FRAMES_PER_WORD = 40
@@ -74,7 +75,7 @@ class MeanAndDeviation(_Pooler):
 
     def fit(self, bags: Sequence[np.ndarray], y: object = None) -> "MeanAndDeviation":
         for bag in _checked(self, bags, reset=True):
-            codebooks.finite(bag)
+            finite(bag)
         return self
 
     def __sklearn_tags__(self) -> Tags:
@@ -83,7 +84,7 @@ class MeanAndDeviation(_Pooler):
         return tags
 
     def transform(self, bags: Sequence[np.ndarray]) -> np.ndarray:
-        return np.stack([codebooks.mean_and_deviation(bag) for bag in _checked(self, bags)])
+        return np.stack([mean_and_deviation(bag) for bag in _checked(self, bags)])
 
 
 def _checked(pooler: BaseEstimator, bags: Sequence[np.ndarray], *, reset: bool = False) -> Iterator[np.ndarray]:

@@ -1,4 +1,4 @@
-"""The arithmetic of pooling. A model predicts with this alone, as importing scikit-learn takes a second."""
+"""The arithmetic of codebooks. A model predicts with this alone, as importing scikit-learn takes a second."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dietsense.errors import UsageError
+from dietsense.audio.moments import finite
 
 _BLOCK = 2048
 _SCALER_BLOCK = 64  # small enough for the scaler's passes to stay in the CPU's cache
@@ -106,23 +106,6 @@ def tally(counts: np.ndarray, owners: np.ndarray, nearest: np.ndarray) -> None:
 
 def weighted(counts: np.ndarray) -> np.ndarray:
     return np.log10(1 + counts.astype(np.float32, copy=False))
-
-
-def mean_and_deviation(bag: np.ndarray) -> np.ndarray:
-    pooled = []
-    for columns in torch.from_numpy(np.require(bag, requirements=["C", "W"])).split(
-        max(64, 2**22 // len(bag)), dim=1
-    ):  # a long clip in parts
-        values = columns.float()
-        mean = values.mean(dim=0)
-        pooled.append(torch.stack([mean, (values - mean).square_().mean(dim=0).sqrt_()]))
-    return finite(torch.cat(pooled, dim=1).flatten().numpy())
-
-
-def finite(values: np.ndarray) -> np.ndarray:
-    if not np.isfinite(values).all():
-        raise UsageError("A bag holds NaN or inf.")
-    return values
 
 
 def blocks(bags: Iterable[np.ndarray], size: int = _BLOCK) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -11,6 +11,7 @@ import numpy as np
 from dietsense.audio.decoding import as_samples
 from dietsense.audio.encoders.encoders import encode_all
 from dietsense.audio.encoders.settings import FeatureSettings
+from dietsense.audio.moments import mean_and_deviation
 from dietsense.audio.pooling import Pooling
 from dietsense.errors import UsageError
 from dietsense.foods.keys import food_key
@@ -155,11 +156,11 @@ class AudioModel(SavedModel, AudioRecord):
         return probabilities, distances / (probabilities @ self.reach)
 
     def _centred(self, bags: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
-        from dietsense.audio.codebooks import Codebook, mean_and_deviation
-
         pooled = []
         for index, (pooling, own) in enumerate(zip(self.pooling, bags, strict=True)):
             if pooling.assignments:
+                from dietsense.audio.codebooks import Codebook
+
                 mean, scale, words = (self.arrays[name] for name in codebook_names(index, pooling))
                 pooled.append(Codebook(mean, scale, words, pooling.assignments).transform(own, len(own)))
             else:
@@ -174,6 +175,12 @@ class AudioModel(SavedModel, AudioRecord):
         """The sample rates that the networks need."""
         return list(dict.fromkeys(settings.sample_rate for settings in self.features))
 
+    def features_on(self, runtime: Runtime) -> list[FeatureSettings]:
+        """The settings to encode with: in the precision of the training features, unless the runtime asks for fp32."""
+        if runtime.precision == "auto":
+            return self.features
+        return [replace(settings, precision=runtime.precision) for settings in self.features]
+
     def needs_pieces(self, seconds: float) -> bool:
         known = self.piece_seconds or seconds
         return not known / self.length_factor <= seconds <= known * self.length_factor
@@ -185,11 +192,11 @@ class AudioModel(SavedModel, AudioRecord):
         """
         seconds, length = len(by_rate[self.rates[0]]) / self.rates[0], self.piece_seconds
         if not (length and self.needs_pieces(seconds)):
-            return [bag[None] for bag in encode_all(by_rate, self.features, runtime)]
+            return [bag[None] for bag in encode_all(by_rate, self.features_on(runtime), runtime)]
         pieces = []
         for start in np.linspace(0, max(0, seconds - length), math.ceil(seconds / length)):
             sounds = {rate: _piece(own, int(start * rate), round(length * rate)) for rate, own in by_rate.items()}
-            pieces.append(encode_all(sounds, self.features, runtime))
+            pieces.append(encode_all(sounds, self.features_on(runtime), runtime))
         return [np.stack(own) for own in zip(*pieces, strict=True)]
 
     def decide(self, pieces: Sequence[np.ndarray]) -> np.ndarray:

@@ -12,13 +12,14 @@ from dietsense.audio.corpus import eat
 from dietsense.audio.corpus.labels import SPEAKER_COLUMNS, Labels, corpus_labels
 from dietsense.audio.corpus.targets import read_speakers, read_target, target_column
 from dietsense.audio.decoding import AUDIO, load_clip, open_clip
-from dietsense.audio.encoders.encoders import with_weights
+from dietsense.audio.encoders.encoders import chosen_engines, prepare_networks, with_weights
 from dietsense.audio.model import AudioModel
 from dietsense.audio.scoring import score_target, summary, target_section
 from dietsense.errors import InputError
 from dietsense.reports.report import Section
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.storage.engines import stamp, stamped_engines
 from dietsense.storage.files import PathLike, as_paths, listing
 from dietsense.storage.finding import find_files
 from dietsense.storage.intake import take_in
@@ -51,7 +52,9 @@ def predict(
         except InputError as error:
             notes.append(f"Not scored: {error}")
     pieces = {"pieces": model.piece_seconds, "factor": model.length_factor}
-    stores = [Store.cached("clips", asdict(with_weights(settings, runtime)) | pieces) for settings in model.features]
+    features = model.features_on(runtime)
+    stores = [Store.cached("clips", asdict(with_weights(settings, runtime)) | pieces) for settings in features]
+    prepare_networks(features, runtime)
     encode = partial(_encode_clip, model, runtime.for_worker())
     clips = take_in(files, open_clip, runtime).fill("Encoding clips", stores, encode, runtime, runtime.encoding_lanes())
     if not clips.keys:
@@ -61,11 +64,14 @@ def predict(
     results = report(model, clips.keys, decisions, known)
     scored = known.left_out if known and results.metrics["targets"] else {}
     left_out, failed = inputs.left_out | scored, inputs.failed | clips.failed
-    return replace(results, notes=notes + results.notes, left_out=left_out, failed=failed)
+    engines = stamped_engines(stores, clips.keys.values())
+    return replace(results, notes=notes + results.notes, left_out=left_out, failed=failed, engines=engines)
 
 
 def _encode_clip(model: AudioModel, runtime: Runtime, key: str, path: Path) -> list[Arrays]:
-    return [{"bag": pieces} for pieces in model.encode({rate: load_clip(path, rate) for rate in model.rates}, runtime)]
+    bags = model.encode({rate: load_clip(path, rate) for rate in model.rates}, runtime)
+    stamps = [stamp(chosen_engines([settings], runtime)) for settings in model.features_on(runtime)]
+    return [{"bag": pieces, **engines} for pieces, engines in zip(bags, stamps, strict=True)]
 
 
 def report(model: AudioModel, clips: dict[str, str], decisions: np.ndarray, labels: Labels | None) -> Results:

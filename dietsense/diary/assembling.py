@@ -84,6 +84,7 @@ def assemble(observations: Observations, settings: DiarySettings | None = None) 
             "encoded": seen.encoded,
             "corrections": len(seen.corrections.steps),
         },
+        engines=seen.engines,
         tables=tables | {"codebook.csv": codebook(tables, seen.composition)},
         sections=[found.section] if found else [],
         notes=notes + (found.notes if found else []),

@@ -18,8 +18,9 @@ from dietsense.errors import DamagedError, InputError
 from dietsense.foods.keys import FoodKey
 from dietsense.nutrition.composition import Composition, fndds
 from dietsense.nutrition.sights import Sight
+from dietsense.storage.engines import Engines
 from dietsense.storage.files import PathLike, atomic, existing
-from dietsense.storage.formats import Format
+from dietsense.storage.formats import Format, Raw
 
 _RECORD, _IMAGES = "observations.json", "observations.zip"
 _REMEDY = "Run `dietsense diary` again: it keeps what is encoded."
@@ -70,9 +71,15 @@ class ObservationsRecord:
     recordings: dict[str, Recording]
     encoded: dict[str, int]
     remarks: list[str]
+    engines: Engines
 
 
-FORMAT = Format("observations", ObservationsRecord, _REMEDY, is_large=True)
+def _one_to_two(stored: Raw) -> Raw:
+    """Version 1 did not say what ran the networks."""
+    return stored | {"engines": {}}
+
+
+FORMAT = Format("observations", ObservationsRecord, _REMEDY, {1: _one_to_two}, is_large=True)
 _APPLIED, _APPLIED_FORMAT = "applied.json", Format("applied corrections", Corrections, _REMEDY, is_large=True)
 
 

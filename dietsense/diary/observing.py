@@ -62,6 +62,7 @@ def observe(
         recordings={},
         encoded={"photos": 0, "recordings": 0},
         remarks=[],
+        engines={},
         corrections=corrections.read(),
         composition=pantry.composition,
     )
@@ -69,6 +70,7 @@ def observe(
     if recordings := {file.name: found.paths[file.name] for file in found.files if not file.is_photo}:
         intake, heard = listener.listen(recordings, runtime)
         seen.recordings.update(heard)
+        seen.engines.update(listener.search.engines(intake.keys.values(), runtime))
         _note(seen, "recordings", intake)
     if photos := {file.name: found.paths[file.name] for file in found.files if file.is_photo}:
         seen, intake = sighter.look(seen, photos)

@@ -20,9 +20,10 @@ from dietsense.nutrition.looking import Looker
 from dietsense.nutrition.sights import Sight, in_company
 from dietsense.reports.figures import jpeg, thumbnail_side
 from dietsense.runtime import Runtime
+from dietsense.storage.engines import stamp, stamped_engines
 from dietsense.storage.intake import Intake, take_in
-from dietsense.storage.store import Store
-from dietsense.vision.encoders.encoding import encode_photos
+from dietsense.storage.store import Arrays, Store
+from dietsense.vision.encoders.encoding import encode_photos, engines_of
 from dietsense.vision.masks.outlines import cover
 from dietsense.vision.masks.overlays import mask_image, overlay
 from dietsense.vision.model import VisionModel
@@ -66,13 +67,15 @@ class Sighter:
                 mask_image(outline.mask).save(mask := io.BytesIO(), "PNG")
                 picture = jpeg(overlay(photo, outline), MASK_SIDE) if self.with_pictures and outline.foods else b""
                 found[done.keys[name]] = own = _Found(self.looker.sight(reading, outline), mask.getvalue(), picture)
-                self._keep(done.keys[name], own)
+                engines = engines_of(self.eyes.encoders, [done.keys[name]], self.runtime)
+                self._store.put(done.keys[name], {**_packed(own), **stamp(engines)})
             photos = replace(photos.failing(done.failed), encoded=done.encoded)
         sights = in_company({name: found[key].sight for name, key in photos.keys.items()})
         keys, side = dict.fromkeys(photos.keys.values()), thumbnail_side(len(files))
         return replace(
             seen,
             photos={photos.keys[name]: sight for name, sight in sights.items()},
+            engines=seen.engines | stamped_engines([self._store], keys),
             masks={key: found[key].mask for key in keys},
             overlays={key: _shrunk(found[key].picture, side) for key in keys if found[key].picture},
         ), photos
@@ -86,7 +89,7 @@ class Sighter:
         def patches(name: str) -> Patches:
             key, store = photos.keys[name], encoder.store(self.runtime)
             if not (encoded := store.find(key)):
-                encode_photos(photos.only([name]), self.eyes.method.encoders, self.runtime)
+                encode_photos(photos.only([name]), self.eyes.encoders, self.runtime)
             tokens, foods = (encoded or store.get(key))["bag"][1:].astype(np.float32), seen.photos[key].foods
             mask = np.asarray(Image.open(io.BytesIO(seen.masks[key])))
             directions = tokens / np.linalg.norm(tokens, axis=1, keepdims=True)
@@ -95,7 +98,8 @@ class Sighter:
         def compared(earlier: Seen, later: Seen) -> Comparison:
             key = earlier.key[:32] + later.key[:32]
             if not (found := self._cached(key, Comparison)):
-                self._keep(key, found := compare_patches(patches(earlier.file), patches(later.file)))
+                found = compare_patches(patches(earlier.file), patches(later.file))
+                self._store.put(key, _packed(found))
             seen.comparisons[pair_key(earlier.key, later.key)] = found
             return found
 
@@ -107,8 +111,9 @@ class Sighter:
         arrays = self._store.find(key)
         return msgspec.msgpack.decode(arrays["packed"].data, type=kind) if arrays else None
 
-    def _keep(self, key: str, value: _Found | Comparison) -> None:
-        self._store.put(key, {"packed": np.frombuffer(msgspec.msgpack.encode(value), np.uint8)})
+
+def _packed(value: _Found | Comparison) -> Arrays:
+    return {"packed": np.frombuffer(msgspec.msgpack.encode(value), np.uint8)}
 
 
 def _shrunk(picture: bytes, side: int) -> bytes:

@@ -1,184 +1,150 @@
-"""Layers that multiply 8-bit integers: by oneDNN on x86 CPUs, and on other CPUs, more slowly, in floats.
+"""Mark where a network may be rounded to 8-bit integers. The engine finds the marks, and does the arithmetic.
 
-Both ways give the same integers, so a network in int8 is the same network on every machine.
-Weights keep to 7 bits: CPUs without VNNI add pairs of products in 16 bits, which 8 would overflow.
+Weights that meet calibrated inputs keep to 7 bits. CPUs without VNNI add pairs of products in 16 bits, which
+8 would overflow.
 """
 
-import logging
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
-from typing import TypeVar, cast
+from collections.abc import Iterable, Sequence
+from typing import cast
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, linear, pad
 
-from dietsense.errors import DietsenseError
-from dietsense.runtime import Runtime
+from dietsense.networks.imagenet import Normalisation
+from dietsense.networks.transformer import Block
 
-log = logging.getLogger(__name__)
-
-Network = TypeVar("Network")
-
-_WEIGHT_LIMIT = 63
+_SEVEN_BITS, _EIGHT_BITS = 63, 127
+#: Real input may exceed the ranges of calibration by this factor before it is clipped.
 _HEADROOM = 1.25
-_ROWS = 8  # oneDNN compiles a kernel for each shape, so rows come in multiples of this
-_POINTWISE = ((1, 1), (0, 0), (1, 1), 1)  # stride, padding, dilation and groups
+
+#: The lowest and the highest value of each channel.
+_Range = tuple[Tensor, Tensor]
 
 
-class DisagreementError(DietsenseError):
-    """A network's weights do not bear 8 bits."""
+@torch.no_grad()
+def quantise(network: nn.Module, calibration: Sequence[np.ndarray]) -> nn.Module:
+    """Change `network` in place, with the ranges that it reaches on the `calibration` inputs, and return it.
+
+    A transformer's first block stays as it is: half of the error would come from it.
+    """
+    if blocks := [module for module in network.modules() if isinstance(module, Block)]:
+        _quantise_blocks(network, blocks[1:], calibration)
+    else:
+        _quantise_convolutions(network, calibration)
+    return network
 
 
-@dataclass(frozen=True)
-class Levels:
-    """A byte stands for `step` × (byte − `zero`). With a `zero` of 0, clipping to a byte is a ReLU."""
+class Rounding(nn.Module):
+    """Rounds to 256 levels that span `low` to `high`. One of them is exactly 0."""
 
-    step: float
-    zero: int = 0
+    def __init__(self, low: float, high: float) -> None:
+        super().__init__()
+        low, high = min(low, 0), max(high, 1e-12)
+        self.step = (high - low) / 255
+        self.zero = round(-low / self.step)
 
-    @classmethod
-    def up_to(cls, peak: float, *, signed: bool = False) -> "Levels":
-        """For values that reached `peak` in calibration."""
-        return cls(max(peak, 1e-12) * _HEADROOM / (127 if signed else 255), 128 * signed)
-
-    def bytes(self, values: Tensor) -> Tensor:
-        return (values / self.step).round_().add_(self.zero).clamp_(0, 255).short().byte()
-
-    def values(self, data: Tensor) -> Tensor:
-        return data.float().sub_(self.zero).mul_(self.step)
-
-
-#: ImageNet-normalised colours lie in -2.12 … 2.64.
-IMAGENET_LEVELS = Levels(4.8 / 255, 113)
+    def forward(self, values: Tensor) -> Tensor:
+        return torch.fake_quantize_per_tensor_affine(values, self.step, self.zero, 0, 255)
 
 
 class Int8Linear(nn.Module):
-    """Each row of the input gets its own range, so nothing is calibrated and no row affects another."""
+    """A linear layer with integer weights up to `limit`. On float inputs, the engine rounds as it goes."""
 
-    def __init__(self, layer: nn.Linear, *, kernels: bool) -> None:
+    def __init__(self, weights: Tensor, bias: Tensor, limit: int) -> None:
         super().__init__()
-        self.steps = _weight_steps(layer.weight)
-        weights = (layer.weight / self.steps[:, None]).round_()
-        self.totals, self.bias = weights.sum(dim=1) * self.steps, layer.bias
-        self.weights, self.kernels, self.zeros = weights, kernels, torch.zeros(len(weights), dtype=torch.long)
-        if kernels:  # as a convolution, which oneDNN runs a third faster than its matrix product
-            given = (weights.char()[..., None, None], self.steps, 1.0, 0, *_POINTWISE)
-            self.weights = torch.ops.onednn.qconv_prepack(*given, None)
+        self.steps = nn.Parameter(_weight_steps(weights, limit)[:, None], False)
+        self.integers = nn.Parameter((weights / self.steps).round_().char(), False)
+        self.bias = nn.Parameter(bias, False)
 
     def forward(self, values: Tensor) -> Tensor:
-        rows = values.flatten(0, -2)
-        low = rows.amin(dim=1, keepdim=True)
-        step = (rows.amax(dim=1, keepdim=True) - low).clamp_(min=1e-12) / 254
-        low = (low / step).round_() * step  # 0 must stay 0: many values lie near it, and their errors would add up
-        data = (rows - (low - step / 2)).div_(step).short().byte()  # the two casts take a third of the time of one
-        if self.kernels:
-            maps = pad(data, [0, 0, 0, -len(data) % _ROWS])[None, None].permute(0, 3, 1, 2)
-            given = (maps, 1.0, 0, self.weights, self.steps, self.zeros, None, *_POINTWISE)
-            sums = torch.ops.onednn.qconv2d_pointwise(*given, 1.0, 0, torch.float32, "none", [], "")
-            sums = sums[0, :, 0, : len(data)].T
-        else:
-            sums = linear(data.float(), self.weights).mul_(self.steps)
-        return torch.addcmul(self.bias, sums, step, out=sums).addcmul_(low, self.totals).unflatten(0, values.shape[:-1])
+        return linear(values, self.integers.float() * self.steps, self.bias)
 
 
-class Int8Convolution:
-    """From (batch, channels, rows, columns) bytes on the levels `before` to bytes on those `after`."""
+class SmoothedLinear(nn.Module):
+    """A linear layer on calibrated integers (SmoothQuant, Xiao et al. 2023).
 
-    def __init__(self, layer: nn.Conv2d, before: Levels, after: Levels, *, kernels: bool) -> None:
-        assert layer.bias is not None
-        self.before, self.after, self.kernels = before, after, kernels
-        self.steps, self.bias = _weight_steps(layer.weight), layer.bias
+    A few input channels are far larger than the others. Each is centred, and shares its scale with its weights.
+    """
+
+    def __init__(self, layer: nn.Linear, inputs: _Range) -> None:
+        super().__init__()
+        low, high = inputs
+        centre, reach = (low + high) / 2, ((high - low) / 2).clamp(min=1e-3)
+        scale = (reach / layer.weight.abs().amax(dim=0).clamp(min=1e-3)).sqrt()
+        self.centre, self.factor = nn.Parameter(centre, False), nn.Parameter(1 / scale, False)
+        peak = _HEADROOM * float((reach / scale).max())
+        self.rounding = Rounding(-peak * 128 / 127, peak)
+        self.product = Int8Linear(layer.weight * scale, layer.bias + layer.weight @ centre, _SEVEN_BITS)
+
+    def forward(self, values: Tensor) -> Tensor:
+        return cast(Tensor, self.product(self.rounding((values - self.centre) * self.factor)))
+
+
+class Int8Convolution(nn.Module):
+    """A convolution with integer weights, for input that has been rounded."""
+
+    def __init__(self, layer: nn.Conv2d) -> None:
+        super().__init__()
+        self.steps = nn.Parameter(_weight_steps(layer.weight, _SEVEN_BITS).view(-1, 1, 1, 1), False)
         # Rounding the running sum keeps each kernel's total, which is what acts on a picture's flat areas.
-        running = (layer.weight / self.steps.view(-1, 1, 1, 1)).flatten(2).cumsum(dim=2).round_()
-        self.weights = pad(running, [1, 0]).diff().view(layer.weight.shape)
-        self.geometry, self.zeros = (
-            (layer.stride, cast("tuple[int, ...]", layer.padding), (1, 1), 1),
-            torch.zeros(len(running), dtype=torch.long),
-        )
-        if kernels:
-            given = (self.weights.char(), self.steps, before.step, before.zero, *self.geometry)
-            self.weights = torch.ops.onednn.qconv_prepack(*given, None)
+        running = (layer.weight / self.steps).flatten(2).cumsum(dim=2).round_()
+        self.integers = nn.Parameter(pad(running, [1, 0]).diff().view(layer.weight.shape).char(), False)
+        self.bias, self.stride, self.padding = layer.bias, layer.stride, layer.padding
 
-    def __call__(self, data: Tensor, shortcut: tuple[Tensor, Levels] | None = None) -> Tensor:
-        """A `shortcut` is added to the result, and its bytes are used up."""
-        if not self.kernels:
-            sums = conv2d(data.float() - self.before.zero, self.weights, None, *self.geometry)
-            values = sums * (self.before.step * self.steps.view(-1, 1, 1)) + self.bias.view(-1, 1, 1)
-            return self.after.bytes(values + shortcut[1].values(shortcut[0]) if shortcut else values)
-        given = (data, self.before.step, self.before.zero, self.weights, self.steps, self.zeros)
-        wanted = (self.bias, *self.geometry, self.after.step, self.after.zero, None)
-        if not shortcut:
-            return torch.ops.onednn.qconv2d_pointwise(*given, *wanted, "none", [], "")
-        added, levels = shortcut
-        return torch.ops.onednn.qconv2d_pointwise.binary(
-            *given, added, *wanted, levels.step, levels.zero, "sum", 1.0, "none", [], ""
-        )
+    def forward(self, maps: Tensor) -> Tensor:
+        return conv2d(maps, self.integers.float() * self.steps, self.bias, self.stride, self.padding)
 
 
-def max_pool(data: Tensor, kernel: int, padding: int = 0) -> Tensor:
-    """At stride 2. PyTorch's own refuses bytes in the channels-last layout."""
-    maps = pad(data.permute(0, 2, 3, 1), [0, 0, *[padding] * 4]) if padding else data.permute(0, 2, 3, 1)
-    for axis in (1, 2):
-        maps, *others = maps.unfold(axis, kernel, 2).unbind(-1)
-        for other in others:
-            maps = torch.maximum(maps, other)
-    return maps.permute(0, 3, 1, 2)
+def _quantise_blocks(network: nn.Module, blocks: list[Block], calibration: Sequence[np.ndarray]) -> None:
+    """The input of `fc2` has rare, huge values that no calibration bears, so the engine rounds it token by token."""
+    sources = [source for block in blocks for source in (block.norm1, block.attention, block.norm2)]
+    ranges = _output_ranges(network, sources, calibration)
+    for block in blocks:
+        for name, source in (("qkv", block.norm1), ("proj", block.attention), ("fc1", block.norm2)):
+            setattr(block, name, SmoothedLinear(getattr(block, name), ranges[source]))
+        block.add_module("fc2", Int8Linear(block.fc2.weight, block.fc2.bias, _EIGHT_BITS))
 
 
-def has_kernels() -> bool:
-    """Whether integers are multiplied as such on this CPU, and so about twice as fast as floats or better."""
-    return torch.backends.cpu.get_cpu_capability().startswith("AVX") and _kernels_are_right()
+def _quantise_convolutions(network: nn.Module, calibration: Sequence[np.ndarray]) -> None:
+    """Round the pixels and the output of every ReLU, which is all that a convolution reads."""
+    sources = [module for module in network.modules() if isinstance(module, nn.ReLU | Normalisation)]
+    ranges = _output_ranges(network, sources, calibration)
+    for name, module in list(network.named_modules()):
+        if isinstance(module, nn.Conv2d):
+            network.set_submodule(name, Int8Convolution(module))
+        elif isinstance(module, nn.Linear):
+            network.set_submodule(name, Int8Linear(module.weight, module.bias, _SEVEN_BITS))
+        elif isinstance(module, Normalisation):
+            extremes = module(torch.tensor([[[0] * 3, [255] * 3]]))
+            network.set_submodule(name, nn.Sequential(module, Rounding(float(extremes.min()), float(extremes.max()))))
+        elif module in ranges:
+            peak = _HEADROOM * float(ranges[module][1].max())
+            network.set_submodule(name, nn.Sequential(module, Rounding(0, peak)))
 
 
-def has_vnni() -> bool:
-    """Whether this x86 CPU has the instructions that make integers four times as fast as floats."""
-    from llvmlite.binding import get_host_cpu_features
+def _output_ranges(
+    network: nn.Module, modules: Iterable[nn.Module], inputs: Sequence[np.ndarray]
+) -> dict[nn.Module, _Range]:
+    """The range of each module's output, along its last axis, while `network` runs on the `inputs`."""
+    ranges: dict[nn.Module, _Range] = {}
 
-    return any(map(get_host_cpu_features().get, ("avxvnni", "avx512vnni")))
+    def widen(module: nn.Module, _: object, output: Tensor) -> None:
+        others = tuple(range(output.ndim - 1))
+        low, high = output.amin(dim=others), output.amax(dim=others)
+        earlier_low, earlier_high = ranges.get(module, (low, high))
+        ranges[module] = low.minimum(earlier_low), high.maximum(earlier_high)
 
-
-def check_agreement(net: str, cosine: float, least: float) -> None:
-    if not cosine >= least:
-        raise DisagreementError(f"{net} in int8 disagrees with fp32 (cosine {cosine:.4f}). Use --precision fp32.")
-
-
-def int8_if_better(runtime: Runtime, quantise: Callable[[], Network]) -> Network | None:
-    """What `quantise` builds, if the runtime leaves the choice open, and int8 is faster there and agrees."""
-    if runtime.precision == "auto" and runtime.torch_device().type == "cpu" and has_kernels():
-        try:
-            return quantise()
-        except DisagreementError:
-            log.info("These weights disagree in int8, so they run in fp32.")
-    return None
+    hooks = [module.register_forward_hook(widen) for module in modules]
+    for batch in inputs:
+        network(torch.from_numpy(batch))
+    for hook in hooks:
+        hook.remove()
+    return ranges
 
 
-def _weight_steps(weights: Tensor) -> Tensor:
-    return (
-        torch.maximum(weights.flatten(1).amax(dim=1), -weights.flatten(1).amin(dim=1)).clamp_(min=1e-6) / _WEIGHT_LIMIT
-    )
-
-
-@cache
-@torch.inference_mode()
-def _kernels_are_right() -> bool:
-    """oneDNN against floats, on values that include the largest products."""
-    random = torch.Generator().manual_seed(0)
-    with torch.device("meta"):
-        dense, convolution = nn.Linear(64, 64), nn.Conv2d(64, 64, 3, padding=1)
-    for layer in (dense, convolution):
-        layer.weight = nn.Parameter(torch.randn(layer.weight.shape, generator=random).clamp(-1, 1), False)
-        layer.bias = nn.Parameter(torch.randn(64, generator=random), False)
-    data = IMAGENET_LEVELS.bytes(3 * torch.randn(2, 4, 4, 64, generator=random))
-    maps, after = data.permute(0, 3, 1, 2), Levels(1.0)
-
-    def results(kernels: bool) -> Tensor:
-        convolve = Int8Convolution(convolution, IMAGENET_LEVELS, after, kernels=kernels)
-        outputs = (convolve(maps), convolve(maps, (maps.clone(), Levels(0.5, 128))))
-        return torch.cat([own.flatten() for own in (*outputs, Int8Linear(dense, kernels=kernels)(data.float()))])
-
-    try:
-        return bool((results(True) - results(False)).abs().max() <= 1)
-    except (AttributeError, RuntimeError):  # a build of PyTorch without them
-        return False
+def _weight_steps(weights: Tensor, limit: int) -> Tensor:
+    """For each output, what one integer step of its weights stands for."""
+    rows = weights.flatten(1)
+    return torch.maximum(rows.amax(dim=1), -rows.amin(dim=1)).clamp_(min=1e-6) / limit

@@ -11,7 +11,7 @@ Network = TypeVar("Network")
 
 def once_per_process(load: Callable[Arguments, Network]) -> Callable[Arguments, Network]:
     """Keep the last few networks that `load` built, so that a process's threads share one copy."""
-    cached, lock = lru_cache(maxsize=4)(load), threading.Lock()
+    cached, lock = lru_cache(maxsize=8)(load), threading.Lock()
 
     @wraps(load)
     def locked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Network:

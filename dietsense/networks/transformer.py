@@ -1,20 +1,28 @@
 """The blocks that Whisper, DINOv2 and SigLIP 2 share. Importing timm's or transformers' takes seconds."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, scaled_dot_product_attention
-
-from dietsense.networks.int8 import Int8Linear, check_agreement, has_kernels
 
 Activation = Callable[[Tensor], Tensor]
 
 #: The layers of a block.
 _PARTS = ("norm1", "qkv", "proj", "norm2", "fc1", "fc2")
 _HEAD_WIDTH = 64
-_LEAST_COSINE = 0.97
+
+
+class Attention(nn.Module):
+    """From (batch, tokens, 3 × width) queries, keys and values to the (batch, tokens, width) mixtures."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.heads = width // _HEAD_WIDTH
+
+    def forward(self, projected: Tensor) -> Tensor:
+        query, key, value = projected.unflatten(2, (3, self.heads, _HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
+        return scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
 
 
 class Block(nn.Module):
@@ -24,20 +32,13 @@ class Block(nn.Module):
         super().__init__()
         self.norm1, self.norm2 = nn.LayerNorm(width, epsilon), nn.LayerNorm(width, epsilon)
         self.qkv, self.proj = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.attention = Attention(width)
         self.fc1, self.fc2 = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
         self.activation = activation
 
     def forward(self, hidden: Tensor) -> Tensor:
-        query, key, value = self.qkv(self.norm1(hidden)).unflatten(2, (3, -1, _HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
-        hidden = hidden + self.proj(scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
+        hidden = hidden + self.proj(self.attention(self.qkv(self.norm1(hidden))))
         return hidden + self.fc2(self.activation(self.fc1(self.norm2(hidden))))
-
-    def quantised(self, *, kernels: bool) -> "Block":
-        with torch.device("meta"):
-            twin = Block(self.qkv.in_features, self.norm1.eps, self.activation)
-        for name, layer in self.named_children():
-            twin.add_module(name, Int8Linear(layer, kernels=kernels) if isinstance(layer, nn.Linear) else layer)
-        return twin
 
 
 def block_states(state: Mapping[str, Tensor], prefix: str, parts: Sequence[str], depth: int) -> dict[str, Tensor]:
@@ -58,18 +59,3 @@ def block_states(state: Mapping[str, Tensor], prefix: str, parts: Sequence[str],
             for kind, tensors in (("weight", weights), ("bias", biases)):
                 found[f"blocks.{number}.{ours}.{kind}"] = torch.cat(tensors) if len(tensors) > 1 else tensors[0]
     return found
-
-
-@torch.inference_mode()
-def in_int8(net: str, blocks: nn.ModuleList, tokens: Tensor) -> nn.ModuleList:
-    """The blocks with their products in int8, if their output for a few `tokens` agrees with fp32.
-
-    The first block stays as it is: half of the error would come from it.
-    """
-    kernels, quantised = has_kernels(), nn.ModuleList([blocks[0]])
-    exact = rough = blocks[0](tokens)
-    for block in cast("Sequence[Block]", blocks[1:]):
-        quantised.append(twin := block.quantised(kernels=kernels))
-        exact, rough = block(exact), twin(rough)
-    check_agreement(net, float(torch.cosine_similarity(exact, rough, dim=-1).mean()), _LEAST_COSINE)
-    return quantised

@@ -16,7 +16,7 @@ from dietsense.storage.files import PathLike, listing
 from dietsense.storage.intake import take_in
 from dietsense.storage.runs import check_out
 from dietsense.tables.writing import Grid
-from dietsense.vision.encoders.encoding import encode_photos
+from dietsense.vision.encoders.encoding import encode_photos, engines_of
 from dietsense.vision.model import VisionModel, photo_rows
 from dietsense.vision.photos import open_image
 
@@ -43,7 +43,7 @@ def calibrate(
     data = open_weighed(weighed)
     _check_count(len(data.dishes) - len(data.test))
     eyes, files = VisionModel.load(), {name: path for name, path in data.paths.items() if name not in data.test}
-    photos = encode_photos(take_in(files, open_image, runtime), eyes.method.encoders, runtime)
+    photos = encode_photos(take_in(files, open_image, runtime), eyes.encoders, runtime)
     first = {key: name for name, key in reversed(photos.keys.items())}
     names = [name for name, key in photos.keys.items() if first[key] == name]
     copies = {name: f"is the same photo as {first[key]}" for name, key in photos.keys.items() if first[key] != name}
@@ -78,6 +78,7 @@ def calibrate(
         {"targets": metrics, "dishes": len(names), "folds": fitted.folds.max()},
         summary,
         settings={"data": data.name, "seed": seed, "model": model.fingerprint(), "encoded": photos.encoded},
+        engines=engines_of(eyes.encoders, keys, runtime),
         tables={"predictions.csv": _predictions(names, dishes, fitted.folds, scored)},
         sections=sections,
         notes=[*notes, "The model is for this camera set-up. Photos unlike these get usual portions."],

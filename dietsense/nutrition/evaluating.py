@@ -77,6 +77,7 @@ def evaluate(
         },
         summary,
         settings=judged.settings | {"data": data.name, "seed": seed},
+        engines=judged.engines,
         tables=judged.tables() | {"predictions.csv": Grid(columns, table)},
         sections=sections,
         notes=notes,

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from dietsense.errors import UsageError
@@ -11,9 +13,9 @@ from dietsense.foods.keys import food_key
 from dietsense.nutrition.composition import MACROS, Composition
 from dietsense.nutrition.links import link_foods, read_links
 from dietsense.nutrition.national import load_composition
-from dietsense.nutrition.searching import Index
+from dietsense.nutrition.searching import index_of
 from dietsense.nutrition.words import words
-from dietsense.storage.files import PathLike
+from dietsense.storage.files import FileState, PathLike, file_state
 from dietsense.tables.writing import Grid
 
 
@@ -63,8 +65,9 @@ def look_up(
     names = [names] if isinstance(names, str) else list(names)
     if not names or not all(map(words, names)):
         raise UsageError("Give the name of a food to look up.")
-    table = composition if isinstance(composition, Composition) else load_composition(composition)
-    index, linked = Index(table), link_foods(map(as_on_menu, names), table, read_links(links, table) if links else {})
+    table = composition if isinstance(composition, Composition) else _table_at(composition)
+    index = index_of(table)
+    linked = link_foods(map(as_on_menu, names), table, read_links(links, table) if links else {})
     foods, not_found = [], []
     for name in names:
         rows = [table.row(linked[food_key(as_on_menu(name))].code), table.row(name.strip()), *index.search(name, most)]
@@ -72,6 +75,18 @@ def look_up(
         foods += [_match(name, table, row) for row in found]
         not_found += [name] * (not found)
     return Lookup(table.name, foods, not_found, table.notes)
+
+
+def _table_at(path: PathLike | None) -> Composition:
+    """A table is read again only once its file has changed."""
+    if path and Path(path).is_file():
+        return _read_table(Path(path).absolute(), file_state(Path(path)))
+    return load_composition(path)
+
+
+@lru_cache(maxsize=2)
+def _read_table(path: Path, state: FileState) -> Composition:
+    return load_composition(path)
 
 
 def _match(query: str, table: Composition, row: int) -> Match:

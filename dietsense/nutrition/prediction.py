@@ -15,10 +15,12 @@ from dietsense.reports.figures import jpeg, thumbnail_side
 from dietsense.reports.report import MOST_PICTURES, Picture, Section
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.storage.engines import Engines
 from dietsense.storage.files import PathLike
 from dietsense.storage.finding import find_files
 from dietsense.storage.intake import Intake, take_in
 from dietsense.tables.writing import Grid
+from dietsense.vision.encoders.encoding import engines_of
 from dietsense.vision.masks.overlays import overlay
 from dietsense.vision.model import VisionModel
 from dietsense.vision.photos import PHOTOS, open_image
@@ -47,6 +49,7 @@ class Judged:
     pantry: Pantry
     settings: dict[str, object]
     notes: list[str]
+    engines: Engines
 
     def total(self, name: str) -> Portion:
         return summed([food.portion for food in self.foods[name]])
@@ -102,7 +105,8 @@ def judge(
         "composition": pantry.composition.name,
         "encoded": photos.encoded,
     }
-    judged = Judged(photos, foods, overlays, pantry, settings, [])
+    engines = engines_of(eyes.encoders, photos.keys.values(), runtime)
+    judged = Judged(photos, foods, overlays, pantry, settings, [], engines)
     sources = [judged.total(name).source for name in foods]
     notes = fallback_notes(len(sources) - sources.count(Source.ESTIMATED), len(sources)) if portions else []
     notes += [USUAL_NOTE] * (Source.USUAL in sources)
@@ -130,6 +134,7 @@ def predict(
         {"photos": tables["photos.csv"].records(), "foods": tables["foods.csv"].records()},
         Grid(["photo", "grams", "kcal", "80% interval", "source", "foods"], rows),
         settings=judged.settings,
+        engines=judged.engines,
         tables=tables,
         sections=[Section("Photos", f"The first {MOST_PICTURES}." * (len(rows) > MOST_PICTURES), pictures=pictures)],
         notes=judged.notes,

@@ -6,7 +6,7 @@ import numpy as np
 
 from dietsense.foods.keys import FoodKey, food_key
 from dietsense.nutrition.composition import MACROS, Composition
-from dietsense.nutrition.searching import UNREADY_COST, Index, Name
+from dietsense.nutrition.searching import UNREADY_COST, Index, Name, index_of
 from dietsense.nutrition.words import COOKED, GENERAL, JOINING, MILD, RAW, UNSTATED, content_stems, stems_of
 
 #: A table may say these in other words, or not at all.
@@ -61,7 +61,7 @@ class Proposer:
 
     @cached_property
     def _index(self) -> Index:
-        return Index(self.composition)
+        return index_of(self.composition)
 
 
 def _beyond(name: Name, stems: tuple[str, ...]) -> float:

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -140,6 +141,12 @@ class Index:
             ]
             found = dict.fromkeys(alike or difflib.get_close_matches(own, near, 3, 0.82), _ALIKE)
         return found
+
+
+@lru_cache(maxsize=4)
+def index_of(composition: Composition) -> Index:
+    """The table's index. Building one takes as long as a hundred searches, so the last few are kept."""
+    return Index(composition)
 
 
 def _name(row: int, text: str, needs_cooking: bool, *, is_main: bool) -> Name:

@@ -10,6 +10,7 @@ import numpy as np
 
 import dietsense
 from dietsense.reports.report import Section, render
+from dietsense.storage.engines import Engines
 from dietsense.storage.files import PathLike, listing, write_json
 from dietsense.storage.models import SavedModel
 from dietsense.storage.runs import provenance, run_folder
@@ -23,6 +24,7 @@ class Results:
     `metrics` is what `metrics.json` holds and `summary` what the command prints. `tables` become CSV
     files and `files` are written as they are. `notes` are what a reader must know beside the scores.
     `left_out` gives the cause for each input that was not used; `failed` is its part that was unreadable.
+    `engines` says what ran each network.
     """
 
     title: str
@@ -35,6 +37,7 @@ class Results:
     notes: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     failed: dict[str, str] = field(default_factory=dict)
+    engines: Engines = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.left_out = self.left_out | self.failed
@@ -55,7 +58,8 @@ class Results:
 
     def write(self, folder: Path) -> None:
         write_json(folder / "metrics.json", self.record())
-        write_json(folder / "run.json", plain({**self.settings, "left_out": self.left_out, **provenance()}))
+        run = {**self.settings, "engines": self.engines, "left_out": self.left_out, **provenance()}
+        write_json(folder / "run.json", plain(run))
         for name, grid in self.tables.items():
             write_csv(folder / name, Grid(grid.columns, plain(grid.rows)))
         for name, data in self.files.items():

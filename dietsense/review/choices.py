@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from dietsense.foods.catalogue import UNKNOWN, as_on_menu, default_menu
 from dietsense.nutrition.composition import Composition
-from dietsense.nutrition.searching import Index
+from dietsense.nutrition.searching import Index, index_of
 from dietsense.nutrition.words import stem, words
 
 _MOST_NAMES, _MOST = 4, 12
@@ -22,7 +22,7 @@ class Choices:
 
     def index(self) -> Index:
         with self._lock:
-            self._index = self._index or Index(self._composition)
+            self._index = self._index or index_of(self._composition)
             return self._index
 
     def search(self, text: str) -> list[tuple[str, str | None]]:

@@ -11,7 +11,18 @@ import safetensors
 from dietsense.errors import InputError
 from dietsense.storage.formats import read_json
 
-CACHE_KINDS = ("photos", "sights", "clips", "recordings", "names", "checkpoints", "studies", "hashes", "networks")
+CACHE_KINDS = (
+    "photos",
+    "sights",
+    "clips",
+    "recordings",
+    "names",
+    "checkpoints",
+    "studies",
+    "hashes",
+    "networks",
+    "engines",
+)
 #: Lists the files that were unpacked into a folder of the cache, with their sizes.
 UNPACKED = "sizes.json"
 

@@ -20,7 +20,17 @@ from dietsense.storage.files import PathLike, atomic, content_hash, settings_has
 from dietsense.storage.ownership import MANIFEST, Manifest
 
 _IN_EVERY_RUN = ("metrics.json", "run.json", "report.html")
-_RECORDED_PACKAGES = ("torch", "numpy", "scikit-learn", "librosa", "matplotlib", "timm", "transformers", "av")
+_RECORDED_PACKAGES = (
+    "torch",
+    "openvino",
+    "numpy",
+    "scikit-learn",
+    "librosa",
+    "matplotlib",
+    "timm",
+    "transformers",
+    "av",
+)
 
 
 class _TakenError(UsageError):

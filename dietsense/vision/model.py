@@ -19,7 +19,7 @@ from dietsense.storage.files import PathLike, listing
 from dietsense.storage.formats import Format, Raw
 from dietsense.storage.models import REMEDY, SavedModel
 from dietsense.storage.store import Arrays
-from dietsense.vision.encoders.encoding import EncoderId
+from dietsense.vision.encoders.encoding import Encoder, EncoderId
 from dietsense.vision.masks.drawing import draw_outline
 from dietsense.vision.masks.outlines import Food, Outline, Reading
 from dietsense.vision.menus.editing import ModelFoods
@@ -115,6 +115,11 @@ class VisionModel(SavedModel, VisionRecord):
         return None if np.isin(np.arange(len(self.targets)), self.grouping.owners).all() else "targets"
 
     @cached_property
+    def encoders(self) -> Sequence[Encoder]:
+        """Those whose arrays the method reads, in order."""
+        return self.settings.encoders(self.arrays)
+
+    @cached_property
     def method(self) -> Method:
         return self.settings.build(self.arrays)
 
@@ -134,7 +139,7 @@ class VisionModel(SavedModel, VisionRecord):
         except BadFileError as error:
             raise BadFileError(f"{photo} {error}.") from error
         small = reduced(image)
-        encoded = [encoder.encode(small, runtime) for encoder in self.method.encoders]
+        encoded = [encoder.encode(small, runtime) for encoder in self.encoders]
         return self.outline(self.read(encoded, runtime), small, size=image.size)
 
     def read(self, encoded: Sequence[Arrays], runtime: Runtime = DEFAULT_RUNTIME) -> Reading:

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 from PIL import Image
 
 from dietsense.errors import BadFileError
+from dietsense.networks.backends import load_in_background
 from dietsense.reports.figures import jpeg, thumbnail_side
 from dietsense.reports.report import Picture, Section
 from dietsense.reports.results import Results
@@ -18,7 +19,7 @@ from dietsense.storage.finding import find_files
 from dietsense.storage.intake import Intake, take_in
 from dietsense.storage.runs import run_folder
 from dietsense.tables.writing import Grid
-from dietsense.vision.encoders.encoding import encode_photos, stores_of
+from dietsense.vision.encoders.encoding import encode_photos, engines_of, prepare_encoders, stores_of
 from dietsense.vision.masks.outlines import Food, Outline, Reading
 from dietsense.vision.masks.overlays import mask_image, overlay
 from dietsense.vision.model import VisionModel
@@ -59,11 +60,14 @@ def _use_outlines(
     With `longest`, the masks shrink to that and the photos to the working size.
     As the outlines come, the returned intake counts the encoded photos, and moves unreadable ones to its failures.
     """
-    encoders = model.method.encoders
-    for encoder in encoders:
-        encoder.weights(runtime)
+    encoders = model.encoders
+    prepare_encoders(encoders, runtime)
     photos = encode_photos(photos, encoders, runtime) if runtime.scheduler else photos.failing({})
     stores, items, new = stores_of(encoders, runtime), list(photos.keys.items()), set[str]()
+    lanes = min(runtime.encoding_lanes(), len(items))
+    if not all(store.path(key).exists() for store in stores for _, key in items):
+        load_in_background([encoder.network(runtime) for encoder in encoders], runtime, lanes)
+    _ = model.method  # it imports PyTorch, which takes as long as the networks take to load
 
     def look(item: tuple[str, str]) -> _Made | BadFileError:
         path, key = photos.paths[item[0]], item[1]
@@ -82,7 +86,7 @@ def _use_outlines(
         return use(item[0], photo, reading, model.outline(reading, small, size=photo.size, longest=longest))
 
     def outlines() -> Iterator[_Made]:
-        looks, before = in_lanes(look, items, min(runtime.encoding_lanes(), len(items)), ahead=1), photos.encoded
+        looks, before = in_lanes(look, items, lanes, ahead=1), photos.encoded
         with closing(looks):
             for (name, _), seen in zip(items, runtime.track("Outlining", looks, len(items)), strict=True):
                 photos.encoded = before + len(new)
@@ -140,6 +144,7 @@ def predict(
                 "encoding": asdict(model.settings.encoder),
                 "encoded": batch.encoded,
             },
+            engines=engines_of(model.encoders, batch.keys.values(), runtime),
             tables={"predictions.csv": Grid(["file", "food", "class_id", "probability", "area_share"], rows)},
             sections=[
                 Section(

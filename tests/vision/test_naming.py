@@ -42,7 +42,7 @@ def dishes(shared):
 
 @torch.no_grad()
 def test_vectors_equal_those_of_transformers(bundled, empty_cache):
-    source, encoder = SOURCES["siglip2"], bundled.method.encoders[1]
+    source, encoder = SOURCES["siglip2"], bundled.encoders[1]
     reference = SiglipModel.from_pretrained(source.location, revision=source.revision)
     tokenizer = AutoTokenizer.from_pretrained(source.location, revision=source.revision)
     texts = [prompt("Ẹ̀fọ́ with snails"), prompt("jollof rice"), prompt("Milk, whole")]  # new, shipped, and of FNDDS
@@ -208,6 +208,6 @@ def test_only_names_that_find_their_class_are_used(bundled):
 
 def test_a_lone_weights_file_is_the_first_encoders(bundled):
     runtime = Runtime(weights=fetch("dinov2", None).path)
-    assert [encoder.weights(runtime).sha256 for encoder in bundled.method.encoders] == [
+    assert [encoder.weights(runtime).sha256 for encoder in bundled.encoders] == [
         SOURCES[net].sha256 for net in ("dinov2", "siglip2")
     ]

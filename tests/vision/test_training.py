@@ -81,7 +81,7 @@ def test_thin_and_misspelt_foods_are_named(plates):
 def test_the_backbone_changes_only_in_the_second_phase(plates):
     pretrained = {name: tensor.numpy() for name, tensor in fetch("resnet34", None).tensors().items()}
     frozen, _ = vision.train(plates, ["rice"], replace(PAPER, finetune_epochs=0))
-    assert frozen.method.encoders[0].identity.weights == fetch("resnet34", None).sha256
+    assert frozen.encoders[0].identity.weights == fetch("resnet34", None).sha256
     tuned, results = vision.train(plates, ["rice"], PAPER)
     changed = {name for name, array in tuned.method.backbone.items() if not np.array_equal(array, pretrained[name])}
     assert changed == {name for name in tuned.method.backbone if name.endswith(("weight", "bias"))}

@@ -1,9 +1,13 @@
 """AlexNet and VGG16 under torchvision's names. Importing torchvision takes longer than encoding a clip."""
 
+import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from dietsense.networks.inference import load_into
+from dietsense.audio.encoders.folding import FoldedTrunk
+from dietsense.networks.imagenet import Normalisation
+from dietsense.networks.loading import once_per_process
+from dietsense.networks.pytorch_engine import load_into
 from dietsense.networks.weights import Weights
 
 _TIMM_TO_TORCHVISION = {"pre_logits.fc1": "classifier.0", "pre_logits.fc2": "classifier.3", "head.fc": "classifier.6"}
@@ -34,3 +38,29 @@ def load_classifier(net: str, weights: Weights) -> tuple[nn.Sequential, list[nn.
     classifier = nn.ModuleDict(zip("146" if net == "alexnet" else "036", dense, strict=True))  # type: ignore[arg-type]
     load_into(nn.ModuleDict({"features": trunk, "classifier": classifier}), state, net)
     return trunk, dense
+
+
+class PlotClassifier(nn.Module):
+    """From (batch, rows, slices, 3) bytes, the cells of plots whose `columns` repeat them, to fc6 after its ReLU."""
+
+    def __init__(self, trunk: nn.Sequential, fc6: nn.Linear, columns: np.ndarray) -> None:
+        super().__init__()
+        self.normalisation = Normalisation()
+        self.trunk = FoldedTrunk(trunk, columns)
+        self.fc6 = fc6
+
+    def forward(self, cells: Tensor) -> Tensor:
+        return torch.relu(self.fc6(self.trunk(self.normalisation(cells)).flatten(1)))
+
+
+@torch.inference_mode()
+def later_activations(net: str, weights: Weights, fc6: np.ndarray, count: int) -> list[np.ndarray]:
+    """From fc6's (windows, neurons), those of the next `count` layers: fc7, and then fc8."""
+    fc7_layer, fc8_layer = _later_layers(net, weights)
+    fc7 = fc7_layer(torch.from_numpy(fc6)).relu()
+    return [fc7.numpy()] if count == 1 else [fc7.numpy(), fc8_layer(fc7).numpy()]
+
+
+@once_per_process
+def _later_layers(net: str, weights: Weights) -> list[nn.Linear]:
+    return load_classifier(net, weights)[1][1:]

@@ -1,136 +1,131 @@
 """Deep Spectrum features: Mel plots through an image network (Amiriparian et al.)."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 import dietsense
-from dietsense.audio.encoders.classifiers import load_classifier
 from dietsense.audio.encoders.samples import calibration_sounds
 from dietsense.audio.encoders.settings import LAYERS, FeatureSettings
 from dietsense.audio.encoders.spectrogram import Plotter
-from dietsense.audio.encoders.trunk_int8 import Int8Trunk, trunk_peaks
 from dietsense.errors import WeightsError
-from dietsense.networks.inference import Forward, lowest_cosine
-from dietsense.networks.int8 import check_agreement
-from dietsense.networks.weights import Weights
+from dietsense.networks.loading import once_per_process
+from dietsense.networks.network import OPENVINO_FLOATS, OPENVINO_INT8, Backend, Forward, Network
 from dietsense.storage.files import settings_hash
-from dietsense.storage.store import Arrays, Store
+from dietsense.storage.store import Store
 
-MIN_INT8_COSINE = 0.995
-_IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+if TYPE_CHECKING:
+    from torch import nn
 
+    from dietsense.audio.encoders.classifiers import PlotClassifier
 
-def _normalised(cells: np.ndarray, mean: Sequence[float], deviation: Sequence[float]) -> np.ndarray:
-    return (cells / np.float32(255) - np.array(mean, np.float32)) / np.array(deviation, np.float32)
-
-
-def _batches(windows: np.ndarray, most: int) -> list[np.ndarray]:
-    return np.array_split(windows, -(-len(windows) // most))
+_WINOGRAD = Backend("winograd")
+_PRUNING_PLOTS = 24
 
 
-def _on_plots(network: nn.Module, plotter: Plotter, device: torch.device) -> Forward:
-    """Widen normalised cells to whole plots on the device, and return one flat row of output each."""
-    network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    columns = torch.from_numpy(plotter.columns).to(device)
-    return Forward(lambda cells: network(cells.index_select(2, columns).permute(0, 3, 1, 2)).flatten(1), device)
+@dataclass(frozen=True)
+class PlotNetwork(Network):
+    """An image network on the `plots` that some settings make. It takes their cells: one column for each slice."""
+
+    plots: FeatureSettings
+
+    def plotter(self, settings: FeatureSettings) -> Plotter:
+        """What draws the plots of the `settings` at the network's input size."""
+        return _plotter(settings, 224)
+
+    def sample(self, seed: int) -> np.ndarray:
+        return self._generated_cells(8, seed)
+
+    def _generated_cells(self, count: int, seed: int) -> np.ndarray:
+        plotter = self.plotter(self.plots)
+        return plotter.cells(calibration_sounds(count, plotter.window, seed))
+
+    def _outputs(self, samples: np.ndarray, settings: FeatureSettings, forward: Forward, batch: int) -> np.ndarray:
+        plotter = self.plotter(settings)
+        windows = plotter.windows(samples)
+        batches = np.array_split(windows, -(-len(windows) // batch))
+        return np.concatenate([forward(plotter.cells(part)) for part in batches], dtype=np.float32)
 
 
-class PaperEncoder:
-    """fc6 and fc7 after their ReLU, and fc8 before the softmax, from one pass."""
+@dataclass(frozen=True)
+class PaperNetwork(PlotNetwork):
+    """AlexNet or VGG16. The back end runs it as far as fc6, which is nearly all the work."""
 
-    def __init__(self, settings: FeatureSettings, weights: Weights, device: torch.device) -> None:
-        self.plotter = Plotter(settings)
-        self.device = device
-        trunk, dense = load_classifier(settings.net, weights)
-        self.dense = [layer.to(device) for layer in dense]
-        self.batch = 256 if self.device.type == "cuda" else 64
-        self.trunk: Callable[[Tensor], Tensor]
-        if settings.precision == "int8":
-            self.trunk = self._int8(settings, trunk)
-        elif device.type == "cpu":
-            self.trunk = _flattening(self._winograd(settings.net, trunk))
-        else:
-            forward = _on_plots(trunk, self.plotter, device)
-            self.trunk = lambda cells: torch.cat([forward(part) for part in cells.split(64)])
+    TOLERANCE = 0.1
 
-    def encode(self, samples: np.ndarray, layers: Sequence[str | None]) -> list[np.ndarray]:
-        """One (windows, neurons) array per layer."""
-        wanted = [LAYERS.index(str(layer)) for layer in layers]
-        batches = [
-            self._activations(self.trunk(self._cells(windows)), 1 + max(wanted))
-            for windows in _batches(self.plotter.windows(samples), self.batch)
-        ]
-        return [torch.cat([batch[index] for batch in batches]).numpy() for index in wanted]
+    def cpu_backends(self) -> tuple[Backend, ...]:
+        """Only VGG16 is pruned: it is the slow one, and the one whose scores were measured that way."""
+        if self.name == "vgg16":
+            pruned = (replace(OPENVINO_INT8, pruned=True), replace(_WINOGRAD, pruned=True))
+            return (*pruned, OPENVINO_INT8, _WINOGRAD)
+        return (OPENVINO_INT8, *OPENVINO_FLOATS, _WINOGRAD)
 
-    def _cells(self, windows: np.ndarray) -> Tensor:
-        return torch.from_numpy(_normalised(self.plotter.cells(windows), *_IMAGENET))
+    def module(self) -> "PlotClassifier":
+        from dietsense.audio.encoders.classifiers import PlotClassifier, load_classifier
 
-    def _activations(self, values: Tensor, depth: int) -> list[Tensor]:
-        values, outputs = values.to(self.device), []
-        for layer in self.dense[:depth]:
-            values = layer(values) if layer is self.dense[-1] else layer(values).relu()
-            outputs.append(values.cpu())
-        return outputs
+        trunk, dense = load_classifier(self.name, self.weights)
+        return PlotClassifier(trunk, dense[0], self.plotter(self.plots).columns)
 
-    def _winograd(self, net: str, trunk: nn.Sequential) -> Callable[[np.ndarray], np.ndarray]:
-        """AlexNet's first convolution is strided, so it and its pooling stay in PyTorch."""
-        from dietsense.audio.encoders.winograd import WinogradTrunk
+    def pruned_module(self) -> "PlotClassifier":
+        """Pruning takes seconds, so the cache keeps its result."""
+        from dietsense.audio.encoders.pruning import pruned_weights, put_weights
 
-        if net == "vgg16":
-            return WinogradTrunk(trunk, self.plotter.columns)
-        first, rest = _on_plots(trunk[:3], self.plotter, self.device), WinogradTrunk(trunk[3:], np.arange(27))
+        module, key = self.module(), settings_hash([self.identity, dietsense.__version__])
+        narrower = Store.cached("networks", {}).remembered(
+            key, lambda: pruned_weights(self.module(), self._generated_cells(_PRUNING_PLOTS, seed=1))
+        )
+        put_weights(module, narrower)
+        return module
 
-        def run(cells: np.ndarray) -> np.ndarray:
-            maps = torch.cat([first(part) for part in torch.from_numpy(cells).split(4)]).unflatten(1, (-1, 27, 27))
-            return rest(maps.permute(0, 2, 3, 1).contiguous().numpy())
+    def forward_by_winograd(self, module: "nn.Module") -> Forward:
+        from dietsense.audio.encoders.winograd import WinogradClassifier
 
-        return run
+        return WinogradClassifier(cast("PlotClassifier", module))
 
-    def _int8(self, settings: FeatureSettings, trunk: nn.Sequential) -> Callable[[Tensor], Tensor]:
-        """Quantise the convolutions, and check the result against fp32 here. The cache keeps what fp32 gave."""
-        window, columns = self.plotter.window, self.plotter.columns
-        check = self._cells(calibration_sounds(5, window, seed=1)[1:])
+    def encode(self, samples: np.ndarray, features: Sequence[FeatureSettings], forward: Forward) -> list[np.ndarray]:
+        """One (windows, neurons) array for each of the `features`. fc6 and fc7 are after their ReLU."""
+        wanted = [LAYERS.index(str(settings.layer)) for settings in features]
+        activations = [self._outputs(samples, features[0], forward, batch=64)]
+        if max(wanted):
+            from dietsense.audio.encoders.classifiers import later_activations
 
-        def in_fp32() -> Arrays:
-            peaks = trunk_peaks(trunk, columns, self._cells(calibration_sounds(16, window, seed=0)))
-            exact = _on_plots(trunk, self.plotter, self.device)(check)
-            return {"peaks": peaks, "fc6": self._activations(exact, 1)[0].numpy()}
-
-        key = settings_hash([asdict(settings), dietsense.__version__])
-        known = Store.cached("networks", {}).remembered(key, in_fp32)
-        quantised = Int8Trunk(trunk, columns, known["peaks"])
-        cosine = lowest_cosine(self._activations(quantised(check), 1)[0], torch.tensor(known["fc6"]))
-        check_agreement(settings.net, cosine, MIN_INT8_COSINE)
-        return quantised
+            activations += later_activations(self.name, self.weights, activations[0], max(wanted))
+        return [activations[index] for index in wanted]
 
 
-def _flattening(trunk: Callable[[np.ndarray], np.ndarray]) -> Callable[[Tensor], Tensor]:
-    """Give a channels-last trunk the order that fc6 expects."""
-    return lambda cells: torch.from_numpy(trunk(cells.numpy())).permute(0, 3, 1, 2).flatten(1)
-
-
-class TimmEncoder:
+@dataclass(frozen=True)
+class TimmNetwork(PlotNetwork):
     """The pooled output of any timm image model, at its own input size and normalisation."""
 
-    def __init__(self, settings: FeatureSettings, weights: Weights, device: torch.device) -> None:
+    TOLERANCE = 0.05
+
+    def plotter(self, settings: FeatureSettings) -> Plotter:
         import timm
 
-        try:
-            overlay = {"file": str(weights.path), "custom_load": False}
-            network = timm.create_model(settings.net, pretrained=True, num_classes=0, pretrained_cfg_overlay=overlay)
-        except Exception as error:
-            raise WeightsError(f"{weights.path} does not hold {settings.net} weights.") from error
-        config = network.pretrained_cfg
-        self.statistics = (config["mean"], config["std"])
-        self.plotter = Plotter(settings, config["input_size"][-1])
-        self.forward = _on_plots(network.eval(), self.plotter, device)
-        self.batch = 8 if device.type == "cpu" else 64
+        return _plotter(settings, timm.models.get_pretrained_cfg(self.name).input_size[-1])
 
-    def encode(self, samples: np.ndarray, layers: Sequence[str | None]) -> list[np.ndarray]:
+    def module(self) -> "nn.Module":
+        import timm
+        from torch import nn
+
+        from dietsense.audio.encoders.folding import PickColumns
+        from dietsense.networks.imagenet import Normalisation
+
+        try:
+            overlay = {"file": str(self.weights.path), "custom_load": False}
+            model = timm.create_model(self.name, pretrained=True, num_classes=0, pretrained_cfg_overlay=overlay)
+        except Exception as error:
+            raise WeightsError(f"{self.weights.path} does not hold {self.name} weights.") from error
+        normalisation = Normalisation(model.pretrained_cfg["mean"], model.pretrained_cfg["std"])
+        return nn.Sequential(normalisation, PickColumns(self.plotter(self.plots).columns), model, nn.Flatten()).eval()
+
+    def encode(self, samples: np.ndarray, features: Sequence[FeatureSettings], forward: Forward) -> list[np.ndarray]:
         """A single (windows, features) array."""
-        cells = map(self.plotter.cells, _batches(self.plotter.windows(samples), self.batch))
-        return [torch.cat([self.forward(torch.from_numpy(_normalised(c, *self.statistics))) for c in cells]).numpy()]
+        return [self._outputs(samples, features[0], forward, batch=16)]
+
+
+@once_per_process
+def _plotter(settings: FeatureSettings, side: int) -> Plotter:
+    return Plotter(settings, side)

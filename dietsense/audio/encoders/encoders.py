@@ -2,46 +2,65 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
 from dietsense.audio.decoding import as_samples
+from dietsense.audio.encoders.deep_spectrum import PaperNetwork, TimmNetwork
 from dietsense.audio.encoders.settings import PAPER_NETS, WHISPER_NETS, FeatureSettings
+from dietsense.audio.encoders.whisper import WhisperNetwork
 from dietsense.errors import UsageError
-from dietsense.networks.loading import once_per_process
+from dietsense.networks.backends import choose, load, prepare
 from dietsense.networks.weights import SOURCES, Source, Weights, fetch
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.storage.engines import Engines
 
-
-class Encoder(Protocol):
-    def encode(self, samples: np.ndarray, layers: Sequence[str | None]) -> list[np.ndarray]:
-        """One (frames, features) array per layer, from mono float32 samples at the settings' rate."""
+AudioNetwork = PaperNetwork | TimmNetwork | WhisperNetwork
 
 
 def with_weights(settings: FeatureSettings, runtime: Runtime) -> FeatureSettings:
     """The settings with the hash of the weights that they will run on."""
-    return replace(settings, weights=_weights(settings, runtime).sha256)
+    return replace(settings, weights=weights_of(settings, runtime).sha256)
 
 
-def with_arithmetic(settings: FeatureSettings, runtime: Runtime) -> FeatureSettings:
-    """The settings with a precision of `auto` settled: int8 if that is faster here and agrees, and else fp32."""
-    return replace(settings, precision=_fastest(replace(settings, layer=None), runtime.for_worker()))
+def with_precision(settings: FeatureSettings, runtime: Runtime) -> FeatureSettings:
+    """The settings with a precision of `auto` settled: that of the fastest back end that agrees with fp32 here."""
+    if settings.precision != "auto":
+        return settings
+    return replace(settings, precision=choose(network_of(settings, runtime), runtime, runtime.precision).precision)
 
 
-def load_encoder(settings: FeatureSettings, runtime: Runtime) -> Encoder:
-    """The network for `settings`. It is shared by all of its layers."""
-    return _load(with_arithmetic(replace(settings, layer=None), runtime), runtime.for_worker())
+def network_of(settings: FeatureSettings, runtime: Runtime) -> AudioNetwork:
+    """The network for `settings`, with the weights that the `runtime` finds. It is shared by all of its layers."""
+    weights = weights_of(settings, runtime)
+    if settings.is_whisper:
+        return WhisperNetwork(settings.net, weights)
+    plots = replace(settings, layer=None, hop=None, precision="auto", weights=None)
+    return (PaperNetwork if settings.net in PAPER_NETS else TimmNetwork)(settings.net, weights, plots)
+
+
+def prepare_networks(features: Sequence[FeatureSettings], runtime: Runtime) -> None:
+    """Fetch the weights for these `features`, and `prepare` their networks."""
+    for settings in features:
+        prepare(network_of(settings, runtime), runtime, _precision(settings, runtime))
+
+
+def chosen_engines(features: Sequence[FeatureSettings], runtime: Runtime) -> Engines:
+    """What runs the networks of these `features` in this process."""
+    return {
+        settings.net: choose(network_of(settings, runtime), runtime, _precision(settings, runtime)).record()
+        for settings in features
+    }
 
 
 def encode(
     samples: np.ndarray, rate: int, settings: FeatureSettings, *, runtime: Runtime = DEFAULT_RUNTIME
 ) -> np.ndarray:
     """The (frames, features) bag of an array of samples: float or integer PCM, mono or multi-channel."""
-    samples = as_samples(samples, rate, settings.sample_rate)
-    return load_encoder(settings, runtime).encode(samples, [settings.layer])[0]
+    return encode_all({settings.sample_rate: as_samples(samples, rate, settings.sample_rate)}, [settings], runtime)[0]
 
 
 def encode_all(
@@ -51,43 +70,24 @@ def encode_all(
     bags: dict[FeatureSettings, np.ndarray] = {}
     for settings in (settings for settings in features if settings not in bags):
         shared = [other for other in features if settings.differences(other) in ([], ["layer"])]
-        encoded = load_encoder(settings, runtime).encode(by_rate[settings.sample_rate], [each.layer for each in shared])
+        network = network_of(settings, runtime)
+        forward = load(network, runtime, _precision(settings, runtime))
+        encoded = network.encode(by_rate[settings.sample_rate], shared, forward)
         bags.update(zip(shared, encoded, strict=True))
     return [bags[settings] for settings in features]
 
 
-def _fastest(settings: FeatureSettings, runtime: Runtime) -> str:
-    if settings.precision != "auto":
-        return settings.precision
-    return "int8" if settings.has_int8 and _gains(replace(settings, precision="int8"), runtime) else "fp32"
+def _precision(settings: FeatureSettings, runtime: Runtime) -> str:
+    return runtime.precision if settings.precision == "auto" else settings.precision
 
 
-@once_per_process
-def _gains(quantised: FeatureSettings, runtime: Runtime) -> bool:
-    """VGG16 in fp32 has Winograd's algorithm, which only VNNI outruns."""
-    from dietsense.networks.int8 import has_vnni, int8_if_better
-
-    return bool(int8_if_better(runtime, lambda: (quantised.net != "vgg16" or has_vnni()) and _load(quantised, runtime)))
-
-
-@once_per_process
-def _load(settings: FeatureSettings, runtime: Runtime) -> Encoder:
-    device = (replace(runtime, device="cpu") if settings.precision == "int8" else runtime).torch_device()
-    arguments = (settings, _weights(settings, runtime), device)
-    if settings.is_whisper:
-        from dietsense.audio.encoders.whisper import WhisperEncoder
-
-        return WhisperEncoder(*arguments)
-    from dietsense.audio.encoders.deep_spectrum import PaperEncoder, TimmEncoder
-
-    return PaperEncoder(*arguments) if settings.net in PAPER_NETS else TimmEncoder(*arguments)
-
-
-def _weights(settings: FeatureSettings, runtime: Runtime) -> Weights:
+def weights_of(settings: FeatureSettings, runtime: Runtime) -> Weights:
+    """Find or download the weights of the settings' network, and check that they are those that it names."""
     source = SOURCES[settings.net] if settings.net in PAPER_NETS + WHISPER_NETS else _timm_source(settings.net)
     return fetch(settings.net, runtime.weights, source=source, expect=settings.weights)
 
 
+@cache
 def _timm_source(net: str) -> Source:
     unknown = UsageError(
         f"Unknown network '{net}'. Choose {', '.join(PAPER_NETS + WHISPER_NETS)}, "

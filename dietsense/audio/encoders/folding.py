@@ -5,9 +5,11 @@ of equal columns, and each run needs computing only once. This changes no value.
 """
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 
 @dataclass(frozen=True)
@@ -53,3 +55,40 @@ def _first_of_each_run(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which rows differ from the one before, and for every row the number of its run."""
     new = np.concatenate([[True], (rows[1:] != rows[:-1]).any(axis=1)])
     return new, np.cumsum(new) - 1
+
+
+class FoldedTrunk(nn.Module):
+    """`trunk` on (batch, channels, rows, slices), as if each slice were repeated as `columns` says."""
+
+    def __init__(self, trunk: nn.Sequential, columns: np.ndarray) -> None:
+        super().__init__()
+        self.steps, self.widen = fold(trunk, columns)
+        self.layers = nn.Sequential()
+        for step in self.steps:
+            self.layers.extend([*_picking(step.columns), step.layer])
+            if isinstance(step.layer, nn.Conv2d):
+                self.layers.append(nn.ReLU(inplace=True))
+        self.layers.extend(_picking(self.widen))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return cast(Tensor, self.layers(maps))
+
+
+class PickColumns(nn.Module):
+    """Takes the `columns` of (batch, channels, rows, columns) maps.
+
+    It joins spans of neighbours. For indexing, OpenVINO would move the channels to another layout and back.
+    """
+
+    def __init__(self, columns: np.ndarray) -> None:
+        super().__init__()
+        spans = np.split(columns, np.flatnonzero(np.diff(columns) != 1) + 1)
+        self.spans = [(int(span[0]), len(span)) for span in spans]
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return torch.cat([maps.narrow(3, start, length) for start, length in self.spans], dim=3)
+
+
+def _picking(columns: np.ndarray) -> list[nn.Module]:
+    """Nothing, where each column is taken once."""
+    return [] if np.array_equal(columns, np.arange(len(columns))) else [PickColumns(columns)]

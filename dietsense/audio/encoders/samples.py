@@ -1,6 +1,8 @@
-"""Generated sounds, on which int8 is calibrated and checked. So a clip's features never depend on a corpus."""
+"""Generated sounds, on which networks are calibrated, checked and timed. So no clip affects another."""
 
 import numpy as np
+
+_SOUND_SAMPLES = 4000
 
 
 def calibration_sounds(count: int, length: int, seed: int) -> np.ndarray:
@@ -15,3 +17,10 @@ def calibration_sounds(count: int, length: int, seed: int) -> np.ndarray:
         envelope = np.interp(time, np.linspace(0, length, 6), 10 ** random.uniform(-2, 0, 6))
         sound[:] = envelope * (noise / noise.std() * 10 ** random.uniform(-3, 0) + voice * random.integers(2))
     return sounds
+
+
+def sample_recordings(count: int, length: int, seed: int) -> np.ndarray:
+    """(count, length) samples, in which such sounds follow each other at a level of the recording's own."""
+    sounds = calibration_sounds(1 + count * -(-length // _SOUND_SAMPLES), _SOUND_SAMPLES, seed)[1:]
+    levels = 10 ** np.random.default_rng(seed).uniform(-2.5, -0.5, (count, 1))
+    return (levels * sounds.reshape(count, -1)[:, :length]).astype(np.float32)

@@ -16,7 +16,8 @@ WHISPER_STEP = 0.02
 
 _PLOT_DEFAULTS = {"cmap": "viridis", "window": 0.16, "hop": 0.08, "bands": 128, "rate": 16_000, "mel": "htk"}
 _RANGES = {"window": (0.064, 30), "hop": (0.01, 30), "bands": (8, 256), "rate": (8_000, 96_000)}
-_CHOICES = {"layer": LAYERS, "mel": ("htk", "slaney"), "precision": ("auto", "fp32", "int8")}
+_PRECISIONS = ("auto", "fp32", "bf16", "fp16", "int8", "fp32-pruned", "int8-pruned")
+_CHOICES = {"layer": LAYERS, "mel": ("htk", "slaney"), "precision": _PRECISIONS}
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class FeatureSettings:
             defaults["layer"] = "fc6"
         if self.precision == "int8" and not self.has_int8:
             raise UsageError(f"--precision int8 does not apply to {self.net}, only to vgg16, alexnet and Whisper.")
+        if self.precision.endswith("-pruned") and self.net != "vgg16":
+            raise UsageError(f"--precision {self.precision} does not apply to {self.net}, only to vgg16.")
         for option in ("layer", *_PLOT_DEFAULTS):
             if getattr(self, option) is None:
                 object.__setattr__(self, option, defaults.get(option))
@@ -89,7 +92,7 @@ class FeatureSettings:
     @property
     def name(self) -> str:
         """A folder name such as `vgg16-fc6-viridis`. Uncommon settings add a short digest."""
-        precision = "int8" if self.precision == "int8" else "fp32"
+        precision = "fp32" if self.precision == "auto" else self.precision
         parts = [self.net, self.layer, self.cmap, precision if precision != "fp32" else None]
         common = FeatureSettings(self.net, self.layer, self.cmap, precision=precision)
         if (own := replace(self, precision=precision, weights=None)) != common:

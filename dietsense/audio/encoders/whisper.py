@@ -1,77 +1,87 @@
-"""Whisper's encoder as a feature extractor: every layer's output for each 20 ms."""
+"""Whisper's encoder as a feature extractor: every layer's output for each 20 ms. Running it needs no PyTorch."""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from dietsense.audio.encoders.samples import calibration_sounds
+from dietsense.audio.encoders.mel import log_mel
+from dietsense.audio.encoders.samples import sample_recordings
 from dietsense.audio.encoders.settings import WHISPER_RATE, WHISPER_STEP, FeatureSettings
-from dietsense.audio.encoders.whisper_layers import Network, log_mel
-from dietsense.networks.inference import Forward, load_into
-from dietsense.networks.transformer import block_states, in_int8
-from dietsense.networks.weights import Weights
+from dietsense.networks.network import TRANSFORMER_BACKENDS, Backend, Forward, Network
+
+if TYPE_CHECKING:
+    from torch import nn
 
 #: Width and layers.
 SIZES = {"whisper-tiny": (384, 4), "whisper-base": (512, 6), "whisper-small": (768, 12)}
-_PARTS = ("self_attn_layer_norm", "self_attn.?_proj", "self_attn.out_proj", "final_layer_norm", "fc1", "fc2")
 _FRAME = round(WHISPER_STEP * WHISPER_RATE)
 _LONGEST = 30 * WHISPER_RATE
 _SHORTEST = round(0.16 * WHISPER_RATE)
 _LEVEL = 0.05
 
 
-class WhisperEncoder:
+@dataclass(frozen=True)
+class WhisperNetwork(Network):
     """Runs each clip alone and at its true length, so that no padding and no other clip can affect it."""
 
-    def __init__(self, settings: FeatureSettings, weights: Weights, device: torch.device) -> None:
-        width, depth = SIZES[settings.net]
-        with torch.device("meta"):
-            self.network = Network(width, depth)
-        state = {
-            name.removeprefix("model.").removeprefix("encoder."): value for name, value in weights.tensors().items()
-        }
-        load_into(self.network, state | block_states(state, "layers", _PARTS, depth), settings.net)
-        self.network.to(device)
-        if settings.precision == "int8":
-            sample = log_mel(torch.from_numpy(calibration_sounds(5, _SHORTEST, seed=1)[1:].reshape(1, -1)))
-            (tokens,) = self.network.states(self.network.convolved(sample), 0)
-            self.network.blocks = in_int8(settings.net, self.network.blocks, tokens)
-        self.features = (depth + 1) * width
-        self.forward = Forward(self._hidden_states, device)
-        self.early = [Forward(partial(self._moments, layers), device) for layers in range(depth + 1)]
+    TOLERANCE = 0.1
+    FREE_AXES = (2,)
 
-    def encode(self, samples: np.ndarray, layers: Sequence[str | None]) -> list[np.ndarray]:
+    def cpu_backends(self) -> tuple[Backend, ...]:
+        return TRANSFORMER_BACKENDS
+
+    def sample(self, seed: int) -> np.ndarray:
+        return log_mel(sample_recordings(1, 5 * WHISPER_RATE, seed))
+
+    def calibration(self) -> list[np.ndarray]:
+        """Several short clips, as each has one level, and a long one for the later positions."""
+        seconds = (1, 1, 2, 2, 3, 3, 15)
+        return [log_mel(sample_recordings(1, length * WHISPER_RATE, seed)) for seed, length in enumerate(seconds, 1)]
+
+    def module(self) -> "nn.Module":
+        from dietsense.audio.encoders.whisper_layers import HiddenStates
+
+        return HiddenStates(self.name, self.weights, *SIZES[self.name])
+
+    def encode(self, samples: np.ndarray, features: Sequence[FeatureSettings], forward: Forward) -> list[np.ndarray]:
         """A single (frames, (layers + 1) × width) float16 array. Past 30 s, a clip is cut in equal parts."""
         samples = np.pad(samples, (0, max(0, _SHORTEST - len(samples))))
         parts = np.array_split(samples, -(-len(samples) // _LONGEST))
+        width, depth = SIZES[self.name]
         # One array from the start: an hour's frames are too large to join afterwards.
-        frames, done = np.empty((len(samples) // _FRAME + len(parts), self.features), np.float16), 0
+        frames, done = np.empty((len(samples) // _FRAME + len(parts), (depth + 1) * width), np.float16), 0
         for part in parts:
-            own = self.forward(log_mel(torch.from_numpy(part[None]).float())).half().numpy()
-            frames[done : done + len(own)] = own
-            done += len(own)
+            states = forward(log_mel(part[None]))
+            frames[done : done + len(states)] = states
+            done += len(states)
         return [frames[:done]]
 
-    def summarise(self, pieces: np.ndarray, layers: int) -> np.ndarray:
-        """From (pieces, samples) to each piece's means, then deviations, of the first `layers` and their input.
 
-        Each piece is scaled to one level first. The other layers are not run.
-        """
-        centred = pieces - pieces.mean(axis=1, keepdims=True)
-        scaled = _LEVEL * centred / np.maximum(centred.std(axis=1, keepdims=True), 1e-9)
-        return self.early[layers](log_mel(torch.from_numpy(scaled).float())).numpy()
+@dataclass(frozen=True)
+class WhisperSummaryNetwork(Network):
+    """Summarises pieces of so many `samples` by the first `layers` of the Whisper `net`. The others are not run."""
 
-    def _moments(self, layers: int, mel: Tensor) -> Tensor:
-        convolved = self.network.convolved(mel)
-        states = [own.float() for own in (convolved, *self.network.states(convolved, layers)[1:])]
-        means = [own.mean(dim=1) for own in states]
-        squares = [(own - mean[:, None]).square_().mean(dim=1) for own, mean in zip(states, means, strict=True)]
-        return torch.cat([*means, torch.cat(squares, dim=1).sqrt_()], dim=1)
+    TOLERANCE = 0.02
 
-    def _hidden_states(self, mel: Tensor) -> Tensor:
-        """What transformers calls `hidden_states`, side by side."""
-        *states, last = self.network.states(self.network.convolved(mel), len(self.network.blocks))
-        return torch.cat([*states, self.network.layer_norm(last)], dim=2)[0]
+    net: str
+    layers: int
+    samples: int
+
+    def cpu_backends(self) -> tuple[Backend, ...]:
+        return TRANSFORMER_BACKENDS
+
+    def sample(self, seed: int) -> np.ndarray:
+        return levelled_mel(sample_recordings(8, self.samples, seed))
+
+    def module(self) -> "nn.Module":
+        from dietsense.audio.encoders.whisper_layers import Moments
+
+        return Moments(self.net, self.weights, SIZES[self.net][0], self.layers)
+
+
+def levelled_mel(pieces: np.ndarray) -> np.ndarray:
+    """The input of a `WhisperSummaryNetwork`, from (pieces, samples). Each piece is scaled to one level first."""
+    centred = pieces - pieces.mean(axis=1, keepdims=True)
+    return log_mel(_LEVEL * centred / np.maximum(centred.std(axis=1, keepdims=True), 1e-9))

@@ -4,36 +4,56 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
-from dietsense.audio.encoders.mel import mel_filters
-from dietsense.networks.transformer import Block
+from dietsense.audio.encoders.mel import WHISPER_BANDS
+from dietsense.networks.pytorch_engine import load_into
+from dietsense.networks.transformer import Block, block_states
+from dietsense.networks.weights import Weights
 
-_BANDS, _POINTS, _HOP, _POSITIONS = 80, 400, 160, 1500
-_FILTERS = torch.from_numpy(mel_filters(_POINTS, _BANDS, equal_area=True))
-
-
-def log_mel(sounds: Tensor) -> Tensor:
-    """From (batch, samples) to (batch, bands, slices). Each sound keeps the 80 dB below its own peak."""
-    spectrum = torch.stft(sounds, _POINTS, _HOP, window=torch.hann_window(_POINTS), return_complex=True)
-    logs = (_FILTERS @ spectrum[..., :-1].abs().square().contiguous()).clamp(min=1e-10).log10()
-    return (torch.maximum(logs, logs.amax(dim=(1, 2), keepdim=True) - 8) + 4) / 4
+_POSITIONS = 1500
+_PARTS = ("self_attn_layer_norm", "self_attn.?_proj", "self_attn.out_proj", "final_layer_norm", "fc1", "fc2")
 
 
-class Network(nn.Module):
-    def __init__(self, width: int, depth: int) -> None:
+class WhisperLayers(nn.Module):
+    """The convolutions and the first `depth` blocks of the network `net`, with its `weights`."""
+
+    def __init__(self, net: str, weights: Weights, width: int, depth: int) -> None:
         super().__init__()
-        self.conv1 = nn.Conv1d(_BANDS, width, 3, padding=1)
-        self.conv2 = nn.Conv1d(width, width, 3, stride=2, padding=1)
-        self.embed_positions = nn.Embedding.from_pretrained(torch.empty(_POSITIONS, width))
-        self.blocks = nn.ModuleList(Block(width, 1e-5) for _ in range(depth))
-        self.layer_norm = nn.LayerNorm(width)
+        with torch.device("meta"):
+            self.conv1 = nn.Conv1d(WHISPER_BANDS, width, 3, padding=1)
+            self.conv2 = nn.Conv1d(width, width, 3, stride=2, padding=1)
+            self.embed_positions = nn.Embedding.from_pretrained(torch.empty(_POSITIONS, width))
+            self.blocks = nn.ModuleList(Block(width, 1e-5) for _ in range(depth))
+            self.layer_norm = nn.LayerNorm(width)
+        published = weights.tensors().items()
+        state = {name.removeprefix("model.").removeprefix("encoder."): tensor for name, tensor in published}
+        load_into(self, state | block_states(state, "layers", _PARTS, depth), net)
 
     def convolved(self, mel: Tensor) -> Tensor:
-        """(batch, frames, width)."""
+        """From (batch, bands, slices) to (batch, frames, width)."""
         return gelu(self.conv2(gelu(self.conv1(mel)))).transpose(1, 2).contiguous()
 
-    def states(self, convolved: Tensor, layers: int) -> list[Tensor]:
-        """The frames with their position embeddings, cut to fit, and then the output of each of the first layers."""
+    def states(self, convolved: Tensor) -> list[Tensor]:
+        """The frames with their position embeddings, cut to fit, and then the output of each block."""
         states = [convolved + self.embed_positions.weight[: convolved.shape[1]]]
-        for layer in self.blocks[:layers]:
-            states.append(layer(states[-1]))
+        for block in self.blocks:
+            states.append(block(states[-1]))
         return states
+
+
+class HiddenStates(WhisperLayers):
+    """For one clip, what transformers calls `hidden_states`, side by side and in float16."""
+
+    def forward(self, mel: Tensor) -> Tensor:
+        *states, last = self.states(self.convolved(mel))
+        return torch.cat([*states, self.layer_norm(last)], dim=2)[0].half()
+
+
+class Moments(WhisperLayers):
+    """For each piece of sound, the means and then the deviations of the blocks' input and outputs."""
+
+    def forward(self, mel: Tensor) -> Tensor:
+        convolved = self.convolved(mel)
+        states = [state.float() for state in (convolved, *self.states(convolved)[1:])]
+        means = [state.mean(dim=1) for state in states]
+        variances = [(state - mean[:, None]).square().mean(dim=1) for state, mean in zip(states, means, strict=True)]
+        return torch.cat([*means, torch.cat(variances, dim=1).sqrt()], dim=1)

@@ -10,10 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numba
 import numpy as np
+import torch
 from threadpoolctl import ThreadpoolController
 from torch import nn
 
-from dietsense.audio.encoders.folding import fold, geometry
+from dietsense.audio.encoders.classifiers import PlotClassifier
+from dietsense.audio.encoders.folding import PickColumns, Step, geometry
 from dietsense.runtime import all_cores
 
 _POINTS, _DIVISORS = np.array([0, 1, -1, 2, -2]), np.array([4, -6, -6, 24, 24])
@@ -22,16 +24,35 @@ _WIDE = 512  # channels, from which the weights count for twice as much
 _kernel = numba.njit(nogil=True, cache=True, fastmath=True)
 
 
+class WinogradClassifier:
+    """A `PlotClassifier`'s forward pass. AlexNet's first convolution is strided, so it stays in PyTorch."""
+
+    def __init__(self, classifier: PlotClassifier) -> None:
+        self.classifier = classifier
+        steps = classifier.trunk.steps
+        self.strided = steps[0] if geometry(steps[0].layer)[1] > 1 else None
+        self.trunk = WinogradTrunk(steps[1:] if self.strided else steps, classifier.trunk.widen)
+
+    @torch.inference_mode()
+    def __call__(self, cells: np.ndarray) -> np.ndarray:
+        maps = self.classifier.normalisation(torch.from_numpy(cells))
+        if self.strided:
+            widen, convolve = PickColumns(self.strided.columns), self.strided.layer
+            maps = torch.cat([convolve(widen(part)).relu_() for part in maps.split(4)])
+        maps = torch.from_numpy(self.trunk(maps.permute(0, 2, 3, 1).contiguous().numpy()))
+        return torch.relu(self.classifier.fc6(maps.permute(0, 3, 1, 2).flatten(1))).numpy()
+
+
 class WinogradTrunk:
     """Size-keeping convolutions with ReLU, and max-pooling at stride 2, one share of the batch per core.
 
     In a lane too it takes all cores: the lanes then fill each other's gaps, and a last long clip leaves none idle.
     """
 
-    def __init__(self, trunk: nn.Sequential, columns: np.ndarray) -> None:
+    def __init__(self, steps: list[Step], widen: np.ndarray) -> None:
         self.libraries = ThreadpoolController()
         self.spare: list[np.ndarray] = []  # fresh pages cost more than the transforms
-        steps, self.widen = fold(trunk, columns)
+        self.widen = widen
         self.steps = [
             (
                 step.columns,
@@ -66,7 +87,7 @@ def _transformed(layer: nn.Conv2d) -> tuple[np.ndarray, np.ndarray]:
     kernel = layer.kernel_size[0]
     g = np.vstack([np.vander(_POINTS, kernel, increasing=True) / _DIVISORS[:, None], np.eye(kernel)[-1]])
     weights = np.kron(g, g).astype(np.float32) @ layer.weight.numpy().transpose(2, 3, 1, 0).reshape(kernel**2, -1)
-    return weights.reshape(36, layer.in_channels, layer.out_channels), layer.bias.numpy()
+    return weights.reshape(36, -1, len(layer.bias)), layer.bias.numpy()
 
 
 def _convolve(

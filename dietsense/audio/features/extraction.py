@@ -9,12 +9,13 @@ from pathlib import Path
 
 from dietsense.audio.corpus.labels import CORPUS_TABLES
 from dietsense.audio.decoding import AUDIO, AUDIO_SUFFIXES, load_clip, open_clip
-from dietsense.audio.encoders.encoders import encode_all, with_arithmetic, with_weights
+from dietsense.audio.encoders.encoders import chosen_engines, encode_all, prepare_networks, with_precision, with_weights
 from dietsense.audio.encoders.settings import FeatureSettings
 from dietsense.audio.features.features import INDEX, FeatureSet
 from dietsense.errors import DamagedError, InputError, UsageError
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.storage.engines import merge_engines, stamp
 from dietsense.storage.files import PathLike, as_paths, atomic, existing, listing
 from dietsense.storage.finding import find_files, walk
 from dietsense.storage.intake import Intake, take_in
@@ -37,7 +38,8 @@ class Extraction:
         rows = [[str(each.folder), len(each.clips), self.encoded] for each in self.sets]
         tables = listing(Path(copy).name for copy in self.sets[0].table_copies)
         summary = Grid(["features", "clips", "encoded"], rows)
-        metrics = {"sets": summary.records(), "encoded": self.encoded, "failed": self.failed}
+        engines = merge_engines(each.engines() for each in self.sets)
+        metrics = {"sets": summary.records(), "encoded": self.encoded, "failed": self.failed, "engines": engines}
         notes = [f"Labels: {tables}."] if tables else []
         return Results("Extraction", metrics, summary, notes=notes, left_out=self.left_out, failed=self.failed)
 
@@ -56,7 +58,7 @@ def extract(
     inputs = find_files(sources, AUDIO)
     labels = labels and existing(labels)
     pinned = [with_weights(each, runtime) for each in dict.fromkeys(wanted)]
-    runtime.torch_device()
+    runtime.devices()
     intake = take_in(inputs.paths, open_clip, runtime).failing(inputs.failed)
     sets = [_open_set(each, Path(out, each.name), sources, intake, runtime) for each in pinned]
     intake = _encode_clips(intake, sets, runtime)
@@ -78,6 +80,7 @@ def _encode_clips(intake: Intake, sets: list[FeatureSet], runtime: Runtime) -> I
     for shared, own in passes.items():
         stage = f"Encoding with {' '.join(filter(None, (shared.net, shared.cmap)))}"
         layers, stores = [each.settings for each in own], [each.store for each in own]
+        prepare_networks(layers, runtime)
         encode = partial(_encode_clip, layers, runtime.for_worker())
         intake = intake.fill(stage, stores, encode, runtime, runtime.encoding_lanes())
     return intake
@@ -88,14 +91,14 @@ def _open_set(
 ) -> FeatureSet:
     """A set to fill. A new one is marked as unfinished.
 
-    An old one stays usable until the new list is saved, and goes on in the arithmetic that it began with.
+    An old one stays usable until the new list is saved, and goes on in the precision that it began with.
     """
     try:
         earlier = FeatureSet.load(folder) if (folder / INDEX).is_file() else None
     except DamagedError:
         earlier = None
     if earlier is None or not (earlier.clips or any(earlier.store.folder.glob("*.safetensors"))):
-        (fresh := FeatureSet(with_arithmetic(settings, runtime), folder=folder)).save()
+        (fresh := FeatureSet(with_precision(settings, runtime), folder=folder)).save()
         return fresh
     if settings.precision == "auto":
         settings = replace(settings, precision=earlier.settings.precision)
@@ -130,7 +133,9 @@ def _lost_clips(earlier: FeatureSet, sources: list[Path], intake: Intake) -> lis
 
 def _encode_clip(layers: list[FeatureSettings], runtime: Runtime, key: str, path: Path) -> list[Arrays]:
     rate = layers[0].sample_rate
-    return [{"bag": bag} for bag in encode_all({rate: load_clip(path, rate)}, layers, runtime)]
+    bags = encode_all({rate: load_clip(path, rate)}, layers, runtime)
+    engines = stamp(chosen_engines(layers[:1], runtime))
+    return [{"bag": bag, **engines} for bag in bags]
 
 
 def _copy_table(table: Path, folder: Path) -> str:

@@ -12,6 +12,7 @@ from dietsense.audio.corpus.labels import CORPUS_TABLES, read_tables
 from dietsense.audio.encoders.settings import FeatureSettings
 from dietsense.audio.pooling import default_method
 from dietsense.errors import InputError, UsageError
+from dietsense.storage.engines import Engines, stamped_engines
 from dietsense.storage.files import PathLike
 from dietsense.storage.formats import Format, Raw
 from dietsense.storage.store import Store
@@ -49,6 +50,10 @@ class Features(ABC):
     @abstractmethod
     def describe(self) -> dict[str, Any]:
         """The settings, for a run's record."""
+
+    def engines(self) -> Engines:
+        """What encoded the clips, where that is known."""
+        return {}
 
     def bags(self, clips: Iterable[str]) -> "Bags":
         return Bags(self, list(clips))
@@ -136,6 +141,9 @@ class FeatureSet(Index, Features):
 
     def describe(self) -> dict[str, Any]:
         return asdict(self.settings)
+
+    def engines(self) -> Engines:
+        return stamped_engines([self.store], self.clips.values())
 
 
 def _only_set(folder: Path) -> FeatureSet:

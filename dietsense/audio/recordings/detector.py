@@ -5,17 +5,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar, TypeVar, cast
+from typing import TYPE_CHECKING, Annotated, ClassVar, TypeVar
 
 import msgspec
 import numpy as np
 import scipy
 
-from dietsense.audio.encoders.encoders import load_encoder, with_weights
+from dietsense.audio.encoders.encoders import weights_of, with_weights
 from dietsense.audio.encoders.settings import WHISPER_RATE, FeatureSettings
+from dietsense.audio.encoders.whisper import WhisperSummaryNetwork, levelled_mel
 from dietsense.audio.recordings.loudness import Loudness, Meter
 from dietsense.audio.recordings.scans import STEP_SECONDS, Scan, expected_stretches, stretches
 from dietsense.errors import WeightsError
+from dietsense.networks.backends import choose, load
 from dietsense.runtime import Runtime, in_lanes
 from dietsense.storage.files import PathLike
 from dietsense.storage.formats import Format
@@ -23,8 +25,6 @@ from dietsense.storage.models import SavedModel
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-    from dietsense.audio.encoders.whisper import WhisperEncoder
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
 PIECE_STEPS = 6
@@ -66,10 +66,14 @@ class Detector(SavedModel, DetectorRecord):
                 return replace(runtime, weights=None)
         return runtime
 
+    def network(self, runtime: Runtime) -> WhisperSummaryNetwork:
+        """It runs in the runtime's precision, whichever the detector was trained in."""
+        return summary_network(self.features, self.layers, runtime)
+
     def probabilities(self, pieces: np.ndarray, runtime: Runtime) -> np.ndarray:
         """The probability of eating in each of (pieces, samples)."""
         own = self.arrays
-        scaled = (summaries(pieces, self.features, self.layers, runtime) - own["mean"]) / own["scale"]
+        scaled = (summaries(pieces, self.network(runtime), runtime) - own["mean"]) / own["scale"]
         return np.asarray(scipy.special.expit(closeness(scaled, self._centres) @ own["weights"] + own["bias"]))
 
     @cached_property
@@ -99,11 +103,21 @@ class Detector(SavedModel, DetectorRecord):
 
         loudness = Loudness.joined(parts())
         eating = np.repeat(np.frombuffer(chances, np.float32) * _by_piece(loudness.audible), PIECE_STEPS)
-        return Scan(eating[: len(loudness.peaks), None], loudness, samples / WHISPER_RATE, STEP_SECONDS)
+        network = self.network(runtime)
+        engines = {network.name: choose(network, runtime, runtime.precision).record()}
+        return Scan(
+            eating[: len(loudness.peaks), None], loudness, samples / WHISPER_RATE, STEP_SECONDS, engines=engines
+        )
 
 
-def summaries(pieces: np.ndarray, features: FeatureSettings, layers: int, runtime: Runtime) -> np.ndarray:
-    return cast("WhisperEncoder", load_encoder(features, runtime)).summarise(pieces, layers)
+def summary_network(features: FeatureSettings, layers: int, runtime: Runtime) -> WhisperSummaryNetwork:
+    """The first `layers` of the Whisper that `features` names, with the weights that the `runtime` finds."""
+    return WhisperSummaryNetwork("detector", weights_of(features, runtime), features.net, layers, PIECE_SAMPLES)
+
+
+def summaries(pieces: np.ndarray, network: WhisperSummaryNetwork, runtime: Runtime) -> np.ndarray:
+    """From (pieces, samples) to each piece's means, then deviations, of the network's layers and their input."""
+    return load(network, runtime, runtime.precision)(levelled_mel(pieces))
 
 
 def closeness(first: Rows, second: Rows) -> Rows:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dietsense.audio.encoders.encoders import encode_all
+from dietsense.audio.encoders.encoders import chosen_engines, encode_all
 from dietsense.audio.encoders.settings import WHISPER_RATE, FeatureSettings
 from dietsense.audio.model import AudioModel
 from dietsense.audio.recordings.loudness import Loudness, Meter
@@ -49,7 +49,7 @@ def scan_with_model(model: AudioModel, file: Path, runtime: Runtime) -> Scan:
             bags = [[batch[i][1][which] for i in heard] for which in range(len(model.features))]
             scores[done:][heard] = np.column_stack(model.recognise(bags))
         done += len(batch)
-    return Scan(scores, loudness, seconds, step)
+    return Scan(scores, loudness, seconds, step, engines=chosen_engines(model.features_on(runtime), runtime))
 
 
 def _measure(file: Path, stretch: float, step: float) -> tuple[Loudness, float]:
@@ -93,7 +93,7 @@ def _steps(
         if heard.any():
             rated = zip(model.rates, sounds, strict=True)
             filled = {rate: _filled(own, step * rate, heard, length) for rate, own in rated}
-            bags = encode_all(filled, model.features, runtime)
+            bags = encode_all(filled, model.features_on(runtime), runtime)
         sets = list(zip(bags, model.features, strict=False))
         return [
             _Step(own, [_frames_at(bag, settings, index, step) for bag, settings in sets], bags)

@@ -1,7 +1,7 @@
 """What a model made of a recording, step by step, and where that is kept."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import dietsense
 from dietsense.audio.decoding import open_audio, promised_seconds, stated_seconds, stream_audio
 from dietsense.audio.recordings.loudness import Loudness
 from dietsense.runtime import Runtime
+from dietsense.storage.engines import Engines, stamp
 from dietsense.storage.intake import Intake
 from dietsense.storage.store import Arrays, Store
 
@@ -21,7 +22,7 @@ STEP_SECONDS = 0.5
 class Scan:
     """One row of `scores` per `step` seconds. The model says what its columns mean.
 
-    `stated_seconds` is the length that the file's header gives.
+    `stated_seconds` is the length that the file's header gives. A scanner says in `engines` what ran its networks.
     """
 
     scores: np.ndarray
@@ -29,13 +30,16 @@ class Scan:
     seconds: float
     step: float
     stated_seconds: float = 0
+    engines: Engines = field(default_factory=dict)
 
 
 Scanner = Callable[[Path, Runtime], Scan]
 
 
-def scan_store(fingerprint: str) -> Store:
-    return Store.cached("recordings", {"scanner": fingerprint, "release": dietsense.__version__})
+def scan_store(fingerprint: str, runtime: Runtime) -> Store:
+    """Where the scans by the model with this `fingerprint` are kept, for the runtime's precision."""
+    settings = {"scanner": fingerprint, "precision": runtime.precision, "release": dietsense.__version__}
+    return Store.cached("recordings", settings)
 
 
 def fill(store: Store, scanner: Scanner, recordings: Intake, runtime: Runtime) -> Intake:
@@ -53,7 +57,7 @@ def read_scan(store: Store, key: str) -> Scan:
 def _stored(scanner: Scanner, runtime: Runtime, key: str, file: Path) -> list[Arrays]:
     scan = scanner(file, runtime)
     seconds = np.array([scan.seconds, scan.step, promised_seconds(file)])
-    return [{"scores": scan.scores, "seconds": seconds, **scan.loudness.arrays()}]
+    return [{"scores": scan.scores, "seconds": seconds, **scan.loudness.arrays(), **stamp(scan.engines)}]
 
 
 def stretches(file: Path, rate: int, seconds: float, *, least: int = 1) -> Iterator[np.ndarray]:

@@ -1,6 +1,6 @@
 """Search recordings for eating: with the bundled detector, with a user's model, or with both."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from dietsense.audio.decoding import open_audio
-from dietsense.audio.encoders.encoders import with_weights
+from dietsense.audio.encoders.encoders import prepare_networks
 from dietsense.audio.model import AudioModel, background_classes
 from dietsense.audio.recordings.detector import Detector
 from dietsense.audio.recordings.episodes import Episode, Evidence, find_episodes
@@ -17,7 +17,9 @@ from dietsense.audio.recordings.loudness import FLAWS, Flaw
 from dietsense.audio.recordings.scanning import scan_with_model
 from dietsense.audio.recordings.scans import Scan, Scanner, fill, read_scan, scan_store
 from dietsense.errors import UsageError
+from dietsense.networks.backends import prepare
 from dietsense.runtime import Runtime
+from dietsense.storage.engines import Engines, stamped_engines
 from dietsense.storage.files import listing
 from dietsense.storage.intake import Intake, take_in
 from dietsense.storage.store import Store
@@ -96,19 +98,23 @@ class Search:
         """
         jobs: list[tuple[Store, Scanner, Runtime]] = []
         if self.model:
-            for settings in self.model.features:
-                with_weights(settings, runtime)
-            jobs.append((scan_store(self.model.fingerprint()), partial(scan_with_model, self.model), runtime))
+            prepare_networks(self.model.features_on(runtime), runtime)
+            jobs.append((scan_store(self.model.fingerprint(), runtime), partial(scan_with_model, self.model), runtime))
         if self.detector:
             own = self.detector.beside_others(runtime) if beside_others or self.model else runtime
-            with_weights(self.detector.features, own)
-            jobs.append((scan_store(self.detector.fingerprint()), self.detector.scan, own))
+            prepare(self.detector.network(own), own, own.precision)
+            jobs.append((scan_store(self.detector.fingerprint(), own), self.detector.scan, own))
         intake, encoded = take_in(files, open_audio, runtime), 0
         for store, scanner, own in jobs:
             intake = fill(store, scanner, replace(intake, encoded=0), own)
             encoded = max(encoded, intake.encoded)
         scans = ((name, [read_scan(job[0], key) for job in jobs]) for name, key in intake.keys.items())
         return replace(intake, encoded=encoded), ((name, self._finding(*own)) for name, own in scans)
+
+    def engines(self, keys: Collection[str], runtime: Runtime) -> Engines:
+        """What scanned the recordings with these hashes."""
+        stores = [scan_store(used.fingerprint(), runtime) for used in (self.model, self.detector) if used]
+        return stamped_engines(stores, keys)
 
     def _finding(self, scan: Scan, detected: Scan | None = None) -> Finding:
         audible, flaw = scan.loudness.audible, scan.loudness.flaw

@@ -75,6 +75,7 @@ def timeline(
         {**scores, "episodes": table.records(), "recordings": whole.records(), "cannot_judge": flawed},
         summary if truth else table,
         settings={"model": search.fingerprint(), "background": search.background, "encoded": intake.encoded},
+        engines=search.engines(intake.keys.values(), runtime),
         tables={"episodes.csv": table, "recordings.csv": whole},
         files=outputs,
         sections=[Section("Recordings", "Times are in seconds.", [whole, table] if truth else [whole], pictures)],

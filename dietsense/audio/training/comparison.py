@@ -15,6 +15,7 @@ from dietsense.evaluation.intervals import bootstrap
 from dietsense.reports.figures import heat_table
 from dietsense.reports.report import Picture, Section, shown
 from dietsense.reports.results import Results
+from dietsense.storage.engines import merge_engines
 from dietsense.storage.files import safe_stems
 from dietsense.tables.writing import Grid
 
@@ -107,6 +108,7 @@ def compare(rows: list[Row], record: dict[str, Any], notes: list[str], extractio
         {"targets": metrics},
         summary,
         settings=record,
+        engines=merge_engines(features.engines() for features in extraction.sets),
         tables={"sweep.csv": flat, "predictions.csv": per_clip},
         files={**files, "sweep.md": _markdown(summary, standing)},
         sections=sections,

@@ -6,7 +6,7 @@ The first folder has a folder of clips per food. The second has `sounds.csv`, wi
 
 import sys
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from dietsense.audio.decoding import AUDIO, load_clip
 from dietsense.audio.encoders.encoders import with_weights
 from dietsense.audio.encoders.settings import WHISPER_RATE, FeatureSettings
-from dietsense.audio.recordings.detector import BATCH, BUNDLED, PIECE_SAMPLES, Detector, summaries
+from dietsense.audio.recordings.detector import BATCH, BUNDLED, PIECE_SAMPLES, Detector, summaries, summary_network
 from dietsense.audio.training.augmenting import chewed, elsewhere, excerpt, struck, through_vorbis
 from dietsense.audio.training.kernels import fit_kernel_machine
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
@@ -70,11 +70,12 @@ def train_detector(
         with_weights(FeatureSettings("whisper-tiny", precision="fp32"), runtime),
         np.arange(examples) % 3 == 0,
     )
+    network, exact = summary_network(features, LAYERS, runtime), replace(runtime, precision="fp32")
 
     def encode(first: int) -> tuple[np.ndarray, tuple[int, ...]]:
         random = np.random.default_rng([seed, first])
         pieces, folders = zip(*(sounds.example(own, random) for own in truth[first : first + BATCH]), strict=True)
-        return summaries(np.stack(pieces), features, LAYERS, runtime), folders
+        return summaries(np.stack(pieces), network, exact), folders
 
     batches = runtime.map("Encoding", encode, range(0, examples, BATCH), lanes=runtime.encoding_lanes())
     vectors, folders = map(np.concatenate, zip(*batches, strict=True))

@@ -18,6 +18,7 @@ from dietsense.audio.features.opening import FeatureSources, open_features
 from dietsense.audio.features.peers import TableFeatures
 from dietsense.audio.pooling import Pooling
 from dietsense.errors import InputError
+from dietsense.storage.engines import Engines, merge_engines
 from dietsense.storage.files import listing
 from dietsense.tables.matching import FileIndex
 
@@ -50,6 +51,10 @@ class Experiment:
     def published(self, target: str, protocol: str) -> dict[str, float]:
         """The paper's and the challenge's score on EAT for this target, if the corpus has EAT's layout."""
         return eat.PUBLISHED[protocol].get(eat.task_of(target) or "", {}) if self.is_eat else {}
+
+    def engines(self) -> Engines:
+        """What encoded the features."""
+        return merge_engines(features.engines() for features in self.features)
 
     def describe(self) -> dict[str, Any]:
         return {

@@ -59,6 +59,7 @@ def train(
         results,
         title=f"Audio model: {model.target} from {experiment.name}",
         settings=experiment.describe() | {"background": model.background},
+        engines=experiment.engines(),
         notes=[*experiment.notes, *notes, *results.notes],
         left_out=experiment.left_out,
     )

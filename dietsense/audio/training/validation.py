@@ -45,6 +45,7 @@ def loso(
         {"targets": targets, "speakers": speakers, "normalize": experiment.design.normalize},
         summary(targets),
         settings=experiment.describe(),
+        engines=experiment.engines(),
         tables={"predictions.csv": Grid(["file", "speaker", "target", "truth", "prediction"], rows)},
         sections=sections,
         notes=[method, *caveats(experiment), *notices, *(held_back if experiment.labels.test else [])],

@@ -63,7 +63,7 @@ def fit(
 def _describe(
     eyes: VisionModel, describe: Describer, keys: Sequence[str], remembered: set[int], runtime: Runtime
 ) -> tuple[Described, list[Layout]]:
-    stores, settings = stores_of(eyes.method.encoders, runtime), eyes.settings
+    stores, settings = stores_of(eyes.encoders, runtime), eyes.settings
     assert isinstance(settings, DefaultSettings)
 
     def one(key: str) -> tuple[Described, Layout]:

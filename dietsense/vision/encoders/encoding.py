@@ -1,15 +1,19 @@
 """What every photo encoder is, and how its arrays reach its store."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import Protocol
 
+import numpy as np
 from PIL import Image
 
-from dietsense.networks.weights import Weights
+from dietsense.networks.backends import load, prepare
+from dietsense.networks.network import Forward, Network
+from dietsense.networks.weights import Weights, fetch
 from dietsense.runtime import Runtime
+from dietsense.storage.engines import Engines, stamp, stamped_engines
 from dietsense.storage.intake import Intake
 from dietsense.storage.store import Arrays, Store
 from dietsense.vision.photos import WORKING_SIDE, load_photo
@@ -31,27 +35,49 @@ class EncoderId:
         return Store.cached("photos", {**asdict(self), "side": 392, **exact})
 
 
-class Encoder(Protocol):
-    """A frozen network with weights, an input size and a store of its own. It is small enough to send to a worker."""
+@dataclass(frozen=True)
+class Encoder(ABC):
+    """A frozen network with an input size and a store of its own. It is small enough to send to a worker."""
 
-    @property
-    def identity(self) -> EncoderId: ...
+    identity: EncoderId
 
     def weights(self, runtime: Runtime) -> Weights:
         """Find or download the weights, and check that they are the identity's."""
+        return fetch(self.identity.net, runtime.weights, expect=self.identity.weights)
+
+    @abstractmethod
+    def network(self, runtime: Runtime) -> Network:
+        """The network, with the weights that the `runtime` finds."""
+
+    @abstractmethod
+    def bag(self, photo: Image.Image, forward: Forward, key: str) -> np.ndarray:
+        """The photo's (instances, features) in float16, by the network's `forward` pass."""
 
     def encode(self, photo: Image.Image, runtime: Runtime, key: str = "0") -> Arrays:
-        """`key` is the photo's hash, which seeds any random choice."""
+        """The photo's entry for the store. `key` is its hash, which seeds any random choice."""
+        network = load(self.network(runtime), runtime, runtime.precision)
+        return {"bag": self.bag(photo, network, key), **stamp(network.engines)}
 
 
 def stores_of(encoders: Sequence[Encoder], runtime: Runtime) -> list[Store]:
+    """Each encoder's store, for the runtime's precision."""
     return [encoder.identity.store(runtime) for encoder in encoders]
+
+
+def engines_of(encoders: Sequence[Encoder], keys: Collection[str], runtime: Runtime) -> Engines:
+    """What encoded the photos with these hashes."""
+    return stamped_engines(stores_of(encoders, runtime), keys)
+
+
+def prepare_encoders(encoders: Sequence[Encoder], runtime: Runtime) -> None:
+    """Fetch the encoders' weights, and `prepare` their networks."""
+    for network in [encoder.network(runtime) for encoder in encoders]:
+        prepare(network, runtime, runtime.precision)
 
 
 def encode_photos(photos: Intake, encoders: Sequence[Encoder], runtime: Runtime) -> Intake:
     """Fill the encoders' stores. A photo is decoded once for all of them."""
-    for encoder in encoders:
-        encoder.weights(runtime)
+    prepare_encoders(encoders, runtime)
     encode = partial(_encode, encoders, runtime.for_worker())
     return photos.fill("Encoding photos", stores_of(encoders, runtime), encode, runtime, runtime.encoding_lanes())
 

@@ -4,20 +4,14 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dietsense.networks.loading import once_per_process
+from dietsense.networks.backends import load
 from dietsense.networks.weights import SOURCES, fetch
 from dietsense.runtime import Runtime
 from dietsense.storage.store import Store, read_arrays, write_arrays
 from dietsense.vision.encoders.encoding import EncoderId
-
-if TYPE_CHECKING:
-    from tokenizers import Tokenizer
-
-    from dietsense.networks.inference import Forward
 
 TEMPLATE = "a photo of {}, a type of food."
 SHIPPED = Path(__file__).parent / "names"
@@ -47,7 +41,6 @@ HELPINGS = tuple(
     )
 )
 
-_TOKENS = 64
 _BATCH = 16
 
 
@@ -93,33 +86,13 @@ def _id(text: str) -> bytes:
 
 
 def _encode(prompts: list[str], encoder: EncoderId, runtime: Runtime) -> Iterator[np.ndarray]:
-    """The model was trained on texts padded to 64 tokens, and attends to the padding."""
-    import torch
+    """Names run in fp32 whatever the runtime's precision: their vectors are kept, and become part of models."""
+    from dietsense.vision.encoders.siglip2_text import Siglip2TextNetwork, tokenizer_for
 
-    tokenizer, forward = _load(encoder, runtime.for_worker())
+    tokenizer = tokenizer_for(runtime)
+    weights = fetch(encoder.net, runtime.weights, expect=encoder.weights)
+    forward = load(Siglip2TextNetwork("siglip2-text", weights, tokenizer.get_vocab_size()), runtime, "fp32")
     starts = range(0, len(prompts), _BATCH)
     for start in runtime.track("Encoding names", starts, len(starts)):
-        yield from forward(
-            torch.tensor([own.ids for own in tokenizer.encode_batch(prompts[start : start + _BATCH])])
-        ).numpy()
-
-
-@once_per_process
-def _load(encoder: EncoderId, runtime: Runtime) -> tuple["Tokenizer", "Forward"]:
-    import torch
-    from tokenizers import Tokenizer
-    from transformers import SiglipTextConfig, SiglipTextModel
-
-    from dietsense.networks.inference import Forward, load_into
-
-    weights, device = fetch(encoder.net, runtime.weights, expect=encoder.weights), runtime.torch_device()
-    tokenizer = Tokenizer.from_file(str(fetch("siglip2-tokenizer", runtime.weights).path))
-    tokenizer.enable_padding(length=_TOKENS, pad_token="<pad>")
-    tokenizer.enable_truncation(_TOKENS)
-    with torch.device("meta"):
-        model = SiglipTextModel(SiglipTextConfig(vocab_size=tokenizer.get_vocab_size(), bos_token_id=2, eos_token_id=1))
-    network = getattr(model, "text_model", model)  # transformers dropped the wrapper during version 5
-    load_into(network, weights.tensors("text_model."), encoder.net)
-    network.embeddings.position_ids = torch.arange(_TOKENS)[None]
-    network.to(device)
-    return tokenizer, Forward(lambda ids: network(input_ids=ids).pooler_output, device)
+        texts = tokenizer.encode_batch(prompts[start : start + _BATCH])
+        yield from forward(np.array([text.ids for text in texts]))

@@ -1,7 +1,22 @@
-"""Generated pictures, on which int8 is calibrated and checked. So a photo's features depend on no other photo."""
+"""The pictures on which networks are calibrated, checked and timed. None is a user's, so no photo affects another."""
+
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
+
+from dietsense.vision.photos import load_photo, square
+
+_DISHES = Path(__file__).parents[2] / "demo" / "dishes"
+
+
+def sample_photo(side: int, seed: int) -> np.ndarray:
+    """(1, side, side, 3) bytes of one of the demo's dishes.
+
+    A transformer needs real photos: its activations on them far exceed those on generated pictures.
+    """
+    dishes = sorted(_DISHES.glob("*.jpg"))
+    return square(load_photo(dishes[5 * seed % len(dishes)]), side)[None]
 
 
 def sample_pictures(count: int, side: int, seed: int) -> np.ndarray:

@@ -8,9 +8,7 @@ from torch import Tensor
 
 from dietsense.runtime import Runtime
 from dietsense.storage.store import Arrays
-from dietsense.vision.encoders.dinov2 import TOKEN_GRID, Dinov2
-from dietsense.vision.encoders.encoding import Encoder
-from dietsense.vision.encoders.siglip2 import Siglip2
+from dietsense.vision.encoders.dinov2 import TOKEN_GRID
 from dietsense.vision.masks.edges import follow_edges
 from dietsense.vision.masks.outlines import Reading
 from dietsense.vision.masks.scenes import Scene
@@ -29,11 +27,9 @@ _SLIVER = 0.01  # of the food's area
 class DefaultMethod:
     def __init__(self, settings: DefaultSettings, arrays: Arrays) -> None:
         self.settings, classes = settings, len(arrays["head.learnt"])
-        self.encoders: list[Encoder] = [Dinov2(settings.encoder)]
         self.head: RegionHead
         self.namer: Namer
         if settings.naming:
-            self.encoders.append(Siglip2(settings.naming.encoder))
             self.head = with_state(NamedHead(classes, len(arrays["head.prototypes"])), arrays, "head")
             self.namer = MenuNamer(self.head, settings.naming, arrays)
         else:

@@ -10,8 +10,10 @@ from PIL import Image
 from dietsense.errors import UsageError
 from dietsense.runtime import Runtime
 from dietsense.storage.store import Arrays
+from dietsense.vision.encoders.dinov2 import Dinov2
 from dietsense.vision.encoders.encoding import Encoder, EncoderId
 from dietsense.vision.encoders.patches import patch_grid
+from dietsense.vision.encoders.siglip2 import Siglip2
 from dietsense.vision.masks.outlines import Reading
 from dietsense.vision.targets import Grouping
 
@@ -23,9 +25,6 @@ _Fraction = Annotated[float, msgspec.Meta(gt=0, le=1)]
 
 class Method(Protocol):
     """From a photo's encodings to its foods."""
-
-    @property
-    def encoders(self) -> Sequence[Encoder]: ...
 
     def read(self, encoded: Sequence[Arrays], grouping: Grouping, runtime: Runtime) -> Reading:
         """`encoded` has each encoder's arrays."""
@@ -86,6 +85,12 @@ class PaperSettings(msgspec.Struct, frozen=True, tag_field="name", tag="paper"):
     def with_overlap(self, overlap: float) -> "PaperSettings":
         return PaperSettings(replace(self.encoder, overlap=overlap), self.heat_threshold)
 
+    def encoders(self, arrays: Arrays) -> Sequence[Encoder]:
+        """ResNet-34, with the fine-tuned weights among the model's `arrays` if there are any."""
+        from dietsense.vision.encoders.resnet import resnet_of
+
+        return [resnet_of(self.encoder, arrays)]
+
     def build(self, arrays: Arrays) -> Method:
         from dietsense.vision.methods.paper import PaperMethod
 
@@ -115,6 +120,10 @@ class DefaultSettings(msgspec.Struct, frozen=True, tag_field="name", tag="dinov2
 
     def with_overlap(self, overlap: float) -> "DefaultSettings":
         raise UsageError("--overlap applies only to a model of the paper preset.")
+
+    def encoders(self, arrays: Arrays) -> Sequence[Encoder]:
+        """The encoders whose arrays the method reads, in order."""
+        return [Dinov2(self.encoder), Siglip2(self.naming.encoder)] if self.naming else [Dinov2(self.encoder)]
 
     def build(self, arrays: Arrays) -> Method:
         from dietsense.vision.methods.default import DefaultMethod

@@ -1,8 +1,6 @@
 """The method of Vlachopoulou et al.: attention over ResNet-34's patches is itself the heat map."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cached_property
 
 import torch
 from PIL import Image
@@ -10,11 +8,9 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from dietsense.runtime import Runtime
-from dietsense.storage.files import content_hash
-from dietsense.storage.models import arrays_hash
-from dietsense.storage.store import Arrays, Store
+from dietsense.storage.store import Arrays
 from dietsense.vision.encoders.patches import PAPER_SIDE, PATCH
-from dietsense.vision.encoders.resnet import RESNET_DIM, ResNet
+from dietsense.vision.encoders.resnet import RESNET_DIM
 from dietsense.vision.masks.outlines import Reading
 from dietsense.vision.methods.attention import AttentionMIL
 from dietsense.vision.methods.method import PaperSettings
@@ -45,20 +41,6 @@ class PaperMethod:
     def __init__(self, settings: PaperSettings, arrays: Arrays) -> None:
         self.settings = settings
         self.head = with_state(PatchHead(len(arrays[settings.outputs])), arrays, "head")
-        self.backbone = {
-            name.removeprefix("backbone."): a for name, a in arrays.items() if name.startswith("backbone.")
-        }
-
-    @cached_property
-    def encoders(self) -> list[ResNet]:
-        """A fine-tuned backbone becomes a weights file in the cache, where workers can read it."""
-        if not self.backbone:
-            return [ResNet(self.settings.encoder)]
-        store = Store.cached("checkpoints", {"backbone": arrays_hash(self.backbone)})
-        if not store.has("backbone"):
-            store.put("backbone", self.backbone)
-        path = store.path("backbone")
-        return [ResNet(replace(self.settings.encoder, weights=content_hash(path)), path)]
 
     def read(self, encoded: Sequence[Arrays], grouping: Grouping, runtime: Runtime) -> Reading:
         """A group takes the highest value of its classes."""

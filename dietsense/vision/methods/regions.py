@@ -16,6 +16,7 @@ from dietsense.runtime import Runtime
 from dietsense.storage.store import Arrays
 from dietsense.vision.encoders.dinov2 import TOKEN_GRID
 from dietsense.vision.encoders.siglip2 import SIGLIP_GRID, Siglip2
+from dietsense.vision.encoders.siglip2_pooling import pool_regions
 from dietsense.vision.masks.scenes import Regions, Scene
 from dietsense.vision.methods.method import DefaultSettings
 
@@ -52,5 +53,5 @@ def read_scene(encoded: Sequence[Arrays], settings: DefaultSettings, runtime: Ru
     if not settings.naming:
         return Scene(regions, parts, encoded)
     shares = adaptive_avg_pool2d(parts.T.reshape(-1, TOKEN_GRID, TOKEN_GRID), SIGLIP_GRID).flatten(1)
-    meanings, whole = Siglip2(settings.naming.encoder).pool(encoded[1], shares, runtime)
+    meanings, whole = pool_regions(Siglip2(settings.naming.encoder), encoded[1], shares, runtime)
     return Scene(replace(regions, meanings=meanings, context=whole[None]), parts, encoded)

@@ -19,6 +19,7 @@ from dietsense.tables.writing import Grid
 from dietsense.vision.data.datasets import Dataset, open_dataset
 from dietsense.vision.data.foodseg import resized
 from dietsense.vision.data.truth import MIN_PIXELS, POSITIVE, Truth, read_truth
+from dietsense.vision.encoders.encoding import engines_of
 from dietsense.vision.encoders.patches import PAPER_SIDE
 from dietsense.vision.masks.outlines import Outline, Reading
 from dietsense.vision.model import VisionModel, photo_id
@@ -112,6 +113,7 @@ def evaluate(
             "masks_may_be_turned": may_be_turned,
             "training": asdict(model.training),
         },
+        engines=engines_of(model.encoders, files.keys.values(), runtime),
         tables={"predictions.csv": Grid(["file", "target", "present", "probability", "reported", "iou", "ap"], rows)},
         sections=[*_sections(scores, has_masks), *gallery.sections()],
         notes=notes,

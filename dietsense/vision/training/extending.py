@@ -33,7 +33,7 @@ def extend_model(
     base: VisionModel, job: Job, examples: Examples, runtime: Runtime
 ) -> tuple[VisionModel, Examples, bool]:
     """The taught model, the examples that could be read, and whether they were taken as whole meals."""
-    examples = examples.failing(encode_photos(examples.photos, base.method.encoders, runtime).failed)
+    examples = examples.failing(encode_photos(examples.photos, base.encoders, runtime).failed)
     labels = torch.from_numpy(examples.truth(job.grouping.members) == POSITIVE)
     taught = [target for target, own in zip(job.targets, labels.T, strict=True) if own.any()]
     if not taught:
@@ -89,7 +89,7 @@ def _with_classes(
 def _read(model: VisionModel, keys: list[str], runtime: Runtime) -> tuple[list[Regions], Tensor]:
     """Each photo's regions, and the model's (photos, regions, classes) chances where they are food."""
     method = cast(DefaultMethod, model.method)
-    stores = stores_of(method.encoders, runtime)
+    stores = stores_of(model.encoders, runtime)
     photos, chances = [], []
     for key in runtime.track("Finding regions", keys, len(keys)):
         scene = read_scene([store.get(key) for store in stores], method.settings, runtime)

@@ -8,13 +8,15 @@ import numpy as np
 import torch
 
 import dietsense
+from dietsense.cluster import under_torchrun
 from dietsense.errors import InputError
 from dietsense.foods.catalogue import UNKNOWN
 from dietsense.runtime import Runtime
+from dietsense.storage.engines import Engines
 from dietsense.storage.models import arrays_hash
 from dietsense.storage.store import Store
 from dietsense.vision.data.truth import NEGATIVE, POSITIVE
-from dietsense.vision.encoders.encoding import encode_photos
+from dietsense.vision.encoders.encoding import encode_photos, engines_of
 from dietsense.vision.methods.method import DefaultSettings, MethodSettings, PaperSettings
 from dietsense.vision.model import Training, VisionModel, photo_rows
 from dietsense.vision.targets import Target
@@ -43,6 +45,7 @@ class Fitted:
     probabilities: np.ndarray
     validation_use: str | None
     history: list[tuple[str, int, float, float]]
+    engines: Engines
 
 
 @contextmanager
@@ -50,7 +53,9 @@ def fitting(job: Job, examples: Examples, runtime: Runtime) -> Iterator[Fitted]:
     """Encode and learn. The checkpoints are deleted once the block has succeeded."""
     learner = _LEARNERS[PRESETS[job.recipe.preset].method](job.recipe, runtime)
     with joined(runtime.torch_device()) as team:
-        runtime, learning = replace(runtime, device=str(team.device)), learner.start(examples, team)
+        if under_torchrun():  # each process encodes on its own device
+            runtime = replace(runtime, device=str(team.device))
+        learning = learner.start(examples, team)
         examples = _encode(examples, learner, team, runtime)
         job.check(examples)
         store = _checkpoints(job, examples, learner, team, runtime)
@@ -69,7 +74,8 @@ def fitting(job: Job, examples: Examples, runtime: Runtime) -> Iterator[Fitted]:
             learnt.settings, learnt.threshold, job.classes, job.targets, training, unknown, arrays=arrays
         )
         labels = truth[validation.numpy()]
-        yield Fitted(model, examples, labels, learnt.probabilities, learnt.validation_use, trainer.history)
+        engines = engines_of(learner.encoders, examples.keys, runtime)
+        yield Fitted(model, examples, labels, learnt.probabilities, learnt.validation_use, trainer.history, engines)
         if team.rank == 0:
             store.empty()
 

@@ -12,12 +12,13 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from dietsense.cluster import under_torchrun
 from dietsense.networks.weights import Weights, fetch
 from dietsense.runtime import Runtime
 from dietsense.storage.store import Arrays, Store
 from dietsense.vision.data.truth import EXCLUDED, NEGATIVE, POSITIVE
 from dietsense.vision.encoders.encoding import EncoderId
-from dietsense.vision.encoders.patches import PAPER_SIDE, patch_grid
+from dietsense.vision.encoders.patches import PAPER_SIDE, PATCH, patch_grid
 from dietsense.vision.encoders.resnet import RESNET_DIM, ResNet, build_resnet, cut_patches
 from dietsense.vision.methods.method import PaperSettings
 from dietsense.vision.methods.paper import PatchHead
@@ -67,20 +68,24 @@ class PaperLearner:
         per_epoch = 3.5 * (recipe.finetune_photos or photos) + photos * (recipe.validation or 0)
         to_tune = (recipe.finetune_epochs or 0) * per_epoch * BAG
 
-        def expected(patches: float, precision: str) -> timedelta:
-            runtime = replace(self.runtime, device=str(team.device), precision=precision)
-            return timedelta(seconds=round(patches and patches * self._seconds_a_patch(runtime) / team.size))
+        def expected(patches: float, seconds_a_bag: Callable[[torch.device], float]) -> timedelta:
+            return timedelta(seconds=round(patches and patches / BAG * seconds_a_bag(team.device) / team.size))
 
         log.info(
             "Expected time: %s to encode patches and %s to fine-tune. "
             "--schedule short, --pool, --finetune-epochs and --finetune-photos shorten it.",
-            *(expected(to_encode, self.runtime.precision), expected(to_tune, "fp32")),
+            *(expected(to_encode, self._seconds_to_encode), expected(to_tune, self._seconds_in_pytorch)),
         )
         return team
 
-    def _seconds_a_patch(self, runtime: Runtime) -> float:
+    def _seconds_to_encode(self, device: torch.device) -> float:
+        runtime = replace(self.runtime, device=str(device)) if under_torchrun() else self.runtime
         encoder, blank = ResNet(replace(self.identity, pool=BAG)), Image.new("RGB", (PAPER_SIDE, PAPER_SIDE))
-        return min(timeit.repeat(lambda: encoder.encode(blank, runtime), number=1, repeat=3)) / BAG
+        return min(timeit.repeat(lambda: encoder.encode(blank, runtime), number=1, repeat=3))
+
+    def _seconds_in_pytorch(self, device: torch.device) -> float:
+        network, patches = build_resnet(self.weights).to(device), torch.zeros(BAG, 3, PATCH, PATCH, device=device)
+        return min(timeit.repeat(lambda: network(patches).cpu(), number=1, repeat=3))
 
     def learn(self, lesson: Lesson, trainer: Trainer) -> Learnt:
         phases = _Phases(lesson.examples, (lesson.train, lesson.validation), self.recipe, trainer)

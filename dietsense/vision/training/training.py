@@ -17,6 +17,7 @@ from dietsense.storage.runs import check_out
 from dietsense.tables.writing import Grid
 from dietsense.vision.data.datasets import open_dataset
 from dietsense.vision.data.truth import EXCLUDED, POSITIVE
+from dietsense.vision.encoders.encoding import engines_of
 from dietsense.vision.model import VisionModel
 from dietsense.vision.targets import check_disjoint, parse_targets
 from dietsense.vision.training.examples import Examples, read_examples
@@ -70,6 +71,7 @@ def train(
             _taught(model, job, examples, as_meals),
             left_out=dataset.left_out | left_out,
             failed=dataset.failed | examples.photos.failed,
+            engines=engines_of(model.encoders, examples.keys, runtime),
         )
         _save(model, results, out, force)
         return model, results
@@ -82,6 +84,7 @@ def train(
             _results(fitted, notes),
             left_out=dataset.left_out | left_out,
             failed=dataset.failed | fitted.examples.photos.failed,
+            engines=fitted.engines,
         )
         _save(fitted.model, results, out, force)
     return fitted.model, results
