@@ -30,7 +30,7 @@ from dietsense.cli.main import main as dietsense
 from dietsense.demo.plates import FOODS, plate, write_foodseg
 from dietsense.demo.sounds import RATE, sound, write_eat_corpus
 from dietsense.demo.study import write_study
-from dietsense.networks import int8, weights
+from dietsense.networks import weights
 from dietsense.storage.store import read_arrays
 
 _LETTERS = ["<pad>", *"abcdefghijklmnopqrstuvwxyz ,.-"]
@@ -62,6 +62,7 @@ STEPS = {
     "nutrition": "nutrition predict ../weighed --portions ../cpu/portions --model ../cpu/eyes",
     "diary": "diary ../study --audio-model ../cpu/ears --model ../cpu/eyes --portions ../cpu/portions",
 }
+_WITHOUT_PRECISION = ("int8", "loso", "bag-model", "ears")
 
 
 def _network(net):
@@ -116,11 +117,16 @@ def write_inputs(root):
 
 
 def run(step, folder, device):
-    """Seconds for one step, with an empty cache. A path of its own to the weights makes it load its networks."""
+    """Seconds for one step, with a cache that is empty but for the choices of engines.
+
+    A path of its own to the weights makes it load its networks.
+    """
     own = folder / f"{step}.weights"
     own.symlink_to(folder.parent / "weights")
     words = [*STEPS[step].split(), "--out", step, "--device", device, "--quiet"]
     words += ["--weights", str(own)] * (step != "loso")
+    if device == "cpu" and step not in _WITHOUT_PRECISION:
+        words += ["--precision", "fp32"]
 
     def command():
         try:
@@ -129,6 +135,8 @@ def run(step, folder, device):
             if stop.code:
                 raise RuntimeError(f"{words} failed") from stop
 
+    (folder / f"{step}.cache").mkdir()
+    (folder / f"{step}.cache/engines").symlink_to(folder.parent / "engines")
     cache = mock.patch.dict(os.environ, DIETSENSE_CACHE=str(folder / f"{step}.cache"))
     with cache, contextlib.chdir(folder), contextlib.redirect_stdout(io.StringIO()):
         return seconds(command)[0]
@@ -177,13 +185,13 @@ def pinned_hash(path, state, actual=weights._hash):
 
 def main(steps):
     print(torch.cuda.get_device_name(), f"{torch.get_num_threads()} threads, PyTorch {torch.__version__}")
-    in_fp32 = mock.patch.object(int8, "has_kernels", return_value=False)
-    with tempfile.TemporaryDirectory() as scratch, mock.patch.object(weights, "_hash", pinned_hash), in_fp32:
+    with tempfile.TemporaryDirectory() as scratch, mock.patch.object(weights, "_hash", pinned_hash):
         root = Path(scratch)
         nets = ("vgg16", "alexnet", "resnet34", "dinov2", "siglip2", "whisper-tiny", "whisper-base")
         folder = seeded_weights(root / "weights", nets)
         (folder / "resnet34.tv_in1k.safetensors").symlink_to("resnet34.safetensors")
         write_inputs(root)
+        (root / "engines").mkdir()
         runs = {root / "first": "cuda", root / "cpu": "cpu", root / "cuda": "cuda"}  # the first pays for the imports
         for folder in runs:
             folder.mkdir()

@@ -13,15 +13,34 @@ from dietsense import audio
 from dietsense.cli.main import main
 from dietsense.demo.plates import write_foodseg
 from dietsense.demo.sounds import write_eat_corpus
+from dietsense.networks import backends
 
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=80)
 hypothesis.settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def new_cache(tmp_path_factory):
+    """Call it to make a folder a cache that holds only the choices of engines, which all test processes share."""
+    base = tmp_path_factory.getbasetemp()
+    engines = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "engines"
+    engines.mkdir(exist_ok=True)
+
+    def make(folder):
+        folder.mkdir(exist_ok=True)
+        (folder / "engines").symlink_to(engines)
+        return str(folder)
+
+    return make
+
+
 @pytest.fixture(scope="session", autouse=True)
-def _own_cache(tmp_path_factory):
+def _own_cache(tmp_path_factory, new_cache):
+    """This process keeps its choices of engines where a test empties the cache, as each takes seconds."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("DIETSENSE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("DIETSENSE_CACHE", new_cache(tmp_path_factory.mktemp("cache")))
+        store = backends._store()
+        patch.setattr(backends, "_store", lambda: store)
         yield
 
 

@@ -24,6 +24,12 @@ def read_csv(path):
     return list(csv.DictReader(io.StringIO(Path(path).read_text("utf-8-sig"))))
 
 
+def lowest_cosine(first, second):
+    """The worst agreement between matching vectors, which lie along the last axis."""
+    first, second = (np.asarray(vectors, np.float64) for vectors in (first, second))
+    return float((np.vecdot(first, second) / np.linalg.norm(first, axis=-1) / np.linalg.norm(second, axis=-1)).min())
+
+
 def encode_audio(path, samples, rate, codec, metadata=None):
     with av.open(str(path), "w") as container:
         container.metadata.update(metadata or {})

@@ -18,10 +18,10 @@ from dietsense.runtime import Runtime
 from tests.helpers import PAPER, toy_features
 
 
-def test_dask_gives_the_in_process_result_though_a_worker_is_killed(eat, eat_features, plates, monkeypatch, tmp_path):
+def test_dask_gives_the_in_process_result_though_a_worker_is_killed(eat, eat_features, plates, monkeypatch, new_cache):
     photos = plates / "Images/img_dir/test"
     expected = vision.predict(photos, "alone").metrics["photos"]
-    monkeypatch.setenv("DIETSENSE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("DIETSENSE_CACHE", new_cache(Path("cache").absolute()))
     # Dask sets OMP_NUM_THREADS in this process, which must not reach later tests.
     with (
         patch.dict(os.environ),
@@ -89,5 +89,5 @@ def test_two_torchrun_processes_train_the_model_that_one_does(plates):
     together = vision.VisionModel.load("model")
     alone, _ = vision.train(plates, ["rice"], replace(PAPER, finetune_epochs=1), runtime=Runtime("cpu"))
     photo = min(plates.glob("Images/img_dir/test/*"))
-    assert together.method.backbone
+    assert together.encoders[0].tuned
     assert together.predict(photo).probabilities == pytest.approx(alone.predict(photo).probabilities, abs=0.05)

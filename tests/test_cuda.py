@@ -12,10 +12,12 @@ import torch
 from dietsense import audio, vision
 from dietsense.audio.bags import BagOfFeatures
 from dietsense.audio.encoders.encoders import with_weights
-from dietsense.audio.recordings.detector import PIECE_SAMPLES, Detector, summaries
+from dietsense.audio.recordings.detector import PIECE_SAMPLES, Detector, summaries, summary_network
 from dietsense.demo.plates import plate
 from dietsense.demo.sounds import RATE, sound
-from dietsense.networks.inference import MIN_HALF_COSINE, Forward, lowest_cosine
+from dietsense.networks.backends import LoadedNetwork
+from dietsense.networks.network import Backend
+from dietsense.networks.trials import Builder, relative_error
 from dietsense.networks.weights import fetch
 from dietsense.runtime import Runtime
 from dietsense.vision.encoders.dinov2 import Dinov2
@@ -23,9 +25,12 @@ from dietsense.vision.encoders.encoding import EncoderId
 from dietsense.vision.encoders.prompts import prompt, prompt_vectors
 from dietsense.vision.encoders.resnet import ResNet
 from dietsense.vision.encoders.siglip2 import Siglip2
-from tests.helpers import PAPER
+from tests.helpers import PAPER, lowest_cosine
+from tests.toy_network import ToyNetwork
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no CUDA device")
+
+MIN_HALF_COSINE = 0.9999
 
 
 @pytest.fixture(scope="module")
@@ -38,10 +43,6 @@ def runtimes(tmp_path_factory):
     return Runtime("cpu", folder, precision="fp32"), Runtime("cuda", folder)
 
 
-def cosine(first, second):
-    return lowest_cosine(torch.tensor(first), torch.tensor(second))
-
-
 def assert_same_arrays(first, second):
     assert first.arrays.keys() == second.arrays.keys()
     assert [name for name, own in first.arrays.items() if not np.array_equal(own, second.arrays[name])] == []
@@ -52,14 +53,14 @@ def test_a_clips_features_agree(runtimes, net, layer):
     samples, settings = sound("Apple", 6, 0, np.random.default_rng(0)), audio.FeatureSettings(net, layer)
     ours, theirs = (audio.encode(samples, RATE, settings, runtime=runtime) for runtime in runtimes)
     assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
-    assert cosine(ours, theirs) >= MIN_HALF_COSINE
+    assert lowest_cosine(ours, theirs) >= MIN_HALF_COSINE
 
 
 @pytest.mark.parametrize(("kind", "net"), [(Dinov2, "dinov2"), (Siglip2, "siglip2"), (ResNet, "resnet34")])
 def test_a_photos_features_agree(runtimes, kind, net):
     photo = plate(["rice", "tomato"], np.random.default_rng(0))[0]
     encoder = kind(EncoderId(net, fetch(net, runtimes[0].weights).sha256))
-    assert cosine(*(encoder.encode(photo, runtime)["bag"] for runtime in runtimes)) >= MIN_HALF_COSINE
+    assert lowest_cosine(*(encoder.encode(photo, runtime)["bag"] for runtime in runtimes)) >= MIN_HALF_COSINE
 
 
 def test_new_names_agree(runtimes, empty_cache):
@@ -67,7 +68,7 @@ def test_new_names_agree(runtimes, empty_cache):
     for runtime in runtimes:
         found.append(prompt_vectors([prompt("injera"), prompt("fried rice")], encoder, runtime))
         shutil.rmtree(empty_cache)
-    assert cosine(*found) >= MIN_HALF_COSINE
+    assert lowest_cosine(*found) >= MIN_HALF_COSINE
 
 
 def test_a_detectors_probabilities_agree(runtimes):
@@ -75,7 +76,7 @@ def test_a_detectors_probabilities_agree(runtimes):
     random, bundled = np.random.default_rng(0), Detector.load()
     pieces = np.stack([sound(food, 5, 0, random)[:PIECE_SAMPLES] for food in ("Apple", "No_Food") * 8])
     features = with_weights(replace(bundled.features, weights=None), runtimes[0])
-    seen = summaries(pieces, features, bundled.layers, runtimes[0])
+    seen = summaries(pieces, summary_network(features, bundled.layers, runtimes[0]), runtimes[0])
     mean, scale = seen.mean(axis=0), seen.std(axis=0) + 1e-6
     arrays = {"mean": mean, "scale": scale, "centres": (seen - mean) / scale, "weights": np.tile([0.5, -0.5], 8)}
     detector = replace(bundled, features=features, arrays=arrays | {"bias": np.zeros(1)})
@@ -98,12 +99,17 @@ def test_float32_is_not_rounded_to_tf32(runtimes):
 
 
 def test_a_batch_that_overflows_is_redone():
-    generator = torch.Generator().manual_seed(0)
-    matrix, batch = torch.randn(8, 8, generator=generator), torch.randn(4, 8, generator=generator)
-    forward = Forward(lambda rows: rows @ matrix.cuda(), torch.device("cuda"))
-    forward(batch)
-    assert forward.half
-    torch.testing.assert_close(forward(1e6 * batch) / 1e6, batch @ matrix)
+    network, half = ToyNetwork(), Backend("pytorch", "fp16", device="cuda")
+    forward, batch = LoadedNetwork(network, half, Builder(network).build(half)), network.sample(1)
+    assert not np.isfinite(forward.forward(1e6 * batch)).all()
+    np.testing.assert_allclose(forward(1e6 * batch) / 1e6, batch @ network.module().weight.numpy().T, atol=1e-5)
+
+
+@pytest.mark.parametrize("net", ["vgg16", "whisper-tiny"])
+def test_fp32_is_fp32(runtimes, net):
+    samples, settings = sound("Apple", 2, 0, np.random.default_rng(0)), audio.FeatureSettings(net, precision="fp32")
+    on_cpu, on_cuda = (audio.encode(samples, RATE, settings, runtime=runtime) for runtime in runtimes)
+    assert relative_error(on_cuda, on_cpu) < 5e-5  # fp16 is off by ten times as much
 
 
 def test_fine_tuning_repeats_itself_and_follows_the_cpu(runtimes, plates, empty_cache):

@@ -68,7 +68,7 @@ def clean_outcomes():
 
 
 @pytest.fixture
-def clean(job, run, inputs, clean_outcomes, tmp_path_factory, monkeypatch, request):
+def clean(job, run, inputs, clean_outcomes, tmp_path_factory, monkeypatch, request, new_cache):
     """The outcome of an undisturbed run. The test itself then gets an empty cache."""
     if job not in clean_outcomes:
         with monkeypatch.context() as patch:
@@ -76,8 +76,8 @@ def clean(job, run, inputs, clean_outcomes, tmp_path_factory, monkeypatch, reque
             clean_outcomes[job] = outcome(run, job, inputs)
     usual = Path(os.environ["DIETSENSE_CACHE"])
     cache = request.getfixturevalue("empty_cache")
+    new_cache(cache)
     if job == "train":  # encoding photos is the diary's case
-        cache.mkdir()
         (cache / "photos").symlink_to(usual / "photos")
     return clean_outcomes[job]
 

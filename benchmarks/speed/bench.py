@@ -11,14 +11,13 @@ from benchmarks.measuring import command, statements
 class Row:
     work: str
     through: str
-    before: float | None
+    before: float
     now: float
-    against: str = "0.2.0"
+    against: str = "0.5.0, fp32"
 
     def __str__(self):
-        compared = (self.against, _shown(self.before)) if self.before else ("", "")
-        ratio = f"{self.before / self.now:.2f}×" if self.before else ""
-        return f"| {' | '.join((self.work, self.through, *compared, _shown(self.now), ratio))} |"
+        cells = (self.work, self.through, self.against, _shown(self.before), _shown(self.now))
+        return f"| {' | '.join(cells)} | {self.before / self.now:.2f}× |"
 
 
 def _shown(seconds):
@@ -44,14 +43,19 @@ class Bench:
         return command(*words, "--out", out or self.folder / "out", cache=self._cache(release), release=release)[0]
 
     def call(self, release, *lines):
-        """The seconds of each line of Python."""
+        """The seconds of each line of Python. In them, `runtime` and `precision` are fp32 for the old release."""
         shutil.rmtree(self.folder / "out", ignore_errors=True)
-        start = f"from dietsense import audio, diary, vision; from pathlib import Path; out = Path('{self.folder}/out')"
+        precision = "fp32" if release else "auto"
+        start = (
+            "from pathlib import Path; from dietsense import audio, diary, nutrition, vision; "
+            f"from dietsense.runtime import Runtime; out = Path('{self.folder}/out'); "
+            f"precision = '{precision}'; runtime = Runtime(precision=precision)"
+        )
         return statements(start, *lines, cache=self._cache(release), release=release)[1:]
 
     def command_row(self, work, calls):
         """The best of several commands, with the releases in turns."""
-        times = [[self.run(release, *words) for release in self.releases] for words in calls]
+        times = [[self.run(self.old, *words, "--precision", "fp32"), self.run(None, *words)] for words in calls]
         return Row(work, "Command", *map(min, zip(*times, strict=True)))
 
     def call_row(self, work, warm_up, lines, items=1):
@@ -65,4 +69,10 @@ class Bench:
         return self.folder / name
 
     def _cache(self, release):
-        return self.folder / ("old-cache" if release else "cache")
+        """All jobs share the choices of engines."""
+        cache = self.folder / ("old-cache" if release else "cache")
+        if not cache.exists():
+            cache.mkdir()
+            (self.work / "engines").mkdir(parents=True, exist_ok=True)
+            (cache / "engines").symlink_to(self.work / "engines")
+        return cache

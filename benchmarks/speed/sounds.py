@@ -10,7 +10,7 @@ import soundfile
 from benchmarks import plain
 from benchmarks.measuring import seconds
 from benchmarks.speed.bench import Row
-from benchmarks.splicing import ears_corpus, splice, split_clips
+from benchmarks.splicing import splice, split_clips
 from dietsense.audio.decoding import load_clip
 from dietsense.networks.weights import fetch
 
@@ -28,8 +28,10 @@ def deep_spectrum(bench, net, weights, count):
 
     clips, before = bench.copies("clips", files), plainly()
     extract = f"audio.extract('{{}}', audio.FeatureSettings('{net}'), out=out / '{{}}', runtime=runtime)"
-    start = f"from dietsense.runtime import Runtime; runtime = Runtime(weights=Path('{weights}'))"
-    now = bench.call(None, start, extract.format(files[0], "first"), extract.format(clips, "all"))[-1]
+    start = f"runtime = Runtime(weights=Path('{weights}'))"
+    now = bench.call(
+        None, start, extract.format(bench.copies("first", files[:2]), "first"), extract.format(clips, "all")
+    )[-1]
     whole = bench.run(None, "audio", "extract", clips, "--net", net, "--weights", weights)
     before = min(before, plainly())
     yield Row(f"`{net}` extraction, a window", "Python", before, now / len(windows), "Plain")
@@ -45,38 +47,41 @@ def alexnet(bench):
 
 
 def whisper(bench):
-    extract = "audio.extract('{}', audio.FeatureSettings('whisper-base'), out=out / '{}')".format
-    first = extract(next((bench.data / "eating-sounds").glob("*/*.*")), "first")
+    extract = "audio.extract('{}', audio.FeatureSettings('whisper-base', precision=precision), out=out / '{}')".format
+    first = extract(bench.copies("first", sorted(bench.data.glob("eating-sounds/*/*.*"))[:2]), "first")
     yield bench.call_row("`whisper-base` extraction, 339 clips of 3 s", first, [extract(bench.data / "emodb4", "all")])
     words = ("audio", "extract", bench.data / "kitchen-sounds", "--net", "whisper-base")
     yield bench.command_row("`whisper-base` extraction, 326 clips of 5 s", [words])
 
 
 def one_clip(bench):
-    """Each release has a model of its own."""
+    """Each release has models of its own. The old one takes the faster of its two settings."""
     speech = sorted((bench.data / "emodb4/audio").iterdir())
     corpus, table = bench.copies("corpus", speech[:6]), bench.data / "emodb4/labels.csv"
     for net in ("vgg16", "whisper-base"):
-        models = [bench.folder / f"{net}-{number}" for number in range(2)]
-        for release, model in zip(bench.releases, models, strict=True):
-            bench.run(release, "audio", "extract", corpus, "--net", net, "--labels", table, out=f"{model}-features")
+        times = []
+        for release, precision in ((bench.old, "fp32"), (bench.old, "auto"), (None, "auto")):
+            model = bench.folder / f"{net}-{len(times)}"
+            options = ("--net", net, "--labels", table, "--precision", precision)
+            bench.run(release, "audio", "extract", corpus, *options, out=f"{model}-features")
             bench.run(release, "audio", "train", f"{model}-features", "--target", "emotion", out=model)
-        pairs = list(zip(bench.releases, models, strict=True))
-        times = [[bench.run(own, "audio", "predict", model, clip) for own, model in pairs] for clip in speech[6:9]]
-        yield Row(f"`audio predict`, one clip, `{net}`", "Command", *np.mean(times, axis=0))
+            times.append(np.mean([bench.run(release, "audio", "predict", model, clip) for clip in speech[6:9]]))
+            shutil.rmtree(bench.folder / "old-cache/clips", ignore_errors=True)
+        yield Row(f"`audio predict`, one clip, `{net}`", "Command", min(times[:2]), times[2], "0.5.0")
 
 
-def timeline(bench):
-    """The detector against a `whisper-tiny` model, on speech and eating. Silence would cost nothing."""
+def detector(bench):
+    """On speech and eating. Silence would cost nothing. The old release's detector always runs in fp32."""
     clips = split_clips(bench.data / "eating-sounds", bench.data / "emodb4/audio", bench.folder / "unused")
-    features, model, path = (bench.folder / name for name in ("features", "ears", "long.flac"))
-    corpus = ears_corpus(bench.data, bench.folder / "corpus")
-    bench.run(bench.old, "audio", "extract", corpus, "--net", "whisper-tiny", out=features)
-    bench.run(bench.old, "audio", "train", features, out=model)
-    for minutes in (10, 60):
-        splice(path, clips, minutes, seed=0, between=("No_Food",))
-        before, now = bench.run(bench.old, "audio", "timeline", model, path), bench.run(None, "audio", "timeline", path)
-        yield Row(f"`audio timeline`, {minutes} minutes", "Command", before, now)
+    short, long = bench.folder / "short.flac", bench.folder / "long.flac"
+    splice(short, clips, 1, seed=1, between=("No_Food",))
+    splice(long, clips, 60, seed=0, between=("No_Food",))
+    load = "from dietsense.audio.recordings.detector import Detector; detector = Detector.load()"
+    warm_up, line = (f"{load}; detector.scan(Path('{path}'), runtime)" for path in (short, long))
+    yield bench.call_row("The detector, 60 minutes", warm_up, [line])
+    for path, length in ((short, "a minute"), (long, "60 minutes")):
+        times = [bench.run(release, "audio", "timeline", path) for release in bench.releases]
+        yield Row(f"`audio timeline`, {length}", "Command", *times)
 
 
 def write_mixed_corpus(data, folder):
@@ -114,7 +119,7 @@ def loso(bench):
     (theirs / bags.relative_to(ours)).symlink_to(bags)
     bench.run(bench.old, "audio", "extract", corpus, out=theirs)
     times = bench.run(bench.old, "audio", "loso", theirs), bench.run(None, "audio", "loso", ours)
-    yield Row(f"`audio loso`, 1,355 clips in {GROUPS} groups, three targets", "Command", *times)
+    yield Row(f"`audio loso`, 1,355 clips in {GROUPS} groups, three targets", "Command", *times, "0.2.0")
 
 
-JOBS = (vgg16, alexnet, whisper, one_clip, timeline, loso)
+JOBS = (vgg16, alexnet, whisper, one_clip, detector, loso)

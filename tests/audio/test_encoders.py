@@ -6,15 +6,18 @@ from transformers import WhisperFeatureExtractor, WhisperModel
 
 from benchmarks import plain
 from dietsense import audio
-from dietsense.audio.encoders.encoders import load_encoder
+from dietsense.audio.encoders.encoders import network_of
+from dietsense.audio.encoders.folding import FoldedTrunk
 from dietsense.audio.encoders.mel import mel_filters
 from dietsense.audio.encoders.settings import LAYERS
 from dietsense.audio.encoders.spectrogram import Plotter
 from dietsense.demo.sounds import sound
 from dietsense.errors import UsageError
-from dietsense.networks.inference import lowest_cosine
+from dietsense.networks.backends import candidates
+from dietsense.networks.trials import Builder
 from dietsense.networks.weights import SOURCES, fetch
 from dietsense.runtime import Runtime
+from tests.helpers import lowest_cosine
 
 CLIP = sound("Apple", 0.4, 1, np.random.default_rng(0))
 
@@ -40,14 +43,15 @@ def test_features_equal_a_plain_torchvision_pass(net, alexnet_weights):
     path = alexnet_weights if net == "alexnet" else fetch(net, None).path
     runtime, model = Runtime("cpu", path), plain.network(net, path)
     images = [plain.plot(window) for window in plain.windows(CLIP)]
-    for layer, found in zip(
-        LAYERS, load_encoder(audio.FeatureSettings(net, precision="fp32"), runtime).encode(CLIP, LAYERS), strict=True
-    ):
-        expected = plain.features(model, images, layer)
-        np.testing.assert_allclose(found, expected, atol=1e-4 * expected.max())
-        if layer == "fc6":
-            quantised = audio.encode(CLIP, 16000, audio.FeatureSettings(net, precision="int8"), runtime=runtime)
-            assert 0.995 < lowest_cosine(torch.from_numpy(quantised), torch.from_numpy(expected)) < 0.999999
+    features = [audio.FeatureSettings(net, layer) for layer in LAYERS]
+    expected = [plain.features(model, images, layer) for layer in LAYERS]
+    network = network_of(features[0], runtime)
+    for backend in candidates(network, runtime, "fp32"):
+        found = network.encode(CLIP, features, Builder(network).build(backend))
+        for ours, theirs in zip(found, expected, strict=True):
+            np.testing.assert_allclose(ours, theirs, atol=1e-4 * theirs.max())
+    quantised = audio.encode(CLIP, 16000, audio.FeatureSettings(net, precision="int8"), runtime=runtime)
+    assert 0.995 < lowest_cosine(quantised, expected[0]) < 0.999999
 
 
 @pytest.mark.parametrize(("frames", "side"), [(1, 20), (3, 36), (7, 28), (40, 24)])
@@ -61,7 +65,9 @@ def test_folded_winograd_equals_plain_convolutions(frames, side):
     trunk, cells = nn.Sequential(*layers).requires_grad_(False), torch.randn(3, side, frames, 3)
     columns = np.arange(side) * frames // side
     expected = trunk(cells[:, :, columns].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-    np.testing.assert_allclose(WinogradTrunk(trunk, columns)(cells.numpy()), expected, atol=1e-4)
+    folded = FoldedTrunk(trunk, columns)
+    np.testing.assert_allclose(folded(cells.permute(0, 3, 1, 2)).permute(0, 2, 3, 1), expected, atol=1e-5)
+    np.testing.assert_allclose(WinogradTrunk(folded.steps, folded.widen)(cells.numpy()), expected, atol=1e-4)
 
 
 def test_a_timm_model_equals_its_own_forward_pass():
@@ -70,7 +76,7 @@ def test_a_timm_model_equals_its_own_forward_pass():
     model = timm.create_model("resnet34.tv_in1k", pretrained=True, num_classes=0).eval()
     images = torch.from_numpy(np.stack([plain.plot(window) for window in plain.windows(CLIP)])) / 255
     inputs = (images - torch.tensor(model.pretrained_cfg["mean"])) / torch.tensor(model.pretrained_cfg["std"])
-    found = audio.encode(CLIP, 16000, audio.FeatureSettings("resnet34.tv_in1k"))
+    found = audio.encode(CLIP, 16000, audio.FeatureSettings("resnet34.tv_in1k", precision="fp32"))
     np.testing.assert_allclose(found, model(inputs.permute(0, 3, 1, 2)).detach(), atol=1e-3)
 
 
@@ -107,6 +113,7 @@ def test_a_short_silent_clip_gives_one_finite_window():
 @pytest.mark.parametrize(
     ("net", "option"),
     [("whisper-base", {"layer": "fc6"}), ("whisper-base", {"cmap": "viridis"}), ("resnet18", {"precision": "int8"}),
+     ("alexnet", {"precision": "int8-pruned"}),
      ("resnet18", {"layer": "fc7"}), ("vgg16", {"layer": "fc9"}), ("vgg16", {"hop": 0}), ("vgg16", {"window": np.nan})],
 )  # fmt: skip
 def test_an_option_that_does_not_apply_is_an_error(net, option):

@@ -1,78 +1,60 @@
+"""Networks that are marked for int8, on the engine, against the same networks in fp32."""
+
 import numpy as np
 import pytest
 import torch
 from torch import nn
 
-from dietsense.networks import int8
-from dietsense.networks.int8 import DisagreementError, Int8Convolution, Int8Linear, Levels
-from dietsense.networks.transformer import Block, in_int8
-from dietsense.runtime import Runtime
-
-WAYS = [False, pytest.param(True, marks=pytest.mark.skipif(not int8.has_kernels(), reason="needs an x86 CPU"))]
-
-
-def error(found, expected):
-    return float((found - expected).norm() / expected.norm())
+from dietsense.networks.imagenet import Normalisation
+from dietsense.networks.int8 import Int8Convolution, quantise
+from dietsense.networks.openvino_engine import OpenVinoForward, convert
+from dietsense.networks.transformer import Block
+from dietsense.networks.trials import relative_error
 
 
-def test_an_x86_cpu_has_its_kernels():
-    """Without this, a change in PyTorch would only show as lost speed."""
-    assert int8.has_kernels() == torch.backends.cpu.get_cpu_capability().startswith("AVX")
+def in_int8(module, calibration):
+    shape = [-1, *calibration.shape[1:]]
+    return OpenVinoForward.compiled(convert(quantise(module, [calibration]), calibration[:1], shape), "fp32")
 
 
-@pytest.mark.parametrize("kernels", WAYS)
-@pytest.mark.parametrize("rows", [1, 16, 37])
-def test_a_linear_layer_stays_close_whatever_each_rows_range(kernels, rows):
-    torch.manual_seed(rows)
-    layer = nn.Linear(96, 40).requires_grad_(False)
-    values = (torch.randn(1, rows, 96) + torch.randn(rows, 1)) * 10 ** torch.linspace(0, 4, rows)[:, None]
-    quantised = Int8Linear(layer, kernels=kernels)
-    found = quantised(values)
-    assert max(map(error, found[0], layer(values)[0])) < 0.02
-    torch.testing.assert_close(quantised(values[:, :1]), found[:, :1], atol=1e-4, rtol=1e-4)
-    torch.testing.assert_close(quantised(torch.zeros(1, 1, 96))[0, 0], layer.bias)
+def integer_layers(forward):
+    """The engine's products that it runs on bytes."""
+    layers = [operation.get_rt_info() for operation in forward._compiled.get_runtime_model().get_ops()]
+    on_bytes = [layer["layerType"].astype(str) for layer in layers if layer["runtimePrecision"].astype(str) in "u8 i8"]
+    return [kind for kind in on_bytes if kind.startswith(("Convolution", "FullyConnected"))]
 
 
-@pytest.mark.parametrize("kernels", WAYS)
-@pytest.mark.parametrize(("kernel", "stride", "zero"), [(3, 1, 0), (3, 1, 113), (7, 2, 113), (1, 2, 0)])
-def test_a_convolution_stays_close_with_and_without_a_shortcut(kernels, kernel, stride, zero):
+@pytest.mark.parametrize("outlier", [1, 100])
+def test_a_transformer_stays_close_though_one_channel_is_far_larger(outlier):
+    torch.manual_seed(outlier)
+    blocks = nn.Sequential(*(Block(128, 1e-5) for _ in range(3))).requires_grad_(False)
+    for block in blocks:
+        block.norm2.weight[0], block.norm2.bias[1] = outlier, outlier
+        block.fc1.weight[:, :2] /= outlier
+    calibration, tokens = torch.randn(2, 8, 30, 128).numpy()
+    exact = blocks(torch.from_numpy(tokens)).numpy()
+    forward = in_int8(blocks, calibration)
+    assert 1e-4 < relative_error(forward(tokens), exact) < 0.015
+    np.testing.assert_allclose(forward(tokens[:1]), forward(tokens)[:1], atol=0.02)  # no other input sets its range
+
+
+@pytest.mark.parametrize(("kernel", "stride"), [(3, 1), (7, 2), (1, 2)])
+def test_convolutions_stay_close_and_run_on_integers(kernel, stride):
+    """Without the last check, a change in the engine would only show as lost speed."""
     torch.manual_seed(kernel)
-    layer, before = nn.Conv2d(5, 24, kernel, stride, kernel // 2).requires_grad_(False), Levels(0.02, zero)
-    data = torch.randint(256, (3, 9, 10, 5), dtype=torch.uint8).permute(0, 3, 1, 2)
-    expected, side = layer(before.values(data)), Levels(0.01, 128)
-    convolve = Int8Convolution(layer, before, Levels.up_to(float(expected.max()) + 1.3), kernels=kernels)
-    assert error(convolve.after.values(convolve(data)), expected.relu()) < 0.04
-    added = torch.randint_like(expected, 256, dtype=torch.uint8)
-    expected = (expected + side.values(added)).relu()
-    assert error(convolve.after.values(convolve(data, (added, side))), expected) < 0.04
+    first, second = nn.Conv2d(3, 32, kernel, stride, kernel // 2), nn.Conv2d(32, 32, 3, padding=1)
+    network = nn.Sequential(Normalisation(), first, nn.ReLU(), second, nn.ReLU(), nn.Flatten()).requires_grad_(False)
+    calibration, pixels = np.random.default_rng(0).integers(256, size=(2, 4, 12, 12, 3), dtype=np.uint8)
+    exact = network(torch.from_numpy(pixels)).numpy()
+    forward = in_int8(network, calibration)
+    assert 1e-4 < relative_error(forward(pixels), exact) < 0.04
+    assert len(integer_layers(forward)) == 2
 
 
-@pytest.mark.parametrize(("kernel", "padding"), [(2, 0), (3, 0), (3, 1)])
-def test_pooling_bytes_equals_pooling_floats(kernel, padding):
-    data = torch.from_numpy(np.random.default_rng(0).integers(256, size=(2, 4, 13, 10), dtype=np.uint8))
-    assert torch.equal(int8.max_pool(data, kernel, padding).float(), torch.max_pool2d(data.float(), kernel, 2, padding))
-
-
-def test_kernels_that_saturate_are_not_used(monkeypatch):
-    real = torch.ops.onednn.qconv2d_pointwise
-
-    def saturating(*given):
-        return real(*given).clamp(max=200)
-
-    saturating.binary = real.binary
-    monkeypatch.setattr(torch.ops.onednn, "qconv2d_pointwise", saturating)
-    assert not int8._kernels_are_right.__wrapped__()
-
-
-def test_weights_that_do_not_bear_8_bits_stay_in_fp32(monkeypatch):
+def test_rounded_kernels_keep_their_totals_and_seven_bits():
     torch.manual_seed(0)
-    blocks, tokens = nn.ModuleList(Block(64, 1e-5) for _ in range(2)).requires_grad_(False), torch.randn(1, 9, 64)
-    exact = blocks[1](tokens)
-    assert 0 < error(in_int8("toy", blocks, tokens)[1](tokens), exact) < 0.01
-    assert torch.equal(blocks[1](tokens), exact)
-    blocks[1].norm2.bias[0], blocks[1].fc1.weight[:, 0] = 1e4, 0  # it takes up the range, and counts for nothing
-    blocks[1].fc2.weight *= 50
-    with pytest.raises(DisagreementError, match="--precision fp32"):
-        in_int8("toy", blocks, tokens)
-    monkeypatch.setattr(int8, "has_kernels", lambda: True)
-    assert int8.int8_if_better(Runtime("cpu"), lambda: in_int8("toy", blocks, tokens)) is None
+    layer = nn.Conv2d(16, 8, 3).requires_grad_(False)
+    rounded = Int8Convolution(layer)
+    totals = rounded.integers.sum(dim=(2, 3)) - (layer.weight / rounded.steps).sum(dim=(2, 3))
+    assert totals.abs().max() <= 0.501
+    assert 62 <= rounded.integers.abs().max() <= 64

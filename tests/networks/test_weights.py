@@ -1,11 +1,10 @@
-"""Downloading weights, and running a network."""
+"""Downloading weights."""
 
 import hashlib
 import os
 import re
 import socket
 import subprocess
-import time
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -14,13 +13,11 @@ from threading import Thread
 import huggingface_hub
 import numpy as np
 import pytest
-import torch
 
 from dietsense import audio
 from dietsense.errors import WeightsError
 from dietsense.networks import weights
-from dietsense.networks.inference import Forward
-from dietsense.runtime import Runtime, in_lanes
+from dietsense.runtime import Runtime
 from dietsense.storage.files import content_hash
 from tests.helpers import DIETSENSE
 
@@ -47,36 +44,6 @@ def test_a_failed_hub_download_names_the_ways_out(tmp_path):
 def test_weights_of_another_network_are_refused(alexnet_weights):
     with pytest.raises(WeightsError, match="not vgg16 weights"):
         audio.encode(np.zeros(100), 16000, audio.FeatureSettings(), runtime=Runtime(weights=alexnet_weights))
-
-
-def test_half_precision_is_used_only_where_it_agrees():
-    def decide(matrix, batch):
-        forward = Forward(lambda rows: rows @ matrix, torch.device("cpu"))
-        forward.half = None  # as on CUDA
-        return forward, forward(batch)
-
-    generator = torch.Generator().manual_seed(0)
-    matrix, batch = torch.randn(8, 8, generator=generator), torch.randn(4, 8, generator=generator)
-    forward, _ = decide(matrix, batch)
-    assert forward.half
-    torch.testing.assert_close(forward(1e6 * batch), 1e6 * batch @ matrix)
-    forward, output = decide(matrix - matrix.mean(dim=0), 1e4 + batch)
-    assert not forward.half
-    assert output.isfinite().all()
-
-
-def test_one_lane_decides_on_half_precision_for_all():
-    in_half = []
-
-    def network(rows):
-        in_half.append(torch.is_autocast_enabled("cpu"))
-        time.sleep(0.05)
-        return rows
-
-    forward = Forward(network, torch.device("cpu"))
-    forward.half = None  # as on CUDA
-    list(in_lanes(forward, torch.ones(4, 2, 8), 4))
-    assert in_half == [True, False, True, True, True, True]
 
 
 def test_a_download_is_checked_and_then_works_offline(tmp_path, monkeypatch):

@@ -87,7 +87,7 @@ def test_a_folder_from_another_camera_loses_its_doubtful_estimates():
 
 def test_from_weighed_dishes_to_a_diary(run, shared):
     source = shared / "data/weighed-overhead"
-    rows = sorted(read_csv(source / "weights.csv"), key=lambda row: row["file"])[30:58]
+    rows = sorted(read_csv(source / "weights.csv"), key=lambda row: row["file"])[20:100]
     for number, row in enumerate(rows):
         Path("weighed").mkdir(exist_ok=True)
         shutil.copyfile(source / "photos" / row["file"], f"weighed/{row['file']}")
@@ -95,7 +95,7 @@ def test_from_weighed_dishes_to_a_diary(run, shared):
     save_table("weighed/weights", [list(rows[0]), *(row.values() for row in rows)])
     learnt = run("nutrition calibrate weighed --out scales --json").json
     folds = {(row["group"], row["fold"]) for row in read_csv("scales/predictions.csv")}
-    assert learnt["dishes"] == 21
+    assert learnt["dishes"] == 60
     assert len(folds) == len({group for group, _ in folds})
     assert learnt["targets"]["grams"]["relative_mae"] < 0.8 * learnt["targets"]["grams"]["relative_mae_of_mean"]
 
@@ -105,7 +105,7 @@ def test_from_weighed_dishes_to_a_diary(run, shared):
     assert scores["targets"]["grams"]["relative_mae"] == pytest.approx(
         abs(predicted - true).sum() / true.sum(), abs=1e-3
     )
-    assert scores["portion_sources"]["estimated"] >= 6
+    assert scores["portion_sources"]["estimated"] >= 17
 
     Path("study/p01").mkdir(parents=True)
     rig = next(row for row in photos if row["portion_source"] == "estimated")

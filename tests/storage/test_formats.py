@@ -25,6 +25,7 @@ from dietsense.networks.weights import fetch
 from dietsense.runtime import Runtime
 from dietsense.vision.data.foodseg import resized
 from dietsense.vision.model import BUNDLED
+from tests.helpers import lowest_cosine
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 ONE = FIXTURES / "format-1"
@@ -80,6 +81,27 @@ def test_a_model_of_format_2_predicts_and_finds_what_it_did():
     results = audio.timeline(model, "r.wav")
     assert results.metrics["episodes"] == [pytest.approx(own, abs=2e-3) for own in answers["episodes"]]
     assert "Train it again" in str(results.notes)
+
+
+@pytest.mark.parametrize("precision", ["auto", "fp32"])
+def test_an_int8_model_of_format_3_predicts_what_it_did(precision):
+    """Its features came from the int8 layers of 0.5.0, which round in their own way."""
+    model = audio.AudioModel.load(FIXTURES / "format-3/int8-model")
+    for name, expected in json.loads((FIXTURES / "format-3/answers.json").read_text())["clips"].items():
+        samples, rate = soundfile.read(FIXTURES / "inputs" / f"{name}.flac")
+        found = model.predict(samples, rate, runtime=Runtime(precision=precision)).probabilities
+        assert found == pytest.approx(expected, abs=0.02)
+
+
+def test_an_int8_set_of_the_same_release_keeps_its_clips_and_takes_more():
+    earlier = audio.FeatureSet.load(shutil.copytree(FIXTURES / "format-3/int8-features", "features/whisper-tiny"))
+    stored = earlier.frames("short.flac")
+    extraction = audio.extract(FIXTURES / "inputs", audio.FeatureSettings("whisper-tiny"))
+    (features,) = extraction.sets
+    assert (extraction.encoded, len(features.clips), features.settings) == (2, 3, earlier.settings)
+    np.testing.assert_array_equal(features.frames("short.flac"), stored)
+    again = audio.encode(*soundfile.read(FIXTURES / "inputs/short.flac"), features.settings)
+    assert lowest_cosine(*audio.MeanAndDeviation().transform([stored, again])) > 0.9995
 
 
 @pytest.mark.parametrize(("name", "value"), [("reach", [1.0]), ("background", ["Soup"]), ("reach", [0] * 7)])

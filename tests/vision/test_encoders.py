@@ -5,22 +5,21 @@ import torch
 from PIL import Image
 
 from dietsense import vision
-from dietsense.networks.inference import lowest_cosine
-from dietsense.networks.int8 import has_kernels
+from dietsense.networks.backends import load
+from dietsense.networks.imagenet import Normalisation
+from dietsense.networks.network import REFERENCE, Backend
+from dietsense.networks.trials import Builder
 from dietsense.networks.weights import SOURCES
 from dietsense.runtime import Runtime
-from dietsense.vision.encoders import dinov2
 from dietsense.vision.encoders.dinov2 import Dinov2
 from dietsense.vision.encoders.encoding import EncoderId
-from dietsense.vision.encoders.imagenet import normalise
 from dietsense.vision.encoders.resnet import ResNet
 from dietsense.vision.encoders.samples import sample_pictures
 from dietsense.vision.encoders.siglip2 import Siglip2
 from dietsense.vision.photos import load_photo
-from tests.helpers import DISHES
+from tests.helpers import DISHES, lowest_cosine
 
 EXACT, DEFAULT = Runtime("cpu", precision="fp32"), Runtime("cpu")
-needs_kernels = pytest.mark.skipif(not has_kernels(), reason="needs an x86 CPU")
 
 
 def pinned(kind, net):
@@ -31,14 +30,17 @@ def test_dinov2_equals_timms():
     pixels = sample_pictures(1, 392, seed=5)
     theirs = timm.create_model("vit_small_patch14_dinov2.lvd142m", pretrained=True, img_size=392).eval()
     found = pinned(Dinov2, "dinov2").encode(Image.fromarray(pixels[0]), EXACT)["bag"]
-    np.testing.assert_allclose(found, theirs.forward_features(normalise(pixels))[0].detach(), rtol=1e-3, atol=1e-3)
+    np.testing.assert_allclose(
+        found, theirs.forward_features(Normalisation()(torch.from_numpy(pixels)))[0].detach(), rtol=1e-3, atol=1e-3
+    )
 
 
-@needs_kernels
 @pytest.mark.parametrize(("kind", "net"), [(Dinov2, "dinov2"), (Siglip2, "siglip2"), (ResNet, "resnet34")])
 def test_int8_agrees_on_real_photos(kind, net):
+    encoder = pinned(kind, net)
+    passes = [load(encoder.network(DEFAULT), DEFAULT, precision) for precision in ("fp32", "int8")]
     for path in DISHES[::6]:
-        exact, rough = (pinned(kind, net).encode(load_photo(path), own)["bag"] for own in (EXACT, DEFAULT))
+        exact, rough = (encoder.bag(load_photo(path), forward, "0") for forward in passes)
         assert 0.985 < torch.cosine_similarity(*(torch.tensor(own).float() for own in (exact, rough))).mean() < 0.9999
 
 
@@ -71,7 +73,6 @@ def test_a_large_photo_is_decoded_once_and_outlined_like_a_small_one(empty_cache
 
 
 def test_mixed_precision_runs_as_on_cuda():
-    forward = dinov2._load.__wrapped__(pinned(Dinov2, "dinov2"), EXACT)
-    pixels = normalise(sample_pictures(1, 42, seed=0))
-    exact, forward.half = forward(pixels), True
-    assert 0.999 < lowest_cosine(forward(pixels), exact) < 1
+    builder = Builder(pinned(Dinov2, "dinov2").network(EXACT))
+    half, exact = (builder.build(backend)(builder.sample) for backend in (Backend("pytorch", "fp16"), REFERENCE))
+    assert 0.999 < lowest_cosine(half, exact) < 1

@@ -21,6 +21,7 @@ from dietsense.runtime import Runtime
 from dietsense.vision.data.datasets import open_dataset
 from dietsense.vision.encoders import prompts
 from dietsense.vision.encoders.prompts import prompt, prompt_vectors
+from dietsense.vision.encoders.siglip2_pooling import pool_regions
 from dietsense.vision.model import BUNDLED
 from dietsense.vision.targets import Target
 from dietsense.vision.training import default
@@ -55,7 +56,7 @@ def test_vectors_equal_those_of_transformers(bundled, empty_cache):
     found = torch.from_numpy(prompt_vectors(texts, encoder.identity, Runtime()))
     assert (found * expected.text_embeds).sum(dim=1).min() > 0.9998
     encoded = encoder.encode(photo, Runtime("cpu", precision="fp32"))
-    (region,), whole = encoder.pool(encoded, torch.eye(196)[90:91], Runtime())
+    (region,), whole = pool_regions(encoder, encoded, torch.eye(196)[90:91], Runtime())
     assert whole @ expected.image_embeds[0] > 0.9999
     one_token = expected.vision_model_output.last_hidden_state[:, 90:91]
     assert region @ normalize(reference.vision_model.head(one_token)[0], dim=0) > 0.9999

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 from PIL import Image
 
@@ -31,29 +32,28 @@ def test_only_many_foods_that_share_photos_are_whole_meals():
     assert are_whole_meals(folder_per_food | folder_per_food.roll(1, dims=1))
 
 
-def test_corrected_meals_replace_a_name_that_nobody_lists(foodseg_slice):
-    """The reviewer has another name for one food, whose photos the model gets right by its own.
-
-    Three photos leave the two names close, so only fp32 is sure to drop the old one altogether.
-    """
-    exact = Runtime(precision="fp32")
-    data, base = open_dataset(foodseg_slice), vision.VisionModel.load()
+@pytest.mark.parametrize("precision", ["auto", "fp32"])
+def test_corrected_meals_replace_a_name_that_nobody_lists(foodseg, precision):
+    """The reviewer has another name for one food, whose photos the model gets right by its own."""
+    runtime = Runtime(precision=precision)
+    data, base = open_dataset(foodseg), vision.VisionModel.load()
     own_name = {"carrot": "Carrots, raw"}
     meals = {}
-    for photo in data.splits["test"]:
+    for photo in data.splits["test"][:40]:
         names = [data.classes[number] for number in np.unique(Image.open(photo.mask)) if number]
         meals[photo.path] = [own_name.get(name, name) for name in names]
     held, *others = (path for path, names in meals.items() if "Carrots, raw" in names)
-    assert others
+    assert len(others) >= 5
     del meals[held]
-    folder = write_folder(meals, Path("meals"))
-    _, results = vision.train(folder, extend=base, out="model", runtime=exact)
+    taught, results = vision.train(write_folder(meals, Path("meals")), extend=base, out="model", runtime=runtime)
     assert results.metrics["whole_meals"]
-    before, after = (
-        {food.name for food in own.predict(held, runtime=exact).foods}
-        for own in (base, vision.VisionModel.load("model"))
-    )
+    before, after = (model.predict(held, runtime=runtime) for model in (base, vision.VisionModel.load("model")))
     vegetables = {"carrot", "Carrots, raw", "cucumber", "broccoli"}
-    assert before & vegetables == vegetables - {"Carrots, raw"}
-    assert after & vegetables == vegetables - {"carrot"}
-    assert "Carrots, raw" in {food.name for food in vision.train(folder, extend=base)[0].predict(held).foods}
+    assert {food.name for food in before.foods} & vegetables == vegetables - {"Carrots, raw"}
+    assert {food.name for food in after.foods} & vegetables == vegetables - {"carrot"}
+    print(
+        len(others),
+        taught.threshold,
+        {name: (before.probabilities.get(name), after.probabilities[name]) for name in vegetables},
+    )
+    assert after.probabilities["carrot"] < taught.threshold / 2  # so far from the line that rounding cannot decide

@@ -18,6 +18,10 @@ QUICK = Recipe(epochs=2)
 SHORT = Recipe("paper", epochs=2, pool=50, overlap=0.5, schedule="short")
 
 
+def backbone_of(model):
+    return {name.removeprefix("backbone."): array for name, array in model.arrays.items() if "backbone." in name}
+
+
 @pytest.fixture(scope="module")
 def quick_model(plates):
     return vision.train(plates, recipe=QUICK)[0]
@@ -83,10 +87,10 @@ def test_the_backbone_changes_only_in_the_second_phase(plates):
     frozen, _ = vision.train(plates, ["rice"], replace(PAPER, finetune_epochs=0))
     assert frozen.encoders[0].identity.weights == fetch("resnet34", None).sha256
     tuned, results = vision.train(plates, ["rice"], PAPER)
-    changed = {name for name, array in tuned.method.backbone.items() if not np.array_equal(array, pretrained[name])}
-    assert changed == {name for name in tuned.method.backbone if name.endswith(("weight", "bias"))}
+    changed = {name for name, array in backbone_of(tuned).items() if not np.array_equal(array, pretrained[name])}
+    assert changed == {name for name in backbone_of(tuned) if name.endswith(("weight", "bias"))}
     assert (
-        max(np.abs(tuned.method.backbone[name] - pretrained[name]).max() for name in changed) < 1e-4
+        max(np.abs(backbone_of(tuned)[name] - pretrained[name]).max() for name in changed) < 1e-4
     )  # two small steps from ImageNet
     assert [row[0] for row in results.tables["history.csv"].rows] == ["Frozen backbone"] * 3 + ["Fine-tuning"] * 2
 
@@ -117,7 +121,7 @@ def test_the_short_schedule_learns_where_a_food_is_and_leaves_the_papers_default
     assert options(Recipe("paper")) == (50, 80, 841, 0.875)
     assert options(Recipe("paper", schedule="short")) == (30, 0, 256, 0.875)
     model, results = vision.train(plates, ["rice"], replace(SHORT, epochs=150))
-    assert (model.settings.heat_threshold, model.method.backbone) == (0.3, {})
+    assert (model.settings.heat_threshold, backbone_of(model)) == (0.3, {})
     assert "chose the epoch" not in str(results.notes)
     scores = vision.evaluate(plates, model).metrics["targets"]["rice"]
     assert scores["ap"] > 0.5
