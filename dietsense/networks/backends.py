@@ -74,7 +74,9 @@ def load_in_background(networks: Sequence[Network], runtime: Runtime, lanes: int
     for network in networks:
         backend = choose(network, runtime, runtime.precision)
         if _store().path(_compiled_key(network, backend)).exists():
-            loader.submit(_imported, network, backend, lanes)  # a failure shows when `load` tries again
+            loader.submit(
+                _imported, network, backend, _streams(network, lanes)
+            )  # a failure shows when `load` tries again
     loader.shutdown(wait=False)
 
 
@@ -148,8 +150,13 @@ def _one_at_a_time() -> Iterator[None]:
 
 def _forward(network: Network, backend: Backend) -> Forward:
     if backend.engine == "openvino":
-        return _imported(network, backend, lanes_running())
+        return _imported(network, backend, _streams(network, lanes_running()))
     return _built(network, backend)
+
+
+def _streams(network: Network, lanes: int) -> int:
+    """Among how many calls at a time the engine divides the cores."""
+    return 1 if network.FILLS_ALL_CORES else lanes
 
 
 @once_per_process
@@ -160,14 +167,14 @@ def _built(network: Network, backend: Backend) -> Forward:
 
 
 @once_per_process
-def _imported(network: Network, backend: Backend, lanes: int) -> Forward:
+def _imported(network: Network, backend: Backend, streams: int) -> Forward:
     def compile_again() -> Arrays:
         from dietsense.networks.trials import Builder
 
         return _exported(Builder(network).build(backend))
 
     stored = _store().remembered(_compiled_key(network, backend), compile_again)
-    return OpenVinoForward.imported(stored["compiled"], backend.floats, lanes)
+    return OpenVinoForward.imported(stored["compiled"], backend.floats, streams)
 
 
 def _exported(forward: Forward) -> Arrays:

@@ -89,8 +89,10 @@ class Int8Convolution(nn.Module):
         super().__init__()
         self.steps = nn.Parameter(_weight_steps(layer.weight, _SEVEN_BITS).view(-1, 1, 1, 1), False)
         # Rounding the running sum keeps each kernel's total, which is what acts on a picture's flat areas.
-        running = (layer.weight / self.steps).flatten(2).cumsum(dim=2).round_()
-        self.integers = nn.Parameter(pad(running, [1, 0]).diff().view(layer.weight.shape).char(), False)
+        running = (layer.weight / self.steps).mT.flatten(2).cumsum(dim=2).round_()
+        self.integers = nn.Parameter(
+            pad(running, [1, 0]).diff().view(layer.weight.mT.shape).mT.contiguous().char(), False
+        )
         self.bias, self.stride, self.padding = layer.bias, layer.stride, layer.padding
 
     def forward(self, maps: Tensor) -> Tensor:

@@ -66,6 +66,8 @@ class Network(ABC):
     TOLERANCE: ClassVar[float]
     #: The axes of the input whose length varies from call to call.
     FREE_AXES: ClassVar[tuple[int, ...]] = (0,)
+    #: Whether one call keeps all cores busy. Lanes then take turns, so that a last long file leaves no core idle.
+    FILLS_ALL_CORES: ClassVar[bool] = False
 
     name: str
     weights: Weights

@@ -64,13 +64,13 @@ class OpenVinoForward:
     @classmethod
     def compiled(cls, graph: Any, floats: str) -> "OpenVinoForward":
         """Compile what `convert` gave. By itself, OpenVINO would take the shortest floats that the CPU has."""
-        return cls(_core().compile_model(graph, "CPU", _configuration(floats, lanes=1)))
+        return cls(_core().compile_model(graph, "CPU", _configuration(floats, streams=1)))
 
     @classmethod
-    def imported(cls, exported: np.ndarray, floats: str, lanes: int) -> "OpenVinoForward":
-        """From the bytes that `export` gave on this kind of CPU, for `lanes` threads that divide the cores."""
+    def imported(cls, exported: np.ndarray, floats: str, streams: int) -> "OpenVinoForward":
+        """From the bytes that `export` gave on this kind of CPU, for `streams` calls at a time that divide the cores."""
         tensor = _openvino().Tensor(exported, shared_memory=True)
-        return cls(_core().import_model(tensor, "CPU", _configuration(floats, lanes)), exported)
+        return cls(_core().import_model(tensor, "CPU", _configuration(floats, streams)), exported)
 
     def export(self) -> np.ndarray:
         """The compiled network as bytes."""
@@ -105,12 +105,12 @@ def convert(module: "nn.Module", example: np.ndarray, shape: list[int]) -> Any:
     return graph
 
 
-def _configuration(floats: str, lanes: int) -> dict[str, object]:
+def _configuration(floats: str, streams: int) -> dict[str, object]:
     threads = os.environ.get("OMP_NUM_THREADS", "")
     return {
         "INFERENCE_PRECISION_HINT": _TYPES[floats],
         "DYNAMIC_QUANTIZATION_GROUP_SIZE": _ROUNDED_TOGETHER,
         "INFERENCE_NUM_THREADS": int(threads) if threads.isdecimal() else 0,  # 0 is all cores
-        "NUM_STREAMS": lanes,
+        "NUM_STREAMS": streams,
         "ENABLE_CPU_PINNING": False,  # two commands would pin themselves to the same cores
     }

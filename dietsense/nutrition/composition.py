@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from dietsense.errors import DamagedError
+from dietsense.foods.keys import FoodKey, food_key
 from dietsense.storage.files import atomic
 from dietsense.storage.formats import Format
 
@@ -85,6 +86,14 @@ class Composition:
     def row(self, code: str | None) -> int | None:
         """Where a code stands. Case and the leading zeros that a spreadsheet drops matter only between two rows."""
         return self._rows.get(code, self._loose_rows.get(_loose(code))) if code else None
+
+    @cached_property
+    def rows_by_name(self) -> dict[FoodKey, int | None]:
+        """Each name's row, or None for a name that several rows have."""
+        rows: dict[FoodKey, int | None] = {}
+        for row, key in enumerate(map(food_key, self.names)):
+            rows[key] = None if key in rows else row
+        return rows
 
     def usual_grams(self, code: str | None) -> float | None:
         """The portion that the table assumes when nobody says how much was eaten."""

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dietsense.foods.keys import FoodKey, food_key
+from dietsense.foods.keys import food_key
 from dietsense.nutrition.composition import MACROS, Composition
 from dietsense.nutrition.searching import UNREADY_COST, Index, Name, index_of
 from dietsense.nutrition.words import COOKED, GENERAL, JOINING, MILD, RAW, UNSTATED, content_stems, stems_of
@@ -25,7 +25,7 @@ class Proposer:
 
     def exact(self, name: str) -> int | None:
         """The one row that has this very name."""
-        return self._by_key.get(food_key(name))
+        return self.composition.rows_by_name.get(food_key(name))
 
     def propose(self, names: list[str], like: np.ndarray | None = None) -> int | None:
         """The row for a food that goes by these names. `like` is its `MACROS` in FNDDS, if they are known.
@@ -51,13 +51,6 @@ class Proposer:
 
     def _macros(self, row: int) -> np.ndarray:
         return self.composition.values[row, : len(MACROS)]
-
-    @cached_property
-    def _by_key(self) -> dict[FoodKey, int | None]:
-        rows: dict[FoodKey, int | None] = {}
-        for row, key in enumerate(map(food_key, self.composition.names)):
-            rows[key] = None if key in rows else row
-        return rows
 
     @cached_property
     def _index(self) -> Index:

@@ -146,6 +146,7 @@ class Index:
 @lru_cache(maxsize=4)
 def index_of(composition: Composition) -> Index:
     """The table's index. Building one takes as long as a hundred searches, so the last few are kept."""
+    _ = composition.rows_by_name  # built now, so that no later look-up waits for it
     return Index(composition)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 import dietsense
-from dietsense.audio.encoders.samples import calibration_sounds
+from dietsense.audio.encoders.samples import calibration_sounds, with_resonances
 from dietsense.audio.encoders.settings import LAYERS, FeatureSettings
 from dietsense.audio.encoders.spectrogram import Plotter
 from dietsense.errors import WeightsError
@@ -29,6 +29,8 @@ _PRUNING_PLOTS = 24
 class PlotNetwork(Network):
     """An image network on the `plots` that some settings make. It takes their cells: one column for each slice."""
 
+    FILLS_ALL_CORES = True
+
     plots: FeatureSettings
 
     def plotter(self, settings: FeatureSettings) -> Plotter:
@@ -40,7 +42,7 @@ class PlotNetwork(Network):
 
     def _generated_cells(self, count: int, seed: int) -> np.ndarray:
         plotter = self.plotter(self.plots)
-        return plotter.cells(calibration_sounds(count, plotter.window, seed))
+        return plotter.cells(with_resonances(calibration_sounds(count, plotter.window, seed), seed))
 
     def _outputs(self, samples: np.ndarray, settings: FeatureSettings, forward: Forward, batch: int) -> np.ndarray:
         plotter = self.plotter(settings)
@@ -119,7 +121,8 @@ class TimmNetwork(PlotNetwork):
         except Exception as error:
             raise WeightsError(f"{self.weights.path} does not hold {self.name} weights.") from error
         normalisation = Normalisation(model.pretrained_cfg["mean"], model.pretrained_cfg["std"])
-        return nn.Sequential(normalisation, PickColumns(self.plotter(self.plots).columns), model, nn.Flatten()).eval()
+        widen = PickColumns(self.plotter(self.plots).columns, axis=3)
+        return nn.Sequential(normalisation, widen, model, nn.Flatten()).eval()
 
     def encode(self, samples: np.ndarray, features: Sequence[FeatureSettings], forward: Forward) -> list[np.ndarray]:
         """A single (windows, features) array."""

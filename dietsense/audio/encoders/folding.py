@@ -4,8 +4,8 @@ A 160 ms plot has 9 slices, stretched over 224 columns. So the early feature map
 of equal columns, and each run needs computing only once. This changes no value.
 """
 
+from copy import deepcopy
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 import torch
@@ -58,37 +58,42 @@ def _first_of_each_run(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 class FoldedTrunk(nn.Module):
-    """`trunk` on (batch, channels, rows, slices), as if each slice were repeated as `columns` says."""
+    """`trunk` on (batch, channels, rows, slices), as if each slice were repeated as `columns` says.
+
+    Inside, the maps and the kernels are transposed. A column is then one block of memory, which is quick to pick.
+    """
 
     def __init__(self, trunk: nn.Sequential, columns: np.ndarray) -> None:
         super().__init__()
-        self.steps, self.widen = fold(trunk, columns)
+        self.steps, self.widen = fold(deepcopy(trunk), columns)
         self.layers = nn.Sequential()
         for step in self.steps:
             self.layers.extend([*_picking(step.columns), step.layer])
             if isinstance(step.layer, nn.Conv2d):
+                step.layer.weight.data = step.layer.weight.mT.contiguous()
                 self.layers.append(nn.ReLU(inplace=True))
         self.layers.extend(_picking(self.widen))
 
     def forward(self, maps: Tensor) -> Tensor:
-        return cast(Tensor, self.layers(maps))
+        transposed: Tensor = self.layers(maps.transpose(2, 3))
+        return transposed.transpose(2, 3)
 
 
 class PickColumns(nn.Module):
-    """Takes the `columns` of (batch, channels, rows, columns) maps.
+    """Takes the `columns` of a batch of maps, which lie along `axis`.
 
     It joins spans of neighbours. For indexing, OpenVINO would move the channels to another layout and back.
     """
 
-    def __init__(self, columns: np.ndarray) -> None:
+    def __init__(self, columns: np.ndarray, axis: int) -> None:
         super().__init__()
         spans = np.split(columns, np.flatnonzero(np.diff(columns) != 1) + 1)
-        self.spans = [(int(span[0]), len(span)) for span in spans]
+        self.spans, self.axis = [(int(span[0]), len(span)) for span in spans], axis
 
     def forward(self, maps: Tensor) -> Tensor:
-        return torch.cat([maps.narrow(3, start, length) for start, length in self.spans], dim=3)
+        return torch.cat([maps.narrow(self.axis, start, length) for start, length in self.spans], dim=self.axis)
 
 
 def _picking(columns: np.ndarray) -> list[nn.Module]:
     """Nothing, where each column is taken once."""
-    return [] if np.array_equal(columns, np.arange(len(columns))) else [PickColumns(columns)]
+    return [] if np.array_equal(columns, np.arange(len(columns))) else [PickColumns(columns, axis=2)]

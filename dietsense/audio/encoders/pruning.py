@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from dietsense.storage.store import Arrays
 
 #: The share of their inputs' variance that all convolutions together may lose. Each gets a part by its cost.
-_LOST_VARIANCE = 0.016
+_LOST_VARIANCE = 0.011
 #: Vector instructions work on so many channels at once, so fewer would save nothing.
 _CHANNEL_BLOCK = 16
 _MOST_PIXELS = 20_000
@@ -28,7 +28,7 @@ def pruned_weights(network: nn.Module, calibration: np.ndarray) -> Arrays:
     products: dict[nn.Module, int] = {}
 
     def measure(layer: nn.Conv2d, inputs: tuple[Tensor]) -> None:
-        pixels = inputs[0].permute(0, 2, 3, 1).flatten(0, 2)
+        pixels = inputs[0].permute(0, 3, 2, 1).flatten(0, 2)
         products[layer] = len(pixels) * layer.weight.numel()
         places = np.random.default_rng(0).permutation(len(pixels))[:_MOST_PIXELS]
         pixels = pixels[places].double()

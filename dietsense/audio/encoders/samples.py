@@ -3,6 +3,7 @@
 import numpy as np
 
 _SOUND_SAMPLES = 4000
+_RESONANCES = 14
 
 
 def calibration_sounds(count: int, length: int, seed: int) -> np.ndarray:
@@ -24,3 +25,12 @@ def sample_recordings(count: int, length: int, seed: int) -> np.ndarray:
     sounds = calibration_sounds(1 + count * -(-length // _SOUND_SAMPLES), _SOUND_SAMPLES, seed)[1:]
     levels = 10 ** np.random.default_rng(seed).uniform(-2.5, -0.5, (count, 1))
     return (levels * sounds.reshape(count, -1)[:, :length]).astype(np.float32)
+
+
+def with_resonances(sounds: np.ndarray, seed: int) -> np.ndarray:
+    """(count, length) `sounds`, each with random peaks and dips in its spectrum, as a mouth or a room gives."""
+    random, spectra = np.random.default_rng(seed), np.fft.rfft(sounds)
+    pitch = np.sqrt(np.linspace(0, 1, spectra.shape[1]))  # roughly the Mel scale
+    for spectrum in spectra:
+        spectrum *= 10 ** np.interp(pitch, np.linspace(0, 1, _RESONANCES), random.normal(0, 0.5, _RESONANCES))
+    return np.fft.irfft(spectra, sounds.shape[1])

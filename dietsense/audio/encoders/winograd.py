@@ -37,8 +37,8 @@ class WinogradClassifier:
     def __call__(self, cells: np.ndarray) -> np.ndarray:
         maps = self.classifier.normalisation(torch.from_numpy(cells))
         if self.strided:
-            widen, convolve = PickColumns(self.strided.columns), self.strided.layer
-            maps = torch.cat([convolve(widen(part)).relu_() for part in maps.split(4)])
+            widen, convolve = PickColumns(self.strided.columns, axis=2), self.strided.layer
+            maps = torch.cat([convolve(widen(part)).relu_() for part in maps.mT.split(4)]).mT
         maps = torch.from_numpy(self.trunk(maps.permute(0, 2, 3, 1).contiguous().numpy()))
         return torch.relu(self.classifier.fc6(maps.permute(0, 3, 1, 2).flatten(1))).numpy()
 
@@ -82,11 +82,11 @@ class WinogradTrunk:
 
 
 def _transformed(layer: nn.Conv2d) -> tuple[np.ndarray, np.ndarray]:
-    """G g Gᵀ as (36, inputs, outputs), and the bias."""
+    """G g Gᵀ as (36, inputs, outputs), and the bias, from a layer of a `FoldedTrunk`, whose kernels are transposed."""
     assert layer.bias is not None
     kernel = layer.kernel_size[0]
     g = np.vstack([np.vander(_POINTS, kernel, increasing=True) / _DIVISORS[:, None], np.eye(kernel)[-1]])
-    weights = np.kron(g, g).astype(np.float32) @ layer.weight.numpy().transpose(2, 3, 1, 0).reshape(kernel**2, -1)
+    weights = np.kron(g, g).astype(np.float32) @ layer.weight.numpy().transpose(3, 2, 1, 0).reshape(kernel**2, -1)
     return weights.reshape(36, -1, len(layer.bias)), layer.bias.numpy()
 
 
