@@ -137,7 +137,7 @@ def test_a_full_disk_loses_nothing(job, clean, run, inputs, monkeypatch):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert "File too large" in said
-    assert len(stored(job)) in (2, 3)  # two clips are encoded at a time
+    assert 2 <= len(stored(job)) <= 1 + (3 if job == "extract" else 2)  # so many files are encoded at a time
     assert not list(Path().rglob("*.partial"))
     assert outcome(run, job, inputs) == clean
 

@@ -156,7 +156,7 @@ def _forward(network: Network, backend: Backend) -> Forward:
 
 def _streams(network: Network, lanes: int) -> int:
     """Among how many calls at a time the engine divides the cores."""
-    return 1 if network.FILLS_ALL_CORES else lanes
+    return 1 if network.FILLS_ALL_CORES else min(lanes, 2)
 
 
 @once_per_process

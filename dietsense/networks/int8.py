@@ -18,6 +18,8 @@ from dietsense.networks.transformer import Block
 _SEVEN_BITS, _EIGHT_BITS = 63, 127
 #: Real input may exceed the ranges of calibration by this factor before it is clipped.
 _HEADROOM = 1.25
+#: How much of the unevenness of a layer's input channels moves into its weights (SmoothQuant's α).
+_MIGRATION = 0.65
 
 #: The lowest and the highest value of each channel.
 _Range = tuple[Tensor, Tensor]
@@ -72,7 +74,8 @@ class SmoothedLinear(nn.Module):
         super().__init__()
         low, high = inputs
         centre, reach = (low + high) / 2, ((high - low) / 2).clamp(min=1e-3)
-        scale = (reach / layer.weight.abs().amax(dim=0).clamp(min=1e-3)).sqrt()
+        largest_weights = layer.weight.abs().amax(dim=0).clamp(min=1e-3)
+        scale = reach**_MIGRATION / largest_weights ** (1 - _MIGRATION)
         self.centre, self.factor = nn.Parameter(centre, False), nn.Parameter(1 / scale, False)
         peak = _HEADROOM * float((reach / scale).max())
         self.rounding = Rounding(-peak * 128 / 127, peak)
@@ -100,13 +103,19 @@ class Int8Convolution(nn.Module):
 
 
 def _quantise_blocks(network: nn.Module, blocks: list[Block], calibration: Sequence[np.ndarray]) -> None:
-    """The input of `fc2` has rare, huge values that no calibration bears, so the engine rounds it token by token."""
-    sources = [source for block in blocks for source in (block.norm1, block.attention, block.norm2)]
-    ranges = _output_ranges(network, sources, calibration)
+    """The layers that read normalised tokens are calibrated, if there is input for that.
+
+    The others meet rare, huge values. The engine rounds their input token by token, which is slower but never clips.
+    """
+    ranges = _output_ranges(network, [norm for block in blocks for norm in (block.norm1, block.norm2)], calibration)
     for block in blocks:
-        for name, source in (("qkv", block.norm1), ("proj", block.attention), ("fc1", block.norm2)):
-            setattr(block, name, SmoothedLinear(getattr(block, name), ranges[source]))
-        block.add_module("fc2", Int8Linear(block.fc2.weight, block.fc2.bias, _EIGHT_BITS))
+        input_ranges = {"qkv": ranges.get(block.norm1), "fc1": ranges.get(block.norm2)}
+        for name in ("qkv", "proj", "fc1", "fc2"):
+            layer = getattr(block, name)
+            if inputs := input_ranges.get(name):
+                block.add_module(name, SmoothedLinear(layer, inputs))
+            else:
+                block.add_module(name, Int8Linear(layer.weight, layer.bias, _EIGHT_BITS))
 
 
 def _quantise_convolutions(network: nn.Module, calibration: Sequence[np.ndarray]) -> None:

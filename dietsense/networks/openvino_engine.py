@@ -4,10 +4,11 @@ import os
 import sys
 import threading
 import warnings
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from dietsense.networks.loading import once_per_process
 
 if TYPE_CHECKING:
     from torch import nn
@@ -18,12 +19,14 @@ _TYPES = {"fp32": "f32", "bf16": "bf16", "fp16": "f16"}
 _ROUNDED_TOGETHER = 128
 
 
-@cache
+@once_per_process
 def _openvino() -> Any:
     """Import OpenVINO while its telemetry package cannot be imported. It then takes its own silent stand-in.
 
     Otherwise the import itself reports to Intel, unless the user has opted out.
     """
+    if limit := os.environ.get("ONEDNN_MAX_CPU_ISA"):  # held by this alone, OpenVINO picks kernels that oneDNN refuses
+        os.environ.setdefault("OV_CPU_MAX_ISA", limit)
     imported = {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] == _TELEMETRY}
     sys.modules[_TELEMETRY] = None  # type: ignore[assignment]
     try:
@@ -34,7 +37,7 @@ def _openvino() -> Any:
     return openvino
 
 
-@cache
+@once_per_process
 def _core() -> Any:
     return _openvino().Core()
 
@@ -68,7 +71,7 @@ class OpenVinoForward:
 
     @classmethod
     def imported(cls, exported: np.ndarray, floats: str, streams: int) -> "OpenVinoForward":
-        """From the bytes that `export` gave on this kind of CPU, for `streams` calls at a time that divide the cores."""
+        """From the bytes that `export` gave on this kind of CPU, for `streams` calls that divide the cores."""
         tensor = _openvino().Tensor(exported, shared_memory=True)
         return cls(_core().import_model(tensor, "CPU", _configuration(floats, streams)), exported)
 

@@ -13,18 +13,6 @@ _PARTS = ("norm1", "qkv", "proj", "norm2", "fc1", "fc2")
 _HEAD_WIDTH = 64
 
 
-class Attention(nn.Module):
-    """From (batch, tokens, 3 × width) queries, keys and values to the (batch, tokens, width) mixtures."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.heads = width // _HEAD_WIDTH
-
-    def forward(self, projected: Tensor) -> Tensor:
-        query, key, value = projected.unflatten(2, (3, self.heads, _HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
-        return scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
-
-
 class Block(nn.Module):
     """Attention and then a hidden layer, each on normalised (batch, tokens, width) input and added to it."""
 
@@ -32,12 +20,13 @@ class Block(nn.Module):
         super().__init__()
         self.norm1, self.norm2 = nn.LayerNorm(width, epsilon), nn.LayerNorm(width, epsilon)
         self.qkv, self.proj = nn.Linear(width, 3 * width), nn.Linear(width, width)
-        self.attention = Attention(width)
         self.fc1, self.fc2 = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
-        self.activation = activation
+        self.activation, self.heads = activation, width // _HEAD_WIDTH
 
     def forward(self, hidden: Tensor) -> Tensor:
-        hidden = hidden + self.proj(self.attention(self.qkv(self.norm1(hidden))))
+        projected = self.qkv(self.norm1(hidden)).unflatten(2, (3, self.heads, _HEAD_WIDTH))
+        query, key, value = projected.permute(2, 0, 3, 1, 4)
+        hidden = hidden + self.proj(scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
         return hidden + self.fc2(self.activation(self.fc1(self.norm2(hidden))))
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import scipy
 import soundfile
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
@@ -36,8 +35,9 @@ def test_it_is_small_and_carries_its_credits():
 def test_summaries_are_the_moments_of_the_full_networks_frames_at_any_level():
     features = Detector.load().features
     frames = audio.encode(0.05 * (CRISP - CRISP.mean()) / CRISP.std(), RATE, features).astype(float)[:, 384 : 3 * 384]
-    with torch.no_grad():
-        found = summaries(np.stack([CRISP, 0.001 * CRISP + 0.01]), features, 2, Runtime("cpu")).reshape(2, 2, -1)
+    exact = Runtime("cpu", precision="fp32")
+    pieces = np.stack([CRISP, 0.001 * CRISP + 0.01])
+    found = summaries(pieces, Detector.load().network(exact), exact).reshape(2, 2, -1)
     for own in found:
         np.testing.assert_allclose(own[:, 384:], [frames.mean(axis=0), frames.std(axis=0)], atol=0.01)
 

@@ -16,7 +16,7 @@ from dietsense.audio.encoders.pruning import pruned_weights, put_weights
 from dietsense.errors import InputError
 from dietsense.networks import backends
 from dietsense.networks.network import OPENVINO_INT8, REFERENCE
-from dietsense.networks.trials import relative_error
+from dietsense.networks.trials import Builder, relative_error
 from dietsense.runtime import Runtime
 from tests.helpers import lowest_cosine
 
@@ -93,12 +93,20 @@ def test_the_detector_follows_the_runs_precision_and_keeps_each_in_its_own_cache
 
 
 def test_whisper_in_int8_agrees_on_real_speech(shared):
-    clips = sorted((shared / "data/emodb4/audio").iterdir())[::60]
-    settings = [audio.FeatureSettings("whisper-base", precision=precision) for precision in ("fp32", "int8")]
-    sets = audio.extract(clips, settings, runtime=CPU).sets
-    exact, rough = (audio.MeanAndDeviation().transform(features.bags(features.clips)) for features in sets)
+    """bf16 adds an error of its own, which in a few clips moves one frame's huge activation."""
+    network = network_of(audio.FeatureSettings("whisper-base"), CPU)
+    clips = [load_clip(path, 16000) for path in sorted((shared / "data/emodb4/audio").iterdir())[::60]]
+
+    def pooled(forward):
+        return audio.MeanAndDeviation().transform([network.encode(clip, [], forward)[0] for clip in clips])
+
+    builder = Builder(network)
+    exact, rough = (pooled(builder.build(backend)) for backend in (REFERENCE, OPENVINO_INT8))
     assert lowest_cosine(exact, rough) > 0.9995
     assert not np.array_equal(exact, rough)
+    default = pooled(backends.load(network, CPU, "auto"))
+    assert np.median(list(map(lowest_cosine, exact, default))) > 0.9999
+    assert lowest_cosine(exact, default) > 0.998
 
 
 def test_vgg16_by_default_agrees_on_real_sounds(shared):

@@ -64,7 +64,7 @@ VALUES = {
     "--pool": ("70", "pool=70"),
     "--pooling": ("kmeans", "method='kmeans"),
     "--portions": ("scales", "portions='scales"),
-    "--precision": ("fp32", "precision='fp32"),
+    "--precision": ("fp32", r"precision='fp32'(\)|, weights=None)"),  # a model's own precision comes with its weights
     "--preset": ("paper", "preset='paper"),
     "--quiet": (None, "progress=None"),
     "--rate": ("8000", "rate=8000"),

@@ -25,7 +25,7 @@ def integer_layers(forward):
 
 
 @pytest.mark.parametrize("outlier", [1, 100])
-def test_a_transformer_stays_close_though_one_channel_is_far_larger(outlier):
+def test_a_calibrated_transformer_stays_close_though_one_channel_is_far_larger(outlier):
     torch.manual_seed(outlier)
     blocks = nn.Sequential(*(Block(128, 1e-5) for _ in range(3))).requires_grad_(False)
     for block in blocks:

@@ -101,7 +101,7 @@ def test_an_int8_set_of_the_same_release_keeps_its_clips_and_takes_more():
     assert (extraction.encoded, len(features.clips), features.settings) == (2, 3, earlier.settings)
     np.testing.assert_array_equal(features.frames("short.flac"), stored)
     again = audio.encode(*soundfile.read(FIXTURES / "inputs/short.flac"), features.settings)
-    assert lowest_cosine(*audio.MeanAndDeviation().transform([stored, again])) > 0.9995
+    assert lowest_cosine(*audio.MeanAndDeviation().transform([stored, again])) > 0.999  # each is within 0.9995 of fp32
 
 
 @pytest.mark.parametrize(("name", "value"), [("reach", [1.0]), ("background", ["Soup"]), ("reach", [0] * 7)])

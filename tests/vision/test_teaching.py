@@ -12,7 +12,8 @@ from dietsense import vision
 from dietsense.runtime import Runtime
 from dietsense.tables.writing import Grid, write_csv
 from dietsense.vision.data.datasets import open_dataset
-from dietsense.vision.training.whole_meals import are_whole_meals
+from dietsense.vision.training.lifts import Seen
+from dietsense.vision.training.whole_meals import are_whole_meals, renamed_foods
 
 
 def write_folder(dishes, folder):
@@ -32,6 +33,20 @@ def test_only_many_foods_that_share_photos_are_whole_meals():
     assert are_whole_meals(folder_per_food | folder_per_food.roll(1, dims=1))
 
 
+def test_a_food_is_renamed_only_where_a_new_name_takes_over_its_photos():
+    def renamed(shown_in, new_in, old_in=(), is_new=True):
+        chances, labels = torch.zeros(10, 1, 2), torch.zeros(10, 2, dtype=torch.bool)
+        chances[shown_in, 0, 0], labels[list(old_in), 0], labels[new_in, 1] = 0.9, True, True
+        seen = Seen(None, chances, torch.ones(10, 1), None, labels, torch.arange(2))
+        return renamed_foods(seen, torch.tensor([False, is_new]))
+
+    assert renamed([0, 1, 2, 3], [0, 1, 2]) == [[0, 1]]
+    assert renamed([0, 1, 2], [0, 1, 2], old_in=[5]) == []
+    assert renamed([0, 1, 2], [0, 1, 2], is_new=False) == []
+    assert renamed([0, 1, 2], [0, 1, 2, 3, 4, 5]) == []
+    assert renamed([0, 1], [0, 1]) == []
+
+
 @pytest.mark.parametrize("precision", ["auto", "fp32"])
 def test_corrected_meals_replace_a_name_that_nobody_lists(foodseg, precision):
     """The reviewer has another name for one food, whose photos the model gets right by its own."""
@@ -40,7 +55,7 @@ def test_corrected_meals_replace_a_name_that_nobody_lists(foodseg, precision):
     own_name = {"carrot": "Carrots, raw"}
     meals = {}
     for photo in data.splits["test"][:40]:
-        names = [data.classes[number] for number in np.unique(Image.open(photo.mask)) if number]
+        names = [data.classes[value] for value in np.unique(Image.open(photo.mask)) if value]
         meals[photo.path] = [own_name.get(name, name) for name in names]
     held, *others = (path for path, names in meals.items() if "Carrots, raw" in names)
     assert len(others) >= 5
@@ -51,9 +66,4 @@ def test_corrected_meals_replace_a_name_that_nobody_lists(foodseg, precision):
     vegetables = {"carrot", "Carrots, raw", "cucumber", "broccoli"}
     assert {food.name for food in before.foods} & vegetables == vegetables - {"Carrots, raw"}
     assert {food.name for food in after.foods} & vegetables == vegetables - {"carrot"}
-    print(
-        len(others),
-        taught.threshold,
-        {name: (before.probabilities.get(name), after.probabilities[name]) for name in vegetables},
-    )
     assert after.probabilities["carrot"] < taught.threshold / 2  # so far from the line that rounding cannot decide

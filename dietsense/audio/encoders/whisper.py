@@ -36,9 +36,8 @@ class WhisperNetwork(Network):
         return log_mel(sample_recordings(1, 5 * WHISPER_RATE, seed))
 
     def calibration(self) -> list[np.ndarray]:
-        """Several short clips, as each has one level, and a long one for the later positions."""
-        seconds = (1, 1, 2, 2, 3, 3, 15)
-        return [log_mel(sample_recordings(1, length * WHISPER_RATE, seed)) for seed, length in enumerate(seconds, 1)]
+        """None. A few frames of real sound reach values that no generated sound does, and must not be clipped."""
+        return []
 
     def module(self) -> "nn.Module":
         from dietsense.audio.encoders.whisper_layers import HiddenStates

@@ -82,7 +82,8 @@ def _encode_clips(intake: Intake, sets: list[FeatureSet], runtime: Runtime) -> I
         layers, stores = [each.settings for each in own], [each.store for each in own]
         prepare_networks(layers, runtime)
         encode = partial(_encode_clip, layers, runtime.for_worker())
-        intake = intake.fill(stage, stores, encode, runtime, runtime.encoding_lanes())
+        lanes = runtime.encoding_lanes() + 1  # bags are large, so one lane is often waiting for the disk
+        intake = intake.fill(stage, stores, encode, runtime, lanes)
     return intake
 
 

@@ -25,6 +25,8 @@ _SUSPECT = 0.05
 #: The chance that a listed food cannot be seen. A new food has none from `_RECURRING` photos on, or it would pass
 #: for hidden wherever its name does not describe it.
 _HIDDEN, _RECURRING = 0.05, 3
+#: A food shows in a photo from this chance on. It has a new name if that shares so many of the photos with either.
+_SHOWN, _SAME_PHOTOS = 0.25, 0.7
 #: The weights of the lifts' slopes, of their biases and of the kept samples, against 1 for each label.
 _SLOPE_PRIOR, _BIAS_PRIOR, _KEEP = 16.0, 3.2, 80.0
 _DOUBT = 0.5  # logits by which a food is less likely in a photo than in its best regions
@@ -51,6 +53,15 @@ def judged(head: NamedHead, photos: Sequence[Regions], chances: Tensor, listed: 
     return (listed.any(dim=0) | (best.sum(dim=0) > _SUSPECT)).nonzero()[:, 0]
 
 
+def renamed_foods(seen: Seen, is_new: Tensor) -> list[list[int]]:
+    """The (old, new) pairs of foods where nobody lists the old one, and the model sees it just where the new one is."""
+    is_shown = (seen.chances * seen.food[..., None]).amax(dim=1) > _SHOWN
+    together = is_shown.T.float() @ seen.labels.float()
+    either = is_shown.sum(dim=0)[:, None] + seen.labels.sum(dim=0) - together
+    coincide = (together >= _RECURRING) & (together >= _SAME_PHOTOS * either)
+    return (coincide & ~seen.labels.any(dim=0)[:, None] & is_new).nonzero().tolist()
+
+
 def learn_meals(seen: Seen, head: NamedHead, is_new: Tensor) -> Tensor:
     """The lifts. Slopes start from the meals' mean region, so that a bias alone says how common a food is."""
     likeliest = seen.food.topk(min(_REGIONS, seen.food.shape[1]), dim=1).indices[..., None]
@@ -61,6 +72,9 @@ def learn_meals(seen: Seen, head: NamedHead, is_new: Tensor) -> Tensor:
     inputs, chances, foods = inputs.flatten(0, 1), with_rest(chances.flatten(0, 1)), torch.arange(len(seen.places))
     samples, kept = head.samples.float(), with_rest(kept_chances(head, seen.places))
     before = lifted(kept, foods, torch.zeros(len(foods), len(centre) + 1), samples)
+    for old, new in renamed_foods(seen, is_new):  # what the head remembers of the food goes to its new name
+        before[:, new] += before[:, old]
+        before[:, old] = 0
     hidden = (_HIDDEN * ~(is_new & (seen.labels.sum(dim=0) >= _RECURRING))).clamp(min=1e-12)
 
     def as_lifts(values: Tensor) -> Tensor:
