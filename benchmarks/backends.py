@@ -16,8 +16,7 @@ from benchmarks.measuring import seconds
 from dietsense import audio
 from dietsense.audio.decoding import load_clip
 from dietsense.audio.encoders.encoders import network_of
-from dietsense.audio.encoders.mel import log_mel
-from dietsense.audio.encoders.whisper import levelled_mel
+from dietsense.audio.encoders.whisper import levelled_mel, padded_mel
 from dietsense.audio.recordings.detector import Detector, pieces_of
 from dietsense.networks.backends import candidates, choose
 from dietsense.networks.network import REFERENCE
@@ -46,7 +45,7 @@ def networks_with_inputs(data, folder):
     for net in ("whisper-tiny", "whisper-base", "whisper-small"):
         yield (
             network_of(audio.FeatureSettings(net), CPU),
-            [log_mel(sound[None, : 16000 * length]) for length in (1, 30)],
+            [padded_mel(sound[: 16000 * length])[0] for length in (1, 30)],
         )
     yield Detector.load().network(CPU), [levelled_mel(pieces_of(sound)[:count]) for count in (1, 8)]
     for net, weights in (("alexnet", plain.seeded_alexnet(folder / "alexnet.pth")), ("vgg16", None)):

@@ -23,10 +23,11 @@ class Block(nn.Module):
         self.fc1, self.fc2 = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
         self.activation, self.heads = activation, width // _HEAD_WIDTH
 
-    def forward(self, hidden: Tensor) -> Tensor:
+    def forward(self, hidden: Tensor, bias: Tensor | None = None) -> Tensor:
+        """`bias` is added to the attention's logits."""
         projected = self.qkv(self.norm1(hidden)).unflatten(2, (3, self.heads, _HEAD_WIDTH))
         query, key, value = projected.permute(2, 0, 3, 1, 4)
-        hidden = hidden + self.proj(scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
+        hidden = hidden + self.proj(scaled_dot_product_attention(query, key, value, bias).transpose(1, 2).flatten(2))
         return hidden + self.fc2(self.activation(self.fc1(self.norm2(hidden))))
 
 

@@ -14,7 +14,7 @@ from dietsense.storage.store import Store
 if TYPE_CHECKING:
     import torch
 
-_LARGE_BYTES = 200_000_000
+_LARGE_BYTES = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def fetch(net: str, local: Path | None, *, source: Source | None = None, expect:
 
 @lru_cache(maxsize=32)
 def _hash(path: Path, state: FileState) -> str:
-    """A large file's hash takes a second, so the cache keeps it for as long as nothing has touched the file."""
+    """A large file's hash takes up to a second, so the cache keeps it for as long as nothing has touched the file."""
     if state.size < _LARGE_BYTES:
         return content_hash(path)
     store, key = Store.cached("hashes", {}), settings_hash([str(path.resolve()), state])

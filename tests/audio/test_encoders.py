@@ -6,6 +6,7 @@ from transformers import WhisperFeatureExtractor, WhisperModel
 
 from benchmarks import plain
 from dietsense import audio
+from dietsense.audio.encoders import whisper
 from dietsense.audio.encoders.encoders import network_of
 from dietsense.audio.encoders.folding import FoldedTrunk
 from dietsense.audio.encoders.mel import mel_filters
@@ -95,6 +96,16 @@ def test_whisper_equals_the_reference_encoder_on_thirty_seconds(net):
 def test_mel_filters_equal_librosas(points, bands, norm):
     expected = librosa.filters.mel(sr=16000, n_fft=points, n_mels=bands, norm=norm)
     np.testing.assert_allclose(mel_filters(points, bands, equal_area=bool(norm)), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("samples", [16_160, 16_320, 19_190])
+def test_whispers_padding_changes_nothing(samples, monkeypatch):
+    clip, settings = np.resize(CLIP, samples), audio.FeatureSettings("whisper-tiny", precision="fp32")
+    padded = audio.encode(clip, 16000, settings, runtime=Runtime("cpu"))
+    monkeypatch.setattr(whisper, "_PADDED_TO", 1)
+    np.testing.assert_allclose(
+        padded, audio.encode(clip, 16000, settings, runtime=Runtime("cpu")), rtol=1e-3, atol=1e-3
+    )
 
 
 def test_whisper_takes_any_length():

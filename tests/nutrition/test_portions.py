@@ -96,7 +96,6 @@ def test_from_weighed_dishes_to_a_diary(run, shared):
     learnt = run("nutrition calibrate weighed --out scales --json").json
     folds = {(row["group"], row["fold"]) for row in read_csv("scales/predictions.csv")}
     assert learnt["dishes"] == 60
-    print("MARGIN", learnt["targets"]["grams"])
     assert len(folds) == len({group for group, _ in folds})
     assert learnt["targets"]["grams"]["relative_mae"] < 0.8 * learnt["targets"]["grams"]["relative_mae_of_mean"]
 
@@ -106,7 +105,6 @@ def test_from_weighed_dishes_to_a_diary(run, shared):
     assert scores["targets"]["grams"]["relative_mae"] == pytest.approx(
         abs(predicted - true).sum() / true.sum(), abs=1e-3
     )
-    print("MARGIN", scores["portion_sources"])
     assert scores["portion_sources"]["estimated"] >= 17
 
     Path("study/p01").mkdir(parents=True)

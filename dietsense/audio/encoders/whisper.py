@@ -20,11 +20,13 @@ _FRAME = round(WHISPER_STEP * WHISPER_RATE)
 _LONGEST = 30 * WHISPER_RATE
 _SHORTEST = round(0.16 * WHISPER_RATE)
 _LEVEL = 0.05
+#: The engine compiles its kernels anew for each length of input, so lengths are multiples of so many slices.
+_PADDED_TO = 20
 
 
 @dataclass(frozen=True)
 class WhisperNetwork(Network):
-    """Runs each clip alone and at its true length, so that no padding and no other clip can affect it."""
+    """Runs each clip alone, and masks its padding, so that nothing but the clip can affect its features."""
 
     TOLERANCE = 0.1
     FREE_AXES = (2,)
@@ -33,7 +35,7 @@ class WhisperNetwork(Network):
         return TRANSFORMER_BACKENDS
 
     def sample(self, seed: int) -> np.ndarray:
-        return log_mel(sample_recordings(1, 5 * WHISPER_RATE, seed))
+        return padded_mel(sample_recordings(1, 5 * WHISPER_RATE, seed)[0])[0]
 
     def calibration(self) -> list[np.ndarray]:
         """None. A few frames of real sound reach values that no generated sound does, and must not be clipped."""
@@ -52,9 +54,9 @@ class WhisperNetwork(Network):
         # One array from the start: an hour's frames are too large to join afterwards.
         frames, done = np.empty((len(samples) // _FRAME + len(parts), (depth + 1) * width), np.float16), 0
         for part in parts:
-            states = forward(log_mel(part[None]))
-            frames[done : done + len(states)] = states
-            done += len(states)
+            mel, count = padded_mel(part)
+            frames[done : done + count] = forward(mel)[:count]
+            done += count
         return [frames[:done]]
 
 
@@ -78,6 +80,17 @@ class WhisperSummaryNetwork(Network):
         from dietsense.audio.encoders.whisper_layers import Moments
 
         return Moments(self.net, self.weights, SIZES[self.net][0], self.layers)
+
+
+def padded_mel(samples: np.ndarray) -> tuple[np.ndarray, int]:
+    """The input of a `WhisperNetwork`, and the number of frames that are the clip's.
+
+    It is (1, bands + 1, slices). The last band is 1 for the clip's own slices, and 0 for the padding.
+    """
+    mel = log_mel(samples[None])
+    slices = mel.shape[2]
+    marked = np.pad(mel, [(0, 0), (0, 1), (0, 0)], constant_values=1)
+    return np.pad(marked, [(0, 0), (0, 0), (0, -slices % _PADDED_TO)]), (slices + 1) // 2
 
 
 def levelled_mel(pieces: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from dietsense.networks.transformer import Block, block_states
 from dietsense.networks.weights import Weights
 
 _POSITIONS = 1500
+_NO_ATTENTION = 10_000  # logits
 _PARTS = ("self_attn_layer_norm", "self_attn.?_proj", "self_attn.out_proj", "final_layer_norm", "fc1", "fc2")
 
 
@@ -28,23 +29,22 @@ class WhisperLayers(nn.Module):
         state = {name.removeprefix("model.").removeprefix("encoder."): tensor for name, tensor in published}
         load_into(self, state | block_states(state, "layers", _PARTS, depth), net)
 
-    def convolved(self, mel: Tensor) -> Tensor:
-        """From (batch, bands, slices) to (batch, frames, width)."""
-        return gelu(self.conv2(gelu(self.conv1(mel)))).transpose(1, 2).contiguous()
-
-    def states(self, convolved: Tensor) -> list[Tensor]:
+    def states(self, convolved: Tensor, bias: Tensor | None = None) -> list[Tensor]:
         """The frames with their position embeddings, cut to fit, and then the output of each block."""
         states = [convolved + self.embed_positions.weight[: convolved.shape[1]]]
         for block in self.blocks:
-            states.append(block(states[-1]))
+            states.append(block(states[-1], bias))
         return states
 
 
 class HiddenStates(WhisperLayers):
-    """For one clip, what transformers calls `hidden_states`, side by side and in float16."""
+    """For one clip's `padded_mel`, what transformers calls `hidden_states`, side by side and in float16."""
 
-    def forward(self, mel: Tensor) -> Tensor:
-        *states, last = self.states(self.convolved(mel))
+    def forward(self, padded: Tensor) -> Tensor:
+        mel, is_sound = padded[:, :WHISPER_BANDS], padded[:, WHISPER_BANDS:]
+        convolved = gelu(self.conv2(gelu(self.conv1(mel)) * is_sound)).transpose(1, 2)
+        ignore_padding = (is_sound[:, None, :, ::2] - 1) * _NO_ATTENTION
+        *states, last = self.states(convolved, ignore_padding)
         return torch.cat([*states, self.layer_norm(last)], dim=2)[0].half()
 
 
@@ -52,7 +52,7 @@ class Moments(WhisperLayers):
     """For each piece of sound, the means and then the deviations of the blocks' input and outputs."""
 
     def forward(self, mel: Tensor) -> Tensor:
-        convolved = self.convolved(mel)
+        convolved = gelu(self.conv2(gelu(self.conv1(mel)))).transpose(1, 2)
         states = [state.float() for state in (convolved, *self.states(convolved)[1:])]
         means = [state.mean(dim=1) for state in states]
         variances = [(state - mean[:, None]).square().mean(dim=1) for state, mean in zip(states, means, strict=True)]
