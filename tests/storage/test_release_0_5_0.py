@@ -1,0 +1,39 @@
+"""What release 0.5.0 stored opens whole, and gives the tables that it gave. These fixtures are never made again.
+
+Its audio model and feature set are in `fixtures/format-3`.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from dietsense import nutrition
+from dietsense.diary import Observations, assemble
+from dietsense.diary.corrections import CorrectionsFile
+from dietsense.runtime import Runtime
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+RELEASE = FIXTURES / "release-0.5.0"
+
+
+def tables_in(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).glob("*.csv")}
+
+
+@pytest.mark.parametrize("corrections", ["as applied", "from the study"])
+def test_a_diary_with_every_kind_of_correction_gives_the_same_tables(corrections):
+    steps = CorrectionsFile(RELEASE).read() if corrections == "from the study" else None
+    observations = Observations.load(RELEASE / "diary", steps)
+    assert (len(observations.corrections.steps), len(observations.masks), observations.engines) == (18, 11, {})
+    assemble(observations).save("again")
+    assert len(tables_in("again")) == 11
+    assert tables_in("again") == tables_in(RELEASE / "diary")
+    assert tables_in(assemble(Observations.load("again")).save("once more")) == tables_in("again")
+
+
+def test_a_portion_model_gives_the_same_amounts():
+    model = nutrition.PortionModel.load(RELEASE / "portion-model")
+    results = nutrition.predict(FIXTURES / "inputs/plate.png", model, runtime=Runtime(precision="fp32"))
+    for name, rows in json.loads((RELEASE / "answers.json").read_text()).items():
+        assert results.tables[name].records() == [pytest.approx(row, rel=2e-3) for row in rows]
