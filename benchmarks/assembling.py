@@ -17,7 +17,7 @@ from pathlib import Path
 from PIL import Image
 
 from dietsense.diary import assemble, observe
-from dietsense.diary.queueing import entry
+from dietsense.diary.outputs.review_queue import entry
 from dietsense.diary.study.moments import Moment
 from dietsense.diary.study.study import TimedFile
 from dietsense.reports.figures import jpeg, thumbnail_side

@@ -22,9 +22,9 @@ from sklearn.model_selection import StratifiedGroupKFold
 from benchmarks.splicing import RATE, ears_corpus, splice_day
 from dietsense import audio
 from dietsense.audio.decoding import load_clip
-from dietsense.audio.recordings.searching import Search
-from dietsense.audio.training.augmenting import through_codec
+from dietsense.audio.recordings.detection import Search
 from dietsense.audio.training.detecting import PRIOR
+from dietsense.audio.training.detector.augmentation import through_codec
 from dietsense.diary import build_diary
 from dietsense.evaluation.intervals import bootstrap
 from dietsense.runtime import DEFAULT_RUNTIME

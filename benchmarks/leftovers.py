@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.weighed import WRONG, ingredients
 from dietsense.diary import build_diary
-from dietsense.diary.servings import LEFT_ERROR
+from dietsense.diary.meals.servings import LEFT_ERROR
 
 
 def second_photos(pairs, study):

@@ -19,8 +19,8 @@ from benchmarks.measuring import command
 from dietsense import vision
 from dietsense.foods.catalogue import default_menu, fndds_names
 from dietsense.runtime import Runtime
-from dietsense.storage.finding import find_files
-from dietsense.storage.intake import take_in
+from dietsense.storage.batch import take_in
+from dietsense.storage.discovery import find_files
 from dietsense.tables.writing import Grid, write_csv
 from dietsense.vision.data.datasets import open_dataset
 from dietsense.vision.model import BUNDLED

@@ -17,8 +17,8 @@ from benchmarks.measuring import seconds
 from benchmarks.weighed import WRONG, ingredients, portions_of, read_dishes, relative_error, sights, write_dishes
 from dietsense import nutrition
 from dietsense.foods.keys import food_key
-from dietsense.nutrition.pantry import Pantry
-from dietsense.nutrition.portions import summed
+from dietsense.nutrition.composition.database import Pantry
+from dietsense.nutrition.portions.portion import summed
 
 SETS = ("weighed-dishes", "weighed-overhead", "phone-meals")
 TARGETS = ("grams", "kcal")

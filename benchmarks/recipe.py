@@ -16,7 +16,7 @@ from torch.nn.functional import interpolate, normalize
 from dietsense import vision
 from dietsense.evaluation.metrics import confusion_matrix
 from dietsense.runtime import Runtime
-from dietsense.storage.intake import take_in
+from dietsense.storage.batch import take_in
 from dietsense.storage.store import Store
 from dietsense.vision.data.datasets import open_dataset
 from dietsense.vision.data.foodseg import load_mask, resized
@@ -24,11 +24,11 @@ from dietsense.vision.encoders.encoding import stores_of
 from dietsense.vision.methods.regions import read_scene
 from dietsense.vision.photos import open_image
 from dietsense.vision.prediction import outline_photos
+from dietsense.vision.training.distributed import Team
 from dietsense.vision.training.examples import read_examples
 from dietsense.vision.training.loop import Trainer
 from dietsense.vision.training.region_head import HeadTraining
 from dietsense.vision.training.rows import StoredRegions
-from dietsense.vision.training.team import Team
 
 
 def coarse_maps(model, mil, scene, present):

@@ -20,7 +20,7 @@ from playwright.sync_api import sync_playwright
 from benchmarks.assembling import large_diary
 from dietsense.diary import Observations, assemble
 from dietsense.diary.corrections import VERSION, CorrectionsFile, Step
-from dietsense.diary.queueing import entry
+from dietsense.diary.outputs.review_queue import entry
 from dietsense.review import edits, meal_edits
 from dietsense.review.changes import Current
 
@@ -49,7 +49,7 @@ def accept_most(diary, count):
             change = meal_edits.accept(own, edits.Accept())
             head = (VERSION, own.meal.id, datetime.now(UTC), "script", own.person.name, change.action, change.meal)
             lines.write(msgspec.json.encode(Step(*head, change.plates, change.photos, change.meals)) + b"\n")
-    subprocess.run([sys.executable, "-m", "dietsense.review.refreshing", diary, file.path.parent], check=True)
+    subprocess.run([sys.executable, "-m", "dietsense.review.table_writer", diary, file.path.parent], check=True)
 
 
 def measure(diary):

@@ -21,8 +21,8 @@ from dietsense import audio, vision
 from dietsense.demo.sounds import RATE, sound, write_eat_corpus
 from dietsense.demo.study import save_with_time
 from dietsense.runtime import Runtime
+from dietsense.storage.batch import take_in
 from dietsense.storage.files import content_hash
-from dietsense.storage.intake import take_in
 from dietsense.tables.writing import Grid, write_csv
 from dietsense.vision.data.datasets import open_dataset
 from dietsense.vision.encoders.encoding import encode_photos, stores_of

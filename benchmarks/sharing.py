@@ -11,7 +11,7 @@ from dietsense import audio
 from dietsense.audio.codebooks import weighted
 from dietsense.audio.training.experiment import prepare
 from dietsense.audio.training.folds import cross_validate
-from dietsense.audio.training.sharing import Sharer
+from dietsense.audio.training.shared_bags import Sharer
 from dietsense.runtime import Runtime
 from dietsense.storage.store import Store
 

@@ -24,7 +24,7 @@ from dietsense.foods.catalogue import UNKNOWN, as_on_menu, default_menu
 from dietsense.foods.keys import food_key
 from dietsense.review import ReviewServer, edits, export_labels
 from dietsense.runtime import DEFAULT_RUNTIME
-from dietsense.storage.intake import take_in
+from dietsense.storage.batch import take_in
 from dietsense.vision.data.datasets import Dataset
 from dietsense.vision.encoders.encoding import encode_photos, stores_of
 from dietsense.vision.methods.regions import read_scene

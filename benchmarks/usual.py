@@ -13,10 +13,10 @@ from scipy.stats import spearmanr
 
 from benchmarks.portions import single_foods
 from benchmarks.weighed import WRONG, read_dishes, relative_error, sights
-from dietsense.nutrition.amounts import Spread
-from dietsense.nutrition.pantry import Pantry
-from dietsense.nutrition.portions import summed, usual_portion
-from dietsense.nutrition.usual import USUAL, UsualRule
+from dietsense.nutrition.composition.database import Pantry
+from dietsense.nutrition.portions.intervals import Spread
+from dietsense.nutrition.portions.portion import summed, usual_portion
+from dietsense.nutrition.portions.usual import USUAL, UsualRule
 
 #: Phone photos count most, and the canteen keeps the rule sane for small plates.
 WEIGHTS = {"phone-meals": 1, "weighed-dishes": 0.3, "weighed-overhead": 0.1}

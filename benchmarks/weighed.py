@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from dietsense.nutrition.looking import Looker
-from dietsense.nutrition.pantry import Pantry
-from dietsense.nutrition.portions import seen_portion
-from dietsense.nutrition.sights import in_company
-from dietsense.nutrition.weighed import open_weighed
+from dietsense.nutrition.composition.database import Pantry
+from dietsense.nutrition.portions.photo import in_company
+from dietsense.nutrition.portions.portion import seen_portion
+from dietsense.nutrition.portions.weighed import open_weighed
+from dietsense.nutrition.prediction import Looker
 from dietsense.runtime import DEFAULT_RUNTIME
-from dietsense.storage.intake import take_in
+from dietsense.storage.batch import take_in
 from dietsense.vision import VisionModel
 from dietsense.vision.masks.outlines import Outline, Reading
 from dietsense.vision.photos import open_image

@@ -18,7 +18,7 @@ def lookup(
     as_json: o.Json = False,
 ) -> None:
     """Find foods in a composition table, with their energy and nutrients per 100 g."""
-    from dietsense.nutrition.finding import look_up
+    from dietsense.nutrition.lookup import look_up
 
     found = look_up(names, composition, links=links)
     if as_json:

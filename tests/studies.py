@@ -12,12 +12,12 @@ from PIL import Image
 from dietsense.audio.recordings.episodes import Episode
 from dietsense.diary import DiarySettings, Observations, assemble
 from dietsense.diary.corrections import CorrectionsFile
-from dietsense.diary.hearing import Ears, Recording
+from dietsense.diary.meals.episodes import Ears, Recording
 from dietsense.diary.observations import Models, StudyTables
 from dietsense.diary.study.records import read_records
 from dietsense.diary.study.study import read_study
-from dietsense.nutrition.pantry import Pantry
-from dietsense.nutrition.sights import Estimate, Sight
+from dietsense.nutrition.composition.database import Pantry
+from dietsense.nutrition.portions.photo import Estimate, Sight
 from dietsense.reports.figures import jpeg
 from dietsense.storage.files import content_hash
 from dietsense.vision import Food

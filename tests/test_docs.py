@@ -12,7 +12,7 @@ from dietsense.demo import running
 from dietsense.demo.plates import write_foodseg
 from dietsense.demo.sounds import write_eat_corpus
 from dietsense.demo.study import MEALS, write_study
-from dietsense.nutrition.composition import fndds
+from dietsense.nutrition.composition.table import fndds
 from dietsense.review import ReviewServer
 from dietsense.vision.training import region_head
 from tests.helpers import commands, read_csv

@@ -34,7 +34,7 @@ def test_a_stray_module_and_an_import_against_the_direction_fail(checkout):
     wrong = {
         "dietsense.vision.prediction": "dietsense.vision.training.recipes",
         "dietsense.audio.prediction": "dietsense.audio.training.svm",
-        "dietsense.diary.assembling": "dietsense.diary.observing",
+        "dietsense.diary.outputs.results": "dietsense.diary.build",
         "dietsense.errors": "cli.options",
     }
     for module, imported in wrong.items():

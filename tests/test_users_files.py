@@ -18,8 +18,8 @@ from dietsense.demo.sounds import write_eat_corpus
 from dietsense.diary import build_diary
 from dietsense.diary.settings import DiarySettings
 from dietsense.runtime import Runtime
-from dietsense.storage.finding import common_bases
-from dietsense.storage.intake import take_in
+from dietsense.storage.batch import take_in
+from dietsense.storage.discovery import common_bases
 from dietsense.storage.ownership import Manifest
 from dietsense.storage.runs import check_out, claimed
 from dietsense.vision import prediction

@@ -12,8 +12,8 @@ from av.container import InputContainer
 
 from dietsense.audio.wav import Piece, wav_data, with_marked_silence
 from dietsense.errors import BadFileError, InputError
+from dietsense.storage.discovery import Kind
 from dietsense.storage.files import file_state
-from dietsense.storage.finding import Kind
 
 AUDIO_SUFFIXES = frozenset(
     {".wav", ".w64", ".flac", ".aif", ".aiff", ".caf"}

@@ -19,10 +19,10 @@ from dietsense.errors import InputError
 from dietsense.reports.report import Section
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.storage.batch import take_in
+from dietsense.storage.discovery import find_files
 from dietsense.storage.engines import stamp, stamped_engines
 from dietsense.storage.files import PathLike, as_paths, listing
-from dietsense.storage.finding import find_files
-from dietsense.storage.intake import take_in
 from dietsense.storage.store import Arrays, Store
 from dietsense.tables.cells import spelling_key
 from dietsense.tables.columns import find_column

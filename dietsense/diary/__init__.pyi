@@ -1,5 +1,5 @@
-from .assembling import assemble as assemble
-from .building import build_diary as build_diary
+from .build import build_diary as build_diary
+from .build import observe as observe
 from .observations import Observations as Observations
-from .observing import observe as observe
+from .outputs.results import assemble as assemble
 from .settings import DiarySettings as DiarySettings

@@ -9,15 +9,15 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from dietsense.diary.corrections import Corrections
-from dietsense.diary.hearing import Ears, Recording
-from dietsense.diary.plates import Comparison
+from dietsense.diary.meals.episodes import Ears, Recording
+from dietsense.diary.meals.plates import Comparison
 from dietsense.diary.settings import SavedSettings
 from dietsense.diary.study.records import Record
 from dietsense.diary.study.study import TimedFile
 from dietsense.errors import DamagedError, InputError
 from dietsense.foods.keys import FoodKey
-from dietsense.nutrition.composition import Composition, fndds
-from dietsense.nutrition.sights import Sight
+from dietsense.nutrition.composition.table import Composition, fndds
+from dietsense.nutrition.portions.photo import Sight
 from dietsense.storage.engines import Engines
 from dietsense.storage.files import PathLike, atomic, existing
 from dietsense.storage.formats import Format, Raw

@@ -6,22 +6,20 @@ from datetime import date
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from dietsense.diary.corrections import Corrections, Step
-from dietsense.diary.days import Day, by_day
-from dietsense.diary.decisions import Decisions, misfit_reason
-from dietsense.diary.hearing import Recorded, Sounds, doubt
-from dietsense.diary.intake import MealIntake
-from dietsense.diary.meals import NOT_A_MEAL, Meal, find_meals
+from dietsense.diary.corrections import Corrections, Decisions, Step, misfit_reason
+from dietsense.diary.meals.days import Day, by_day
+from dietsense.diary.meals.episodes import Recorded, Sounds, doubt
+from dietsense.diary.meals.grouping import NOT_A_MEAL, Meal, find_meals
+from dietsense.diary.meals.intake import MealIntake
+from dietsense.diary.meals.plates import Compare, Comparison, Plate, Seen, find_plates
+from dietsense.diary.meals.servings import Serving, servings
+from dietsense.diary.meals.weighed import place_records, weigh_in
 from dietsense.diary.observations import Observations, pair_key
-from dietsense.diary.placing import place_records
-from dietsense.diary.plates import Compare, Comparison, Plate, Seen, find_plates
-from dietsense.diary.servings import Serving, servings
-from dietsense.diary.spans import Span
 from dietsense.diary.study.moments import Moment
 from dietsense.diary.study.records import Record
+from dietsense.diary.study.spans import Span
 from dietsense.diary.study.study import TimedFile
-from dietsense.diary.weighing import weigh_in
-from dietsense.nutrition.pantry import Pantry
+from dietsense.nutrition.composition.database import Pantry
 
 
 class Doubt(NamedTuple):

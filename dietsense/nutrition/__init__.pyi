@@ -1,5 +1,5 @@
-from .calibrating import calibrate as calibrate
-from .evaluating import evaluate as evaluate
-from .finding import look_up as look_up
-from .model import PortionModel as PortionModel
+from .calibration import calibrate as calibrate
+from .estimator.model import PortionModel as PortionModel
+from .evaluation import evaluate as evaluate
+from .lookup import look_up as look_up
 from .prediction import predict as predict

@@ -12,8 +12,8 @@ import numpy as np
 
 from dietsense.errors import InputError
 from dietsense.foods.catalogue import FNDDS_NAMES
-from dietsense.nutrition.composition import BUNDLED, Composition, Food
-from dietsense.nutrition.national import load_composition
+from dietsense.nutrition.composition.national.reader import load_composition
+from dietsense.nutrition.composition.table import BUNDLED, Composition, Food
 from dietsense.tables.headers import Expected
 from dietsense.tables.reading import read_table
 

@@ -3,28 +3,57 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from dietsense.foods.catalogue import UNKNOWN
-from dietsense.nutrition.amounts import cells, rounded
-from dietsense.nutrition.looking import Looker
-from dietsense.nutrition.model import PortionModel, fallback_notes
-from dietsense.nutrition.pantry import Pantry
-from dietsense.nutrition.portions import AMOUNT_COLUMNS, Portion, Source, amount_cells, portion_of, seen_portion, summed
-from dietsense.nutrition.sights import Sight, in_company
-from dietsense.nutrition.usual import USUAL_NOTE
+from dietsense.nutrition.composition.database import Pantry
+from dietsense.nutrition.estimator.model import PortionModel, fallback_notes
+from dietsense.nutrition.portions.intervals import cells, rounded
+from dietsense.nutrition.portions.photo import Sight, in_company
+from dietsense.nutrition.portions.portion import (
+    AMOUNT_COLUMNS,
+    Portion,
+    Source,
+    amount_cells,
+    portion_of,
+    seen_portion,
+    summed,
+)
+from dietsense.nutrition.portions.usual import USUAL_NOTE
 from dietsense.reports.figures import jpeg, thumbnail_side
 from dietsense.reports.report import MOST_PICTURES, Picture, Section
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.storage.batch import Intake, take_in
+from dietsense.storage.discovery import find_files
 from dietsense.storage.engines import Engines
 from dietsense.storage.files import PathLike
-from dietsense.storage.finding import find_files
-from dietsense.storage.intake import Intake, take_in
 from dietsense.tables.writing import Grid
 from dietsense.vision.encoders.encoding import engines_of
+from dietsense.vision.encoders.prompts import HELPINGS, prompt_vectors
+from dietsense.vision.masks.outlines import Outline, Reading
 from dietsense.vision.masks.overlays import overlay
 from dietsense.vision.model import VisionModel
 from dietsense.vision.photos import PHOTOS, open_image
 from dietsense.vision.prediction import MASK_SIDE, outline_photos
+
+
+class Looker:
+    def __init__(self, eyes: VisionModel, portions: PortionModel | None, runtime: Runtime) -> None:
+        if portions:
+            portions.check_fits(eyes)
+        self.portions, self.larger = portions, None
+        if naming := eyes.settings.naming:
+            vectors = prompt_vectors(HELPINGS, naming.encoder, runtime)
+            self.larger = 100 * (vectors[::2] - vectors[1::2]).mean(axis=0)
+
+    def sight(self, reading: Reading, outline: Outline) -> Sight:
+        if self.larger is None or not reading.scene:
+            return Sight(outline.foods)
+        helping = round(float(np.dot(reading.scene.regions.context[0].numpy(), self.larger)), 3)
+        estimate = self.portions.estimator.estimate(reading.scene, outline) if self.portions else None
+        return Sight(outline.foods, helping, estimate)
+
 
 _INTERVALS = ("grams_low", "grams_high")
 

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field, replace
 
 from dietsense.diary.corrections import Anchor, CodedFood, MealCoding, PhotoMark, PlateCoding
-from dietsense.diary.hearing import Heard
-from dietsense.diary.intake import MealIntake
-from dietsense.diary.meals import Meal
+from dietsense.diary.meals.episodes import Heard
+from dietsense.diary.meals.grouping import Meal
+from dietsense.diary.meals.intake import MealIntake
+from dietsense.diary.meals.plates import Plate, Seen
+from dietsense.diary.meals.servings import other_foods, plate_foods
 from dietsense.diary.participants import Participant
-from dietsense.diary.plates import Plate, Seen
-from dietsense.diary.servings import other_foods, plate_foods
-from dietsense.diary.spans import Span, groups, in_order
+from dietsense.diary.study.spans import Span, groups, in_order
 from dietsense.errors import InputError
 
 #: Episodes at most so many seconds apart are shown, played and split off as one.

@@ -4,9 +4,9 @@ import threading
 from collections.abc import Iterable
 
 from dietsense.foods.catalogue import UNKNOWN, as_on_menu, default_menu
-from dietsense.nutrition.composition import Composition
-from dietsense.nutrition.searching import Index, index_of
-from dietsense.nutrition.words import stem, words
+from dietsense.nutrition.composition.search import Index, index_of
+from dietsense.nutrition.composition.table import Composition
+from dietsense.nutrition.composition.words import stem, words
 
 _MOST_NAMES, _MOST = 4, 12
 

@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from dietsense.diary.corrections import CodedFood
-from dietsense.diary.plates import Plate
-from dietsense.diary.servings import Serving
+from dietsense.diary.meals.plates import Plate
+from dietsense.diary.meals.servings import Serving
 from dietsense.errors import InputError
 from dietsense.foods.catalogue import as_on_menu
-from dietsense.nutrition.composition import Measure, fndds
-from dietsense.nutrition.defaults import default_link
-from dietsense.nutrition.pantry import Pantry
-from dietsense.nutrition.quantities import read_grams
+from dietsense.nutrition.composition.database import Pantry
+from dietsense.nutrition.composition.default_links import default_link
+from dietsense.nutrition.composition.table import Measure, fndds
+from dietsense.nutrition.portions.units import read_grams
 from dietsense.review import edits
 from dietsense.review.changes import Change, Current
 

@@ -8,21 +8,21 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from dietsense.diary.assembling import Diary, assemble
 from dietsense.diary.corrections import Corrections, CorrectionsFile
-from dietsense.diary.days import day_of
-from dietsense.diary.hearing import Heard
-from dietsense.diary.intake import MealIntake
-from dietsense.diary.locating import find_study
-from dietsense.diary.meals import NOT_A_MEAL
+from dietsense.diary.meals.days import day_of
+from dietsense.diary.meals.episodes import Heard
+from dietsense.diary.meals.grouping import NOT_A_MEAL
+from dietsense.diary.meals.intake import MealIntake
+from dietsense.diary.meals.plates import Plate
 from dietsense.diary.observations import Observations
-from dietsense.diary.plates import Plate
+from dietsense.diary.outputs.results import Diary, assemble
+from dietsense.diary.study_path import find_study
 from dietsense.errors import InputError
 from dietsense.foods.catalogue import UNKNOWN
-from dietsense.nutrition.amounts import known_sum, rounded
-from dietsense.nutrition.calibrating import LEAST_DISHES
-from dietsense.nutrition.portions import Source
-from dietsense.nutrition.sights import TARGETS
+from dietsense.nutrition.calibration import LEAST_DISHES
+from dietsense.nutrition.portions.intervals import known_sum, rounded
+from dietsense.nutrition.portions.photo import TARGETS
+from dietsense.nutrition.portions.portion import Source
 from dietsense.review.media import RATE, Media
 from dietsense.storage.files import PathLike
 from dietsense.storage.ownership import Manifest

@@ -6,9 +6,9 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from dietsense.diary.corrections import MealCoding
-from dietsense.diary.days import day_of
+from dietsense.diary.meals.days import day_of
+from dietsense.diary.meals.plates import Seen
 from dietsense.diary.participants import Participant
-from dietsense.diary.plates import Seen
 from dietsense.diary.study.moments import Moment
 from dietsense.diary.study.typed_times import read_times
 from dietsense.errors import InputError

@@ -15,8 +15,8 @@ from dietsense.diary.observations import Observations
 from dietsense.diary.study.study import MEDIA
 from dietsense.errors import BadFileError, InputError
 from dietsense.reports.figures import jpeg
+from dietsense.storage.discovery import find_files
 from dietsense.storage.files import FileState, content_hash, file_state
-from dietsense.storage.finding import find_files
 from dietsense.vision.masks.overlays import COLOURS
 from dietsense.vision.photos import load_photo
 

@@ -17,15 +17,15 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from dietsense.diary.corrections import Corrections, CorrectionsFile
-from dietsense.diary.locating import find_study
 from dietsense.diary.observations import Observations
+from dietsense.diary.study_path import find_study
 from dietsense.errors import DietsenseError, DiskError, InputError, UsageError
 from dietsense.review import edits
 from dietsense.review.choices import Choices
-from dietsense.review.desk import Desk, StaleError
 from dietsense.review.labels import export_labels
 from dietsense.review.media import Media, UnknownMediaError
-from dietsense.review.refreshing import Refresher
+from dietsense.review.session import Desk, StaleError
+from dietsense.review.table_writer import Refresher
 from dietsense.review.views import View, option
 from dietsense.storage.files import PathLike, existing
 from dietsense.vision.masks.overlays import COLOURS

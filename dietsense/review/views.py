@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
-from dietsense.diary.days import Day, day_of, day_start
-from dietsense.diary.intake import MealIntake
-from dietsense.diary.meals import NOT_A_MEAL, Meal
+from dietsense.diary.meals.days import Day, day_of, day_start
+from dietsense.diary.meals.grouping import NOT_A_MEAL, Meal
+from dietsense.diary.meals.intake import MealIntake
+from dietsense.diary.meals.servings import Serving
 from dietsense.diary.participants import Participant, meal_doubts
-from dietsense.diary.servings import Serving
-from dietsense.diary.spans import groups
-from dietsense.nutrition.amounts import cells, rounded
-from dietsense.nutrition.pantry import Pantry
-from dietsense.nutrition.portions import Portion
+from dietsense.diary.study.spans import groups
+from dietsense.nutrition.composition.database import Pantry
+from dietsense.nutrition.portions.intervals import cells, rounded
+from dietsense.nutrition.portions.portion import Portion
 from dietsense.review.changes import SOUND_GAP, pieces
 from dietsense.review.food_edits import measures
 from dietsense.review.media import MOST_SECONDS

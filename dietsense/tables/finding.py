@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dietsense.errors import InputError
+from dietsense.storage.discovery import walk
 from dietsense.storage.files import PathLike
-from dietsense.storage.finding import walk
 from dietsense.tables.layouts import PARTITION_COLUMNS, PARTITION_WORDS
 from dietsense.tables.matching import expecting, names_files
 from dietsense.tables.reading import MAX_TABLE_BYTES, TABLE_SUFFIXES, Table, TooWideError, read_table

@@ -12,8 +12,8 @@ import pillow_heif
 from PIL import Image, ImageCms, ImageOps
 
 from dietsense.errors import BadFileError
+from dietsense.storage.discovery import Kind
 from dietsense.storage.files import file_state, unreadable
-from dietsense.storage.finding import Kind
 
 pillow_heif.register_heif_opener()
 

@@ -14,9 +14,9 @@ from dietsense.reports.figures import jpeg, thumbnail_side
 from dietsense.reports.report import Picture, Section
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime, in_lanes
+from dietsense.storage.batch import Intake, take_in
+from dietsense.storage.discovery import find_files
 from dietsense.storage.files import PathLike, safe_stems, unchanged
-from dietsense.storage.finding import find_files
-from dietsense.storage.intake import Intake, take_in
 from dietsense.storage.runs import run_folder
 from dietsense.tables.writing import Grid
 from dietsense.vision.encoders.encoding import encode_photos, engines_of, prepare_encoders, stores_of

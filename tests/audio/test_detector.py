@@ -16,8 +16,9 @@ from dietsense import audio
 from dietsense.audio.decoding import load_clip
 from dietsense.audio.recordings import detector
 from dietsense.audio.recordings.detector import BUNDLED, PIECE_SAMPLES, Detector, pieces_of, summaries
-from dietsense.audio.training import augmenting, kernels
 from dietsense.audio.training.detecting import train_detector
+from dietsense.audio.training.detector import augmentation as augmenting
+from dietsense.audio.training.detector import kernel_machine as kernels
 from dietsense.demo.sounds import RATE, sound
 from dietsense.errors import UsageError, WeightsError
 from dietsense.runtime import Runtime

@@ -8,7 +8,9 @@ from scipy.spatial.distance import cdist
 
 from dietsense import audio
 from dietsense.audio import BagOfFeatures, Design, Pooling
-from dietsense.audio.training import folds, searching, sharing
+from dietsense.audio.training import folds
+from dietsense.audio.training import nearest_words as searching
+from dietsense.audio.training import shared_bags as sharing
 from dietsense.audio.training.experiment import prepare
 from dietsense.runtime import Runtime
 from dietsense.storage.store import Store

@@ -10,10 +10,10 @@ from benchmarks.splicing import splice
 from dietsense import audio
 from dietsense.audio.decoding import load_clip
 from dietsense.audio.recordings import scanning
+from dietsense.audio.recordings.detection import weigh
 from dietsense.audio.recordings.episodes import Episode, best_path, find_episodes
 from dietsense.audio.recordings.loudness import Loudness
 from dietsense.audio.recordings.scans import Scan
-from dietsense.audio.recordings.searching import weigh
 from dietsense.audio.recordings.truth import score_episodes
 from dietsense.demo.sounds import sound, write_eat_corpus
 from dietsense.runtime import Runtime

@@ -13,8 +13,16 @@ from hypothesis import strategies as st
 
 from dietsense.audio.decoding import load_clip
 from dietsense.audio.recordings.episodes import Episode
-from dietsense.diary.hearing import DETECTED_SECONDS, WITHIN, Recorded, Recording, Sounds, eating_seconds, is_sustained
-from dietsense.diary.meals import find_meals
+from dietsense.diary.meals.episodes import (
+    DETECTED_SECONDS,
+    WITHIN,
+    Recorded,
+    Recording,
+    Sounds,
+    eating_seconds,
+    is_sustained,
+)
+from dietsense.diary.meals.grouping import find_meals
 from dietsense.diary.study.moments import Moment
 from tests.helpers import read_csv
 

@@ -11,12 +11,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dietsense.diary import DiarySettings, Observations, assemble, observe, pages
+from dietsense.diary import DiarySettings, Observations, assemble, observe
+from dietsense.diary.outputs import results as pages
 from dietsense.errors import InputError, UsageError
 from dietsense.evaluation.agreement import agreement
 from dietsense.nutrition import look_up
-from dietsense.nutrition.amounts import Amount, total_of_meals
-from dietsense.nutrition.sights import Estimate
+from dietsense.nutrition.portions.intervals import Amount, total_of_meals
+from dietsense.nutrition.portions.photo import Estimate
 from tests.helpers import TABLE_FORMS, save_table
 from tests.studies import Shot, Sound, by_food, column, observed, tables_of
 

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from dietsense.diary import assemble, build_diary
-from dietsense.diary.decisions import Decisions
-from dietsense.diary.plates import Comparison, Seen, find_plates
+from dietsense.diary.corrections import Decisions
+from dietsense.diary.meals.plates import Comparison, Seen, find_plates
 from dietsense.diary.study.moments import Moment
 from dietsense.errors import UsageError
-from dietsense.nutrition.sights import Sight
+from dietsense.nutrition.portions.photo import Sight
 from dietsense.vision import Food
 from tests.studies import Shot, Sound, by_food, column, observed, tables_of
 

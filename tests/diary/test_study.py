@@ -22,8 +22,8 @@ from benchmarks.splicing import RATE, stretch
 from dietsense import audio
 from dietsense.demo.study import save_with_time
 from dietsense.diary import build_diary
-from dietsense.diary.assembling import assemble
 from dietsense.diary.observations import Observations
+from dietsense.diary.outputs.results import assemble
 from dietsense.diary.settings import DiarySettings
 from dietsense.storage.cache import cache_folder
 

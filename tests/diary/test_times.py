@@ -9,13 +9,13 @@ import pytest
 from PIL import ExifTags, Image, PngImagePlugin
 
 from dietsense.demo.study import save_with_time
-from dietsense.diary.days import by_day
-from dietsense.diary.spans import Span
+from dietsense.diary.meals.days import by_day
+from dietsense.diary.outputs.tables import clock
 from dietsense.diary.study.moments import Moment
+from dietsense.diary.study.spans import Span
 from dietsense.diary.study.stamps import name_stamp
 from dietsense.diary.study.study import read_study
 from dietsense.diary.study.typed_times import read_offset, read_times, read_zone
-from dietsense.diary.tabling import clock
 from dietsense.errors import InputError
 from tests.helpers import TABLE_FORMS, encode_audio, read_csv, save_table
 

@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 
 from dietsense.errors import DamagedError, InputError
 from dietsense.foods.catalogue import fndds_names
-from dietsense.nutrition.agencies.headings import read_heading
-from dietsense.nutrition.agencies.values import amount
-from dietsense.nutrition.composition import MACROS, Composition, Measure, fndds
-from dietsense.nutrition.national import load_composition
-from dietsense.nutrition.searching import Index
+from dietsense.nutrition.composition.national.headings import read_heading
+from dietsense.nutrition.composition.national.reader import load_composition
+from dietsense.nutrition.composition.national.values import amount
+from dietsense.nutrition.composition.search import Index
+from dietsense.nutrition.composition.table import MACROS, Composition, Measure, fndds
 from tests.helpers import TABLE_FORMS, save_table
 
 #: Name, then kcal, protein, fat and carbohydrate.

@@ -7,9 +7,9 @@ import pytest
 from dietsense.errors import InputError
 from dietsense.foods.catalogue import default_menu
 from dietsense.foods.keys import food_key
-from dietsense.nutrition.composition import BUNDLED, fndds
-from dietsense.nutrition.links import link_foods, links_grid, read_links
-from dietsense.nutrition.national import load_composition
+from dietsense.nutrition.composition.links import link_foods, links_grid, read_links
+from dietsense.nutrition.composition.national.reader import load_composition
+from dietsense.nutrition.composition.table import BUNDLED, fndds
 from dietsense.tables.writing import write_csv
 from tests.helpers import TABLE_FORMS, save_table
 

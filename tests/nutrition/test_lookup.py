@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dietsense.foods.catalogue import default_menu
-from dietsense.nutrition.composition import fndds
-from dietsense.nutrition.links import link_foods
-from dietsense.nutrition.searching import Index
+from dietsense.nutrition.composition.links import link_foods
+from dietsense.nutrition.composition.search import Index
+from dietsense.nutrition.composition.table import fndds
 from tests.helpers import save_table
 
 

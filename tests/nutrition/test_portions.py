@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dietsense.nutrition import PortionModel
-from dietsense.nutrition.amounts import Spread
-from dietsense.nutrition.learning.describing import EXTRAS, REGIONS, Described
-from dietsense.nutrition.learning.network import PortionNetwork
-from dietsense.nutrition.pantry import Pantry
-from dietsense.nutrition.portions import shared_out, summed, usual_portion
-from dietsense.nutrition.sights import Estimate, Sight, in_company
+from dietsense.nutrition.composition.database import Pantry
+from dietsense.nutrition.estimator.features import EXTRAS, REGIONS, Described
+from dietsense.nutrition.estimator.network import PortionNetwork
+from dietsense.nutrition.portions.intervals import Spread
+from dietsense.nutrition.portions.photo import Estimate, Sight, in_company
+from dietsense.nutrition.portions.portion import shared_out, summed, usual_portion
 from tests.helpers import read_csv, save_table
 
 PANTRY = Pantry.open()

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dietsense.errors import InputError
-from dietsense.nutrition.quantities import read_grams
-from dietsense.nutrition.weighed import open_weighed
+from dietsense.nutrition.portions.units import read_grams
+from dietsense.nutrition.portions.weighed import open_weighed
 from tests.helpers import TABLE_FORMS, save_table
 
 

@@ -23,14 +23,14 @@ from dietsense.audio.decoding import load_clip
 from dietsense.demo.study import MEALS, write_study
 from dietsense.diary import Observations, assemble
 from dietsense.diary.corrections import CorrectionsFile
-from dietsense.diary.hearing import Recording
+from dietsense.diary.meals.episodes import Recording
+from dietsense.diary.meals.plates import Comparison
 from dietsense.diary.observations import pair_key
-from dietsense.diary.plates import Comparison
 from dietsense.errors import InputError
-from dietsense.nutrition.weighed import open_weighed
+from dietsense.nutrition.portions.weighed import open_weighed
 from dietsense.review import ReviewServer, export_labels, server
 from dietsense.review.media import RATE, Media
-from dietsense.review.refreshing import Refresher, refresh
+from dietsense.review.table_writer import Refresher, refresh
 from dietsense.storage.files import content_hash
 from dietsense.vision.data.datasets import open_dataset
 from tests.helpers import encode_audio, read_csv, save_table

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from dietsense.errors import InputError, UsageError
+from dietsense.storage.discovery import find_files
 from dietsense.storage.files import safe_stems
-from dietsense.storage.finding import find_files
 from dietsense.storage.runs import new_folder, run_folder
 from dietsense.storage.store import Store
 from dietsense.vision.photos import PHOTOS

@@ -12,8 +12,8 @@ from dietsense import vision
 from dietsense.runtime import Runtime
 from dietsense.tables.writing import Grid, write_csv
 from dietsense.vision.data.datasets import open_dataset
-from dietsense.vision.training.lifts import Seen
-from dietsense.vision.training.whole_meals import are_whole_meals, renamed_foods
+from dietsense.vision.training.teaching.logit_offsets import Seen
+from dietsense.vision.training.teaching.whole_meals import are_whole_meals, renamed_foods
 
 
 def write_folder(dishes, folder):

@@ -15,10 +15,10 @@ from dietsense.audio.features.features import INDEX, FeatureSet
 from dietsense.errors import DamagedError, InputError, UsageError
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.storage.batch import Intake, take_in
+from dietsense.storage.discovery import find_files, walk
 from dietsense.storage.engines import merge_engines, stamp
 from dietsense.storage.files import PathLike, as_paths, atomic, existing, listing
-from dietsense.storage.finding import find_files, walk
-from dietsense.storage.intake import Intake, take_in
 from dietsense.storage.store import Arrays
 from dietsense.tables.finding import find_tables
 from dietsense.tables.reading import TABLE_SUFFIXES

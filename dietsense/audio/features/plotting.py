@@ -15,8 +15,8 @@ from dietsense.reports.figures import drawing, png
 from dietsense.reports.report import MOST_PLOTS, Picture, Section
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.storage.discovery import find_files
 from dietsense.storage.files import PathLike, safe_stems
-from dietsense.storage.finding import find_files
 from dietsense.storage.runs import run_folder
 from dietsense.tables.writing import Grid
 

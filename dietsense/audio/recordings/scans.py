@@ -11,8 +11,8 @@ import dietsense
 from dietsense.audio.decoding import open_audio, promised_seconds, stated_seconds, stream_audio
 from dietsense.audio.recordings.loudness import Loudness
 from dietsense.runtime import Runtime
+from dietsense.storage.batch import Intake
 from dietsense.storage.engines import Engines, stamp
-from dietsense.storage.intake import Intake
 from dietsense.storage.store import Arrays, Store
 
 STEP_SECONDS = 0.5

@@ -6,16 +6,16 @@ import numpy as np
 
 from dietsense.audio.decoding import AUDIO, cut_short
 from dietsense.audio.model import AudioModel
+from dietsense.audio.recordings.detection import Finding, Search, flaw_notes
 from dietsense.audio.recordings.episodes import EATING, UNSURE, Episode
-from dietsense.audio.recordings.searching import Finding, Search, flaw_notes
 from dietsense.audio.recordings.truth import read_truth, score_episodes
 from dietsense.errors import UsageError
 from dietsense.reports.figures import ACCENT, drawing, png
 from dietsense.reports.report import MOST_PLOTS, Picture, Section
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.storage.discovery import find_files
 from dietsense.storage.files import PathLike, listing, safe_stems
-from dietsense.storage.finding import find_files
 from dietsense.tables.writing import Grid, spreadsheet_text
 
 _PLOT_COLUMNS = 1200

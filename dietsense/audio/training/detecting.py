@@ -15,11 +15,11 @@ from dietsense.audio.decoding import AUDIO, load_clip
 from dietsense.audio.encoders.encoders import with_weights
 from dietsense.audio.encoders.settings import WHISPER_RATE, FeatureSettings
 from dietsense.audio.recordings.detector import BATCH, BUNDLED, PIECE_SAMPLES, Detector, summaries, summary_network
-from dietsense.audio.training.augmenting import chewed, elsewhere, excerpt, struck, through_vorbis
-from dietsense.audio.training.kernels import fit_kernel_machine
+from dietsense.audio.training.detector.augmentation import chewed, elsewhere, excerpt, struck, through_vorbis
+from dietsense.audio.training.detector.kernel_machine import fit_kernel_machine
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.storage.discovery import find_files
 from dietsense.storage.files import PathLike
-from dietsense.storage.finding import find_files
 from dietsense.tables.reading import read_table
 
 LAYERS = 2

@@ -18,7 +18,7 @@ from dietsense.audio.model import Readout
 from dietsense.audio.pooling import reduction_notes
 from dietsense.audio.training.experiment import Experiment
 from dietsense.audio.training.scaling import fit_scaling, within_speakers
-from dietsense.audio.training.sharing import Sharer
+from dietsense.audio.training.shared_bags import Sharer
 from dietsense.audio.training.svm import C_VALUES, Machine, fit_machine
 from dietsense.errors import InputError
 from dietsense.runtime import Runtime

@@ -19,8 +19,8 @@ from dietsense.audio.training.validation import caveats
 from dietsense.errors import UsageError, WeightsError
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.storage.discovery import find_files
 from dietsense.storage.files import PathLike, as_paths
-from dietsense.storage.finding import find_files
 
 log = logging.getLogger(__name__)
 

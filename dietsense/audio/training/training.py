@@ -122,7 +122,7 @@ def _for_recordings(
     model: AudioModel, experiment: Experiment, fitted: "Fitted", runtime: Runtime
 ) -> tuple[AudioModel, list[str]]:
     """The model with what a timeline needs to tell its classes from unknown sounds."""
-    from dietsense.audio.training.familiarity import HEARD_SHARE, fit_familiarity, heard_share
+    from dietsense.audio.training.novelty import HEARD_SHARE, fit_familiarity, heard_share
 
     (target,) = experiment.targets
     known, truth = target.known, target.values[target.known]

@@ -7,8 +7,8 @@ from datetime import datetime
 from dietsense.diary.study.rows import COLUMNS, Subjects, standard_rows
 from dietsense.diary.study.typed_times import read_times
 from dietsense.errors import InputError
-from dietsense.nutrition.quantities import AMOUNT_COLUMNS
-from dietsense.nutrition.weighed import FOOD_COLUMNS, NO_AMOUNT, Weight, read_weights, whole_dish
+from dietsense.nutrition.portions.units import AMOUNT_COLUMNS
+from dietsense.nutrition.portions.weighed import FOOD_COLUMNS, NO_AMOUNT, Weight, read_weights, whole_dish
 from dietsense.storage.files import PathLike
 from dietsense.tables.columns import find_column, no_column
 from dietsense.tables.matching import expecting, unread_columns

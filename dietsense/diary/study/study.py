@@ -13,8 +13,8 @@ from dietsense.diary.study.overrides import Device, Overrides, read_overrides
 from dietsense.diary.study.resolving import Verdict, place, weigh
 from dietsense.diary.study.stamps import Claims, Stamp, photo_claims, recording_claims
 from dietsense.errors import BadFileError, InputError
+from dietsense.storage.discovery import Found, Kind, find_files, is_system_folder, relative_name
 from dietsense.storage.files import FileState, PathLike, file_state, listing
-from dietsense.storage.finding import Found, Kind, find_files, is_system_folder, relative_name
 from dietsense.storage.ownership import MANIFEST
 from dietsense.tables.finding import named_tables
 from dietsense.vision.photos import PHOTO_SUFFIXES, PHOTOS

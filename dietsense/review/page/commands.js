@@ -1,8 +1,8 @@
 // Every action, with its key. The buttons, the bar of keys and the help all come from this list.
 
 import { el, toast } from "./dom.js";
-import { addFood, changeFood, chosenFood, removeFood, setAmount, setLeft } from "./foods.js";
-import * as meals from "./meals.js";
+import { addFood, changeFood, chosenFood, removeFood, setAmount, setLeft } from "./food_actions.js";
+import * as meals from "./meal_actions.js";
 import { ask, edit, hooks, isBusy, run, show, undo } from "./session.js";
 import { neighbour, state } from "./state.js";
 

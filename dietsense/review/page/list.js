@@ -2,7 +2,7 @@
 
 import { act, button } from "./commands.js";
 import { dayName, el, fill, whole } from "./dom.js";
-import { browse } from "./meals.js";
+import { browse } from "./meal_actions.js";
 import { show } from "./session.js";
 import { done, isShown, listed, state } from "./state.js";
 

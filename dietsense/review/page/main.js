@@ -4,7 +4,7 @@ import { GONE, get } from "./api.js";
 import { button, cap, press } from "./commands.js";
 import { count, el, fill, toast, whole } from "./dom.js";
 import { bar, drawList } from "./list.js";
-import { drawMeal, preload } from "./meal.js";
+import { drawMeal, preload } from "./meal_view.js";
 import { picking } from "./picker.js";
 import { hooks, isBusy, reload, run } from "./session.js";
 import { done, state } from "./state.js";

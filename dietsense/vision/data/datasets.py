@@ -7,8 +7,8 @@ from pathlib import Path
 
 from dietsense.errors import InputError
 from dietsense.foods.keys import food_key
+from dietsense.storage.discovery import find_files
 from dietsense.storage.files import PathLike, existing
-from dietsense.storage.finding import find_files
 from dietsense.tables.cells import spelling_key, usual_spellings
 from dietsense.tables.columns import column_key
 from dietsense.tables.finding import find_tables

@@ -11,8 +11,8 @@ from PIL import Image, ImageOps
 
 from dietsense.errors import BadFileError, InputError
 from dietsense.storage.cache import UNPACKED
+from dietsense.storage.discovery import walk
 from dietsense.storage.files import atomic, content_hash, unchanged, write_json
-from dietsense.storage.finding import walk
 from dietsense.storage.formats import read_json
 from dietsense.storage.store import Store
 from dietsense.tables.reading import read_text

@@ -13,8 +13,8 @@ from dietsense.networks.backends import load, prepare
 from dietsense.networks.network import Forward, Network
 from dietsense.networks.weights import Weights, fetch
 from dietsense.runtime import Runtime
+from dietsense.storage.batch import Intake
 from dietsense.storage.engines import Engines, stamp, stamped_engines
-from dietsense.storage.intake import Intake
 from dietsense.storage.store import Arrays, Store
 from dietsense.vision.photos import WORKING_SIDE, load_photo
 

@@ -13,8 +13,8 @@ from dietsense.foods.keys import food_key
 from dietsense.reports.report import Section
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
+from dietsense.storage.batch import take_in
 from dietsense.storage.files import PathLike, listing
-from dietsense.storage.intake import take_in
 from dietsense.tables.writing import Grid
 from dietsense.vision.data.datasets import Dataset, open_dataset
 from dietsense.vision.data.foodseg import resized

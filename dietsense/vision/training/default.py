@@ -23,13 +23,13 @@ from dietsense.vision.methods.method import DefaultSettings, Naming
 from dietsense.vision.methods.namers import SCALE, Clues
 from dietsense.vision.methods.states import state_arrays
 from dietsense.vision.targets import Target
+from dietsense.vision.training.distributed import Team
 from dietsense.vision.training.examples import Examples
 from dietsense.vision.training.learner import Learnt, Lesson
 from dietsense.vision.training.loop import Trainer
 from dietsense.vision.training.recipes import Recipe
 from dietsense.vision.training.region_head import CHUNK, HeadTraining
 from dietsense.vision.training.rows import StoredRegions
-from dietsense.vision.training.team import Team
 
 #: A name is used if, alone, it ranks its food's photos above the others this well (the area under the ROC curve).
 _LEAST_AUC = 0.7

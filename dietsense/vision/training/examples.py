@@ -9,8 +9,8 @@ from PIL import Image
 
 from dietsense.errors import KEPT, BadFileError, InputError
 from dietsense.runtime import Runtime
+from dietsense.storage.batch import Intake, take_in
 from dietsense.storage.files import unchanged
-from dietsense.storage.intake import Intake, take_in
 from dietsense.vision.data.datasets import Dataset
 from dietsense.vision.data.truth import EXCLUDED, NEGATIVE, POSITIVE, read_truth
 from dietsense.vision.photos import load_photo, open_image

@@ -21,13 +21,13 @@ from dietsense.vision.methods.method import DefaultSettings, MethodSettings, Pap
 from dietsense.vision.model import Training, VisionModel, photo_rows
 from dietsense.vision.targets import Target
 from dietsense.vision.training.default import DefaultLearner
+from dietsense.vision.training.distributed import Team, joined
 from dietsense.vision.training.examples import Examples
 from dietsense.vision.training.job import Job
 from dietsense.vision.training.learner import Learner, Lesson
 from dietsense.vision.training.loop import Trainer
 from dietsense.vision.training.paper import PaperLearner
 from dietsense.vision.training.recipes import PRESETS, Recipe
-from dietsense.vision.training.team import Team, joined
 
 _LEARNERS: dict[type[MethodSettings], Callable[[Recipe, Runtime], Learner]] = {
     DefaultSettings: DefaultLearner,

@@ -11,9 +11,9 @@ from dietsense.storage.store import Arrays
 from dietsense.vision.encoders.encoding import Encoder
 from dietsense.vision.methods.method import MethodSettings
 from dietsense.vision.targets import Grouping, Target
+from dietsense.vision.training.distributed import Team
 from dietsense.vision.training.examples import Examples
 from dietsense.vision.training.loop import Trainer
-from dietsense.vision.training.team import Team
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from dietsense.runtime import Runtime
 from dietsense.storage.store import Arrays, Store
 from dietsense.vision.methods.states import Module
-from dietsense.vision.training.team import Team
+from dietsense.vision.training.distributed import Team
 
 log = logging.getLogger(__name__)
 

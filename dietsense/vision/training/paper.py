@@ -24,11 +24,11 @@ from dietsense.vision.methods.method import PaperSettings
 from dietsense.vision.methods.paper import PatchHead
 from dietsense.vision.methods.states import state_arrays
 from dietsense.vision.photos import square
+from dietsense.vision.training.distributed import Team
 from dietsense.vision.training.examples import Examples
 from dietsense.vision.training.learner import Learnt, Lesson
 from dietsense.vision.training.loop import Phase, Trainer
 from dietsense.vision.training.recipes import BAG, TRAINING_OVERLAP, Recipe
-from dietsense.vision.training.team import Team
 
 log = logging.getLogger(__name__)
 

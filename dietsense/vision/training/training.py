@@ -64,7 +64,7 @@ def train(
         )
     examples, left_out = read_examples(dataset, classes, preset.labels_by_area, runtime)
     if extend:
-        from dietsense.vision.training.extending import extend_model
+        from dietsense.vision.training.teaching.extension import extend_model
 
         model, examples, as_meals = extend_model(extend, job, examples, runtime)
         results = replace(

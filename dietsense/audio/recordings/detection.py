@@ -1,0 +1,159 @@
+"""Search recordings for eating: with the bundled detector, with a user's model, or with both."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import scipy
+
+from dietsense.audio.decoding import open_audio
+from dietsense.audio.encoders.encoders import prepare_networks
+from dietsense.audio.model import AudioModel, background_classes
+from dietsense.audio.recordings.detector import Detector
+from dietsense.audio.recordings.episodes import Episode, Evidence, find_episodes
+from dietsense.audio.recordings.loudness import FLAWS, Flaw
+from dietsense.audio.recordings.scanning import scan_with_model
+from dietsense.audio.recordings.scans import Scan, Scanner, fill, read_scan, scan_store
+from dietsense.errors import UsageError
+from dietsense.networks.backends import prepare
+from dietsense.runtime import Runtime
+from dietsense.storage.batch import Intake, take_in
+from dietsense.storage.engines import Engines, stamped_engines
+from dietsense.storage.files import listing
+from dietsense.storage.store import Store
+
+#: The log odds of a familiar sound fall by this much per unit of log strangeness.
+_EDGE = 25
+#: The detector moves them by this much at most.
+_MOST_SAY = 5
+#: With this share of its sound known, a model can judge a recording's microphone. Below the second, it knows nothing.
+_KNOWN_SHARE, _LEAST_SHARE = 0.25, 0.05
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What one recording holds. `eating` is the probability at each step of the `scan`.
+
+    `flaw` says why its microphone cannot be judged, if it cannot: then a lack of episodes means nothing.
+    `all_unknown` marks one whose sound is unlike anything that a user's model was trained on.
+    """
+
+    scan: Scan
+    eating: np.ndarray
+    episodes: list[Episode]
+    flaw: Flaw | None
+    all_unknown: bool
+
+    def curve(self, steps: int) -> np.ndarray:
+        """The mean probability in each so many steps."""
+        starts = np.arange(0, len(self.eating), steps)
+        return np.add.reduceat(self.eating, starts) / np.diff(starts, append=len(self.eating))
+
+
+@dataclass(frozen=True)
+class Search:
+    """`background` has the classes of `model` that are not eating."""
+
+    detector: Detector | None
+    model: AudioModel | None
+    background: list[str]
+
+    @classmethod
+    def using(cls, model: AudioModel | None, background: Sequence[str] = ()) -> "Search":
+        """Check the call, and load no network. `background` adds to the classes that the model has stored."""
+        if not model:
+            if background:
+                raise UsageError("--background names classes of your own model, and no audio model is given.")
+            return cls(Detector.load(), None, [])
+        if not model.classes:
+            raise UsageError(f"A timeline needs a model of classes; this one predicts the quantity '{model.target}'.")
+        named = background_classes(model.classes, background)
+        detector = Detector.load() if model.asks_detector else None
+        return cls(detector, model, background_classes(model.classes, [*model.background, *named]))
+
+    def fingerprint(self) -> str:
+        """The model's, or else the detector's."""
+        used = self.model or self.detector
+        assert used
+        return used.fingerprint()
+
+    def notes(self) -> list[str]:
+        if not self.model:
+            return []
+        if self.model.reach:
+            advice = "so any sound like its training clips counts as eating. Name one with --background."
+            return [] if self.background else [f"The model has no background class, {advice}"]
+        notes = ["The model is from an earlier release, and takes any unknown sound for a class. Train it again."]
+        lacking = "The model has no background class, so every sound counts as eating. Name one with --background."
+        return notes if self.background else [*notes, lacking]
+
+    def run(
+        self, files: Mapping[str, Path], runtime: Runtime, *, beside_others: bool = False
+    ) -> tuple[Intake, Iterator[tuple[str, Finding]]]:
+        """Scan what was not scanned before. The findings come by file name, and are read one at a time.
+
+        `beside_others` says that a lone `--weights` file may be meant for a network that the caller runs.
+        """
+        jobs: list[tuple[Store, Scanner, Runtime]] = []
+        if self.model:
+            prepare_networks(self.model.features_on(runtime), runtime)
+            jobs.append((scan_store(self.model.fingerprint(), runtime), partial(scan_with_model, self.model), runtime))
+        if self.detector:
+            own = self.detector.beside_others(runtime) if beside_others or self.model else runtime
+            prepare(self.detector.network(own), own, own.precision)
+            jobs.append((scan_store(self.detector.fingerprint(), own), self.detector.scan, own))
+        intake, encoded = take_in(files, open_audio, runtime), 0
+        for store, scanner, own in jobs:
+            intake = fill(store, scanner, replace(intake, encoded=0), own)
+            encoded = max(encoded, intake.encoded)
+        scans = ((name, [read_scan(job[0], key) for job in jobs]) for name, key in intake.keys.items())
+        return replace(intake, encoded=encoded), ((name, self._finding(*own)) for name, own in scans)
+
+    def engines(self, keys: Collection[str], runtime: Runtime) -> Engines:
+        """What scanned the recordings with these hashes."""
+        stores = [scan_store(used.fingerprint(), runtime) for used in (self.model, self.detector) if used]
+        return stamped_engines(stores, keys)
+
+    def _finding(self, scan: Scan, detected: Scan | None = None) -> Finding:
+        audible, flaw = scan.loudness.audible, scan.loudness.flaw
+        if not self.model:
+            eating = scan.scores[:, 0]
+            evidence = Evidence(eating, eating, audible, scan.scores[:, :0], [], scan.step, scan.seconds)
+            return Finding(scan, eating, find_episodes(evidence), flaw, all_unknown=False)
+        evidence = weigh(scan, self.model.classes, self.background, None if flaw else detected)
+        episodes, known = find_episodes(evidence), np.mean(scan.scores[audible, -1] < 1) if audible.any() else 1
+        all_unknown = bool(known < _LEAST_SHARE) and not episodes
+        return Finding(scan, evidence.eating, episodes, flaw if known < _KNOWN_SHARE else None, all_unknown)
+
+
+def weigh(scan: Scan, classes: Sequence[str], background: Sequence[str], detected: Scan | None) -> Evidence:
+    """First whether, then what, from a model's scan and the detector's.
+
+    A sound is eating if it is of a kind that the model knows, and more like its best food than its background.
+    Near the edge of what the model knows, the detector tips the scale.
+    """
+    probabilities, strangeness = scan.scores[:, :-1], scan.scores[:, -1]
+    is_food = np.array([name not in background for name in classes])
+    odds, heard = -_EDGE * np.log(np.maximum(strangeness, 1e-3)), np.zeros(len(strangeness))
+    foods = probabilities[:, is_food] * scipy.special.expit(odds)[:, None]
+    if detected:
+        steps = ((np.arange(len(odds)) + 0.5) * scan.step / detected.step).astype(int)
+        heard = detected.scores[:, 0].take(steps, mode="clip")
+        odds = odds + scipy.special.logit(heard).clip(-_MOST_SAY, _MOST_SAY)
+    # The best food against the background. The sum of many unlikely foods must not outvote it.
+    best = probabilities[:, is_food].max(axis=1)
+    eating = scipy.special.expit(odds) * best / np.maximum(best + probabilities[:, ~is_food].sum(axis=1), 1e-9)
+    names = [name for name in classes if name not in background]
+    return Evidence(eating, heard, scan.loudness.audible, foods, names, scan.step, scan.seconds)
+
+
+def flaw_notes(flaws: Mapping[str, str]) -> list[str]:
+    """One note per flaw, from each flawed recording's name."""
+    return [
+        f"Cannot judge ({len(names)}): {listing(names, 5)}; cause: {cause}. "
+        "Eating there may be missed: train a model on that microphone."
+        for flaw, cause in FLAWS.items()
+        if (names := [name for name, own in flaws.items() if own == flaw])
+    ]

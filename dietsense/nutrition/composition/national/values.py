@@ -1,0 +1,52 @@
+"""What the cells of a national composition table mean."""
+
+import math
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from dietsense.nutrition.composition.national.headings import Heading
+from dietsense.nutrition.composition.words import fold
+from dietsense.tables.cells import is_missing, number
+
+_TRACE = re.compile(r"tr|traces?|sp|spur|spuren|spor|spår|spar|trazas?|tracce|tracos?|<? ?lo[dq]( or <? ?lo[dq])?")
+_UNKNOWN = re.compile(r"n|m|n\W? ?[adv]|k\W? ?a|nm|\*+|-+|\.+|unknown|not analy[sz]ed")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+
+
+@lru_cache(maxsize=2**16)
+def amount(cell: str) -> float | None:
+    """A trace is 0, `< x` is x / 2, and an unknown value is NaN. Text that means none of these gives None.
+
+    The brackets and stars by which agencies mark an estimate are dropped.
+    """
+    if (value := number(cell)) is not None:
+        return value
+    text = fold(cell).strip("()[]* ")
+    if is_missing(cell) or is_missing(text) or _UNKNOWN.fullmatch(text.rstrip(".")):
+        return math.nan
+    if _TRACE.fullmatch(text.rstrip(".")):
+        return 0.0
+    limit = re.match(r"(<=?|≤) ?", text)
+    value = number(text[limit.end() :] if limit else text)
+    return value / 2 if limit and value is not None else value
+
+
+def without_unit(cells: list[str], heading: Heading) -> list[str]:
+    """`2.7 g` is 2.7 in a column of grams. A cell in another unit stays as it is."""
+    unit = {"mcg": "(mc|[uµμ])g"}.get(heading.unit or "", heading.unit or "g")
+    after_number = re.compile(rf"(?<=\d) ?{unit}$", re.I)
+    bare = {cell: after_number.sub("", cell) for cell in set(cells)}
+    return [bare[cell] for cell in cells]
+
+
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The marks that some cell uses for decimals beyond doubt: `0,125` does, and `1,250` does not."""
+    numbers = (found for cell in cells if (found := re.fullmatch(r"[<( ]*(\d+([.,])\d+)\)?", cell)))
+    return {found[2] for found in numbers if not _THOUSANDS.fullmatch(found[1])}
+
+
+def without_thousands(cell: str, marks: set[str]) -> str:
+    """`1,250` is 1250 in a table whose decimals follow a point."""
+    found = _THOUSANDS.fullmatch(cell)
+    return cell.replace(found[1], "") if found and marks and found[1] not in marks else cell

@@ -1,0 +1,149 @@
+"""A food composition table: what 100 g of each food holds."""
+
+import io
+import zipfile
+import zlib
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from dietsense.errors import DamagedError
+from dietsense.foods.keys import FoodKey, food_key
+from dietsense.storage.files import atomic
+from dietsense.storage.formats import Format
+
+BUNDLED = Path(__file__).parents[1] / "bundled"
+
+MACROS = ("kcal", "protein_g", "fat_g", "carb_g")
+
+
+@dataclass(frozen=True)
+class Nutrient:
+    """`column` is its heading in our tables, such as `vitamin_c_mg`. R and pandas keep it as it is."""
+
+    column: str
+    name: str
+    unit: str
+
+
+MACRO_NUTRIENTS = tuple(map(Nutrient, MACROS, ("Energy", "Protein", "Fat", "Carbohydrate"), ("kcal", "g", "g", "g")))
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A household measure, such as `1 cup`."""
+
+    name: str
+    grams: float
+
+
+class Food(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """A row of a table. `other_names` are its names in other languages, or the foods that it also stands for."""
+
+    code: str
+    name: str
+    other_names: tuple[str, ...] = ()
+    usual_grams: float | None = None
+    measures: tuple[tuple[str, float], ...] = ()
+
+
+@dataclass(frozen=True)
+class _Description:
+    name: str
+    nutrients: list[Nutrient]
+    notes: list[str]
+    is_bundled: bool
+
+
+FORMAT = Format("composition", _Description, "Run the command that wrote it again.")
+
+
+@dataclass(frozen=True, eq=False)
+class Composition:
+    """`values` is (foods, nutrients), per 100 g, with NaN for what is unknown. The nutrients start with `MACROS`.
+
+    `notes` say which columns of a user's table were taken, and what was left.
+    """
+
+    name: str
+    nutrients: list[Nutrient] = field(repr=False)
+    foods: list[Food] = field(repr=False)
+    values: np.ndarray = field(repr=False)
+    notes: list[str] = field(default_factory=list, repr=False)
+    is_bundled: bool = False
+
+    @cached_property
+    def codes(self) -> list[str]:
+        return [food.code for food in self.foods]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [food.name for food in self.foods]
+
+    def row(self, code: str | None) -> int | None:
+        """Where a code stands. Case and the leading zeros that a spreadsheet drops matter only between two rows."""
+        return self._rows.get(code, self._loose_rows.get(_loose(code))) if code else None
+
+    @cached_property
+    def rows_by_name(self) -> dict[FoodKey, int | None]:
+        """Each name's row, or None for a name that several rows have."""
+        rows: dict[FoodKey, int | None] = {}
+        for row, key in enumerate(map(food_key, self.names)):
+            rows[key] = None if key in rows else row
+        return rows
+
+    def usual_grams(self, code: str | None) -> float | None:
+        """The portion that the table assumes when nobody says how much was eaten."""
+        return None if (row := self.row(code)) is None else self.foods[row].usual_grams
+
+    def measures(self, code: str | None) -> list[Measure]:
+        return [] if (row := self.row(code)) is None else [Measure(*pair) for pair in self.foods[row].measures]
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {code: row for row, code in enumerate(self.codes)}
+
+    @cached_property
+    def _loose_rows(self) -> dict[str, int | None]:
+        loose: dict[str, int | None] = {}
+        for row, code in enumerate(map(_loose, self.codes)):
+            loose[code] = None if code in loose else row
+        return loose
+
+    def write(self, folder: Path) -> None:
+        """Write `composition.json` and `composition.zip`. The same table gives the same bytes."""
+        values = io.BytesIO()
+        np.save(values, np.asfortranarray(self.values))  # a nutrient's values resemble each other, and so pack well
+        with atomic(folder / "composition.zip") as scratch, zipfile.ZipFile(scratch, "w") as archive:
+            for name, data in (("foods.json", msgspec.json.encode(self.foods)), ("values.npy", values.getvalue())):
+                archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+        FORMAT.write(folder / "composition.json", _Description(self.name, self.nutrients, self.notes, self.is_bundled))
+
+    @classmethod
+    def read(cls, folder: Path) -> "Composition":
+        """What `write` wrote."""
+        own, path = FORMAT.read(folder / "composition.json"), folder / "composition.zip"
+        try:
+            with zipfile.ZipFile(path) as archive:
+                foods = msgspec.json.decode(archive.read("foods.json"), type=list[Food])
+                values = np.load(io.BytesIO(archive.read("values.npy")), allow_pickle=False)
+        except (OSError, zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, msgspec.MsgspecError) as error:
+            raise DamagedError(f"{path} is missing or damaged. {FORMAT.remedy}") from error
+        if values.shape != (len(foods), len(own.nutrients)):
+            raise FORMAT.damaged(folder / "composition.json", f"`nutrients` does not fit {path.name}")
+        values = np.ascontiguousarray(values)
+        values.flags.writeable = False
+        return cls(own.name, own.nutrients, foods, values, own.notes, own.is_bundled)
+
+
+def _loose(code: str) -> str:
+    return code.casefold().lstrip("0")
+
+
+@cache
+def fndds() -> Composition:
+    """The US Department of Agriculture's Food and Nutrient Database for Dietary Studies, 2021–2023."""
+    return Composition.read(BUNDLED)
