@@ -22,7 +22,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 from benchmarks.splicing import RATE, ears_corpus, splice_day
 from dietsense import audio
 from dietsense.audio.decoding import load_clip
-from dietsense.audio.recordings.detection import Search
+from dietsense.audio.recordings.detection import EatingSearch
 from dietsense.audio.training.detecting import PRIOR
 from dietsense.audio.training.detector.augmentation import through_codec
 from dietsense.diary import build_diary
@@ -50,7 +50,7 @@ def findings(folder, sounds, model=None):
     files = {str(index): folder / f"{index}.flac" for index in range(len(sounds))}
     for path, samples in zip(files.values(), sounds, strict=True):
         soundfile.write(path, np.clip(samples, -1, 1), RATE)
-    return [finding for _, finding in Search.using(model).run(files, DEFAULT_RUNTIME)[1]]
+    return [finding for _, finding in EatingSearch.using(model).run(files, DEFAULT_RUNTIME)[1]]
 
 
 def eating_share(finding):

@@ -19,9 +19,9 @@ from benchmarks.measuring import command
 from dietsense import vision
 from dietsense.foods.catalogue import default_menu, fndds_names
 from dietsense.runtime import Runtime
-from dietsense.storage.batch import take_in
+from dietsense.storage.batch import hash_files
 from dietsense.storage.discovery import find_files
-from dietsense.tables.writing import Grid, write_csv
+from dietsense.tables.writing import OutputTable, write_csv
 from dietsense.vision.data.datasets import open_dataset
 from dietsense.vision.model import BUNDLED
 from dietsense.vision.photos import PHOTOS, open_image
@@ -38,7 +38,7 @@ ALSO = {
 
 
 def foods_in(model, folder):
-    files = take_in(find_files(folder, PHOTOS).paths, open_image, Runtime())
+    files = hash_files(find_files(folder, PHOTOS).paths, open_image, Runtime())
     outlines = outline_photos(model, files, Runtime(), longest=200)[1]
     return {name: [food.name for food in outline.foods] for name, _, _, outline in outlines}
 
@@ -81,7 +81,7 @@ def held_out(data, scratch):
     for photo in subset.splits["train"]:
         names = [subset.classes[number] for number in np.unique(Image.open(photo.mask)) if number]
         rows.append([photo.name, ";".join(name for name in names if name not in ten)])
-    write_csv(scratch / "labels.csv", Grid(["file", "foods"], rows))
+    write_csv(scratch / "labels.csv", OutputTable(["file", "foods"], rows))
     model, _ = vision.train(data / "foodseg103-subset/Images/img_dir", labels=scratch / "labels.csv")
     for title, own in (("trained", bundled), ("by name alone", model.with_foods(ten))):
         scores = vision.evaluate(data / "foodseg103-subset", own).metrics["targets"]
@@ -118,7 +118,7 @@ def meaningless(data, scratch):
 def large_menu(data, scratch):
     """All of FNDDS's names, and 200 that the text model must encode."""
     names = [*fndds_names(), *(f"{entry.name} with sauce" for entry in list(default_menu().values())[:200])]
-    write_csv(scratch / "menu.csv", Grid(["food"], [[name] for name in names]))
+    write_csv(scratch / "menu.csv", OutputTable(["food"], [[name] for name in names]))
     arguments = (data / "dishes/pizza", "--foods", scratch / "menu.csv", "--out", scratch / "out")
     taken, memory = command("vision", "predict", *arguments, cache=scratch)
     print(f"{len(names)} names, 200 of them new, and ten photos: {taken:.0f} s, {memory:.2f} GB")

@@ -14,10 +14,10 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from benchmarks.measuring import seconds
-from benchmarks.weighed import WRONG, ingredients, portions_of, read_dishes, relative_error, sights, write_dishes
+from benchmarks.weighed import WRONG, analyses, ingredients, portions_of, read_dishes, relative_error, write_dishes
 from dietsense import nutrition
 from dietsense.foods.keys import food_key
-from dietsense.nutrition.composition.database import Pantry
+from dietsense.nutrition.composition.database import FoodDatabase
 from dietsense.nutrition.portions.portion import summed
 
 SETS = ("weighed-dishes", "weighed-overhead", "phone-meals")
@@ -40,10 +40,10 @@ def folds(data, dishes, scratch):
 
 def errors(dishes, seen):
     """Of what a user gets: a photo that falls back counts with its usual portions, and one with no food is left out."""
-    pantry, found = Pantry.open(), []
+    database, found = FoodDatabase.open(), []
     for target in TARGETS:
         totals = (
-            own.estimate.totals[target] if own.estimate else getattr(summed(portions_of(own, pantry)), target)
+            own.estimate.totals[target] if own.estimate else getattr(summed(portions_of(own, database)), target)
             for own in seen
         )
         pairs = zip(totals, dishes, strict=True)
@@ -65,7 +65,7 @@ def few(data, dishes, scratch):
             folder = write_dishes(drawn, scratch / f"{name}-{seed}")
             took, (model, _) = seconds(lambda: nutrition.calibrate(folder, seed=seed))  # noqa: B023
             rest = [dish for dish in own if dish.group not in {each.group for each in drawn}]
-            scores.append([*errors(rest, sights(rest, model)), took])
+            scores.append([*errors(rest, analyses(rest, model)), took])
         print("50 of {}: grams {:.3f}, kcal {:.3f}, usual {:.3f}, {:.0f} s".format(name, *np.mean(scores, axis=0)))
 
 
@@ -75,13 +75,13 @@ def setups(data, dishes, scratch):
     days = set(np.random.default_rng(0).permutation(sorted({dish.group for dish in own}))[::5])
     model, _ = nutrition.calibrate(write_dishes([dish for dish in own if dish.group not in days], scratch / "days"))
     unseen = [dish for dish in own if dish.group in days]
-    seen = sights(unseen, model)
+    seen = analyses(unseen, model)
     print(
         "{} dishes of unseen days: grams {:.3f}, kcal {:.3f}, usual {:.3f}".format(len(unseen), *errors(unseen, seen))
     )
     for name in SETS[1:]:
         shares = (
-            np.mean([each.estimate is None for each in sights(dishes(name), model, alone)]) for alone in (False, True)
+            np.mean([each.estimate is None for each in analyses(dishes(name), model, alone)]) for alone in (False, True)
         )
         print("{}: usual {:.3f}, and {:.3f} of photos judged alone".format(name, *shares))
     single_foods(unseen, seen, data / "weighed-ingredients/side.csv")
@@ -89,10 +89,10 @@ def setups(data, dishes, scratch):
 
 def single_foods(dishes, seen, table):
     """The foods that are named as an ingredient is, against its own weight."""
-    truth, pantry, pairs = ingredients(table), Pantry.open(), []
-    for dish, sight in zip(dishes, seen, strict=True):
+    truth, database, pairs = ingredients(table), FoodDatabase.open(), []
+    for dish, analysis in zip(dishes, seen, strict=True):
         weights = {food_key(name).removesuffix("s"): grams for name, grams in truth.get(dish.path.name, [])}
-        for food, portion in zip(sight.foods, portions_of(sight, pantry), strict=True):
+        for food, portion in zip(analysis.foods, portions_of(analysis, database), strict=True):
             if portion.grams and (grams := weights.get(food.key.removesuffix("s"))):
                 pairs.append((*portion.alone().grams, grams))
     value, low, high, grams = np.transpose(pairs)

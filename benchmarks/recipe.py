@@ -16,7 +16,7 @@ from torch.nn.functional import interpolate, normalize
 from dietsense import vision
 from dietsense.evaluation.metrics import confusion_matrix
 from dietsense.runtime import Runtime
-from dietsense.storage.batch import take_in
+from dietsense.storage.batch import hash_files
 from dietsense.storage.store import Store
 from dietsense.vision.data.datasets import open_dataset
 from dietsense.vision.data.foodseg import load_mask, resized
@@ -24,7 +24,7 @@ from dietsense.vision.encoders.encoding import stores_of
 from dietsense.vision.methods.regions import read_scene
 from dietsense.vision.photos import open_image
 from dietsense.vision.prediction import outline_photos
-from dietsense.vision.training.distributed import Team
+from dietsense.vision.training.distributed import DistributedContext
 from dietsense.vision.training.examples import read_examples
 from dietsense.vision.training.loop import Trainer
 from dietsense.vision.training.region_head import HeadTraining
@@ -38,7 +38,7 @@ def coarse_maps(model, mil, scene, present):
     raw = (attention * votes.sigmoid())[0][:, present]
     seeds = regions.spread(regions.spread(raw))
     raw, seeds = raw / raw.amax(dim=0), seeds / seeds.amax(dim=0)
-    food, foods = model.method.head.food(regions), model.method.namer.name(scene)[:, present]
+    food, foods = model.method.head.food(regions), model.method.classifier.name(scene)[:, present]
     foods /= (
         foods.sum(dim=1, keepdim=True) * (1 - model.settings.unreported_weight)
     ) + model.settings.unreported_weight
@@ -55,7 +55,7 @@ def main(data, model, scratch):
     dataset, model, runtime = open_dataset(data), replace(vision.VisionModel.load(model), unknown=None), Runtime("cpu")
     examples = read_examples(dataset, model.classes, False, runtime)[0]
     trainer, labels = (
-        Trainer(Store(scratch), 0, Team(torch.device("cpu")), runtime),
+        Trainer(Store(scratch), 0, DistributedContext(torch.device("cpu")), runtime),
         torch.from_numpy(examples.labels).float(),
     )
     stores = stores_of(model.encoders, runtime)
@@ -63,7 +63,7 @@ def main(data, model, scratch):
     names = (torch.from_numpy(model.arrays["menu.vectors"]).float(), model.settings.naming)
     mil = HeadTraining(regions, labels, *names, torch.arange(len(labels)), trainer, "Final").fit_mil(15)
     photos, confusions = {photo.name: photo for photo in dataset.splits["test"]}, {}
-    files = take_in({name: photo.path for name, photo in photos.items()}, open_image, runtime)
+    files = hash_files({name: photo.path for name, photo in photos.items()}, open_image, runtime)
     for name, _, reading, outline in outline_photos(model, files, runtime)[1]:
         scene = read_scene([store.get(files.keys[name]) for store in stores], model.settings, runtime)
         present = (reading.probabilities >= model.threshold).nonzero()[:, 0]

@@ -22,7 +22,7 @@ from dietsense.diary import Observations, assemble
 from dietsense.diary.corrections import VERSION, CorrectionsFile, Step
 from dietsense.diary.outputs.review_queue import entry
 from dietsense.review import edits, meal_edits
-from dietsense.review.changes import Current
+from dietsense.review.changes import MealState
 
 FOODS = ("rice", "chicken curry", "whole wheat bread", "tomato soup", "apple")
 #: Presses a key, or types into the field, and gives the milliseconds until `done` holds and a frame is drawn.
@@ -43,7 +43,7 @@ TIMED = """async ([key, text]) => {
 def accept_most(diary, count):
     """Accept so many of the meals at the end of the queue, as an earlier sitting would have."""
     seen, file = Observations.load(diary), CorrectionsFile(diary.parent / "study")
-    meals = [Current(person, own) for person in assemble(seen).participants for own in person.meals]
+    meals = [MealState(person, own) for person in assemble(seen).participants for own in person.meals]
     with file.path.open("wb") as lines:
         for own in sorted(meals, key=lambda own: entry(own.intake, seen.settings.day_shift).stake)[:count]:
             change = meal_edits.accept(own, edits.Accept())

@@ -21,9 +21,9 @@ from dietsense import audio, vision
 from dietsense.demo.sounds import RATE, sound, write_eat_corpus
 from dietsense.demo.study import save_with_time
 from dietsense.runtime import Runtime
-from dietsense.storage.batch import take_in
+from dietsense.storage.batch import hash_files
 from dietsense.storage.files import content_hash
-from dietsense.tables.writing import Grid, write_csv
+from dietsense.tables.writing import OutputTable, write_csv
 from dietsense.vision.data.datasets import open_dataset
 from dietsense.vision.encoders.encoding import encode_photos, stores_of
 from dietsense.vision.photos import open_image
@@ -38,7 +38,7 @@ def copy(source, target, number):
 def encoded_copies(sources, times, folder):
     """Each photo with its copies in `data`, whose entries in the cache at `folder` link to the photo's own."""
     encoders, runtime = vision.VisionModel.load().encoders, Runtime()
-    keys = encode_photos(take_in({str(own): own for own in sources}, open_image, runtime), encoders, runtime).keys
+    keys = encode_photos(hash_files({str(own): own for own in sources}, open_image, runtime), encoders, runtime).keys
     for source, number in itertools.product(sources, range(times)):
         twin = copy(source, folder / "data" / f"{number}-{source.name}", number)
         for store in stores_of(encoders, runtime):
@@ -71,7 +71,7 @@ def calibration(folder, times, data):
     rows = list(csv.DictReader((data / "weighed-dishes/weights.csv").read_text().splitlines()))[::4]
     dishes = {data / "weighed-dishes/photos" / row["file"]: row for row in rows}
     twins = [[*(dishes[own] | {"file": twin.name}).values()] for own, twin in encoded_copies(dishes, times, folder)]
-    write_csv(folder / "data/weights.csv", Grid([*rows[0]], twins))
+    write_csv(folder / "data/weights.csv", OutputTable([*rows[0]], twins))
     return "nutrition", "calibrate", folder / "data"
 
 
@@ -82,7 +82,7 @@ def training(folder, times, data):
         for photo in dataset.splits["train"][:500]
     }
     rows = [[twin.name, ";".join(foods[own])] for own, twin in encoded_copies(foods, times, folder)]
-    write_csv(folder / "data/labels.csv", Grid(["file", "foods"], rows))
+    write_csv(folder / "data/labels.csv", OutputTable(["file", "foods"], rows))
     return "vision", "train", folder / "data"
 
 

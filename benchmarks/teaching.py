@@ -24,7 +24,7 @@ from dietsense.foods.catalogue import UNKNOWN, as_on_menu, default_menu
 from dietsense.foods.keys import food_key
 from dietsense.review import ReviewServer, edits, export_labels
 from dietsense.runtime import DEFAULT_RUNTIME
-from dietsense.storage.batch import take_in
+from dietsense.storage.batch import hash_files
 from dietsense.vision.data.datasets import Dataset
 from dietsense.vision.encoders.encoding import encode_photos, stores_of
 from dietsense.vision.methods.regions import read_scene
@@ -95,19 +95,19 @@ def corrected(dishes, folder):
     for number, photo in enumerate(dishes):
         shutil.copyfile(photo, folder / f"study/IMG_{date(2026, 1, 1) + timedelta(days=number):%Y%m%d}_120000.jpg")
     with ReviewServer(build_diary(folder / "study").save(folder / "diary"), reviewer="script") as server:
-        for entry, foods in zip(server.desk.overview()["queue"]["study"], dishes.values(), strict=True):
-            meal = server.desk.meal("study", entry.id)
+        for entry, foods in zip(server.session.overview()["queue"]["study"], dishes.values(), strict=True):
+            meal = server.session.meal("study", entry.id)
             names = [food["name"] for food in meal["foods"]]
             steps = [edits.Remove(place) for place in reversed(range(len(names))) if names[place] not in foods]
             steps += [edits.Add(name, photo=meal["photos"][0]["file"]) for name in foods if name not in names]
             for step in (*steps, edits.Accept()):
-                meal = server.desk.apply(edits.Request("study", step, meal["id"], meal["revision"]))["meal"]
+                meal = server.session.apply(edits.Request("study", step, meal["id"], meal["revision"]))["meal"]
     return export_labels(folder / "diary").folder / "photos"
 
 
 def read_scenes(model, paths):
     """Each photo with its regions, which teaching does not change."""
-    files = take_in({str(path): path for path in paths}, open_image, DEFAULT_RUNTIME)
+    files = hash_files({str(path): path for path in paths}, open_image, DEFAULT_RUNTIME)
     scenes = {}
     for name, key in encode_photos(files, model.encoders, DEFAULT_RUNTIME).keys.items():
         encoded = [store.get(key) for store in stores_of(model.encoders, DEFAULT_RUNTIME)]

@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.measuring import command
 from benchmarks.splicing import splice, split_clips
 from dietsense import audio
-from dietsense.tables.writing import Grid, write_csv
+from dietsense.tables.writing import OutputTable, write_csv
 
 
 def main(folder, eating, speech, *lengths):
@@ -21,7 +21,8 @@ def main(folder, eating, speech, *lengths):
     model, _ = audio.train(sets, out=folder / "model")
     if not lengths:
         write_csv(
-            folder / "truth.csv", Grid(["start", "end", "label"], splice(folder / "hour.flac", clips, 60, seed=1))
+            folder / "truth.csv",
+            OutputTable(["start", "end", "label"], splice(folder / "hour.flac", clips, 60, seed=1)),
         )
         for measure, value in audio.timeline(model, folder / "hour.flac", truth=folder / "truth.csv").summary.rows:
             print(f"{measure}: {value:.3g}", flush=True)

@@ -12,20 +12,20 @@ from scipy.optimize import minimize
 from scipy.stats import spearmanr
 
 from benchmarks.portions import single_foods
-from benchmarks.weighed import WRONG, read_dishes, relative_error, sights
-from dietsense.nutrition.composition.database import Pantry
-from dietsense.nutrition.portions.intervals import Spread
+from benchmarks.weighed import WRONG, analyses, read_dishes, relative_error
+from dietsense.nutrition.composition.database import FoodDatabase
+from dietsense.nutrition.portions.intervals import ErrorSpread
 from dietsense.nutrition.portions.portion import summed, usual_portion
 from dietsense.nutrition.portions.usual import USUAL, UsualRule
 
 #: Phone photos count most, and the canteen keeps the rule sane for small plates.
 WEIGHTS = {"phone-meals": 1, "weighed-dishes": 0.3, "weighed-overhead": 0.1}
 OWN_WEIGHTS = (0.25, 0.5, 0.75, 1)
-PANTRY = Pantry.open()
+PANTRY = FoodDatabase.open()
 
 
 def totals(seen, rule, target="kcal"):
-    foods = ([usual_portion(PANTRY.facts(f.name), f.share, own.helping, rule) for f in own.foods] for own in seen)
+    foods = ([usual_portion(PANTRY.profile(f.name), f.share, own.helping, rule) for f in own.foods] for own in seen)
     return np.array([amount.value if (amount := getattr(summed(own), target)) else np.nan for own in foods])
 
 
@@ -62,7 +62,7 @@ def main(data):
     dishes, sets = {}, {}
     for name in WEIGHTS:
         every = [dish for dish in read_dishes(data / name) if dish.path.name not in WRONG]
-        seen = sights(every)
+        seen = analyses(every)
         kept = np.flatnonzero(np.isfinite(totals(seen, USUAL)))
         print(f"{name}: {len(every) - len(kept)} of {len(every)} photos have no food with a usual portion")
         dishes[name] = [every[at] for at in kept]
@@ -72,20 +72,23 @@ def main(data):
     for fold in np.array_split(np.random.default_rng(0).permutation(len(kcal)), 5):
         rest = np.setdiff1d(np.arange(len(kcal)), fold)
         rule = choose(sets | {"phone-meals": (phone[rest], kcal[rest])})
-        value[fold], spreads[fold] = totals(phone[fold], rule), Spread.measured(totals(phone[rest], rule), kcal[rest])
+        value[fold], spreads[fold] = (
+            totals(phone[fold], rule),
+            ErrorSpread.measured(totals(phone[rest], rule), kcal[rest]),
+        )
     show("phone-meals, in folds", value, kcal, spreads)
     plain = totals(phone, UsualRule(own_weight=1))
-    show("phone-meals, FNDDS's portions alone", plain, kcal, [Spread.measured(plain, kcal)] * len(kcal))
+    show("phone-meals, FNDDS's portions alone", plain, kcal, [ErrorSpread.measured(plain, kcal)] * len(kcal))
     print(rule := choose(sets))
-    print("kcal", spread := Spread.measured(totals(phone, rule), kcal))
+    print("kcal", spread := ErrorSpread.measured(totals(phone, rule), kcal))
     canteen, true_kcal = sets["weighed-dishes"]
     show("weighed-dishes", totals(canteen, rule), true_kcal, [spread] * len(canteen))
     grams, true_grams = (
         totals(canteen, rule, "grams"),
         np.array([own.amounts["grams"] for own in dishes["weighed-dishes"]]),
     )
-    print("grams", Spread.measured(grams, true_grams))
-    print("density", Spread.measured(totals(canteen, rule) * true_grams / grams, true_kcal))
+    print("grams", ErrorSpread.measured(grams, true_grams))
+    print("density", ErrorSpread.measured(totals(canteen, rule) * true_grams / grams, true_kcal))
     single_foods(dishes["weighed-dishes"], canteen, data / "weighed-ingredients/side.csv")
 
 

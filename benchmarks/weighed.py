@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from dietsense.nutrition.composition.database import Pantry
-from dietsense.nutrition.portions.photo import in_company
+from dietsense.nutrition.composition.database import FoodDatabase
+from dietsense.nutrition.portions.photo import reject_other_cameras
 from dietsense.nutrition.portions.portion import seen_portion
 from dietsense.nutrition.portions.weighed import open_weighed
-from dietsense.nutrition.prediction import Looker
+from dietsense.nutrition.prediction import PhotoAnalyser
 from dietsense.runtime import DEFAULT_RUNTIME
-from dietsense.storage.batch import take_in
+from dietsense.storage.batch import hash_files
 from dietsense.vision import VisionModel
-from dietsense.vision.masks.outlines import Outline, Reading
+from dietsense.vision.masks.outlines import ClassMaps, Outline
 from dietsense.vision.photos import open_image
 from dietsense.vision.prediction import MASK_SIDE, outline_photos
 
@@ -27,13 +27,13 @@ class Dish:
     path: Path
     group: str | None
     amounts: dict
-    reading: Reading
+    reading: ClassMaps
     outline: Outline
 
 
 def read_dishes(folder):
     data = open_weighed(folder)
-    photos = take_in(data.paths, open_image, DEFAULT_RUNTIME)
+    photos = hash_files(data.paths, open_image, DEFAULT_RUNTIME)
     _, outlines = outline_photos(VisionModel.load(), photos, DEFAULT_RUNTIME, MASK_SIDE)
     return [
         Dish(data.paths[name], own.group, own.amounts, replace(reading, maps=None), replace(outline, heat={}))
@@ -42,15 +42,15 @@ def read_dishes(folder):
     ]
 
 
-def sights(dishes, portions=None, alone=False):
+def analyses(dishes, portions=None, alone=False):
     """As one folder, unless each photo is judged `alone`."""
-    looker = Looker(VisionModel.load(), portions, DEFAULT_RUNTIME)
-    found = {dish.path.name: looker.sight(dish.reading, dish.outline) for dish in dishes}
-    return list((found if alone else in_company(found)).values())
+    analyser = PhotoAnalyser(VisionModel.load(), portions, DEFAULT_RUNTIME)
+    found = {dish.path.name: analyser.analysis(dish.reading, dish.outline) for dish in dishes}
+    return list((found if alone else reject_other_cameras(found)).values())
 
 
-def portions_of(sight, pantry: Pantry):
-    return [seen_portion(sight, [food.name], food.share, pantry.facts(food.name)) for food in sight.foods]
+def portions_of(analysis, database: FoodDatabase):
+    return [seen_portion(analysis, [food.name], food.share, database.profile(food.name)) for food in analysis.foods]
 
 
 def write_dishes(dishes, folder):

@@ -16,7 +16,7 @@ from dietsense.runtime import Runtime
 
 if TYPE_CHECKING:
     from dietsense.reports.results import Results
-    from dietsense.tables.writing import Grid
+    from dietsense.tables.writing import OutputTable
 
 _MOST_ROWS = 120
 _LOG_SECONDS = 15
@@ -109,7 +109,7 @@ def finish(results: "Results", out: Path | None, as_json: bool, skip_bad: bool =
         raise typer.Exit(1)
 
 
-def print_grid(grid: "Grid") -> None:
+def print_grid(grid: "OutputTable") -> None:
     """Aligned columns that are never cut to the terminal's width."""
     from dietsense.reports.report import shown
 

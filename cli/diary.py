@@ -61,10 +61,12 @@ def diary(
     settings = DiarySettings(
         times, timezone, gap, background or (), not no_photos, day_starts, composition, links, weighed, truth
     )
-    ears, eyes = AudioModel.load(audio_model) if audio_model else None, VisionModel.load(model)
+    ears, vision_model = AudioModel.load(audio_model) if audio_model else None, VisionModel.load(model)
     scales = PortionModel.load(portions) if portions else None
     with running(quiet, device, weights, scheduler, precision) as runtime:
-        eyes = eyes.with_foods(foods or (), menu, only=only, runtime=runtime)
-        results = build_diary(study, settings, audio_model=ears, vision_model=eyes, portions=scales, runtime=runtime)
+        vision_model = vision_model.with_foods(foods or (), menu, only=only, runtime=runtime)
+        results = build_diary(
+            study, settings, audio_model=ears, vision_model=vision_model, portions=scales, runtime=runtime
+        )
     results.save(out, force=force)
     finish(results, out, as_json, skip_bad, then=f"To check and correct it: dietsense review {shlex.quote(str(out))}")

@@ -8,7 +8,7 @@ from typer import Argument
 
 from dietsense.cli import options as o
 from dietsense.cli.console import print_grid, say
-from dietsense.tables.writing import Grid
+from dietsense.tables.writing import OutputTable
 
 
 def lookup(
@@ -25,7 +25,7 @@ def lookup(
         print(json.dumps(found.record(), indent=1))
     elif found.foods:
         rows = [[f"{cell:g}" if isinstance(cell, float) else cell for cell in row] for row in found.summary.rows]
-        print_grid(Grid(found.summary.columns, rows))
+        print_grid(OutputTable(found.summary.columns, rows))
     for note in found.notes:
         say(f"Note: {note}")
     for name in found.not_found:

@@ -66,12 +66,12 @@ def predict(
     """Give each photo's foods their grams, energy and nutrients, with intervals and sources."""
     from dietsense import nutrition, vision
 
-    out, eyes = destination(out, force, "results/nutrition"), vision.VisionModel.load(model)
+    out, vision_model = destination(out, force, "results/nutrition"), vision.VisionModel.load(model)
     scales = nutrition.PortionModel.load(portions) if portions else None
     with running(quiet, device, weights, scheduler, precision) as runtime:
-        eyes = eyes.with_foods(foods or (), menu, only=only, runtime=runtime)
+        vision_model = vision_model.with_foods(foods or (), menu, only=only, runtime=runtime)
         results = nutrition.predict(
-            paths or ".", scales, model=eyes, composition=composition, links=links, runtime=runtime
+            paths or ".", scales, model=vision_model, composition=composition, links=links, runtime=runtime
         )
     finish(results, results.save(out, force=force), as_json, skip_bad)
 
@@ -100,11 +100,11 @@ def evaluate(
     """Score portions on weighed dishes, leaving out any photo that was calibrated on."""
     from dietsense import nutrition, vision
 
-    out, eyes = destination(out, force, "results/nutrition-scores"), vision.VisionModel.load(model)
+    out, vision_model = destination(out, force, "results/nutrition-scores"), vision.VisionModel.load(model)
     scales = nutrition.PortionModel.load(portions) if portions else None
     with running(quiet, device, weights, scheduler, precision) as runtime:
-        eyes = eyes.with_foods(foods or (), menu, only=only, runtime=runtime)
+        vision_model = vision_model.with_foods(foods or (), menu, only=only, runtime=runtime)
         results = nutrition.evaluate(
-            weighed, scales, model=eyes, composition=composition, links=links, seed=seed, runtime=runtime
+            weighed, scales, model=vision_model, composition=composition, links=links, seed=seed, runtime=runtime
         )
     finish(results, results.save(out, force=force), as_json, skip_bad)

@@ -49,7 +49,7 @@ def review(
     with server, suppress(KeyboardInterrupt):
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         print(server.url, flush=True)
-        say(f"Corrections go to {server.desk.file.path}. Keep this link private. Ctrl-C stops the page.")
+        say(f"Corrections go to {server.session.file.path}. Keep this link private. Ctrl-C stops the page.")
         if not no_browser:
             webbrowser.open(server.url)
         while True:

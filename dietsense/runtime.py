@@ -63,14 +63,18 @@ class Runtime:
             yield item
             report(stage, done, total)
 
-    def map(self, stage: str, task: Callable[[Item], Result], items: Sequence[Item], *, lanes: int = 1) -> list[Result]:
-        """Run `task` on every item: on the scheduler's workers, or here with `lanes` of them at a time."""
+    def map(
+        self, stage: str, task: Callable[[Item], Result], items: Sequence[Item], *, threads: int = 1
+    ) -> list[Result]:
+        """Run `task` on every item: on the scheduler's workers, or here with `threads` of them at a time."""
         if items and self.scheduler is not None:
             results = dict(self.track(stage, as_they_finish(self.scheduler, task, items), len(items)))
             return [results[index] for index in range(len(items))]
-        return list(self.track(stage, in_lanes(task, items, min(lanes, len(items))), len(items))) if items else []
+        return (
+            list(self.track(stage, map_in_threads(task, items, min(threads, len(items))), len(items))) if items else []
+        )
 
-    def encoding_lanes(self) -> int:
+    def encoding_threads(self) -> int:
         """How many files to encode at a time.
 
         A GPU must not wait for decoding. A CPU gets more from two networks side by side than from one on all cores.
@@ -136,16 +140,16 @@ def all_cores() -> int:
     return getattr(_lane, "cores", None) or torch.get_num_threads()
 
 
-def lanes_running() -> int:
+def threads_running() -> int:
     """How many lanes share the cores with this thread, counting itself."""
     return getattr(_lane, "lanes", 1)
 
 
-def in_lanes(
-    task: Callable[[Item], Result], items: Iterable[Item], lanes: int, ahead: int = 4
+def map_in_threads(
+    task: Callable[[Item], Result], items: Iterable[Item], threads: int, ahead: int = 4
 ) -> Generator[Result, None, None]:
-    """Like `map`, on `lanes` threads that divide the cores. Each is given only so many items `ahead`."""
-    if lanes <= 1:
+    """Like `map`, on `threads` threads that divide the cores. Each is given only so many items `ahead`."""
+    if threads <= 1:
         yield from map(task, items)
         return
     from threadpoolctl import threadpool_limits
@@ -159,19 +163,19 @@ def in_lanes(
             torch.set_num_threads(max(1, count))
 
     def start_lane() -> None:
-        _lane.cores, _lane.lanes = cores, lanes
-        set_torch_threads(cores // lanes)
+        _lane.cores, _lane.threads = cores, threads
+        set_torch_threads(cores // threads)
 
-    threads = ThreadPoolExecutor(lanes, initializer=start_lane)
+    executor = ThreadPoolExecutor(threads, initializer=start_lane)
     try:
-        set_torch_threads(cores // lanes)  # the caller's own work must not wake threads on the lanes' cores
+        set_torch_threads(cores // threads)  # the caller's own work must not wake threads on the lanes' cores
         with threadpool_limits(1, "blas"):
             for item in items:
-                pending.append(threads.submit(task, item))
-                if len(pending) > ahead * lanes:
+                pending.append(executor.submit(task, item))
+                if len(pending) > ahead * threads:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
     finally:
-        threads.shutdown(cancel_futures=True)
+        executor.shutdown(cancel_futures=True)
         set_torch_threads(cores)

@@ -12,12 +12,12 @@ from PIL import Image
 from dietsense.audio.recordings.episodes import Episode
 from dietsense.diary import DiarySettings, Observations, assemble
 from dietsense.diary.corrections import CorrectionsFile
-from dietsense.diary.meals.episodes import Ears, Recording
+from dietsense.diary.meals.episodes import AudioModelInfo, Recording
 from dietsense.diary.observations import Models, StudyTables
 from dietsense.diary.study.records import read_records
 from dietsense.diary.study.study import read_study
-from dietsense.nutrition.composition.database import Pantry
-from dietsense.nutrition.portions.photo import Estimate, Sight
+from dietsense.nutrition.composition.database import FoodDatabase
+from dietsense.nutrition.portions.photo import Estimate, PhotoAnalysis
 from dietsense.reports.figures import jpeg
 from dietsense.storage.files import content_hash
 from dietsense.vision import Food
@@ -80,9 +80,9 @@ def observed(shots, study="study", **settings):
         ]
         row = np.searchsorted(np.cumsum(list(shot.areas.values())), np.linspace(0, 1, 200)) + 1
         mask_image(np.tile(row * (row <= len(foods)), (150, 1))).save(data, "PNG")
-        photos[key], masks[key] = Sight(foods, shot.helping, shot.estimate), data.getvalue()
+        photos[key], masks[key] = PhotoAnalysis(foods, shot.helping, shot.estimate), data.getvalue()
         overlays |= {key: jpeg(photo, 100)} if foods else {}
-    found, pantry = read_study(study), Pantry.open(settings.composition, settings.links)
+    found, database = read_study(study), FoodDatabase.open(settings.composition, settings.links)
 
     def rows(table, needs_amounts):
         records, left_out = read_records(table, found.paths, found.participants, None, needs_amounts=needs_amounts)
@@ -90,15 +90,15 @@ def observed(shots, study="study", **settings):
         return records
 
     weighed, truth = settings.weighed and rows(settings.weighed, True), settings.truth and rows(settings.truth, False)
-    tables = StudyTables(bool(settings.composition), dict(pantry.own_links), weighed or [], truth)
+    tables = StudyTables(bool(settings.composition), dict(database.own_links), weighed or [], truth)
     seen = Observations(
-        *(study.name, settings.saved(), Models("eyes", Ears("ears", []), None, {}), tables),
+        *(study.name, settings.saved(), Models("eyes", AudioModelInfo("ears", []), None, {}), tables),
         *(found.participants, found.files, [], found.left_out, {}, keys, photos, {}, recordings, {}, [], {}),
     )
     return replace(
         seen,
         corrections=CorrectionsFile(study).read(),
-        composition=pantry.composition,
+        composition=database.composition,
         masks=masks,
         overlays=overlays,
     )

@@ -18,7 +18,7 @@ from dietsense.demo.sounds import write_eat_corpus
 from dietsense.diary import build_diary
 from dietsense.diary.settings import DiarySettings
 from dietsense.runtime import Runtime
-from dietsense.storage.batch import take_in
+from dietsense.storage.batch import hash_files
 from dietsense.storage.discovery import common_bases
 from dietsense.storage.ownership import Manifest
 from dietsense.storage.runs import check_out, claimed
@@ -189,7 +189,7 @@ def test_a_photo_that_is_swapped_and_put_back_while_it_is_read_is_not_stored(stu
     for module in (prediction, encoding):
         monkeypatch.setattr(module, "load_photo", swapped)
     assert "changed" in str(vision.predict("study", "out", model).failed)
-    photos = take_in({"lunch": LUNCH}, open_image, Runtime())
+    photos = hash_files({"lunch": LUNCH}, open_image, Runtime())
     assert "changed" in str(encoding.encode_photos(photos, model.encoders, Runtime()).failed)
     assert not contents(empty_cache)
 

@@ -48,7 +48,7 @@ class BagOfFeatures(_Pooler):
         """Given the bags' `numbers` in a larger corpus, a bag offers the same frames as words in every part of it."""
         if self.method not in ("random", "kmeans") or min(self.words, self.assignments) < 1:
             raise UsageError("A codebook is 'random' or 'kmeans', with at least one word and one assignment.")
-        spread = codebooks.Spread.of(_checked(self, bags, reset=True))
+        spread = codebooks.FrameStatistics.of(_checked(self, bags, reset=True))
         self.mean_, self.scale_ = codebooks.mean_and_scale([spread])
         order = codebooks.shuffled(spread.lengths, numbers or range(len(bags)), self.random_state)
         words = min(self.words, len(order))

@@ -36,7 +36,7 @@ class Codebook:
 
 
 @dataclass(frozen=True)
-class Spread:
+class FrameStatistics:
     """Some bags' lengths, and their frames' mean and variance."""
 
     lengths: np.ndarray
@@ -44,7 +44,7 @@ class Spread:
     variance: np.ndarray
 
     @classmethod
-    def of(cls, bags: Iterable[np.ndarray]) -> "Spread":
+    def of(cls, bags: Iterable[np.ndarray]) -> "FrameStatistics":
         from sklearn.preprocessing import StandardScaler
 
         scaler, owners = StandardScaler(), []
@@ -54,7 +54,7 @@ class Spread:
         return cls(np.bincount(np.concatenate(owners)), scaler.mean_, scaler.var_)
 
 
-def mean_and_scale(spreads: Sequence[Spread]) -> tuple[np.ndarray, np.ndarray]:
+def mean_and_scale(spreads: Sequence[FrameStatistics]) -> tuple[np.ndarray, np.ndarray]:
     """The mean and sample deviation of all their frames. A feature that varies only by rounding gets a scale of 1."""
     frames = np.array([own.lengths.sum() for own in spreads])
     mean = np.average([own.mean for own in spreads], axis=0, weights=frames)

@@ -55,7 +55,7 @@ class Readout:
 
 
 @dataclass(frozen=True)
-class Training:
+class AudioTraining:
     """What a model saw: its clips' content hashes, their speakers and that column's name, and their median length."""
 
     clips: list[str]
@@ -82,7 +82,7 @@ class AudioRecord:
     features: Annotated[list[FeatureSettings], msgspec.Meta(min_length=1)]
     pooling: list[Pooling]
     readout: Readout
-    training: Training
+    training: AudioTraining
     piece_seconds: Annotated[float, msgspec.Meta(gt=0)] | None
     length_factor: Annotated[float, msgspec.Meta(ge=1)] = 2.0
     background: list[str] = field(default_factory=list)

@@ -19,14 +19,14 @@ from dietsense.errors import InputError
 from dietsense.reports.report import Section
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.storage.batch import take_in
+from dietsense.storage.batch import hash_files
 from dietsense.storage.discovery import find_files
 from dietsense.storage.engines import stamp, stamped_engines
 from dietsense.storage.files import PathLike, as_paths, listing
 from dietsense.storage.store import Arrays, Store
 from dietsense.tables.cells import spelling_key
 from dietsense.tables.columns import find_column
-from dietsense.tables.writing import Grid
+from dietsense.tables.writing import OutputTable
 
 _DOUBTFUL_SHOWN = 25
 
@@ -56,7 +56,9 @@ def predict(
     stores = [Store.cached("clips", asdict(with_weights(settings, runtime)) | pieces) for settings in features]
     prepare_networks(features, runtime)
     encode = partial(_encode_clip, model, runtime.for_worker())
-    clips = take_in(files, open_clip, runtime).fill("Encoding clips", stores, encode, runtime, runtime.encoding_lanes())
+    clips = hash_files(files, open_clip, runtime).fill(
+        "Encoding clips", stores, encode, runtime, runtime.encoding_threads()
+    )
     if not clips.keys:
         raise InputError(f"No readable audio: {listing(map(' '.join, clips.failed.items()))}.")
     keys = runtime.track("Predicting", clips.keys.values(), len(clips.keys))
@@ -84,15 +86,15 @@ def report(model: AudioModel, clips: dict[str, str], decisions: np.ndarray, labe
         columns += ["confidence", *(f"p_{name}" for name in model.classes)]
         for row, chances in zip(rows, model.readout.probabilities(decisions).tolist(), strict=True):
             row += [chances[model.classes.index(row[1])], *chances]
-        doubtful = Grid(columns, sorted(rows, key=lambda row: row[2])[:_DOUBTFUL_SHOWN])
+        doubtful = OutputTable(columns, sorted(rows, key=lambda row: row[2])[:_DOUBTFUL_SHOWN])
         sections.append(Section("The least certain clips", "Review these first.", [doubtful]))
     scores, scored, notes = _score(model, clips, predicted, labels) if labels else ({}, [], [])
     answers = [value if model.classes else f"{value:.6g}" for value in predicted.tolist()]
-    table = Grid(columns, rows)
+    table = OutputTable(columns, rows)
     return Results(
         f"Predictions: {model.target}",
         {"targets": scores, "predictions": table.records()},
-        summary(scores) if scores else Grid(columns[:3], [row[:3] for row in rows]),
+        summary(scores) if scores else OutputTable(columns[:3], [row[:3] for row in rows]),
         settings={"model": model.fingerprint(), "features": [asdict(settings) for settings in model.features]},
         tables={"predictions.csv": table},
         files={"submission.csv": eat.submission(list(clips), answers)},

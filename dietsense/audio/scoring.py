@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from dietsense.audio.corpus.targets import Target
+from dietsense.audio.corpus.targets import LabelColumn
 from dietsense.evaluation.intervals import bootstrap
 from dietsense.evaluation.metrics import confusion_matrix, ratio
 from dietsense.reports.figures import confusion_figure, scatter_figure
 from dietsense.reports.report import Picture, Section
-from dietsense.tables.writing import Grid
+from dietsense.tables.writing import OutputTable
 
 
-def score_target(target: Target, predicted: np.ndarray, speakers: np.ndarray | None, seed: int) -> dict[str, Any]:
+def score_target(target: LabelColumn, predicted: np.ndarray, speakers: np.ndarray | None, seed: int) -> dict[str, Any]:
     """The pooled score with its interval (over speakers, or over clips if there are none), and the details."""
     known = np.flatnonzero(target.known)
     groups = known if speakers is None else speakers[known]
@@ -38,7 +38,7 @@ def score_target(target: Target, predicted: np.ndarray, speakers: np.ndarray | N
     return scores
 
 
-def target_section(target: Target, predicted: np.ndarray, scores: dict[str, Any]) -> Section:
+def target_section(target: LabelColumn, predicted: np.ndarray, scores: dict[str, Any]) -> Section:
     """The confusion matrix or scatter plot, the scores per speaker and, after LOSO, at each C."""
     metric = target.metric
     if target.is_quantity:
@@ -49,9 +49,9 @@ def target_section(target: Target, predicted: np.ndarray, scores: dict[str, Any]
     if speakers := scores.get("speakers"):
         chosen = ["C"] if "by_c" in scores else []
         rows = [[name, own["clips"], own[metric], *(f"{own['c']:g}" for _ in chosen)] for name, own in speakers.items()]
-        tables.append(Grid(["speaker", "clips", metric.upper(), *chosen], rows))
+        tables.append(OutputTable(["speaker", "clips", metric.upper(), *chosen], rows))
     if "by_c" in scores:
-        tables.append(Grid(["fixed C", metric.upper()], list(scores["by_c"].items())))
+        tables.append(OutputTable(["fixed C", metric.upper()], list(scores["by_c"].items())))
         text = (
             "The best score at a fixed C is the one to compare with the paper. It is optimistic, because it "
             "picks C on the scored clips."
@@ -61,7 +61,7 @@ def target_section(target: Target, predicted: np.ndarray, scores: dict[str, Any]
     return Section(target.name, text, tables, [picture])
 
 
-def summary(targets: dict[str, dict[str, Any]]) -> Grid:
+def summary(targets: dict[str, dict[str, Any]]) -> OutputTable:
     """A row per target, with the published scores on EAT if any target has them."""
     columns = ["target", "metric", "score", "95% interval", "clips"]
     at_fixed_c = any("by_c" in scores for scores in targets.values())
@@ -73,4 +73,4 @@ def summary(targets: dict[str, dict[str, Any]]) -> Grid:
         rows[-1] += [max(scores["by_c"].values())] if at_fixed_c else []
         rows[-1] += [scores.get("published_on_eat", {}).get(source) for source in sources]
     columns += ["at best fixed C"] if at_fixed_c else []
-    return Grid(columns + [f"{source} on EAT" for source in sources], rows)
+    return OutputTable(columns + [f"{source} on EAT" for source in sources], rows)

@@ -44,9 +44,9 @@ def run_demo(
     keep("audio-loso", audio.loso(deep_spectrum, audio.Design(seed=seed), runtime=runtime))
     ears, tested = audio.train(whisper, audio.Design(seed=seed), runtime=runtime)
     keep("audio-model", tested, ears)
-    eyes, trained = vision.train(photos, recipe=vision.Recipe(seed=seed), runtime=runtime)
-    keep("vision-model", trained, eyes)
-    keep("vision-evaluate", vision.evaluate(photos, eyes, seed=seed, runtime=runtime))
+    vision_model, trained = vision.train(photos, recipe=vision.Recipe(seed=seed), runtime=runtime)
+    keep("vision-model", trained, vision_model)
+    keep("vision-evaluate", vision.evaluate(photos, vision_model, seed=seed, runtime=runtime))
     seen = observe(study, DiarySettings(truth=study / TRUTH), audio_model=ears, runtime=runtime)
     keep("diary", assemble(replace(seen, remarks=[SYNTHETIC_NOTE])))  # so that the note outlives a review
     return runs

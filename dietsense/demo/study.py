@@ -12,7 +12,7 @@ import soundfile
 from PIL import ExifTags, Image
 
 from dietsense.demo.sounds import RATE, sound
-from dietsense.tables.writing import Grid, write_csv
+from dietsense.tables.writing import OutputTable, write_csv
 
 DISHES = Path(__file__).with_name("dishes")
 TRUTH = "weighed-record.csv"
@@ -73,6 +73,6 @@ def write_study(root: Path, *, seed: int = 0, meals: Sequence[Planted] = MEALS) 
             parts = [quiet, sound("No_Food", 12, 5, random), sound(heard, 45, 5, random), quiet]
             name = (time - timedelta(minutes=1)).strftime("REC_%Y%m%d_%H%M%S.flac")
             soundfile.write(root / participant / name, np.concatenate(parts), RATE)
-    write_csv(root / TRUTH, Grid(["participant", "file", "grams", "kcal"], truth))
+    write_csv(root / TRUTH, OutputTable(["participant", "file", "grams", "kcal"], truth))
     shutil.copyfile(DISHES / "CREDIT.txt", root / "CREDIT.txt")
     return root

@@ -9,17 +9,17 @@ from dietsense.diary.observations import Models, Observations, StudyTables
 from dietsense.diary.outputs.results import Diary, assemble
 from dietsense.diary.settings import DiarySettings
 from dietsense.diary.sources.audio import study_listener
-from dietsense.diary.sources.photos import Sighter
+from dietsense.diary.sources.photos import PhotoSource
 from dietsense.diary.study.records import Record, read_records
 from dietsense.diary.study.study import Study, read_study, study_table
 from dietsense.diary.study_path import remember_study
 from dietsense.errors import BadFileError, InputError, UsageError
-from dietsense.nutrition.composition.database import Pantry
+from dietsense.nutrition.composition.database import FoodDatabase
 from dietsense.nutrition.estimator.model import PortionModel
-from dietsense.nutrition.prediction import Looker
+from dietsense.nutrition.prediction import PhotoAnalyser
 from dietsense.reports.results import left_out_notes
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.storage.batch import Intake
+from dietsense.storage.batch import FileBatch
 from dietsense.storage.files import CHANGED, PathLike, existing, file_state
 from dietsense.vision.model import VisionModel
 
@@ -41,17 +41,17 @@ def observe(
         raise InputError(
             " ".join(["No file of the study can be used.", *left_out_notes(found.left_out | found.failed)])
         )
-    pantry = Pantry.open(settings.composition, settings.links)
+    database = FoodDatabase.open(settings.composition, settings.links)
     settings = replace(settings, weighed=settings.weighed or study_table(folder, "weighed"))
     weighed, truth = _records(settings, found)
-    corrections, eyes = CorrectionsFile(folder), vision_model or VisionModel.load()
-    looker = Looker(eyes, portions, runtime)
-    class_ids = {target.key: target.id for target in (*eyes.targets, *filter(None, [eyes.unknown]))}
+    corrections, vision_model = CorrectionsFile(folder), vision_model or VisionModel.load()
+    analyser = PhotoAnalyser(vision_model, portions, runtime)
+    class_ids = {target.key: target.id for target in (*vision_model.targets, *filter(None, [vision_model.unknown]))}
     seen = Observations(
         folder.resolve().name,
         settings.saved(),
-        Models(eyes.fingerprint(), listener.ears, portions.fingerprint() if portions else None, class_ids),
-        StudyTables(not pantry.composition.is_bundled, dict(pantry.own_links), weighed, truth),
+        Models(vision_model.fingerprint(), listener.ears, portions.fingerprint() if portions else None, class_ids),
+        StudyTables(not database.composition.is_bundled, dict(database.own_links), weighed, truth),
         found.participants,
         found.files,
         found.untimed,
@@ -65,16 +65,16 @@ def observe(
         remarks=[],
         engines={},
         corrections=corrections.read(),
-        composition=pantry.composition,
+        composition=database.composition,
     )
-    sighter = Sighter(eyes, looker, seen.models, settings.photos, runtime)
+    photo_source = PhotoSource(vision_model, analyser, seen.models, settings.photos, runtime)
     if recordings := {file.name: found.paths[file.name] for file in found.files if not file.is_photo}:
         intake, heard = listener.listen(recordings, runtime)
         seen.recordings.update(heard)
         seen.engines.update(listener.search.engines(intake.keys.values(), runtime))
         _note(seen, "recordings", intake)
     if photos := {file.name: found.paths[file.name] for file in found.files if file.is_photo}:
-        seen, intake = sighter.look(seen, photos)
+        seen, intake = photo_source.look(seen, photos)
         _note(seen, "photos", intake)
     for name in list(seen.keys):  # a file's time and its content must be of one file
         try:
@@ -84,7 +84,7 @@ def observe(
             seen.failed[name] = str(error)
             del seen.keys[name]
     if photos:
-        sighter.compare(seen, intake)
+        photo_source.compare(seen, intake)
     remember_study(seen, folder)
     return replace(seen, corrections=corrections.read())  # a reviewer may have worked meanwhile
 
@@ -107,7 +107,7 @@ def _records(settings: DiarySettings, found: Study) -> tuple[list[Record], list[
     return weighed, read(settings.truth, False) if settings.truth else None
 
 
-def _note(seen: Observations, kind: str, intake: Intake) -> None:
+def _note(seen: Observations, kind: str, intake: FileBatch) -> None:
     seen.keys.update(intake.keys)
     seen.failed.update(intake.failed)
     seen.encoded[kind] = intake.encoded

@@ -257,13 +257,13 @@ class Claim:
 class Decisions:
     """`plates` and `marks` go by the photo's name. `claims` has the latest last.
 
-    `misfits` are the steps that name a file that is gone, each with that file.
+    `orphaned_steps` are the steps that name a file that is gone, each with that file.
     """
 
     plates: dict[str, PlateCoding] = field(default_factory=dict)
     marks: dict[str, PhotoMark] = field(default_factory=dict)
     claims: list[Claim] = field(default_factory=list)
-    misfits: list[tuple[Step, Anchor]] = field(default_factory=list)
+    orphaned_steps: list[tuple[Step, Anchor]] = field(default_factory=list)
 
     @classmethod
     def of(cls, steps: Sequence[Step], files: Sequence[Span]) -> "Decisions":
@@ -287,7 +287,7 @@ class Decisions:
                 meals.pop(meal.id, None)
                 meals[meal.id] = meal
             if lost := step.lost(copies):
-                found.misfits.append((step, lost))
+                found.orphaned_steps.append((step, lost))
         found.claims.extend(Claim(meal, list(filter(None, map(find, meal.members)))) for meal in meals.values())
         return found
 

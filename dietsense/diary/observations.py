@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from dietsense.diary.corrections import Corrections
-from dietsense.diary.meals.episodes import Ears, Recording
+from dietsense.diary.meals.episodes import AudioModelInfo, Recording
 from dietsense.diary.meals.plates import Comparison
 from dietsense.diary.settings import SavedSettings
 from dietsense.diary.study.records import Record
@@ -17,7 +17,7 @@ from dietsense.diary.study.study import TimedFile
 from dietsense.errors import DamagedError, InputError
 from dietsense.foods.keys import FoodKey
 from dietsense.nutrition.composition.table import Composition, fndds
-from dietsense.nutrition.portions.photo import Sight
+from dietsense.nutrition.portions.photo import PhotoAnalysis
 from dietsense.storage.engines import Engines
 from dietsense.storage.files import PathLike, atomic, existing
 from dietsense.storage.formats import Format, Raw
@@ -32,7 +32,7 @@ class Models:
     """The models' fingerprints, and each food's value in the masks."""
 
     vision: str
-    audio: Ears
+    audio: AudioModelInfo
     portions: str | None
     class_ids: dict[FoodKey, int]
 
@@ -66,7 +66,7 @@ class ObservationsRecord:
     left_out: dict[str, str]
     failed: dict[str, str]
     keys: dict[str, str]
-    photos: dict[str, Sight]
+    photos: dict[str, PhotoAnalysis]
     comparisons: dict[str, Comparison]
     recordings: dict[str, Recording]
     encoded: dict[str, int]

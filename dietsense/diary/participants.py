@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from dietsense.diary.corrections import Corrections, Decisions, Step, misfit_reason
 from dietsense.diary.meals.days import Day, by_day
-from dietsense.diary.meals.episodes import Recorded, Sounds, doubt
+from dietsense.diary.meals.episodes import AudioTimeline, TimedRecording, doubt
 from dietsense.diary.meals.grouping import NOT_A_MEAL, Meal, find_meals
 from dietsense.diary.meals.intake import MealIntake
-from dietsense.diary.meals.plates import Compare, Comparison, Plate, Seen, find_plates
+from dietsense.diary.meals.plates import Compare, Comparison, Plate, TimedPhoto, find_plates
 from dietsense.diary.meals.servings import Serving, servings
 from dietsense.diary.meals.weighed import place_records, weigh_in
 from dietsense.diary.observations import Observations, pair_key
@@ -19,10 +19,10 @@ from dietsense.diary.study.moments import Moment
 from dietsense.diary.study.records import Record
 from dietsense.diary.study.spans import Span
 from dietsense.diary.study.study import TimedFile
-from dietsense.nutrition.composition.database import Pantry
+from dietsense.nutrition.composition.database import FoodDatabase
 
 
-class Doubt(NamedTuple):
+class ReviewFlag(NamedTuple):
     """Something for a person to look at."""
 
     moment: Moment
@@ -39,7 +39,7 @@ class Participant:
     meals: list[MealIntake]
     others: list[MealIntake]
     days: dict[date, Day]
-    sounds: Sounds
+    sounds: AudioTimeline
     steps: list[Step]
     decided: Decisions
     unplaced: list[Record]
@@ -50,12 +50,16 @@ class Participant:
         return sorted((*self.meals, *self.others), key=lambda own: own.meal.start.instant)
 
     @cached_property
-    def review(self) -> list[Doubt]:
+    def review(self) -> list[ReviewFlag]:
         meals = self.all_meals
-        found = [Doubt(span.start, span.file, reason) for span, reason in self.sounds.review()]
-        found += [Doubt(own.meal.start, own.meal.first_file, reason) for own in meals for reason in meal_doubts(own)]
-        found += [Doubt(file.moment, file.name, file.doubt) for file in self.files if file.doubt]
-        found += [Doubt(lost.moment, None, misfit_reason(step, lost)) for step, lost in self.decided.misfits]
+        found = [ReviewFlag(span.start, span.file, reason) for span, reason in self.sounds.review()]
+        found += [
+            ReviewFlag(own.meal.start, own.meal.first_file, reason) for own in meals for reason in meal_doubts(own)
+        ]
+        found += [ReviewFlag(file.moment, file.name, file.doubt) for file in self.files if file.doubt]
+        found += [
+            ReviewFlag(lost.moment, None, misfit_reason(step, lost)) for step, lost in self.decided.orphaned_steps
+        ]
         return sorted(found, key=lambda own: own.moment.instant)
 
     def is_hidden(self, file: str | None) -> bool:
@@ -66,7 +70,7 @@ class Assembler:
     """Each participant is assembled alone, so a correction redoes only theirs."""
 
     def __init__(self, seen: Observations) -> None:
-        self.seen, self.pantry = seen, Pantry(seen.composition, seen.tables.links)
+        self.seen, self.database = seen, FoodDatabase(seen.composition, seen.tables.links)
         self.files: dict[str, list[TimedFile]] = {name: [] for name in seen.participants}
         self._weighed: dict[str, list[Record]] = {name: [] for name in seen.participants}
         for file in seen.files:
@@ -81,31 +85,33 @@ class Assembler:
         self.steps: dict[str, list[Step]] = corrections.by_participant(self.seen.participants, owners)
         self.hidden = corrections.hidden()
 
-    def plates(self, name: str, compare: Compare) -> tuple[list[Plate], list[Recorded], Decisions]:
+    def plates(self, name: str, compare: Compare) -> tuple[list[Plate], list[TimedRecording], Decisions]:
         photos, recordings = [], []
         for file in self.files[name]:
             if not (key := self.seen.keys.get(file.name)):
                 continue
             if file.is_photo:
-                photos.append(Seen(file.name, key, file.moment, file.moment, self.seen.photos[key]))
+                photos.append(TimedPhoto(file.name, key, file.moment, file.moment, self.seen.photos[key]))
             else:
                 own = self.seen.recordings[key]
-                recordings.append(Recorded(file.name, key, file.moment, file.moment.after(own.seconds), own))
+                recordings.append(TimedRecording(file.name, key, file.moment, file.moment.after(own.seconds), own))
         spans: list[Span] = [*photos, *recordings]
         decided = Decisions.of(self.steps.get(name, []), spans)
         return find_plates(photos, compare, 60 * self.seen.settings.gap, decided), recordings, decided
 
     def participant(self, name: str) -> Participant:
         plates, recordings, decided = self.plates(name, self._stored)
-        sounds = Sounds(recordings, 60 * self.seen.settings.gap)
+        sounds = AudioTimeline(recordings, 60 * self.seen.settings.gap)
         found = find_meals(plates, sounds, decided.claims)
-        self.pantry.stock(food.name for plate in plates for food in plate.served.sight.foods)
+        self.database.link_all(food.name for plate in plates for food in plate.served.analysis.foods)
         # A photo in which no food was recognised is a meal if it was weighed.
-        records, unplaced = place_records(self._weighed[name], [own for own in found if own.objection != NOT_A_MEAL])
+        records, unplaced = place_records(
+            self._weighed[name], [own for own in found if own.exclusion_reason != NOT_A_MEAL]
+        )
         meals, others = list[MealIntake](), list[MealIntake]()
         for meal in found:
             serve = partial(self._servings, meal, decided, records.get(meal.id))
-            if meal.objection and not (meal.id in records and any(own.served.source for own in serve())):
+            if meal.exclusion_reason and not (meal.id in records and any(own.served.source for own in serve())):
                 others.append(MealIntake(meal, None, serve))
             else:
                 meals.append(MealIntake(meal, len(meals) + 1, serve, any(own.time for own in records.get(meal.id, ()))))
@@ -116,20 +122,20 @@ class Assembler:
         )
 
     def _servings(self, meal: Meal, decided: Decisions, records: Sequence[Record] | None) -> list[Serving]:
-        found = servings(meal, decided, self.pantry)
-        return weigh_in(meal, found, records, self.pantry) if records else found
+        found = servings(meal, decided, self.database)
+        return weigh_in(meal, found, records, self.database) if records else found
 
-    def _stored(self, earlier: Seen, later: Seen) -> Comparison | None:
+    def _stored(self, earlier: TimedPhoto, later: TimedPhoto) -> Comparison | None:
         return self.seen.comparisons.get(pair_key(earlier.key, later.key))
 
 
 def meal_doubts(intake: MealIntake) -> list[str]:
     """Why a meal needs a look, unless it has had one."""
     meal = intake.meal
-    if meal.reviewed or meal.objection == NOT_A_MEAL:
+    if meal.reviewed or meal.exclusion_reason == NOT_A_MEAL:
         return []
     if intake.number is None:
-        return [str(meal.objection)]
+        return [str(meal.exclusion_reason)]
     unseen = [own.food.name for own in intake.servings if own.index is None and meal.plates]
     estimated = any(own.served.source in ("usual", "estimated") for own in intake.servings)
     reasons = (

@@ -44,7 +44,7 @@ class FoodKind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Entry:
+class MenuEntry:
     """A food on a menu. `description` says what it looks like, where its name does not. `id` is a fixed mask value."""
 
     name: str
@@ -64,11 +64,11 @@ class Entry:
 
 
 @cache
-def default_menu() -> dict[FoodKey, Entry]:
+def default_menu() -> dict[FoodKey, MenuEntry]:
     """FoodSeg103's ingredients under its own ids, then other foods, dishes and drinks. A model chose those."""
     with Path(__file__).with_name("menu.csv").open(encoding="utf-8") as file:
         entries = [
-            Entry(row["name"], row["description"], FoodKind(row["kind"]), int(row["id"]))
+            MenuEntry(row["name"], row["description"], FoodKind(row["kind"]), int(row["id"]))
             for row in csv.DictReader(file)
         ]
     return {entry.key: entry for entry in entries}

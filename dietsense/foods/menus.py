@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dietsense.errors import InputError, UsageError
-from dietsense.foods.catalogue import UNKNOWN, Entry, fndds_names
+from dietsense.foods.catalogue import UNKNOWN, MenuEntry, fndds_names
 from dietsense.foods.keys import FoodKey, food_key
 from dietsense.storage.files import PathLike, existing, listing
 from dietsense.tables.cells import clean_cell, is_missing, name_key
@@ -25,16 +25,16 @@ _NAMES = ("food", "name", "food_name", "dish", "item", "menu_item", "foods", "lo
 _DESCRIPTIONS = ("description", "english", "english_name", "looks_like")
 
 
-def read_menu(foods: str | Sequence[str] = (), table: PathLike | None = None) -> list[Entry]:
+def read_menu(foods: str | Sequence[str] = (), table: PathLike | None = None) -> list[MenuEntry]:
     """`table` has a column of names and perhaps one of descriptions, or is `fndds`. A repeated name counts once."""
-    given = [(Entry(clean_cell(name)), "--food") for name in ([foods] if isinstance(foods, str) else foods)]
+    given = [(MenuEntry(clean_cell(name)), "--food") for name in ([foods] if isinstance(foods, str) else foods)]
     if table == "fndds" or (str(table) == "fndds" and not Path("fndds").is_file()):
-        given += [(Entry(name), "FNDDS") for name in fndds_names()]
+        given += [(MenuEntry(name), "FNDDS") for name in fndds_names()]
     elif table:
         given += _from_table(existing(table))
     if len(given) > MAX_FOODS:
         raise InputError(f"{len(given):,} foods are more than the limit of {MAX_FOODS:,} for a menu.")
-    menu: dict[FoodKey, tuple[Entry, str]] = {}
+    menu: dict[FoodKey, tuple[MenuEntry, str]] = {}
     repeated = []
     for entry, place in given:
         _check(entry, place)
@@ -50,7 +50,7 @@ def read_menu(foods: str | Sequence[str] = (), table: PathLike | None = None) ->
     return [entry for entry, _ in menu.values()]
 
 
-def _check(entry: Entry, place: str) -> None:
+def _check(entry: MenuEntry, place: str) -> None:
     error = UsageError if place == "--food" else InputError
     for text in (entry.name, entry.description):
         if len(text) > MAX_NAME:
@@ -61,7 +61,7 @@ def _check(entry: Entry, place: str) -> None:
         raise error(f"{place}: '{entry.name}' is what dietsense calls a food that fits no name. Leave it out.")
 
 
-def _from_table(path: Path) -> list[tuple[Entry, str]]:
+def _from_table(path: Path) -> list[tuple[MenuEntry, str]]:
     if names := _plain_list(path):
         return names
     table = read_table(path, Expected((*_NAMES, *_DESCRIPTIONS)))
@@ -71,10 +71,10 @@ def _from_table(path: Path) -> list[tuple[Entry, str]]:
     if unread := unread_columns(table, [name, description]):
         log.warning("Columns that are not read: %s.", listing(unread))
     cells = [(row.cells[name], row.cells[description] if description else "", row.place) for row in table.rows]
-    return [(Entry(own, "" if is_missing(text) else text), place) for own, text, place in cells if own or text]
+    return [(MenuEntry(own, "" if is_missing(text) else text), place) for own, text, place in cells if own or text]
 
 
-def _plain_list(path: Path) -> list[tuple[Entry, str]]:
+def _plain_list(path: Path) -> list[tuple[MenuEntry, str]]:
     """A text file with a name on each line needs no header. Nor do the commas in its names need quotes."""
     if not path.is_file() or is_workbook(path) or path.stat().st_size > MAX_TABLE_BYTES:
         return []
@@ -87,4 +87,4 @@ def _plain_list(path: Path) -> list[tuple[Entry, str]]:
     )
     if heading < 0 and (is_table or all(re.search(r"[;|]|,\S", text) for text in texts)):
         return []
-    return [(Entry(cells[0]), f"{path.name}, line {line}") for line, cells in lines[heading + 1 :]]
+    return [(MenuEntry(cells[0]), f"{path.name}, line {line}") for line, cells in lines[heading + 1 :]]

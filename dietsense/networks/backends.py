@@ -19,7 +19,7 @@ from dietsense.networks import openvino_engine
 from dietsense.networks.loading import once_per_process
 from dietsense.networks.network import REFERENCE, Backend, Forward, Network
 from dietsense.networks.openvino_engine import OpenVinoForward
-from dietsense.runtime import Runtime, lanes_running
+from dietsense.runtime import Runtime, threads_running
 from dietsense.storage.engines import Engines
 from dietsense.storage.files import settings_hash
 from dietsense.storage.store import Arrays, Store
@@ -68,14 +68,14 @@ def prepare(network: Network, runtime: Runtime, precision: str) -> None:
         import torch  # noqa: F401  (lanes divide its threads only if it is there when they start)
 
 
-def load_in_background(networks: Sequence[Network], runtime: Runtime, lanes: int) -> None:
-    """Start reading the compiled `networks` for so many `lanes`, while the caller imports what else it needs."""
+def load_in_background(networks: Sequence[Network], runtime: Runtime, threads: int) -> None:
+    """Start reading the compiled `networks` for so many `threads`, while the caller imports what else it needs."""
     loader = ThreadPoolExecutor(1)
     for network in networks:
         backend = choose(network, runtime, runtime.precision)
         if _store().path(_compiled_key(network, backend)).exists():
             loader.submit(
-                _imported, network, backend, _streams(network, lanes)
+                _imported, network, backend, _streams(network, threads)
             )  # a failure shows when `load` tries again
     loader.shutdown(wait=False)
 
@@ -150,13 +150,13 @@ def _one_at_a_time() -> Iterator[None]:
 
 def _forward(network: Network, backend: Backend) -> Forward:
     if backend.engine == "openvino":
-        return _imported(network, backend, _streams(network, lanes_running()))
+        return _imported(network, backend, _streams(network, threads_running()))
     return _built(network, backend)
 
 
-def _streams(network: Network, lanes: int) -> int:
+def _streams(network: Network, threads: int) -> int:
     """Among how many calls at a time the engine divides the cores."""
-    return 1 if network.FILLS_ALL_CORES else min(lanes, 2)
+    return 1 if network.FILLS_ALL_CORES else min(threads, 2)
 
 
 @once_per_process

@@ -18,7 +18,7 @@ _LARGE_BYTES = 50_000_000
 
 
 @dataclass(frozen=True)
-class Source:
+class WeightsSource:
     """A Hugging Face repository (or a plain URL), with the commit and the hash that it is pinned to."""
 
     location: str
@@ -30,46 +30,46 @@ class Source:
 
 
 SOURCES = {
-    "alexnet": Source("https://download.pytorch.org/models/alexnet-owt-7be5be79.pth", sha256="7be5be79"),
-    "vgg16": Source(
+    "alexnet": WeightsSource("https://download.pytorch.org/models/alexnet-owt-7be5be79.pth", sha256="7be5be79"),
+    "vgg16": WeightsSource(
         "timm/vgg16.tv_in1k",
         "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
         "57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
     ),
-    "resnet34": Source(
+    "resnet34": WeightsSource(
         "timm/resnet34.tv_in1k",
         "1b7b21cca82ff974d341713f777bf740c2db38c4",
         "0bb82595a564991a9d424708b33f5d843f5aaed7f6c0886ff10849ff97022235",
     ),
-    "dinov2": Source(
+    "dinov2": WeightsSource(
         "timm/vit_small_patch14_dinov2.lvd142m",
         "4610ca143709d58a633b6397a74412c2c3842454",
         "04d27f3400d059fc0cfd7d17dd1909a75bf3ea8fb3eeb48b97cb99e57ee20081",
     ),
-    "siglip2": Source(
+    "siglip2": WeightsSource(
         "google/siglip2-base-patch16-224",
         "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
         "612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b",
         second=True,
     ),
-    "siglip2-tokenizer": Source(
+    "siglip2-tokenizer": WeightsSource(
         "google/siglip2-base-patch16-224",
         "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
         "cb9140fae3ac5122c972d37adf83e1248471a38147ad76f8215c8872c6fd8322",
         "tokenizer.json",
         second=True,
     ),
-    "whisper-tiny": Source(
+    "whisper-tiny": WeightsSource(
         "openai/whisper-tiny",
         "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
         "7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395",
     ),
-    "whisper-base": Source(
+    "whisper-base": WeightsSource(
         "openai/whisper-base",
         "e37978b90ca9030d5170a5c07aadb050351a65bb",
         "07cadb9f25677c8d50df603e66a98fbd842cce45047139baeb16e6219a1e807b",
     ),
-    "whisper-small": Source(
+    "whisper-small": WeightsSource(
         "openai/whisper-small",
         "973afd24965f72e36ca33b3055d56a652f456b4d",
         "1d7734884874f1a1513ed9aa760a4f8e97aaa02fd6d93a3a85d27b2ae9ca596b",
@@ -99,7 +99,7 @@ class Weights:
             raise WeightsError(f"{self.path} is not a safetensors or PyTorch state dict.") from error
 
 
-def fetch(net: str, local: Path | None, *, source: Source | None = None, expect: str | None = None) -> Weights:
+def fetch(net: str, local: Path | None, *, source: WeightsSource | None = None, expect: str | None = None) -> Weights:
     """Find the weights of `net`: in `local` if given, else on disk or by download.
 
     `local` is a file, or a folder that holds `<net>.safetensors` or `<net>.pth`.
@@ -129,14 +129,14 @@ def _hash(path: Path, state: FileState) -> str:
     return known["sha256"].tobytes().hex()
 
 
-def _local_file(net: str, source: Source, local: Path) -> Path | None:
+def _local_file(net: str, source: WeightsSource, local: Path) -> Path | None:
     if local.is_file():
         named_after = SOURCES.get(local.stem)
         return local if local.stem == net or not (source.second or (named_after and named_after.second)) else None
     return next((file for end in (".safetensors", ".pth", ".json") if (file := local / f"{net}{end}").is_file()), None)
 
 
-def _download(net: str, source: Source) -> Path:
+def _download(net: str, source: WeightsSource) -> Path:
     try:
         return _from_url(source) if "://" in source.location else _from_hub(source)
     except Exception as error:
@@ -154,7 +154,7 @@ def _patience() -> float:
     return max(constants.HF_HUB_ETAG_TIMEOUT, constants.HF_HUB_DOWNLOAD_TIMEOUT)
 
 
-def _from_hub(source: Source) -> Path:
+def _from_hub(source: WeightsSource) -> Path:
     import huggingface_hub
 
     name = source.file
@@ -167,7 +167,7 @@ def _from_hub(source: Source) -> Path:
     return Path(huggingface_hub.hf_hub_download(source.location, name, revision=source.revision))
 
 
-def _from_url(source: Source) -> Path:
+def _from_url(source: WeightsSource) -> Path:
     """Into PyTorch's own cache, where torchvision may have put the file already."""
     import pooch
     import torch

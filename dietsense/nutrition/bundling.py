@@ -13,7 +13,7 @@ import numpy as np
 from dietsense.errors import InputError
 from dietsense.foods.catalogue import FNDDS_NAMES
 from dietsense.nutrition.composition.national.reader import load_composition
-from dietsense.nutrition.composition.table import BUNDLED, Composition, Food
+from dietsense.nutrition.composition.table import BUNDLED, Composition, FoodRow
 from dietsense.tables.headers import Expected
 from dietsense.tables.reading import read_table
 
@@ -31,7 +31,7 @@ def build_fndds(folder: Path) -> Composition:
     for row in _rows(folder, "Foods and Beverages"):
         others = tuple(filter(None, map(str.strip, row["Additional food description"].split(";"))))
         own = measures[row[_CODE]]
-        foods.append(Food(row[_CODE], row[_NAME], others, own.pop(_USUAL, None), tuple(own.items())))
+        foods.append(FoodRow(row[_CODE], row[_NAME], others, own.pop(_USUAL, None), tuple(own.items())))
     unknown = np.full(len(nutrients.nutrients), np.nan)
     values = [unknown if (at := nutrients.row(food.code)) is None else nutrients.values[at] for food in foods]
     return Composition(f"FNDDS {workbook.name.split()[0]}", nutrients.nutrients, foods, np.array(values), [], True)

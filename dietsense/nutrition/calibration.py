@@ -7,15 +7,15 @@ import numpy as np
 from dietsense.errors import InputError
 from dietsense.nutrition.estimator.model import PortionModel, Regioning
 from dietsense.nutrition.evaluation import Scored, score_targets
-from dietsense.nutrition.portions.intervals import Spread
+from dietsense.nutrition.portions.intervals import ErrorSpread
 from dietsense.nutrition.portions.photo import TARGETS
 from dietsense.nutrition.portions.weighed import Dish, open_weighed
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.storage.batch import take_in
+from dietsense.storage.batch import hash_files
 from dietsense.storage.files import PathLike, listing
 from dietsense.storage.runs import check_out
-from dietsense.tables.writing import Grid
+from dietsense.tables.writing import OutputTable
 from dietsense.vision.encoders.encoding import encode_photos, engines_of
 from dietsense.vision.model import VisionModel, photo_rows
 from dietsense.vision.photos import open_image
@@ -42,8 +42,8 @@ def calibrate(
         check_out(out, force)
     data = open_weighed(weighed)
     _check_count(len(data.dishes) - len(data.test))
-    eyes, files = VisionModel.load(), {name: path for name, path in data.paths.items() if name not in data.test}
-    photos = encode_photos(take_in(files, open_image, runtime), eyes.encoders, runtime)
+    vision_model, files = VisionModel.load(), {name: path for name, path in data.paths.items() if name not in data.test}
+    photos = encode_photos(hash_files(files, open_image, runtime), vision_model.encoders, runtime)
     first = {key: name for name, key in reversed(photos.keys.items())}
     names = [name for name, key in photos.keys.items() if first[key] == name]
     copies = {name: f"is the same photo as {first[key]}" for name, key in photos.keys.items() if first[key] != name}
@@ -58,13 +58,13 @@ def calibrate(
 
     from dietsense.nutrition.estimator.training import fit
 
-    fitted = fit(eyes, keys, truth, groups, seed, runtime)
+    fitted = fit(vision_model, keys, truth, groups, seed, runtime)
     columns = {
         name: (fitted.predicted[:, at], truth[:, at]) for at, name in enumerate(TARGETS) if counts[at] >= LEAST_DISHES
     }
     spreads = {name: _spread(*own) for name, own in columns.items()}
     arrays = fitted.arrays | {"photos": photo_rows(keys)}
-    regioning = Regioning.of(eyes)
+    regioning = Regioning.of(vision_model)
     assert regioning
     model = PortionModel(regioning, spreads, data.name, len(names), arrays=arrays)
     scored = {name: Scored(own[1], _intervals(*own, fitted.folds)) for name, own in columns.items()}
@@ -78,7 +78,7 @@ def calibrate(
         {"targets": metrics, "dishes": len(names), "folds": fitted.folds.max()},
         summary,
         settings={"data": data.name, "seed": seed, "model": model.fingerprint(), "encoded": photos.encoded},
-        engines=engines_of(eyes.encoders, keys, runtime),
+        engines=engines_of(vision_model.encoders, keys, runtime),
         tables={"predictions.csv": _predictions(names, dishes, fitted.folds, scored)},
         sections=sections,
         notes=[*notes, "The model is for this camera set-up. Photos unlike these get usual portions."],
@@ -109,9 +109,9 @@ def _groups(dishes: Sequence[Dish]) -> tuple[np.ndarray, list[str]]:
     return np.unique(blocks, return_inverse=True)[1], [note]
 
 
-def _spread(predicted: np.ndarray, truth: np.ndarray) -> Spread:
+def _spread(predicted: np.ndarray, truth: np.ndarray) -> ErrorSpread:
     known = np.isfinite(truth)
-    return Spread.measured(predicted[known], truth[known], _POWER) if known.any() else Spread(np.nan, np.nan)
+    return ErrorSpread.measured(predicted[known], truth[known], _POWER) if known.any() else ErrorSpread(np.nan, np.nan)
 
 
 def _intervals(predicted: np.ndarray, truth: np.ndarray, folds: np.ndarray) -> np.ndarray:
@@ -128,10 +128,12 @@ def _far_off(names: Sequence[str], scored: dict[str, Scored]) -> list[str]:
     return [name for name, is_far in zip(names, far, strict=True) if is_far]
 
 
-def _predictions(names: Sequence[str], dishes: Sequence[Dish], folds: np.ndarray, scored: dict[str, Scored]) -> Grid:
+def _predictions(
+    names: Sequence[str], dishes: Sequence[Dish], folds: np.ndarray, scored: dict[str, Scored]
+) -> OutputTable:
     rows = [
         [name, dishes[row].group, folds[row], target, own.truth[row], *own.predicted[row].round(1)]
         for row, name in enumerate(names)
         for target, own in scored.items()
     ]
-    return Grid(["file", "group", "fold", "target", "truth", "prediction", "low", "high"], rows)
+    return OutputTable(["file", "group", "fold", "target", "truth", "prediction", "low", "high"], rows)

@@ -9,18 +9,18 @@ import numpy as np
 
 from dietsense.errors import InputError
 from dietsense.evaluation.intervals import bootstrap
-from dietsense.nutrition.composition.database import Pantry
+from dietsense.nutrition.composition.database import FoodDatabase
 from dietsense.nutrition.estimator.model import PortionModel
 from dietsense.nutrition.portions.photo import TARGETS
 from dietsense.nutrition.portions.weighed import open_weighed
-from dietsense.nutrition.prediction import judge
+from dietsense.nutrition.prediction import estimate_portions
 from dietsense.reports.figures import scatter_figure
 from dietsense.reports.report import Picture, Section
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.storage.batch import take_in
+from dietsense.storage.batch import hash_files
 from dietsense.storage.files import PathLike, listing
-from dietsense.tables.writing import Grid
+from dietsense.tables.writing import OutputTable
 from dietsense.vision.model import VisionModel, learnt_photos, photo_id
 from dietsense.vision.photos import open_image
 
@@ -60,13 +60,15 @@ class Scored:
 
 def score_targets(
     targets: Mapping[str, Scored], groups: np.ndarray, seed: int
-) -> tuple[dict[str, dict[str, Any]], Grid, list[Section]]:
+) -> tuple[dict[str, dict[str, Any]], OutputTable, list[Section]]:
     """The measures of each target that has any, as metrics, as a summary and as plots."""
     scored = {name: own for name, own in targets.items() if own.known.any()}
     metrics = {name: own.measures(groups, seed) for name, own in scored.items()}
     shown = {"dishes": "dishes", "relative_mae": "relative error", "relative_mae_interval": "95% interval"}
     shown |= {"relative_bias": "bias", "coverage": "in 80% interval", "relative_mae_of_mean": "error of the mean alone"}
-    summary = Grid(["target", *shown.values()], [[name, *(own[key] for key in shown)] for name, own in metrics.items()])
+    summary = OutputTable(
+        ["target", *shown.values()], [[name, *(own[key] for key in shown)] for name, own in metrics.items()]
+    )
     plots = [
         Picture(scatter_figure(own.truth[own.known], own.predicted[own.known, 0]), name) for name, own in scored.items()
     ]
@@ -88,9 +90,9 @@ def evaluate(
     runtime: Runtime = DEFAULT_RUNTIME,
 ) -> Results:
     """Score what `predict` gives, on the test partition if there is one, and never on a photo that was learnt from."""
-    data, pantry = open_weighed(weighed), Pantry.open(composition, links)
+    data, database = open_weighed(weighed), FoodDatabase.open(composition, links)
     files = {name: path for name, path in data.paths.items() if name in data.test or not data.test}
-    photos = take_in(files, open_image, runtime)
+    photos = hash_files(files, open_image, runtime)
     learnt = learnt_photos(portions.arrays) if portions else frozenset()
     seen = {
         name: "is a photo that the portion model learnt from"
@@ -102,7 +104,7 @@ def evaluate(
             f"The portion model learnt from every photo of {data.name}. Its own report has its cross-validated error."
         )
     photos = photos.only(name for name in photos.keys if name not in seen)
-    judged = judge(photos, model or VisionModel.load(), portions, pantry, runtime)
+    judged = estimate_portions(photos, model or VisionModel.load(), portions, database, runtime)
     names = list(judged.foods)
     dishes, totals = [data.dishes[name] for name in names], [judged.total(name) for name in names]
     # A macronutrient has no interval.
@@ -135,7 +137,7 @@ def evaluate(
         summary,
         settings=judged.settings | {"data": data.name, "seed": seed},
         engines=judged.engines,
-        tables=judged.tables() | {"predictions.csv": Grid(columns, table)},
+        tables=judged.tables() | {"predictions.csv": OutputTable(columns, table)},
         sections=sections,
         notes=notes,
         left_out=data.left_out | seen,

@@ -16,7 +16,7 @@ from dietsense.nutrition.composition.search import index_of
 from dietsense.nutrition.composition.table import MACROS, Composition
 from dietsense.nutrition.composition.words import words
 from dietsense.storage.files import FileState, PathLike, file_state
-from dietsense.tables.writing import Grid
+from dietsense.tables.writing import OutputTable
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,9 @@ class Lookup:
         return {"composition": self.composition, "foods": foods, "not_found": self.not_found, "notes": self.notes}
 
     @property
-    def summary(self) -> Grid:
+    def summary(self) -> OutputTable:
         records = [match.record() for match in self.foods]
-        return Grid(list(records[0]) if records else [], [list(record.values()) for record in records])
+        return OutputTable(list(records[0]) if records else [], [list(record.values()) for record in records])
 
 
 def look_up(

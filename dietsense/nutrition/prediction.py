@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dietsense.foods.catalogue import UNKNOWN
-from dietsense.nutrition.composition.database import Pantry
+from dietsense.nutrition.composition.database import FoodDatabase
 from dietsense.nutrition.estimator.model import PortionModel, fallback_notes
 from dietsense.nutrition.portions.intervals import cells, rounded
-from dietsense.nutrition.portions.photo import Sight, in_company
+from dietsense.nutrition.portions.photo import PhotoAnalysis, reject_other_cameras
 from dietsense.nutrition.portions.portion import (
     AMOUNT_COLUMNS,
     Portion,
-    Source,
+    PortionSource,
     amount_cells,
     portion_of,
     seen_portion,
@@ -24,35 +24,35 @@ from dietsense.reports.figures import jpeg, thumbnail_side
 from dietsense.reports.report import MOST_PICTURES, Picture, Section
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.storage.batch import Intake, take_in
+from dietsense.storage.batch import FileBatch, hash_files
 from dietsense.storage.discovery import find_files
 from dietsense.storage.engines import Engines
 from dietsense.storage.files import PathLike
-from dietsense.tables.writing import Grid
+from dietsense.tables.writing import OutputTable
 from dietsense.vision.encoders.encoding import engines_of
 from dietsense.vision.encoders.prompts import HELPINGS, prompt_vectors
-from dietsense.vision.masks.outlines import Outline, Reading
+from dietsense.vision.masks.outlines import ClassMaps, Outline
 from dietsense.vision.masks.overlays import overlay
 from dietsense.vision.model import VisionModel
 from dietsense.vision.photos import PHOTOS, open_image
 from dietsense.vision.prediction import MASK_SIDE, outline_photos
 
 
-class Looker:
-    def __init__(self, eyes: VisionModel, portions: PortionModel | None, runtime: Runtime) -> None:
+class PhotoAnalyser:
+    def __init__(self, vision_model: VisionModel, portions: PortionModel | None, runtime: Runtime) -> None:
         if portions:
-            portions.check_fits(eyes)
+            portions.check_fits(vision_model)
         self.portions, self.larger = portions, None
-        if naming := eyes.settings.naming:
+        if naming := vision_model.settings.naming:
             vectors = prompt_vectors(HELPINGS, naming.encoder, runtime)
             self.larger = 100 * (vectors[::2] - vectors[1::2]).mean(axis=0)
 
-    def sight(self, reading: Reading, outline: Outline) -> Sight:
+    def analysis(self, reading: ClassMaps, outline: Outline) -> PhotoAnalysis:
         if self.larger is None or not reading.scene:
-            return Sight(outline.foods)
+            return PhotoAnalysis(outline.foods)
         helping = round(float(np.dot(reading.scene.regions.context[0].numpy(), self.larger)), 3)
         estimate = self.portions.estimator.estimate(reading.scene, outline) if self.portions else None
-        return Sight(outline.foods, helping, estimate)
+        return PhotoAnalysis(outline.foods, helping, estimate)
 
 
 _INTERVALS = ("grams_low", "grams_high")
@@ -69,13 +69,13 @@ class Served:
 
 
 @dataclass(frozen=True)
-class Judged:
+class PhotoPortions:
     """Each usable photo's foods, by its name, and overlays of the first photos."""
 
-    photos: Intake
+    photos: FileBatch
     foods: dict[str, list[Served]]
     pictures: dict[str, bytes]
-    pantry: Pantry
+    database: FoodDatabase
     settings: dict[str, object]
     notes: list[str]
     engines: Engines
@@ -83,63 +83,75 @@ class Judged:
     def total(self, name: str) -> Portion:
         return summed([food.portion for food in self.foods[name]])
 
-    def tables(self) -> dict[str, Grid]:
+    def tables(self) -> dict[str, OutputTable]:
         foods, photos = [], []
         for name, own in self.foods.items():
             for food in own:
-                facts, portion = self.pantry.facts(food.name), food.portion.alone()
-                seen = [rounded(food.probability, 4), rounded(food.share, 4), facts.usual_grams]
-                foods.append([name, food.name, facts.code, *_amounts(portion), portion.nutrient_source, *seen])
+                profile, portion = self.database.profile(food.name), food.portion.alone()
+                seen = [rounded(food.probability, 4), rounded(food.share, 4), profile.usual_grams]
+                foods.append([name, food.name, profile.code, *_amounts(portion), portion.nutrient_source, *seen])
             without = sum(food.portion.kcal is None for food in own)
             photos.append([name, "; ".join(food.name for food in own), *_amounts(self.total(name)), without])
         amounts = [AMOUNT_COLUMNS[0], *_INTERVALS, *AMOUNT_COLUMNS[1:], "portion_source"]
         further = ["nutrient_source", "probability", "area_share", "usual_grams"]
         return {
-            "foods.csv": Grid(["file", "food", "code", *amounts, *further], foods),
-            "photos.csv": Grid(["file", "foods", *amounts, "foods_without_energy"], photos),
-        } | self.pantry.tables(food.name for own in self.foods.values() for food in own)
+            "foods.csv": OutputTable(["file", "food", "code", *amounts, *further], foods),
+            "photos.csv": OutputTable(["file", "foods", *amounts, "foods_without_energy"], photos),
+        } | self.database.tables(food.name for own in self.foods.values() for food in own)
 
 
 def _amounts(portion: Portion) -> list[float | str | None]:
     return [*cells(portion.grams), *amount_cells(portion)[1:], portion.source]
 
 
-def _served(sight: Sight, pantry: Pantry) -> list[Served]:
-    if sight.estimate and not sight.foods:
-        return [Served(UNKNOWN, None, None, portion_of(Source.ESTIMATED, sight.estimate.totals, pantry.facts(UNKNOWN)))]
+def _served(analysis: PhotoAnalysis, database: FoodDatabase) -> list[Served]:
+    if analysis.estimate and not analysis.foods:
+        return [
+            Served(
+                UNKNOWN,
+                None,
+                None,
+                portion_of(PortionSource.ESTIMATED, analysis.estimate.totals, database.profile(UNKNOWN)),
+            )
+        ]
     return [
-        Served(own.name, own.probability, own.share, seen_portion(sight, [own.name], own.share, pantry.facts(own.name)))
-        for own in sight.foods
+        Served(
+            own.name,
+            own.probability,
+            own.share,
+            seen_portion(analysis, [own.name], own.share, database.profile(own.name)),
+        )
+        for own in analysis.foods
     ]
 
 
-def judge(
-    photos: Intake,
-    eyes: VisionModel,
+def estimate_portions(
+    photos: FileBatch,
+    vision_model: VisionModel,
     portions: PortionModel | None,
-    pantry: Pantry,
+    database: FoodDatabase,
     runtime: Runtime,
     pictures: int = 0,
-) -> Judged:
-    looker, sights, overlays = Looker(eyes, portions, runtime), {}, dict[str, bytes]()
-    photos, outlines = outline_photos(eyes, photos, runtime, MASK_SIDE)
+) -> PhotoPortions:
+    analyser, analyses, overlays = PhotoAnalyser(vision_model, portions, runtime), {}, dict[str, bytes]()
+    photos, outlines = outline_photos(vision_model, photos, runtime, MASK_SIDE)
     for name, photo, reading, outline in outlines:
-        sights[name] = looker.sight(reading, outline)
+        analyses[name] = analyser.analysis(reading, outline)
         if len(overlays) < pictures:
             overlays[name] = jpeg(overlay(photo, outline), thumbnail_side(min(len(photos.keys), pictures)))
-    foods = {name: _served(sight, pantry) for name, sight in in_company(sights).items()}
-    fingerprints = {"vision": eyes.fingerprint(), "portions": portions and portions.fingerprint()}
+    foods = {name: _served(analysis, database) for name, analysis in reject_other_cameras(analyses).items()}
+    fingerprints = {"vision": vision_model.fingerprint(), "portions": portions and portions.fingerprint()}
     settings: dict[str, object] = {
         "models": fingerprints,
-        "composition": pantry.composition.name,
+        "composition": database.composition.name,
         "encoded": photos.encoded,
     }
-    engines = engines_of(eyes.encoders, photos.keys.values(), runtime)
-    judged = Judged(photos, foods, overlays, pantry, settings, [], engines)
+    engines = engines_of(vision_model.encoders, photos.keys.values(), runtime)
+    judged = PhotoPortions(photos, foods, overlays, database, settings, [], engines)
     sources = [judged.total(name).source for name in foods]
-    notes = fallback_notes(len(sources) - sources.count(Source.ESTIMATED), len(sources)) if portions else []
-    notes += [USUAL_NOTE] * (Source.USUAL in sources)
-    return replace(judged, notes=notes + pantry.notes((food.name, None) for own in foods.values() for food in own))
+    notes = fallback_notes(len(sources) - sources.count(PortionSource.ESTIMATED), len(sources)) if portions else []
+    notes += [USUAL_NOTE] * (PortionSource.USUAL in sources)
+    return replace(judged, notes=notes + database.notes((food.name, None) for own in foods.values() for food in own))
 
 
 def predict(
@@ -152,16 +164,16 @@ def predict(
     runtime: Runtime = DEFAULT_RUNTIME,
 ) -> Results:
     """`foods.csv` has a row per photo and food, and `photos.csv` one per photo. Intervals are 80%."""
-    inputs, pantry = find_files(paths, PHOTOS), Pantry.open(composition, links)
-    photos = take_in(inputs.paths, open_image, runtime)
-    judged = judge(photos, model or VisionModel.load(), portions, pantry, runtime, MOST_PICTURES)
+    inputs, database = find_files(paths, PHOTOS), FoodDatabase.open(composition, links)
+    photos = hash_files(inputs.paths, open_image, runtime)
+    judged = estimate_portions(photos, model or VisionModel.load(), portions, database, runtime, MOST_PICTURES)
     tables = judged.tables()
     rows = [[name, *_shown(judged.total(name), own)] for name, own in judged.foods.items()]
     pictures = [Picture(data, f"{name}: {_caption(judged.foods[name])}") for name, data in judged.pictures.items()]
     return Results(
         "Grams and energy in the photos",
         {"photos": tables["photos.csv"].records(), "foods": tables["foods.csv"].records()},
-        Grid(["photo", "grams", "kcal", "80% interval", "source", "foods"], rows),
+        OutputTable(["photo", "grams", "kcal", "80% interval", "source", "foods"], rows),
         settings=judged.settings,
         engines=judged.engines,
         tables=tables,

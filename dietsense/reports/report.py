@@ -10,7 +10,7 @@ from typing import Any
 
 import jinja2
 
-from dietsense.tables.writing import Grid
+from dietsense.tables.writing import OutputTable
 
 #: A report shows this many per-file plots. The folder has them all.
 MOST_PLOTS = 50
@@ -31,7 +31,7 @@ class Picture:
 class Section:
     title: str
     text: str = ""
-    tables: Sequence[Grid] = ()
+    tables: Sequence[OutputTable] = ()
     pictures: Sequence[Picture] = ()
 
 

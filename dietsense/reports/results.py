@@ -14,7 +14,7 @@ from dietsense.storage.engines import Engines
 from dietsense.storage.files import PathLike, listing, write_json
 from dietsense.storage.models import SavedModel
 from dietsense.storage.runs import provenance, run_folder
-from dietsense.tables.writing import Grid, write_csv
+from dietsense.tables.writing import OutputTable, write_csv
 
 
 @dataclass
@@ -29,9 +29,9 @@ class Results:
 
     title: str
     metrics: dict[str, Any]
-    summary: Grid
+    summary: OutputTable
     settings: dict[str, Any] = field(default_factory=dict)
-    tables: dict[str, Grid] = field(default_factory=dict)
+    tables: dict[str, OutputTable] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
     sections: list[Section] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -61,7 +61,7 @@ class Results:
         run = {**self.settings, "engines": self.engines, "left_out": self.left_out, **provenance()}
         write_json(folder / "run.json", plain(run))
         for name, grid in self.tables.items():
-            write_csv(folder / name, Grid(grid.columns, plain(grid.rows)))
+            write_csv(folder / name, OutputTable(grid.columns, plain(grid.rows)))
         for name, data in self.files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(data)

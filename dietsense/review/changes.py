@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, replace
 
 from dietsense.diary.corrections import Anchor, CodedFood, MealCoding, PhotoMark, PlateCoding
-from dietsense.diary.meals.episodes import Heard
+from dietsense.diary.meals.episodes import TimedEpisode
 from dietsense.diary.meals.grouping import Meal
 from dietsense.diary.meals.intake import MealIntake
-from dietsense.diary.meals.plates import Plate, Seen
+from dietsense.diary.meals.plates import Plate, TimedPhoto
 from dietsense.diary.meals.servings import other_foods, plate_foods
 from dietsense.diary.participants import Participant
 from dietsense.diary.study.spans import Span, groups, in_order
@@ -28,7 +28,7 @@ class Change:
 
 
 def anchor(span: Span) -> Anchor:
-    if isinstance(span, Heard):
+    if isinstance(span, TimedEpisode):
         seconds = (span.episode.start, span.episode.end)
         return Anchor(span.key, span.file, span.start.after(-span.episode.start), seconds)
     return Anchor(span.key, span.file, span.start)
@@ -42,7 +42,7 @@ def pieces(meal: Meal) -> list[list[Span]]:
 
 
 @dataclass(frozen=True)
-class Current:
+class MealState:
     """A meal as it stands, in the form that corrections keep."""
 
     person: Participant
@@ -66,10 +66,10 @@ class Current:
 
     def plate_coding(self, plate: Plate, foods: list[CodedFood]) -> PlateCoding:
         earlier = self.person.decided.plates.get(plate.served.file)
-        proposed = earlier.proposed if earlier else [food.name for food in plate.served.sight.foods]
+        proposed = earlier.proposed if earlier else [food.name for food in plate.served.analysis.foods]
         return PlateCoding(anchor(plate.served), foods, proposed)
 
-    def mark(self, photo: Seen) -> PhotoMark:
+    def mark(self, photo: TimedPhoto) -> PhotoMark:
         earlier = self.person.decided.marks.get(photo.file) or PhotoMark(anchor(photo))
         return replace(earlier, photo=anchor(photo), hidden=self.person.is_hidden(photo.file))
 
@@ -81,7 +81,7 @@ class Current:
             for photo, role in plate.photos
         ]
 
-    def photo(self, file: str) -> tuple[Seen, Plate]:
+    def photo(self, file: str) -> tuple[TimedPhoto, Plate]:
         for plate in self.meal.plates:
             for photo, _ in plate.photos:
                 if photo.file == file:

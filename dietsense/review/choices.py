@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable
 
 from dietsense.foods.catalogue import UNKNOWN, as_on_menu, default_menu
-from dietsense.nutrition.composition.search import Index, index_of
+from dietsense.nutrition.composition.search import FoodIndex, index_of
 from dietsense.nutrition.composition.table import Composition
 from dietsense.nutrition.composition.words import stem, words
 
@@ -16,11 +16,11 @@ class Choices:
 
     def __init__(self, composition: Composition, names: Iterable[str]) -> None:
         self._composition, self._lock = composition, threading.Lock()
-        self._index: Index | None = None
+        self._index: FoodIndex | None = None
         menu = dict.fromkeys([*(entry.name for entry in default_menu().values()), *names])
         self._names = {name: words(name) for name in menu if name != UNKNOWN and as_on_menu(name) == name}
 
-    def index(self) -> Index:
+    def index(self) -> FoodIndex:
         with self._lock:
             self._index = self._index or index_of(self._composition)
             return self._index

@@ -10,7 +10,7 @@ import soundfile
 
 from dietsense.diary.corrections import Corrections, CorrectionsFile
 from dietsense.diary.meals.days import day_of
-from dietsense.diary.meals.episodes import Heard
+from dietsense.diary.meals.episodes import TimedEpisode
 from dietsense.diary.meals.grouping import NOT_A_MEAL
 from dietsense.diary.meals.intake import MealIntake
 from dietsense.diary.meals.plates import Plate
@@ -22,12 +22,12 @@ from dietsense.foods.catalogue import UNKNOWN
 from dietsense.nutrition.calibration import LEAST_DISHES
 from dietsense.nutrition.portions.intervals import known_sum, rounded
 from dietsense.nutrition.portions.photo import TARGETS
-from dietsense.nutrition.portions.portion import Source
+from dietsense.nutrition.portions.portion import PortionSource
 from dietsense.review.media import RATE, Media
 from dietsense.storage.files import PathLike
 from dietsense.storage.ownership import Manifest
 from dietsense.storage.runs import run_folder
-from dietsense.tables.writing import Grid, write_csv
+from dietsense.tables.writing import OutputTable, write_csv
 
 LABELS = "labels"
 
@@ -82,7 +82,7 @@ def withdraw_hidden(diary: Diary, folder: Path, study: Path) -> None:
 
 
 def _is_labelled(own: MealIntake) -> bool:
-    return own.meal.reviewed or own.meal.objection == NOT_A_MEAL
+    return own.meal.reviewed or own.meal.exclusion_reason == NOT_A_MEAL
 
 
 def _export(diary: Diary, out: Path, study: Path) -> Export:
@@ -116,7 +116,7 @@ def _export(diary: Diary, out: Path, study: Path) -> Export:
             if rows[name]:
                 write_csv(
                     folder / name / table,
-                    Grid(columns, [[file, *row] for file, own in rows[name].items() for row in own]),
+                    OutputTable(columns, [[file, *row] for file, own in rows[name].items() for row in own]),
                 )
     return Export(out, {name: len(own) for name, own in rows.items()}, left_out)
 
@@ -131,7 +131,7 @@ def _weights(own: MealIntake, plate: Plate, day: str) -> list[list[object]]:
     served = [each.served for each in own.servings if each.plate is plate]
     if (
         not served
-        or any(each.source not in (Source.WEIGHED, Source.REVIEWED) for each in served)
+        or any(each.source not in (PortionSource.WEIGHED, PortionSource.REVIEWED) for each in served)
         or own.is_weighed_as_eaten
     ):
         return []
@@ -139,7 +139,7 @@ def _weights(own: MealIntake, plate: Plate, day: str) -> list[list[object]]:
     return [[day, *(None if None in column else rounded(known_sum(column)) for column in columns)]]
 
 
-def _clips(own: MealIntake) -> Iterator[tuple[Heard, float, float]]:
+def _clips(own: MealIntake) -> Iterator[tuple[TimedEpisode, float, float]]:
     """Pieces from all through the meal."""
     pieces = [
         (heard, float(start), min(float(start) + _CLIP_SECONDS, heard.episode.end))
@@ -151,6 +151,6 @@ def _clips(own: MealIntake) -> Iterator[tuple[Heard, float, float]]:
 
 def _sound_label(own: MealIntake) -> str:
     """Nobody knows which of several foods a sound is of."""
-    if own.meal.objection:
+    if own.meal.exclusion_reason:
         return "No_Food"
     return own.foods[0].name if len(own.foods) == 1 and own.foods[0].name != UNKNOWN else "eating"

@@ -7,16 +7,16 @@ from datetime import datetime, timedelta
 
 from dietsense.diary.corrections import MealCoding
 from dietsense.diary.meals.days import day_of
-from dietsense.diary.meals.plates import Seen
+from dietsense.diary.meals.plates import TimedPhoto
 from dietsense.diary.participants import Participant
 from dietsense.diary.study.moments import Moment
 from dietsense.diary.study.typed_times import read_times
 from dietsense.errors import InputError
 from dietsense.review import edits
-from dietsense.review.changes import Change, Current, anchor, pieces
+from dietsense.review.changes import Change, MealState, anchor, pieces
 
 
-def accept(current: Current, edit: edits.Accept) -> Change:
+def accept(current: MealState, edit: edits.Accept) -> Change:
     """It keeps the foods and the photos' roles as they are. To accept what is not counted is to agree with that."""
     coding, meal = current.coding(), current.meal
     if not edit.accepted:
@@ -33,7 +33,7 @@ def accept(current: Current, edit: edits.Accept) -> Change:
     )
 
 
-def reject(current: Current, edit: edits.Reject) -> Change:
+def reject(current: MealState, edit: edits.Reject) -> Change:
     coding = replace(current.coding(), is_meal=not edit.rejected, accepted=False)
     plates = [current.plate_coding(plate, current.foods(plate)) for plate in current.meal.plates if not plate.is_empty]
     return Change(
@@ -41,12 +41,12 @@ def reject(current: Current, edit: edits.Reject) -> Change:
     )
 
 
-def note(current: Current, edit: edits.Note) -> Change:
+def note(current: MealState, edit: edits.Note) -> Change:
     text = " ".join(edit.text.split())
     return Change("Wrote a note" if text else "Removed the note", current.meal.id, meals=[_kept(current, note=text)])
 
 
-def move(current: Current, edit: edits.Move, shift: timedelta) -> Change:
+def move(current: MealState, edit: edits.Move, shift: timedelta) -> Change:
     time = _moment(edit.time, current.meal.start, shift)
     return Change(f"Moved the meal to {time.local:%Y-%m-%d %H:%M}", current.meal.id, meals=[_kept(current, time=time)])
 
@@ -59,7 +59,7 @@ def create(person: Participant, near: Moment | None, edit: edits.Create, shift: 
     return Change(f"Added a meal at {time.local:%Y-%m-%d %H:%M}", coding.id, meals=[coding])
 
 
-def merge(current: Current, other: Current) -> Change:
+def merge(current: MealState, other: MealState) -> Change:
     """The earlier meal takes the later one in."""
     first, second = sorted((current, other), key=lambda own: own.meal.start.instant)
     kept, gone = first.coding(), second.coding()
@@ -70,13 +70,13 @@ def merge(current: Current, other: Current) -> Change:
     return Change(action, kept.id, meals=[MealCoding(gone.id, []), merged])
 
 
-def split(current: Current, edit: edits.Split) -> Change:
+def split(current: MealState, edit: edits.Split) -> Change:
     """A photo that is cut off from its plate starts a plate of its own."""
     parts = pieces(current.meal)
     if edit.at >= len(parts):
         raise InputError("The meal cannot be split there.")
     early, late = ([span for part in own for span in part] for own in (parts[: edit.at], parts[edit.at :]))
-    marks, later = [], {span.file for span in late if isinstance(span, Seen)}
+    marks, later = [], {span.file for span in late if isinstance(span, TimedPhoto)}
     for plate in current.meal.plates:
         stays = plate.served.file not in later
         cut = [(photo, role) for photo, role in plate.photos if (photo.file in later) == stays]
@@ -89,7 +89,7 @@ def split(current: Current, edit: edits.Split) -> Change:
     return Change(f"Split the meal at {late[0].start.local:%H:%M}", first.id, photos=marks, meals=[first, second])
 
 
-def mark(current: Current, edit: edits.Mark) -> Change:
+def mark(current: MealState, edit: edits.Mark) -> Change:
     """A repeat or an after photo joins its own plate, or else the last one before it, which may be another meal's."""
     photo, plate = current.photo(edit.photo)
     own = replace(current.mark(photo), role=edit.role, of=None)
@@ -112,7 +112,7 @@ def mark(current: Current, edit: edits.Mark) -> Change:
         for other, role in plate.photos
         if plate.served is photo and other is not photo
     ]
-    marks, coding = [replace(own, of=host.served.key), *followers], Current(current.person, meal).coding()
+    marks, coding = [replace(own, of=host.served.key), *followers], MealState(current.person, meal).coding()
     moved = [each.photo for each in marks if each.photo not in coding.members]
     codings = [replace(coding, members=coding.members + moved, accepted=False)]
     if meal is not current.intake and current.meal.coding:
@@ -129,13 +129,13 @@ def mark(current: Current, edit: edits.Mark) -> Change:
     return Change(action, coding.id, photos=marks, meals=codings)
 
 
-def hide(current: Current, edit: edits.Hide) -> Change:
+def hide(current: MealState, edit: edits.Hide) -> Change:
     photo, _ = current.photo(edit.photo)
     action = f"{'Hid' if edit.hidden else 'Showed'} the photo at {photo.start.local:%H:%M}"
     return Change(action, current.meal.id, photos=[replace(current.mark(photo), hidden=edit.hidden)])
 
 
-def _kept(current: Current, **changes: object) -> MealCoding:
+def _kept(current: MealState, **changes: object) -> MealCoding:
     """The meal's coding with these changes, and as counted or not as it was."""
     return replace(current.coding(), is_meal=current.intake.number is not None, **changes)  # type: ignore[arg-type]
 

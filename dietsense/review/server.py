@@ -24,7 +24,7 @@ from dietsense.review import edits
 from dietsense.review.choices import Choices
 from dietsense.review.labels import export_labels
 from dietsense.review.media import Media, UnknownMediaError
-from dietsense.review.session import Desk, StaleError
+from dietsense.review.session import ReviewSession, StaleError
 from dietsense.review.table_writer import Refresher
 from dietsense.review.views import View, option
 from dietsense.storage.files import PathLike, existing
@@ -72,7 +72,7 @@ class ReviewServer:
         self.study = find_study(seen, self.diary, study)
         file = CorrectionsFile(self.study)
         _check_writable(file.path)
-        self.desk = Desk(seen, self.diary, file, " ".join((reviewer or getpass.getuser()).split()))
+        self.session = ReviewSession(seen, self.diary, file, " ".join((reviewer or getpass.getuser()).split()))
         self.media, self.token = Media(seen, self.study), secrets.token_urlsafe(24)
         self.choices = Choices(seen.composition, seen.tables.links)
         try:
@@ -86,7 +86,7 @@ class ReviewServer:
             self._server = make_server(HOST, self.port, self._app(), True, request_handler=_Quiet, fd=listener.fileno())
         self.url = f"http://{HOST}:{self.port}/{self.token}/"
         self.tables = Refresher(self.diary, self.study)
-        if self.desk.is_behind:
+        if self.session.is_behind:
             self.tables.wake()
         threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
 
@@ -117,7 +117,7 @@ class ReviewServer:
     def _app(self) -> flask.Flask:
         app, routes = flask.Flask(__name__, static_folder=None), flask.Blueprint("review", __name__)
         app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
-        desk, request = self.desk, flask.request
+        session, request = self.session, flask.request
         files = {path.name: path for path in _PAGE.iterdir() if path.suffix in _TYPES}
 
         @routes.get("/", defaults={"name": "index.html"})
@@ -129,39 +129,39 @@ class ReviewServer:
         @routes.get("/api/overview")
         def overview() -> flask.Response:
             threading.Timer(_INDEX_SECONDS, self.choices.index).start()
-            return _json(desk.overview() | {"colours": COLOURS})
+            return _json(session.overview() | {"colours": COLOURS})
 
         @routes.get("/api/status")
         def status() -> flask.Response:
-            return _json({"version": desk.version(), "current": self.tables.is_current, "error": self.tables.error})
+            return _json({"version": session.version(), "current": self.tables.is_current, "error": self.tables.error})
 
         @routes.get("/api/meal")
         def meal() -> flask.Response:
-            return _json(desk.meal(request.args["participant"], request.args["meal"]))
+            return _json(session.meal(request.args["participant"], request.args["meal"]))
 
         @routes.get("/api/history")
         def history() -> flask.Response:
-            return _json(desk.history())
+            return _json(session.history())
 
         @routes.get("/api/search")
         def search() -> flask.Response:
             found = self.choices.search(request.args["text"][:200])
-            with desk.lock:
-                return _json([option(name, code, desk.assembler.pantry) for name, code in found])
+            with session.lock:
+                return _json([option(name, code, session.assembler.database) for name, code in found])
 
         def saving(act: Callable[[Asked], View], asked: Asked) -> flask.Response:
-            with desk.lock:  # so that no status shows the step without its tables being due
+            with session.lock:  # so that no status shows the step without its tables being due
                 outcome = act(asked)
                 self.tables.wake()
             return _json(outcome)
 
         @routes.post("/api/edit")
         def edit() -> flask.Response:
-            return saving(desk.apply, msgspec.json.decode(request.get_data(), type=edits.Request))
+            return saving(session.apply, msgspec.json.decode(request.get_data(), type=edits.Request))
 
         @routes.post("/api/undo/<step>")
         def undo(step: str) -> flask.Response:
-            return saving(desk.undo, step)
+            return saving(session.undo, step)
 
         @routes.post("/api/export")
         def export() -> flask.Response:
@@ -177,7 +177,7 @@ class ReviewServer:
 
         @routes.get("/photo/<key>")
         def photo(key: str) -> flask.Response:
-            if desk.is_hidden(key):
+            if session.is_hidden(key):
                 raise UnknownMediaError("This photo is hidden.")
             return flask.Response(self.media.photo(key), mimetype="image/jpeg")
 

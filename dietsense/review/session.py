@@ -10,11 +10,11 @@ from pathlib import Path
 from dietsense.diary.corrections import VERSION, Anchor, CorrectionsFile, Step, misfit_reason
 from dietsense.diary.meals.intake import MealIntake
 from dietsense.diary.observations import Observations
-from dietsense.diary.outputs.review_queue import Entry, entry, read_queue, steps_digest
+from dietsense.diary.outputs.review_queue import QueueEntry, entry, read_queue, steps_digest
 from dietsense.diary.participants import Assembler, Participant
 from dietsense.errors import InputError
 from dietsense.review import edits, meal_edits
-from dietsense.review.changes import Change, Current
+from dietsense.review.changes import Change, MealState
 from dietsense.review.food_edits import edit_foods
 from dietsense.review.views import View, meal_view
 
@@ -26,16 +26,16 @@ class StaleError(InputError):
 
 
 @dataclass
-class _Shelf:
+class _ParticipantCache:
     """One participant. `entries` are for the steps of `digest`, and `signatures` say what each was made from."""
 
     digest: str
-    entries: dict[str, Entry]
+    entries: dict[str, QueueEntry]
     person: Participant | None = None
     signatures: dict[str, Hashable] | None = None
 
 
-class Desk:
+class ReviewSession:
     """Its methods take turns under `lock`, and each starts from the corrections that are on disk."""
 
     def __init__(self, seen: Observations, diary: Path, file: CorrectionsFile, reviewer: str) -> None:
@@ -43,7 +43,7 @@ class Desk:
         self.assembler, self.corrections = Assembler(seen), seen.corrections
         self._shift, saved = seen.settings.day_shift, read_queue(diary)
         self._shelves = {
-            name: _Shelf(digest, {own.id: own for own in entries})
+            name: _ParticipantCache(digest, {own.id: own for own in entries})
             for name in seen.participants
             for digest, entries in [saved.get(name, ("", []))]
         }
@@ -147,7 +147,7 @@ class Desk:
                 return meal_edits.mark(current, edit)
             case edits.Hide():
                 return meal_edits.hide(current, edit)
-        return edit_foods(current, edit, self.assembler.pantry)
+        return edit_foods(current, edit, self.assembler.database)
 
     def _append(self, participant: str, change: Change, undoes: str | None = None) -> None:
         now = datetime.now(UTC).replace(microsecond=0)
@@ -169,21 +169,21 @@ class Desk:
         own = (step for step in reversed(self.corrections.standing) if step.reviewer == self.reviewer)
         return {"version": version, "undo": next(map(_described, own), None)}
 
-    def _view(self, current: Current) -> View:
-        return meal_view(current.person, current.intake, self.assembler.pantry, self._shift)
+    def _view(self, current: MealState) -> View:
+        return meal_view(current.person, current.intake, self.assembler.database, self._shift)
 
-    def _current(self, participant: str, meal: str) -> Current:
+    def _current(self, participant: str, meal: str) -> MealState:
         person = self._person(participant)
         if not (own := next((own for own in person.all_meals if own.meal.id == meal), None)):
             raise StaleError("That meal is no longer there: it was merged or changed in another tab.")
-        return Current(person, own)
+        return MealState(person, own)
 
     def _digest(self, name: str) -> str:
         if name not in self._digests:
             self._digests[name] = steps_digest([step.id for step in self.assembler.steps.get(name, [])])
         return self._digests[name]
 
-    def _entries(self, name: str) -> list[Entry]:
+    def _entries(self, name: str) -> list[QueueEntry]:
         if self._shelves[name].digest != self._digest(name):
             self._person(name)
         return list(self._shelves[name].entries.values())
@@ -204,7 +204,7 @@ class Desk:
                 for own in person.all_meals
                 for key in [own.meal.id]
             }
-            self._shelves[name] = _Shelf(self._digest(name), entries, person, signatures)
+            self._shelves[name] = _ParticipantCache(self._digest(name), entries, person, signatures)
             return person
         return shelf.person
 
@@ -231,7 +231,7 @@ def _signature(own: MealIntake, person: Participant) -> Hashable:
         (id(codings.get(plate.served.file)), *((photo.file, role) for photo, role in plate.photos))
         for plate in meal.plates
     )
-    return meal.start, meal.end, meal.objection, id(meal.coding), len(meal.episodes), plates
+    return meal.start, meal.end, meal.exclusion_reason, id(meal.coding), len(meal.episodes), plates
 
 
 def _touched(step: Step) -> set[tuple[str, str]]:

@@ -41,7 +41,7 @@ def refresh(folder: Path, study: Path) -> None:
 def _with_pictures(diary: Diary, study: Path) -> Diary:
     """A photo that is no longer hidden gets its picture back."""
     seen = diary.observations
-    lacking = {key for key, sight in seen.photos.items() if sight.foods} - set(seen.overlays) - diary.hidden
+    lacking = {key for key, analysis in seen.photos.items() if analysis.foods} - set(seen.overlays) - diary.hidden
     media, pictures = Media(seen, study), {}
     for key in lacking if seen.settings.photos else ():
         with suppress(InputError):

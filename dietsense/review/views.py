@@ -10,7 +10,7 @@ from dietsense.diary.meals.intake import MealIntake
 from dietsense.diary.meals.servings import Serving
 from dietsense.diary.participants import Participant, meal_doubts
 from dietsense.diary.study.spans import groups
-from dietsense.nutrition.composition.database import Pantry
+from dietsense.nutrition.composition.database import FoodDatabase
 from dietsense.nutrition.portions.intervals import cells, rounded
 from dietsense.nutrition.portions.portion import Portion
 from dietsense.review.changes import SOUND_GAP, pieces
@@ -24,7 +24,7 @@ View = dict[str, Any]
 _AROUND_SECONDS = 20
 
 
-def meal_view(person: Participant, own: MealIntake, pantry: Pantry, shift: timedelta) -> View:
+def meal_view(person: Participant, own: MealIntake, database: FoodDatabase, shift: timedelta) -> View:
     """Its `revision` changes whenever anything of the meal itself does."""
     meal, coding = own.meal, own.meal.coding
     shown = {
@@ -34,17 +34,17 @@ def meal_view(person: Participant, own: MealIntake, pantry: Pantry, shift: timed
         "end": f"{meal.end.local:%H:%M}",
         "date": str(day_of(meal.start, shift)),
         "counted": own.number is not None,
-        "rejected": meal.objection == NOT_A_MEAL,
+        "rejected": meal.exclusion_reason == NOT_A_MEAL,
         "reviewed": meal.reviewed,
         "note": coding.note if coding else "",
         "photos": [
             {"file": photo.file, "id": photo.key, "time": f"{photo.start.local:%H:%M}", "role": role}
             | {"hidden": person.is_hidden(photo.file), "plate": plate.served.file}
-            | {"outlines": [food.name for food in photo.sight.foods]}
+            | {"outlines": [food.name for food in photo.analysis.foods]}
             for plate in meal.plates
             for photo, role in plate.photos
         ],
-        "foods": [_food(serving, eaten, pantry) for serving, eaten in zip(own.servings, own.eaten, strict=True)],
+        "foods": [_food(serving, eaten, database) for serving, eaten in zip(own.servings, own.eaten, strict=True)],
         "pieces": [
             f"{'photo' if part[0].start == part[0].end else 'sound'} at {part[0].start.local:%H:%M:%S}"
             for part in pieces(meal)
@@ -65,12 +65,12 @@ def _amounts(portion: Portion) -> View:
     return {"grams": cells(portion.grams)[0], "kcal": cells(portion.kcal), "macros": macros, "source": portion.source}
 
 
-def _food(serving: Serving, eaten: Portion, pantry: Pantry) -> View:
-    food, seen, row = serving.food, serving.seen, serving.facts.row
+def _food(serving: Serving, eaten: Portion, database: FoodDatabase) -> View:
+    food, seen, row = serving.food, serving.seen, serving.profile.row
     others = [(seen.name, seen.probability), *seen.alternatives] if seen else []
     return _amounts(eaten) | {
         "name": food.name,
-        "row": None if row is None else pantry.composition.names[row],
+        "row": None if row is None else database.composition.names[row],
         "plate": serving.plate and serving.plate.served.file,
         "found_as": food.found_as,
         "confidence": seen.probability if seen and seen.name == food.name and not food.reviewed else None,
@@ -79,16 +79,16 @@ def _food(serving: Serving, eaten: Portion, pantry: Pantry) -> View:
         "typed": food.grams is not None,
         "left": rounded(serving.left, 2),
         "left_source": serving.left_source,
-        "choice": option(food.name, food.code, pantry),
-        "alternatives": [option(name, None, pantry) for name, _ in others if name != food.name],
-        "measures": [[own.name, own.grams] for own in measures(serving, pantry)],
+        "choice": option(food.name, food.code, database),
+        "alternatives": [option(name, None, database) for name, _ in others if name != food.name],
+        "measures": [[own.name, own.grams] for own in measures(serving, database)],
     }
 
 
-def option(name: str, code: str | None, pantry: Pantry) -> View:
+def option(name: str, code: str | None, database: FoodDatabase) -> View:
     """A food to choose, with its row's name and energy per 100 g."""
-    facts = pantry.facts(name, code)
-    row, density = None if facts.row is None else pantry.composition.names[facts.row], facts.per_gram[0]
+    profile = database.profile(name, code)
+    row, density = None if profile.row is None else database.composition.names[profile.row], profile.per_gram[0]
     return {"name": name, "code": code, "row": row, "kcal": None if density is None else round(100 * density)}
 
 

@@ -19,7 +19,7 @@ Encode = Callable[[str, Path], Sequence[Arrays | None]]
 
 
 @dataclass
-class Intake:
+class FileBatch:
     """By file name: `keys` has the content hash of each usable file, and `failed` the cause for each other.
 
     `encoded` counts the passes through a network so far.
@@ -30,15 +30,17 @@ class Intake:
     failed: dict[str, str] = field(default_factory=dict)
     encoded: int = 0
 
-    def only(self, names: Iterable[str]) -> "Intake":
+    def only(self, names: Iterable[str]) -> "FileBatch":
         return replace(self, keys={name: self.keys[name] for name in names})
 
-    def failing(self, causes: Mapping[str, str]) -> "Intake":
+    def failing(self, causes: Mapping[str, str]) -> "FileBatch":
         """Without the files that `causes` names."""
         keys = {name: key for name, key in self.keys.items() if name not in causes}
         return replace(self, keys=keys, failed={**self.failed, **causes})
 
-    def fill(self, stage: str, stores: Sequence[Store], encode: Encode, runtime: Runtime, lanes: int = 1) -> "Intake":
+    def fill(
+        self, stage: str, stores: Sequence[Store], encode: Encode, runtime: Runtime, threads: int = 1
+    ) -> "FileBatch":
         """Run `encode` on each content that one of `stores` lacks, or holds damaged."""
         copies: defaultdict[str, list[str]] = defaultdict(list)
         for name, key in self.keys.items():
@@ -46,7 +48,7 @@ class Intake:
         checked = runtime.track("Checking what is stored", copies, len(copies))
         todo = [key for key in checked if not all(store.has(key) for store in stores)]
         items = [(key, [self.paths[name].absolute() for name in copies[key]]) for key in todo]
-        outcomes = runtime.map(stage, partial(_attempt, encode, stores), items, lanes=lanes)
+        outcomes = runtime.map(stage, partial(_attempt, encode, stores), items, threads=threads)
         causes, stored = dict[str, str](), []
         for key, own in zip(todo, outcomes, strict=True):
             causes.update(zip(copies[key], own, strict=False))
@@ -59,9 +61,9 @@ class Intake:
         return replace(self.failing(causes), encoded=self.encoded + len(stored))
 
 
-def take_in(
+def hash_files(
     files: Mapping[str, Path], opener: Callable[[Path], AbstractContextManager[object]], runtime: Runtime
-) -> Intake:
+) -> FileBatch:
     """Hash the files. `opener` reads a header, which can rule a large file out before all of it is read."""
     keys, failed = {}, {}
     for name, path in runtime.track("Reading files", files.items(), len(files)):
@@ -72,7 +74,7 @@ def take_in(
             keys[name] = content_hash(path)
         except BadFileError as error:
             failed[name] = str(error)
-    return Intake(files, keys, failed)
+    return FileBatch(files, keys, failed)
 
 
 def _attempt(encode: Encode, stores: Sequence[Store], item: tuple[str, list[Path]]) -> list[str]:

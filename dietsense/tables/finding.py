@@ -19,7 +19,7 @@ _MEDIA_FOLDERS = frozenset({"audio", "wav", *PARTITION_WORDS})
 
 
 @dataclass(frozen=True)
-class Search:
+class TableSearch:
     """What the tables of one kind of data set look like.
 
     They name files with one of `suffixes`, and often have some of `columns`. With `anywhere`, they may lie at any
@@ -38,7 +38,7 @@ class Search:
         return read_table(path, expected, list_columns=self.list_columns, most_columns=most_columns)
 
 
-def find_tables(sources: Sequence[Path], files: Collection[str], search: Search) -> list[Path]:
+def find_tables(sources: Sequence[Path], files: Collection[str], search: TableSearch) -> list[Path]:
     """The label tables of the `files` at `sources`.
 
     A table among the sources wins, then those with `label` in their path.
@@ -58,7 +58,7 @@ def named_tables(folder: Path, *names: str) -> list[Path]:
     )
 
 
-def _candidates(source: Path, search: Search) -> Iterator[tuple[Path, str]]:
+def _candidates(source: Path, search: TableSearch) -> Iterator[tuple[Path, str]]:
     """Each table that may belong to the source, with its path below the folder that was searched."""
     folder = source.parent if source.is_file() else source
     above = [folder.parent] if search.anywhere and folder.name.casefold() in _MEDIA_FOLDERS else []
@@ -75,7 +75,7 @@ def _is_note(path: Path) -> bool:
     return path.suffix.lower() == ".txt"
 
 
-def _is_about(path: Path, files: Collection[str], search: Search) -> bool:
+def _is_about(path: Path, files: Collection[str], search: TableSearch) -> bool:
     if not path.is_file() or path.stat().st_size > MAX_TABLE_BYTES:
         return False
     try:

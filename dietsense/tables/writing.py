@@ -13,7 +13,7 @@ from dietsense.tables.cells import FORMULA
 
 
 @dataclass(frozen=True)
-class Grid:
+class OutputTable:
     """A table to print, write or put in a report."""
 
     columns: Sequence[str]
@@ -34,7 +34,7 @@ def spreadsheet_text(value: Any) -> Any:
     return f"{value:.10g}" if isinstance(value, float) else value
 
 
-def write_csv(path: Path, grid: Grid) -> None:
+def write_csv(path: Path, grid: OutputTable) -> None:
     """Write UTF-8 CSV. Only a file that needs it gets the byte-order mark by which Excel knows UTF-8."""
     text = io.StringIO()
     csv.writer(text).writerows(map(spreadsheet_text, row) for row in (grid.columns, *grid.rows))

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from dietsense.errors import BadFileError, UsageError
-from dietsense.foods.catalogue import Entry, default_menu
+from dietsense.foods.catalogue import MenuEntry, default_menu
 from dietsense.foods.keys import ALIASES, food_key
 from dietsense.foods.menus import read_menu
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
@@ -21,7 +21,7 @@ from dietsense.storage.models import REMEDY, SavedModel
 from dietsense.storage.store import Arrays
 from dietsense.vision.encoders.encoding import Encoder, EncoderId
 from dietsense.vision.masks.drawing import draw_outline
-from dietsense.vision.masks.outlines import Food, Outline, Reading
+from dietsense.vision.masks.outlines import ClassMaps, Food, Outline
 from dietsense.vision.menus.editing import ModelFoods
 from dietsense.vision.methods.method import Method, MethodSettings
 from dietsense.vision.photos import as_photo, load_photo, reduced
@@ -50,7 +50,7 @@ def learnt_photos(arrays: Arrays) -> frozenset[bytes]:
 
 
 @dataclass(frozen=True)
-class Training:
+class VisionTraining:
     """The data set's name, its number of photos, the recipe's options, and each target's positive photos."""
 
     data: str
@@ -70,7 +70,7 @@ class VisionRecord:
     threshold: Annotated[float, msgspec.Meta(ge=0, le=1)]
     classes: list[Target]
     targets: Annotated[list[Target], msgspec.Meta(min_length=1)]
-    training: Training
+    training: VisionTraining
     unknown: Target | None = None
 
 
@@ -142,13 +142,13 @@ class VisionModel(SavedModel, VisionRecord):
         encoded = [encoder.encode(small, runtime) for encoder in self.encoders]
         return self.outline(self.read(encoded, runtime), small, size=image.size)
 
-    def read(self, encoded: Sequence[Arrays], runtime: Runtime = DEFAULT_RUNTIME) -> Reading:
+    def read(self, encoded: Sequence[Arrays], runtime: Runtime = DEFAULT_RUNTIME) -> ClassMaps:
         """From the arrays of each of the method's encoders."""
         return self.method.read(encoded, self.grouping, runtime)
 
     def outline(
         self,
-        reading: Reading,
+        reading: ClassMaps,
         photo: Image.Image,
         *,
         size: tuple[int, int] | None = None,
@@ -176,7 +176,7 @@ class VisionModel(SavedModel, VisionRecord):
         foods = [replace(food, alternatives=self._alternatives(food, outline, reading)) for food in outline.foods]
         return replace(outline, foods=foods)
 
-    def _alternatives(self, food: Food, outline: Outline, reading: Reading) -> tuple[tuple[str, float], ...]:
+    def _alternatives(self, food: Food, outline: Outline, reading: ClassMaps) -> tuple[tuple[str, float], ...]:
         area = _coarse(outline.heat[food.name], reading).ravel()
         means = np.einsum("tp,p->t", reading.maps.flatten(1).numpy(), area / area.sum())
         best = (index for index in np.argsort(-means)[: _ALTERNATIVES + 1] if self.targets[index].name != food.name)
@@ -202,7 +202,7 @@ class VisionModel(SavedModel, VisionRecord):
         model = self.with_entries(entries, runtime)
         return replace(model, **vars(model._foods.only(entries))) if only else model
 
-    def with_entries(self, entries: Sequence[Entry], runtime: Runtime, *, by_name: bool = True) -> "VisionModel":
+    def with_entries(self, entries: Sequence[MenuEntry], runtime: Runtime, *, by_name: bool = True) -> "VisionModel":
         """Unless they are to be found `by_name`, the foods only get their places."""
         if not (naming := self.settings.naming):
             raise UsageError("This model cannot take more foods. Train it again, with the default preset.")
@@ -233,7 +233,7 @@ class VisionModel(SavedModel, VisionRecord):
         return replace(self, targets=list(targets), unknown=None)
 
 
-def _coarse(values: np.ndarray, reading: Reading) -> np.ndarray:
+def _coarse(values: np.ndarray, reading: ClassMaps) -> np.ndarray:
     """A map at the size of the reading's own, above 0 everywhere so that it can serve as weights."""
     height, width = reading.food.shape
     return np.asarray(Image.fromarray(values).resize((width, height), Image.Resampling.BOX)) + 1e-9

@@ -13,14 +13,14 @@ from dietsense.networks.backends import load_in_background
 from dietsense.reports.figures import jpeg, thumbnail_side
 from dietsense.reports.report import Picture, Section
 from dietsense.reports.results import Results
-from dietsense.runtime import DEFAULT_RUNTIME, Runtime, in_lanes
-from dietsense.storage.batch import Intake, take_in
+from dietsense.runtime import DEFAULT_RUNTIME, Runtime, map_in_threads
+from dietsense.storage.batch import FileBatch, hash_files
 from dietsense.storage.discovery import find_files
 from dietsense.storage.files import PathLike, safe_stems, unchanged
 from dietsense.storage.runs import run_folder
-from dietsense.tables.writing import Grid
+from dietsense.tables.writing import OutputTable
 from dietsense.vision.encoders.encoding import encode_photos, engines_of, prepare_encoders, stores_of
-from dietsense.vision.masks.outlines import Food, Outline, Reading
+from dietsense.vision.masks.outlines import ClassMaps, Food, Outline
 from dietsense.vision.masks.overlays import mask_image, overlay
 from dietsense.vision.model import VisionModel
 from dietsense.vision.photos import PHOTOS, WORKING_SIDE, load_photo, open_image, reduced
@@ -42,19 +42,19 @@ class _Drawn(NamedTuple):
 
 
 def outline_photos(
-    model: VisionModel, photos: Intake, runtime: Runtime, longest: int | None = None
-) -> tuple[Intake, Iterator[tuple[str, Image.Image, Reading, Outline]]]:
+    model: VisionModel, photos: FileBatch, runtime: Runtime, longest: int | None = None
+) -> tuple[FileBatch, Iterator[tuple[str, Image.Image, ClassMaps, Outline]]]:
     """Each photo's name, pixels, reading and outline, one at a time."""
     return _use_outlines(model, photos, runtime, longest, lambda *seen: seen)
 
 
 def _use_outlines(
     model: VisionModel,
-    photos: Intake,
+    photos: FileBatch,
     runtime: Runtime,
     longest: int | None,
-    use: Callable[[str, Image.Image, Reading, Outline], _Made],
-) -> tuple[Intake, Iterator[_Made]]:
+    use: Callable[[str, Image.Image, ClassMaps, Outline], _Made],
+) -> tuple[FileBatch, Iterator[_Made]]:
     """What `use` makes of each outline. A photo is decoded once, for that and for any encoding that the cache lacks.
 
     With `longest`, the masks shrink to that and the photos to the working size.
@@ -64,9 +64,9 @@ def _use_outlines(
     prepare_encoders(encoders, runtime)
     photos = encode_photos(photos, encoders, runtime) if runtime.scheduler else photos.failing({})
     stores, items, new = stores_of(encoders, runtime), list(photos.keys.items()), set[str]()
-    lanes = min(runtime.encoding_lanes(), len(items))
+    threads = min(runtime.encoding_threads(), len(items))
     if not all(store.path(key).exists() for store in stores for _, key in items):
-        load_in_background([encoder.network(runtime) for encoder in encoders], runtime, lanes)
+        load_in_background([encoder.network(runtime) for encoder in encoders], runtime, threads)
     _ = model.method  # it imports PyTorch, which takes as long as the networks take to load
 
     def look(item: tuple[str, str]) -> _Made | BadFileError:
@@ -86,7 +86,7 @@ def _use_outlines(
         return use(item[0], photo, reading, model.outline(reading, small, size=photo.size, longest=longest))
 
     def outlines() -> Iterator[_Made]:
-        looks, before = in_lanes(look, items, lanes, ahead=1), photos.encoded
+        looks, before = map_in_threads(look, items, threads, ahead=1), photos.encoded
         with closing(looks):
             for (name, _), seen in zip(items, runtime.track("Outlining", looks, len(items)), strict=True):
                 photos.encoded = before + len(new)
@@ -115,7 +115,7 @@ def predict(
         for kind in ("masks", "overlays"):
             (folder / kind).mkdir()
 
-        def draw(name: str, photo: Image.Image, _: Reading, outline: Outline) -> _Drawn:
+        def draw(name: str, photo: Image.Image, _: ClassMaps, outline: Outline) -> _Drawn:
             mask_name = f"masks/{stems[name]}.png"
             overlay_name = f"overlays/{stems[name]}.{'jpg' if max(photo.size) <= _JPEG_LONGEST else 'png'}"
             mask_image(outline.mask).save(folder / mask_name, compress_type=zlib.Z_RLE)
@@ -123,7 +123,7 @@ def predict(
             picture.save(folder / overlay_name, quality=90)
             return _Drawn(name, outline.foods, mask_name, overlay_name, jpeg(picture, thumbnail_side(len(files))))
 
-        batch, drawn = _use_outlines(model, take_in(files, open_image, runtime), runtime, None, draw)
+        batch, drawn = _use_outlines(model, hash_files(files, open_image, runtime), runtime, None, draw)
         for name, foods, mask_name, overlay_name, thumbnail in drawn:
             caption = ", ".join(f"{food.name} {food.probability:.2f}" for food in foods) or "no food"
             pictures.append(Picture(thumbnail, f"{name}: {caption}"))
@@ -138,14 +138,14 @@ def predict(
         results = Results(
             "Foods in the photos",
             {"photos": photos},
-            Grid(["photo", "food", "probability", "share of food area"], shares),
+            OutputTable(["photo", "food", "probability", "share of food area"], shares),
             settings={
                 "model": model.fingerprint(),
                 "encoding": asdict(model.settings.encoder),
                 "encoded": batch.encoded,
             },
             engines=engines_of(model.encoders, batch.keys.values(), runtime),
-            tables={"predictions.csv": Grid(["file", "food", "class_id", "probability", "area_share"], rows)},
+            tables={"predictions.csv": OutputTable(["file", "food", "class_id", "probability", "area_share"], rows)},
             sections=[
                 Section(
                     "Overlays", "Legends give shares of the food area; captions give probabilities.", pictures=pictures

@@ -10,7 +10,7 @@ from dietsense import audio
 from dietsense.audio import Design
 from dietsense.audio.features.peers import read_features
 from dietsense.errors import InputError
-from dietsense.tables.writing import Grid, write_csv
+from dietsense.tables.writing import OutputTable, write_csv
 from tests.helpers import toy_features
 
 
@@ -22,7 +22,7 @@ def stored(tmp_path):
         features.store.put(toy.clips[name], {"bag": bag})
     awkward = {"a": "it's, 100%", "b": "=1+1", "c": 'crème "x"'}
     rows = [list((row.cells | {"kind": awkward[row.cells["kind"]]}).values()) for row in toy.tables[0].rows]
-    write_csv(tmp_path / "labels.csv", Grid(toy.tables[0].columns, rows))
+    write_csv(tmp_path / "labels.csv", OutputTable(toy.tables[0].columns, rows))
     return replace(features, clips=toy.clips, sources=[str(tmp_path / "labels.csv")])
 
 

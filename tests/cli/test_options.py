@@ -11,7 +11,7 @@ import pytest
 import dietsense.demo.running
 from dietsense import audio, diary, nutrition, vision
 from dietsense.reports.results import Results
-from dietsense.tables.writing import Grid
+from dietsense.tables.writing import OutputTable
 from tests.helpers import commands
 
 FIXTURES = Path(__file__).parents[1] / "fixtures/format-1"
@@ -100,7 +100,7 @@ def call(name, run, monkeypatch):
 
     def record(*args, **kwargs):
         received.append(", ".join(f"{key}={own!r}" for key, own in signature.bind(*args, **kwargs).arguments.items()))
-        results = Results("", {"done": 1}, Grid(["column"], []), failed=record.failed)
+        results = Results("", {"done": 1}, OutputTable(["column"], []), failed=record.failed)
         shapes = {
             "train": (None, results),
             "calibrate": (None, results),
@@ -130,7 +130,7 @@ def test_an_option_has_its_effect(name, option, call):
     elif option == "--out":
         assert re.search(r"out=\w+\('there", call(option, out)[0]) or (out / "report.html").is_file()
     elif option == "--force":
-        Results("earlier", {}, Grid([], [])).save(out)
+        Results("earlier", {}, OutputTable([], [])).save(out)
         assert "force=True" in call("--out", out, option)[0] or "done" in (out / "metrics.json").read_text()
     else:
         value, pattern = VALUES[option]

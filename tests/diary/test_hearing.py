@@ -16,9 +16,9 @@ from dietsense.audio.recordings.episodes import Episode
 from dietsense.diary.meals.episodes import (
     DETECTED_SECONDS,
     WITHIN,
-    Recorded,
+    AudioTimeline,
     Recording,
-    Sounds,
+    TimedRecording,
     eating_seconds,
     is_sustained,
 )
@@ -33,11 +33,11 @@ RATE = 16_000
 def recorded(*episodes, name="r.wav", **more):
     """An hour with (start, seconds, label) episodes."""
     found = [Episode(start, start + seconds, label, 0.9, 0.9) for start, seconds, label in episodes]
-    return Recorded(name, name, START, START.after(3600), Recording(3600, 3600, found, **more))
+    return TimedRecording(name, name, START, START.after(3600), Recording(3600, 3600, found, **more))
 
 
 def counted(*recordings):
-    return [meal for meal in find_meals([], Sounds(recordings, 900)) if not meal.objection]
+    return [meal for meal in find_meals([], AudioTimeline(recordings, 900)) if not meal.exclusion_reason]
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_stray_sounds_neither_join_nor_lengthen_meals_and_go_to_review():
     strays = [(start, 5, "eating") for start in (600, 610, 1200, 1800, 2400)]
     day = recorded((0, 120, "eating"), *strays, (3000, 90, "eating"))
     assert [(meal.start - START, meal.end - START) for meal in counted(day)] == [(0, 120), (3000, 3090)]
-    assert [span.start - START for span, _ in Sounds([day], 900).review()] == [600, 1200, 1800, 2400]
+    assert [span.start - START for span, _ in AudioTimeline([day], 900).review()] == [600, 1200, 1800, 2400]
 
 
 @given(st.lists(st.tuples(st.integers(0, 600), st.integers(1, 30)), max_size=10))
@@ -75,12 +75,12 @@ def test_sustained_equals_counting_seconds_in_every_window(spans):
     marked = np.zeros(900)
     for start, seconds in spans:
         marked[start : start + seconds] = 1
-    heard = Sounds([recorded(*((*span, "eating") for span in spans))], 900).episodes
+    heard = AudioTimeline([recorded(*((*span, "eating") for span in spans))], 900).episodes
     assert is_sustained(heard) == (np.convolve(marked, np.ones(WITHIN)).max() >= DETECTED_SECONDS)
 
 
 def test_unsure_and_eating_are_no_foods():
-    sounds = Sounds([recorded((0, 30, "unsure"), (30, 30, "eating"), (60, 30, "Apple"))], 900)
+    sounds = AudioTimeline([recorded((0, 30, "unsure"), (30, 30, "eating"), (60, 30, "Apple"))], 900)
     assert [each.food for each in sounds.eating] == [None, None, "Apple"]
 
 
@@ -96,7 +96,7 @@ def test_unsure_and_eating_are_no_foods():
     ],
 )
 def test_the_status_of_a_meal_that_was_only_seen(day, span, status, seconds):
-    assert Sounds([day], 900).status(*map(START.after, span), []) == status
+    assert AudioTimeline([day], 900).status(*map(START.after, span), []) == status
     assert eating_seconds(status, []) == seconds
 
 

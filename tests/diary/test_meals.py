@@ -13,10 +13,10 @@ from PIL import Image
 
 from dietsense.diary import assemble, build_diary
 from dietsense.diary.corrections import Decisions
-from dietsense.diary.meals.plates import Comparison, Seen, find_plates
+from dietsense.diary.meals.plates import Comparison, TimedPhoto, find_plates
 from dietsense.diary.study.moments import Moment
 from dietsense.errors import UsageError
-from dietsense.nutrition.portions.photo import Sight
+from dietsense.nutrition.portions.photo import PhotoAnalysis
 from dietsense.vision import Food
 from tests.studies import Shot, Sound, by_food, column, observed, tables_of
 
@@ -99,8 +99,12 @@ def test_what_a_later_photo_is_taken_for(later, roles, meals, helpings):
 
 def photo(seconds, areas):
     at = Moment(datetime(2026, 3, 2, 12, tzinfo=UTC)).after(seconds)
-    return Seen(
-        f"{seconds}.jpg", str(seconds), at, at, Sight([Food(name, 1, 0.9, 0.5, area) for name, area in areas.items()])
+    return TimedPhoto(
+        f"{seconds}.jpg",
+        str(seconds),
+        at,
+        at,
+        PhotoAnalysis([Food(name, 1, 0.9, 0.5, area) for name, area in areas.items()]),
     )
 
 

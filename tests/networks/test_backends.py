@@ -13,7 +13,7 @@ from dietsense import runtime as runtime_module
 from dietsense.errors import DietsenseError
 from dietsense.networks import backends, openvino_engine, trials
 from dietsense.networks.network import REFERENCE, Backend
-from dietsense.runtime import Runtime, in_lanes
+from dietsense.runtime import Runtime, map_in_threads
 from dietsense.storage.engines import merge_engines
 from tests.toy_network import ToyNetwork, rigged
 
@@ -131,7 +131,7 @@ def test_the_choice_is_made_once_with_progress_and_holds_in_every_lane(new_proce
     first = backends.load(network, Runtime("cpu", progress=lambda *step: steps.append(step)), "auto")
     assert steps == [("Trying toy", done, 2) for done in range(3)]
     new_process()
-    later = list(in_lanes(lambda precision: backends.load(network, CPU, precision), ["auto", "fp32"] * 2, 2))
+    later = list(map_in_threads(lambda precision: backends.load(network, CPU, precision), ["auto", "fp32"] * 2, 2))
     assert trials_run == ["toy"]
     for loaded in later:
         assert loaded.backend == first.backend

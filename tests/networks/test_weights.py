@@ -26,7 +26,7 @@ def test_a_failed_download_names_the_ways_out(tmp_path, monkeypatch):
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        source = weights.Source(f"http://127.0.0.1:{closed.getsockname()[1]}/alexnet.pth")
+        source = weights.WeightsSource(f"http://127.0.0.1:{closed.getsockname()[1]}/alexnet.pth")
         with pytest.raises(WeightsError, match=r"--weights FILE.*vgg16"):
             weights.fetch("alexnet", None, source=source)
 
@@ -53,9 +53,9 @@ def test_a_download_is_checked_and_then_works_offline(tmp_path, monkeypatch):
         Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}/w.pth"
         with pytest.raises(WeightsError):
-            weights.fetch("net", None, source=weights.Source(address, sha256="00000000"))
+            weights.fetch("net", None, source=weights.WeightsSource(address, sha256="00000000"))
         assert not list(tmp_path.glob("torch/hub/checkpoints/*"))
-        source = weights.Source(address, sha256="ba7816bf")
+        source = weights.WeightsSource(address, sha256="ba7816bf")
         first = weights.fetch("net", None, source=source)
         server.shutdown()
     assert weights.fetch("net", None, source=source) == first
@@ -68,7 +68,7 @@ def test_the_users_timeouts_apply(monkeypatch):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DOWNLOAD_TIMEOUT", 300)
     monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda url, timeout: waited.append(timeout) or 1 / 0)
     with pytest.raises(WeightsError):
-        weights.fetch("net", None, source=weights.Source("nobody/nothing"))
+        weights.fetch("net", None, source=weights.WeightsSource("nobody/nothing"))
     assert waited == [300]
 
 

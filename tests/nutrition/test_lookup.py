@@ -6,14 +6,14 @@ from hypothesis import strategies as st
 
 from dietsense.foods.catalogue import default_menu
 from dietsense.nutrition.composition.links import link_foods
-from dietsense.nutrition.composition.search import Index
+from dietsense.nutrition.composition.search import FoodIndex
 from dietsense.nutrition.composition.table import fndds
 from tests.helpers import save_table
 
 
 @pytest.fixture(scope="module")
 def index():
-    return Index(fndds())
+    return FoodIndex(fndds())
 
 
 FIRSTS = {

@@ -11,15 +11,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dietsense.nutrition import PortionModel
-from dietsense.nutrition.composition.database import Pantry
-from dietsense.nutrition.estimator.features import EXTRAS, REGIONS, Described
+from dietsense.nutrition.composition.database import FoodDatabase
+from dietsense.nutrition.estimator.features import EXTRAS, REGIONS, DishFeatures
 from dietsense.nutrition.estimator.network import PortionNetwork
-from dietsense.nutrition.portions.intervals import Spread
-from dietsense.nutrition.portions.photo import Estimate, Sight, in_company
+from dietsense.nutrition.portions.intervals import ErrorSpread
+from dietsense.nutrition.portions.photo import Estimate, PhotoAnalysis, reject_other_cameras
 from dietsense.nutrition.portions.portion import shared_out, summed, usual_portion
 from tests.helpers import read_csv, save_table
 
-PANTRY = Pantry.open()
+PANTRY = FoodDatabase.open()
 FOODS = st.lists(
     st.tuples(st.sampled_from(["rice", "water", "butter", "qqq"]), st.floats(0.01, 1)), min_size=1, max_size=5
 )
@@ -32,7 +32,7 @@ def test_regions_are_learnt_from_sums_alone_despite_a_wrong_row():
         torch.rand(160, REGIONS, generator=random) ** 6 / 8,
     )
     features, meanings = (torch.randn(3, dim, generator=random)[kinds] for dim in (384, 768))
-    dishes = Described(areas, features, meanings, torch.zeros(160, REGIONS, EXTRAS), torch.zeros(160, 1536))
+    dishes = DishFeatures(areas, features, meanings, torch.zeros(160, REGIONS, EXTRAS), torch.zeros(160, 1536))
     grams = areas * torch.tensor([300.0, 1000, 2000])[kinds]
     truth = torch.full((160, 5), torch.nan)
     truth[:, 0], truth[:60, 1] = grams.sum(dim=1), (grams * torch.tensor([4.0, 1, 0.5])[kinds]).sum(dim=1)[:60]
@@ -49,7 +49,7 @@ def test_a_measured_interval_covers_four_in_five_new_dishes():
     for _ in range(150):
         predicted = random.uniform(50, 600, 60)
         truth = predicted + predicted**0.75 * random.gumbel(size=60)
-        spread = Spread.measured(predicted[:30], truth[:30], 0.75)
+        spread = ErrorSpread.measured(predicted[:30], truth[:30], 0.75)
         inside += [
             (own := spread.around(x)).low <= y <= own.high for x, y in zip(predicted[30:], truth[30:], strict=True)
         ]
@@ -58,7 +58,7 @@ def test_a_measured_interval_covers_four_in_five_new_dishes():
 
 @given(FOODS, st.sampled_from([["grams"], ["kcal"], ["grams", "kcal", "fat_g"]]), st.floats(0, 2000))
 def test_a_weighed_total_is_kept_exactly(foods, targets, value):
-    portions = [usual_portion(PANTRY.facts(name), share, 0) for name, share in foods]
+    portions = [usual_portion(PANTRY.profile(name), share, 0) for name, share in foods]
     total = summed(shared_out(dict.fromkeys(targets, value), portions, [share for _, share in foods]))
     found = {"grams": total.grams, "kcal": total.kcal, "fat_g": [total.macros[1]] * 3}
     assert [list(found[name]) for name in targets] == [pytest.approx([value] * 3)] * len(targets)
@@ -66,22 +66,22 @@ def test_a_weighed_total_is_kept_exactly(foods, targets, value):
 
 def test_a_usual_portion_follows_the_helping_except_for_drinks():
     def grams(name, share, helping):
-        return usual_portion(PANTRY.facts(name), share, helping).grams.value
+        return usual_portion(PANTRY.profile(name), share, helping).grams.value
 
     assert grams("rice", 0.05, 0) < grams("rice", 0.5, -3) < grams("rice", 0.5, 0) < grams("rice", 1, 0)
-    assert grams("rice", None, 0) == grams("rice", 1, None) == PANTRY.facts("rice").usual_grams
-    assert grams("milk", 0.05, -3) == PANTRY.facts("milk").usual_grams
-    assert grams("butter", 1, 2) == 4 * PANTRY.facts("butter").usual_grams
+    assert grams("rice", None, 0) == grams("rice", 1, None) == PANTRY.profile("rice").usual_grams
+    assert grams("milk", 0.05, -3) == PANTRY.profile("milk").usual_grams
+    assert grams("butter", 1, 2) == 4 * PANTRY.profile("butter").usual_grams
 
 
 def test_a_folder_from_another_camera_loses_its_doubtful_estimates():
     folders = {"foreign": [None] * 8 + [0.1, 0.2], "mixed": [None] * 8 + [0.1, 0.9], "own": [None, 0.1, 0.1, 0.2, 0.3]}
-    sights = {
-        f"{name}/{at}": Sight([], 0, own and Estimate({}, {}, own))
+    analyses = {
+        f"{name}/{at}": PhotoAnalysis([], 0, own and Estimate({}, {}, own))
         for name, all_ in folders.items()
         for at, own in enumerate(all_)
     }
-    kept = [name for name, sight in in_company(sights).items() if sight.estimate]
+    kept = [name for name, analysis in reject_other_cameras(analyses).items() if analysis.estimate]
     assert kept == ["mixed/8", "mixed/9", "own/1", "own/2", "own/3", "own/4"]
 
 

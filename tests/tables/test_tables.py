@@ -10,7 +10,7 @@ from dietsense.tables import reading as tables
 from dietsense.tables.cells import check_thousands, number, usual_spellings
 from dietsense.tables.matching import match_rows
 from dietsense.tables.reading import read_table
-from dietsense.tables.writing import Grid, write_csv
+from dietsense.tables.writing import OutputTable, write_csv
 from tests.helpers import save_table
 
 
@@ -104,7 +104,7 @@ def test_workbook_numbers_read_as_shown():
 def test_written_text_is_never_a_formula_and_reads_back():
     random = np.random.default_rng(0)
     texts = ["=1+1", "@x", "-a", "+b", *("".join(random.choice(list('=+-@é,;"ab'), 5)) + "z" for _ in range(200))]
-    write_csv(Path("t.csv"), Grid(["file", "value"], [[text, -1.5] for text in texts]))
+    write_csv(Path("t.csv"), OutputTable(["file", "value"], [[text, -1.5] for text in texts]))
     frame = pandas.read_csv("t.csv")
     assert not frame["file"].str.match(r"[=+\-@]").any()
     assert (frame["value"] == -1.5).all()

@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score, jaccard_score
 from dietsense import vision
 from dietsense.vision.encoders.patches import patch_grid
 from dietsense.vision.masks import drawing
-from dietsense.vision.masks.outlines import Reading
+from dietsense.vision.masks.outlines import ClassMaps
 from dietsense.vision.masks.overlays import mask_image
 from dietsense.vision.methods.attention import AttentionMIL
 from dietsense.vision.methods.paper import heat_maps
@@ -24,7 +24,7 @@ PAPER_MODEL = Path(__file__).parents[1] / "fixtures/format-1/paper-model"
 def outline_of(maps, photo, folder=None, probability=1.0):
     """What the model in `folder` draws from these maps."""
     model = replace(vision.VisionModel.load(folder), targets=TARGETS[: len(maps)], unknown=None)
-    return model.outline(Reading(torch.full([len(maps)], probability), maps, maps.sum(dim=0)), photo)
+    return model.outline(ClassMaps(torch.full([len(maps)], probability), maps, maps.sum(dim=0)), photo)
 
 
 @pytest.mark.parametrize(("overlap", "positions"), [(0.75, 841), (0.875, 3249)])

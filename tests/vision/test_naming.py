@@ -13,7 +13,7 @@ from transformers import AutoTokenizer, SiglipModel
 
 from dietsense import vision
 from dietsense.errors import InputError
-from dietsense.foods.catalogue import Entry, default_menu
+from dietsense.foods.catalogue import MenuEntry, default_menu
 from dietsense.foods.keys import food_key
 from dietsense.foods.menus import read_menu
 from dietsense.networks.weights import SOURCES, fetch
@@ -195,7 +195,7 @@ def test_only_names_that_find_their_class_are_used(bundled):
     pairs = [("carrot", "carrot"), ("toasted bread", "toast"), ("class_07", "tomato"), ("steak", "lemon")]
     encoder, shown = bundled.settings.naming.encoder, torch.arange(40) % 4
     names, looks = (
-        torch.from_numpy(prompt_vectors([prompt(Entry(name).text) for name in own], encoder, Runtime()))
+        torch.from_numpy(prompt_vectors([prompt(MenuEntry(name).text) for name in own], encoder, Runtime()))
         for own in zip(*pairs, strict=True)
     )
     noise = 0.01 * torch.randn(40, 3, 768, generator=torch.Generator().manual_seed(0))

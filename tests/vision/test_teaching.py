@@ -10,9 +10,9 @@ from PIL import Image
 
 from dietsense import vision
 from dietsense.runtime import Runtime
-from dietsense.tables.writing import Grid, write_csv
+from dietsense.tables.writing import OutputTable, write_csv
 from dietsense.vision.data.datasets import open_dataset
-from dietsense.vision.training.teaching.logit_offsets import Seen
+from dietsense.vision.training.teaching.logit_offsets import TaughtRegions
 from dietsense.vision.training.teaching.whole_meals import are_whole_meals, renamed_foods
 
 
@@ -22,7 +22,7 @@ def write_folder(dishes, folder):
     for photo in dishes:
         shutil.copyfile(photo, folder / photo.name)
     rows = [[photo.name, food] for photo, foods in dishes.items() for food in foods]
-    write_csv(folder / "labels.csv", Grid(["file", "food_name"], rows))
+    write_csv(folder / "labels.csv", OutputTable(["file", "food_name"], rows))
     return folder
 
 
@@ -37,7 +37,7 @@ def test_a_food_is_renamed_only_where_a_new_name_takes_over_its_photos():
     def renamed(shown_in, new_in, old_in=(), is_new=True):
         chances, labels = torch.zeros(10, 1, 2), torch.zeros(10, 2, dtype=torch.bool)
         chances[shown_in, 0, 0], labels[list(old_in), 0], labels[new_in, 1] = 0.9, True, True
-        seen = Seen(None, chances, torch.ones(10, 1), None, labels, torch.arange(2))
+        seen = TaughtRegions(None, chances, torch.ones(10, 1), None, labels, torch.arange(2))
         return renamed_foods(seen, torch.tensor([False, is_new]))
 
     assert renamed([0, 1, 2, 3], [0, 1, 2]) == [[0, 1]]

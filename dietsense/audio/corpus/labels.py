@@ -9,14 +9,16 @@ from dietsense.errors import InputError
 from dietsense.storage.files import PathLike, listing
 from dietsense.tables.cells import is_missing, number
 from dietsense.tables.columns import find_column
-from dietsense.tables.finding import Search, find_tables
+from dietsense.tables.finding import TableSearch, find_tables
 from dietsense.tables.layouts import PARTITION_COLUMNS, PARTITION_WORDS, folder_levels, folders, held_out, words
 from dietsense.tables.matching import disagreement, match_rows
 from dietsense.tables.reading import Table
 
 SPEAKER_COLUMNS = ("subject_id", "speaker", "speaker_id", "subject", "participant", "participant_id")
 FOLDER_COLUMNS = ("class", "subfolder")
-CORPUS_TABLES = Search(AUDIO_SUFFIXES, SPEAKER_COLUMNS, anywhere=True, most_columns=100)  # a wider one holds features
+CORPUS_TABLES = TableSearch(
+    AUDIO_SUFFIXES, SPEAKER_COLUMNS, anywhere=True, most_columns=100
+)  # a wider one holds features
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ _NO_SPEAKERS = (
 
 
 @dataclass(frozen=True)
-class Target:
+class LabelColumn:
     """One value per clip: text for classes, floats for a quantity. A missing one is '' or NaN."""
 
     name: str
@@ -91,7 +91,7 @@ def read_speakers(labels: Labels, column: str, clips: Sequence[str]) -> np.ndarr
 
 def read_targets(
     labels: Labels, clips: Sequence[str], names: Sequence[str], group: str | None, task: str | None
-) -> tuple[list[Target], list[str]]:
+) -> tuple[list[LabelColumn], list[str]]:
     """The named targets or, without names, every column that can be one. Also says which cannot."""
     if names:
         columns = dict.fromkeys(target_column(labels, name) for name in names)
@@ -138,7 +138,7 @@ def target_column(labels: Labels, name: str) -> str:
     raise no_column(labels.source, name, labels.cells, "Name one of them with --target.")
 
 
-def read_target(labels: Labels, column: str, clips: Sequence[str], task: str | None) -> Target:
+def read_target(labels: Labels, column: str, clips: Sequence[str], task: str | None) -> LabelColumn:
     """Read a column. Without `task`, whole numbers at most 10 apart are classes, others a quantity."""
     cells = {clip: cell for clip in clips if not is_missing((cell := labels.cells[column].get(clip, ("", "")))[0])}
     numbers = {clip: value for clip, (text, _) in cells.items() if (value := number(text)) is not None}
@@ -153,13 +153,13 @@ def read_target(labels: Labels, column: str, clips: Sequence[str], task: str | N
         if wrong := next((cell for clip, cell in cells.items() if clip not in numbers), None):
             raise InputError(f"{wrong[1]}: '{wrong[0]}' in column '{column}' is not a number.")
         check_thousands(cells.values())
-        return Target(column, np.array([numbers.get(clip, np.nan) for clip in clips]), note)
+        return LabelColumn(column, np.array([numbers.get(clip, np.nan) for clip in clips]), note)
     spelling = usual_spellings(text for text, _ in cells.values())
     values = [spelling[cells[clip][0]] if clip in cells else "" for clip in clips]
-    return Target(column, np.array(values, dtype=str), note)
+    return LabelColumn(column, np.array(values, dtype=str), note)
 
 
-def _learnable(target: Target) -> Target:
+def _learnable(target: LabelColumn) -> LabelColumn:
     known = target.values[target.known]
     distinct = np.unique(known)
     if len(distinct) < 2:

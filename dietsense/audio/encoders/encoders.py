@@ -14,7 +14,7 @@ from dietsense.audio.encoders.settings import PAPER_NETS, WHISPER_NETS, FeatureS
 from dietsense.audio.encoders.whisper import WhisperNetwork
 from dietsense.errors import UsageError
 from dietsense.networks.backends import choose, load, prepare
-from dietsense.networks.weights import SOURCES, Source, Weights, fetch
+from dietsense.networks.weights import SOURCES, Weights, WeightsSource, fetch
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.engines import Engines
 
@@ -88,7 +88,7 @@ def weights_of(settings: FeatureSettings, runtime: Runtime) -> Weights:
 
 
 @cache
-def _timm_source(net: str) -> Source:
+def _timm_source(net: str) -> WeightsSource:
     unknown = UsageError(
         f"Unknown network '{net}'. Choose {', '.join(PAPER_NETS + WHISPER_NETS)}, "
         "or a timm image model such as resnet18.a1_in1k."
@@ -102,7 +102,7 @@ def _timm_source(net: str) -> Source:
     except RuntimeError as error:
         raise unknown from error
     location = config.hf_hub_id or f"timm/{net}"
-    return next((source for source in SOURCES.values() if source.location == location), Source(location))
+    return next((source for source in SOURCES.values() if source.location == location), WeightsSource(location))
 
 
 def _timm_mentions(architecture: str) -> bool:

@@ -13,14 +13,14 @@ from torch import Tensor, nn
 
 
 @dataclass(frozen=True)
-class Step:
+class FoldedStep:
     """Pick `columns` from the previous step's output, then apply `layer` (a convolution has a ReLU)."""
 
     columns: np.ndarray
     layer: nn.Conv2d | nn.MaxPool2d
 
 
-def fold(trunk: nn.Sequential, columns: np.ndarray) -> tuple[list[Step], np.ndarray]:
+def fold(trunk: nn.Sequential, columns: np.ndarray) -> tuple[list[FoldedStep], np.ndarray]:
     """Plan `trunk` for an image whose column i is column `columns[i]` of a narrower input.
 
     Returns the steps, and the columns that widen the last step's output to its true size.
@@ -30,15 +30,15 @@ def fold(trunk: nn.Sequential, columns: np.ndarray) -> tuple[list[Step], np.ndar
         if isinstance(layer, nn.Conv2d) and (layer.kernel_size, layer.stride) == ((3, 3), (1, 1)):
             padded = np.concatenate([[-1], columns, [-1]])
             picked, columns_after = _first_of_each_run(np.stack([padded[:-2], columns, padded[2:]], axis=1))
-            steps.append(Step(columns[picked], layer))
+            steps.append(FoldedStep(columns[picked], layer))
         elif isinstance(layer, nn.MaxPool2d) and layer.kernel_size == 2:
             pairs = columns.reshape(-1, 2)
             picked, columns_after = _first_of_each_run(pairs)
-            steps.append(Step(pairs[picked].ravel(), layer))
+            steps.append(FoldedStep(pairs[picked].ravel(), layer))
         elif isinstance(layer, nn.Conv2d | nn.MaxPool2d):
             kernel, stride, padding = geometry(layer)
             columns_after = np.arange((len(columns) + 2 * padding - kernel) // stride + 1)
-            steps.append(Step(columns, layer))
+            steps.append(FoldedStep(columns, layer))
         else:
             continue
         columns = columns_after

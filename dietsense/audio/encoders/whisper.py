@@ -77,9 +77,9 @@ class WhisperSummaryNetwork(Network):
         return levelled_mel(sample_recordings(8, self.samples, seed))
 
     def module(self) -> "nn.Module":
-        from dietsense.audio.encoders.whisper_layers import Moments
+        from dietsense.audio.encoders.whisper_layers import StateMoments
 
-        return Moments(self.net, self.weights, SIZES[self.net][0], self.layers)
+        return StateMoments(self.net, self.weights, SIZES[self.net][0], self.layers)
 
 
 def padded_mel(samples: np.ndarray) -> tuple[np.ndarray, int]:

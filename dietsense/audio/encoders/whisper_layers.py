@@ -48,7 +48,7 @@ class HiddenStates(WhisperLayers):
         return torch.cat([*states, self.layer_norm(last)], dim=2)[0].half()
 
 
-class Moments(WhisperLayers):
+class StateMoments(WhisperLayers):
     """For each piece of sound, the means and then the deviations of the blocks' input and outputs."""
 
     def forward(self, mel: Tensor) -> Tensor:

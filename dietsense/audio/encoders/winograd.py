@@ -15,7 +15,7 @@ from threadpoolctl import ThreadpoolController
 from torch import nn
 
 from dietsense.audio.encoders.classifiers import PlotClassifier
-from dietsense.audio.encoders.folding import PickColumns, Step, geometry
+from dietsense.audio.encoders.folding import FoldedStep, PickColumns, geometry
 from dietsense.runtime import all_cores
 
 _POINTS, _DIVISORS = np.array([0, 1, -1, 2, -2]), np.array([4, -6, -6, 24, 24])
@@ -49,7 +49,7 @@ class WinogradTrunk:
     In a lane too it takes all cores: the lanes then fill each other's gaps, and a last long clip leaves none idle.
     """
 
-    def __init__(self, steps: list[Step], widen: np.ndarray) -> None:
+    def __init__(self, steps: list[FoldedStep], widen: np.ndarray) -> None:
         self.libraries = ThreadpoolController()
         self.spare: list[np.ndarray] = []  # fresh pages cost more than the transforms
         self.widen = widen

@@ -21,7 +21,7 @@ from dietsense.storage.runs import result_file
 from dietsense.tables.cells import is_missing, number
 from dietsense.tables.columns import find_column
 from dietsense.tables.layouts import PARTITION_COLUMNS
-from dietsense.tables.writing import Grid, spreadsheet_text
+from dietsense.tables.writing import OutputTable, spreadsheet_text
 
 
 def export(
@@ -59,7 +59,7 @@ def export(
     rows_alone = {name: cause for name, cause in labels.left_out.items() if name not in source.clips}
     if unlabelled := [clip for clip in clips if clip in labels.left_out]:
         notes.append(f"Written without labels ({len(unlabelled)}): {listing(unlabelled, 5)}.")
-    summary = Grid(["file", "clips", "rows"], [[str(out), len(clips), rows]])
+    summary = OutputTable(["file", "clips", "rows"], [[str(out), len(clips), rows]])
     return Results("Export", summary.records()[0], summary, notes=notes, left_out=rows_alone | source.failed)
 
 

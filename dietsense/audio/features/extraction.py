@@ -15,14 +15,14 @@ from dietsense.audio.features.features import INDEX, FeatureSet
 from dietsense.errors import DamagedError, InputError, UsageError
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.storage.batch import Intake, take_in
+from dietsense.storage.batch import FileBatch, hash_files
 from dietsense.storage.discovery import find_files, walk
 from dietsense.storage.engines import merge_engines, stamp
 from dietsense.storage.files import PathLike, as_paths, atomic, existing, listing
 from dietsense.storage.store import Arrays
 from dietsense.tables.finding import find_tables
 from dietsense.tables.reading import TABLE_SUFFIXES
-from dietsense.tables.writing import Grid
+from dietsense.tables.writing import OutputTable
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Extraction:
     def results(self) -> Results:
         rows = [[str(each.folder), len(each.clips), self.encoded] for each in self.sets]
         tables = listing(Path(copy).name for copy in self.sets[0].table_copies)
-        summary = Grid(["features", "clips", "encoded"], rows)
+        summary = OutputTable(["features", "clips", "encoded"], rows)
         engines = merge_engines(each.engines() for each in self.sets)
         metrics = {"sets": summary.records(), "encoded": self.encoded, "failed": self.failed, "engines": engines}
         notes = [f"Labels: {tables}."] if tables else []
@@ -59,7 +59,7 @@ def extract(
     labels = labels and existing(labels)
     pinned = [with_weights(each, runtime) for each in dict.fromkeys(wanted)]
     runtime.devices()
-    intake = take_in(inputs.paths, open_clip, runtime).failing(inputs.failed)
+    intake = hash_files(inputs.paths, open_clip, runtime).failing(inputs.failed)
     sets = [_open_set(each, Path(out, each.name), sources, intake, runtime) for each in pinned]
     intake = _encode_clips(intake, sets, runtime)
     tables = [Path(labels).absolute()] if labels else find_tables(sources, intake.keys, CORPUS_TABLES)
@@ -73,7 +73,7 @@ def extract(
     return Extraction(sets, intake.encoded, intake.failed, inputs.left_out)
 
 
-def _encode_clips(intake: Intake, sets: list[FeatureSet], runtime: Runtime) -> Intake:
+def _encode_clips(intake: FileBatch, sets: list[FeatureSet], runtime: Runtime) -> FileBatch:
     passes: defaultdict[FeatureSettings, list[FeatureSet]] = defaultdict(list)
     for each in sets:
         passes[replace(each.settings, layer=None)].append(each)
@@ -82,13 +82,13 @@ def _encode_clips(intake: Intake, sets: list[FeatureSet], runtime: Runtime) -> I
         layers, stores = [each.settings for each in own], [each.store for each in own]
         prepare_networks(layers, runtime)
         encode = partial(_encode_clip, layers, runtime.for_worker())
-        lanes = runtime.encoding_lanes() + 1  # bags are large, so one lane is often waiting for the disk
-        intake = intake.fill(stage, stores, encode, runtime, lanes)
+        threads = runtime.encoding_threads() + 1  # bags are large, so one lane is often waiting for the disk
+        intake = intake.fill(stage, stores, encode, runtime, threads)
     return intake
 
 
 def _open_set(
-    settings: FeatureSettings, folder: Path, sources: list[Path], intake: Intake, runtime: Runtime
+    settings: FeatureSettings, folder: Path, sources: list[Path], intake: FileBatch, runtime: Runtime
 ) -> FeatureSet:
     """A set to fill. A new one is marked as unfinished.
 
@@ -116,7 +116,7 @@ def _open_set(
     return fresh
 
 
-def _lost_clips(earlier: FeatureSet, sources: list[Path], intake: Intake) -> list[str]:
+def _lost_clips(earlier: FeatureSet, sources: list[Path], intake: FileBatch) -> list[str]:
     """The clips that a new list would drop, though the user has not deleted or changed them."""
     kept, given = set(intake.keys.values()), [source.resolve() for source in sources]
     dropped = [clip for clip, key in earlier.clips.items() if key not in kept]

@@ -80,7 +80,7 @@ class Bags(Sequence[np.ndarray]):
 
 
 @dataclass
-class Index:
+class FeatureIndex:
     """What `features.json` holds. Labels are looked for at `sources`. The clips were found at `roots`."""
 
     settings: FeatureSettings
@@ -97,11 +97,13 @@ def _one_to_two(stored: Raw) -> Raw:
     return stored | {"roots": stored.get("sources", [])}
 
 
-FORMAT = Format("features", Index, "Run `dietsense audio extract` again: it keeps what is encoded.", {1: _one_to_two})
+FORMAT = Format(
+    "features", FeatureIndex, "Run `dietsense audio extract` again: it keeps what is encoded.", {1: _one_to_two}
+)
 
 
 @dataclass
-class FeatureSet(Index, Features):
+class FeatureSet(FeatureIndex, Features):
     """What `audio extract` stores."""
 
     folder: Path = field(kw_only=True)

@@ -18,7 +18,7 @@ from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.discovery import find_files
 from dietsense.storage.files import PathLike, safe_stems
 from dietsense.storage.runs import run_folder
-from dietsense.tables.writing import Grid
+from dietsense.tables.writing import OutputTable
 
 if TYPE_CHECKING:
     from dietsense.audio.encoders.spectrogram import Plotter
@@ -56,7 +56,7 @@ def plot(
             if len(pictures) < MOST_PLOTS:
                 pictures.append(Picture(picture, name, wide=True))
             rows.append([name, len(windows), stem])
-        summary = Grid(["file", "windows", "folder"], rows)
+        summary = OutputTable(["file", "windows", "folder"], rows)
         sections = [Section("Spectrograms", pictures=pictures)]
         results = Results(
             "Mel plots",

@@ -19,7 +19,7 @@ from dietsense.audio.recordings.scans import Scan, Scanner, fill, read_scan, sca
 from dietsense.errors import UsageError
 from dietsense.networks.backends import prepare
 from dietsense.runtime import Runtime
-from dietsense.storage.batch import Intake, take_in
+from dietsense.storage.batch import FileBatch, hash_files
 from dietsense.storage.engines import Engines, stamped_engines
 from dietsense.storage.files import listing
 from dietsense.storage.store import Store
@@ -53,7 +53,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Search:
+class EatingSearch:
     """`background` has the classes of `model` that are not eating."""
 
     detector: Detector | None
@@ -61,7 +61,7 @@ class Search:
     background: list[str]
 
     @classmethod
-    def using(cls, model: AudioModel | None, background: Sequence[str] = ()) -> "Search":
+    def using(cls, model: AudioModel | None, background: Sequence[str] = ()) -> "EatingSearch":
         """Check the call, and load no network. `background` adds to the classes that the model has stored."""
         if not model:
             if background:
@@ -91,7 +91,7 @@ class Search:
 
     def run(
         self, files: Mapping[str, Path], runtime: Runtime, *, beside_others: bool = False
-    ) -> tuple[Intake, Iterator[tuple[str, Finding]]]:
+    ) -> tuple[FileBatch, Iterator[tuple[str, Finding]]]:
         """Scan what was not scanned before. The findings come by file name, and are read one at a time.
 
         `beside_others` says that a lone `--weights` file may be meant for a network that the caller runs.
@@ -104,7 +104,7 @@ class Search:
             own = self.detector.beside_others(runtime) if beside_others or self.model else runtime
             prepare(self.detector.network(own), own, own.precision)
             jobs.append((scan_store(self.detector.fingerprint(), own), self.detector.scan, own))
-        intake, encoded = take_in(files, open_audio, runtime), 0
+        intake, encoded = hash_files(files, open_audio, runtime), 0
         for store, scanner, own in jobs:
             intake = fill(store, scanner, replace(intake, encoded=0), own)
             encoded = max(encoded, intake.encoded)
@@ -134,9 +134,9 @@ def weigh(scan: Scan, classes: Sequence[str], background: Sequence[str], detecte
     A sound is eating if it is of a kind that the model knows, and more like its best food than its background.
     Near the edge of what the model knows, the detector tips the scale.
     """
-    probabilities, strangeness = scan.scores[:, :-1], scan.scores[:, -1]
+    probabilities, novelty_score = scan.scores[:, :-1], scan.scores[:, -1]
     is_food = np.array([name not in background for name in classes])
-    odds, heard = -_EDGE * np.log(np.maximum(strangeness, 1e-3)), np.zeros(len(strangeness))
+    odds, heard = -_EDGE * np.log(np.maximum(novelty_score, 1e-3)), np.zeros(len(novelty_score))
     foods = probabilities[:, is_food] * scipy.special.expit(odds)[:, None]
     if detected:
         steps = ((np.arange(len(odds)) + 0.5) * scan.step / detected.step).astype(int)

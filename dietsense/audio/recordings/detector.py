@@ -18,7 +18,7 @@ from dietsense.audio.recordings.loudness import Loudness, Meter
 from dietsense.audio.recordings.scans import STEP_SECONDS, Scan, expected_stretches, stretches
 from dietsense.errors import WeightsError
 from dietsense.networks.backends import choose, load
-from dietsense.runtime import Runtime, in_lanes
+from dietsense.runtime import Runtime, map_in_threads
 from dietsense.storage.files import PathLike
 from dietsense.storage.formats import Format
 from dietsense.storage.models import SavedModel
@@ -95,7 +95,7 @@ class Detector(SavedModel, DetectorRecord):
             nonlocal samples
             seconds = BATCH * PIECE_SAMPLES / WHISPER_RATE
             sound = stretches(file, WHISPER_RATE, seconds, least=PIECE_SAMPLES)
-            judged = in_lanes(judge, sound, runtime.encoding_lanes())
+            judged = map_in_threads(judge, sound, runtime.encoding_threads())
             for loudness, own, size in runtime.track(file.name, judged, expected_stretches(file, seconds)):
                 chances.extend(own.tobytes())
                 samples += size

@@ -18,7 +18,7 @@ from dietsense.audio.encoders.settings import WHISPER_RATE, FeatureSettings
 from dietsense.audio.model import AudioModel
 from dietsense.audio.recordings.loudness import Loudness, Meter
 from dietsense.audio.recordings.scans import STEP_SECONDS, Scan, expected_stretches, stretches
-from dietsense.runtime import Runtime, in_lanes
+from dietsense.runtime import Runtime, map_in_threads
 
 _SHORTEST_STRETCH, _LONGEST_STRETCH = 0.16, 30
 
@@ -102,7 +102,7 @@ def _steps(
 
     masks = (audible[first : first + length] for first in range(0, len(audible), length))
     items = zip(masks, *(stretches(file, rate, length * step) for rate in model.rates), strict=False)
-    encoded = in_lanes(steps_of, items, runtime.encoding_lanes())
+    encoded = map_in_threads(steps_of, items, runtime.encoding_threads())
     for steps in runtime.track(file.name, encoded, expected_stretches(file, length * step)):
         yield from steps
 

@@ -11,7 +11,7 @@ import dietsense
 from dietsense.audio.decoding import open_audio, promised_seconds, stated_seconds, stream_audio
 from dietsense.audio.recordings.loudness import Loudness
 from dietsense.runtime import Runtime
-from dietsense.storage.batch import Intake
+from dietsense.storage.batch import FileBatch
 from dietsense.storage.engines import Engines, stamp
 from dietsense.storage.store import Arrays, Store
 
@@ -42,7 +42,7 @@ def scan_store(fingerprint: str, runtime: Runtime) -> Store:
     return Store.cached("recordings", settings)
 
 
-def fill(store: Store, scanner: Scanner, recordings: Intake, runtime: Runtime) -> Intake:
+def fill(store: Store, scanner: Scanner, recordings: FileBatch, runtime: Runtime) -> FileBatch:
     """Scan the recordings that the store lacks."""
     progress = None if runtime.scheduler else runtime.progress
     scan = partial(_stored, scanner, replace(runtime.for_worker(), progress=progress))

@@ -6,7 +6,7 @@ import numpy as np
 
 from dietsense.audio.decoding import AUDIO, cut_short
 from dietsense.audio.model import AudioModel
-from dietsense.audio.recordings.detection import Finding, Search, flaw_notes
+from dietsense.audio.recordings.detection import EatingSearch, Finding, flaw_notes
 from dietsense.audio.recordings.episodes import EATING, UNSURE, Episode
 from dietsense.audio.recordings.truth import read_truth, score_episodes
 from dietsense.errors import UsageError
@@ -16,7 +16,7 @@ from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.discovery import find_files
 from dietsense.storage.files import PathLike, listing, safe_stems
-from dietsense.tables.writing import Grid, spreadsheet_text
+from dietsense.tables.writing import OutputTable, spreadsheet_text
 
 _PLOT_COLUMNS = 1200
 
@@ -39,7 +39,7 @@ def timeline(
         model, recordings = None, model
     if recordings is None or not isinstance(model, AudioModel | None):
         raise UsageError("A timeline takes recordings, or a loaded AudioModel and then recordings.")
-    search = Search.using(model, background)
+    search = EatingSearch.using(model, background)
     inputs = find_files(recordings, AUDIO)
     files = inputs.paths
     true, left_out = read_truth(truth, list(files), search.background) if truth else ({}, {})
@@ -65,11 +65,11 @@ def timeline(
     notes += flaw_notes(flawed)
     if unknown:
         notes.append(f"Unlike the model's training clips throughout ({len(unknown)}): {listing(unknown, 5)}.")
-    whole = Grid(["file", "seconds", "eating_seconds", "eating_probability"], totals)
+    whole = OutputTable(["file", "seconds", "eating_seconds", "eating_probability"], totals)
     rows = [[name, e.start, e.end, e.label, round(e.confidence, 4)] for name, own in found.items() for e in own]
-    table = Grid(["file", "start", "end", "label", "confidence"], rows)
+    table = OutputTable(["file", "start", "end", "label", "confidence"], rows)
     scores = score_episodes(found, true) if truth else {}
-    summary = Grid(["measure", "value"], [[name.replace("_", " "), value] for name, value in scores.items()])
+    summary = OutputTable(["measure", "value"], [[name.replace("_", " "), value] for name, value in scores.items()])
     return Results(
         "Episodes of eating",
         {**scores, "episodes": table.records(), "recordings": whole.records(), "cannot_judge": flawed},

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dietsense.audio.corpus.targets import Target
+from dietsense.audio.corpus.targets import LabelColumn
 from dietsense.audio.features.extraction import Extraction
 from dietsense.audio.training.experiment import Experiment
 from dietsense.audio.training.validation import NORMALIZED_NOTE
@@ -17,7 +17,7 @@ from dietsense.reports.report import Picture, Section, shown
 from dietsense.reports.results import Results
 from dietsense.storage.engines import merge_engines
 from dietsense.storage.files import safe_stems
-from dietsense.tables.writing import Grid
+from dietsense.tables.writing import OutputTable
 
 OPTIMISM_NOTE = (
     "The best of many rows is optimistic: it was picked on the clips that score it. "
@@ -26,7 +26,7 @@ OPTIMISM_NOTE = (
 
 
 @dataclass(frozen=True)
-class Row:
+class SweepRow:
     """One row's held-out predictions, per target."""
 
     experiment: Experiment
@@ -34,13 +34,13 @@ class Row:
     place: tuple[str, str]  # in the heat map
 
 
-def _entries(rows: list[Row], target: Target, predictions: list[np.ndarray]) -> list[dict[str, Any]]:
+def _entries(rows: list[SweepRow], target: LabelColumn, predictions: list[np.ndarray]) -> list[dict[str, Any]]:
     """Each row's score and its paired difference from the best, with intervals over the same speakers."""
     known, experiment = np.flatnonzero(target.known), rows[0].experiment
     groups, seed = np.asarray(experiment.speakers)[known], experiment.design.seed
     best = max(predictions, key=lambda predicted: target.score(predicted, known))
 
-    def entry(row: Row, predicted: np.ndarray) -> dict[str, Any]:
+    def entry(row: SweepRow, predicted: np.ndarray) -> dict[str, Any]:
         def score(drawn: np.ndarray) -> float:
             return target.score(predicted, known[drawn])
 
@@ -60,7 +60,7 @@ def _entries(rows: list[Row], target: Target, predictions: list[np.ndarray]) -> 
     return [entry(row, predicted) for row, predicted in zip(rows, predictions, strict=True)]
 
 
-def _heat_map(rows: list[Row], scores: list[float], title: str) -> bytes:
+def _heat_map(rows: list[SweepRow], scores: list[float], title: str) -> bytes:
     down, across = (list(dict.fromkeys(axis)) for axis in zip(*(row.place for row in rows), strict=True))
     cells = np.full((len(down), len(across)), np.nan)
     for row, score in zip(rows, scores, strict=True):
@@ -70,7 +70,7 @@ def _heat_map(rows: list[Row], scores: list[float], title: str) -> bytes:
     return heat_table(shades, texts, down, across, title)
 
 
-def _markdown(grid: Grid, notes: list[str]) -> bytes:
+def _markdown(grid: OutputTable, notes: list[str]) -> bytes:
     def line(cells: Iterable[Any]) -> str:
         return "| " + " | ".join(re.sub(r"([|<>\[\]\\*`&])", r"\\\1", shown(cell)) for cell in cells) + " |"
 
@@ -78,7 +78,7 @@ def _markdown(grid: Grid, notes: list[str]) -> bytes:
     return "\n".join(lines).encode()
 
 
-def compare(rows: list[Row], record: dict[str, Any], notes: list[str], extraction: Extraction) -> Results:
+def compare(rows: list[SweepRow], record: dict[str, Any], notes: list[str], extraction: Extraction) -> Results:
     first = rows[0].experiment
     stems = safe_stems([target.name for target in first.targets])
     metrics, table, sections, files, predictions = {}, [], [], {}, []
@@ -96,12 +96,12 @@ def compare(rows: list[Row], record: dict[str, Any], notes: list[str], extractio
             key = [entry["features"], entry["pooling"]]
             predictions += [[*key, clip, target.name, truth, guess] for clip, truth, guess, known in clips if known]
     start = ["target", "metric", "features", "pooling", "score"]
-    summary = Grid([*start, "95% interval", "from best", "its 95% interval"], table)
-    flat = Grid(
+    summary = OutputTable([*start, "95% interval", "from best", "its 95% interval"], table)
+    flat = OutputTable(
         [*start, "low", "high", "difference", "difference_low", "difference_high"],
         [[*row[:5], *row[5], row[6], *row[7]] for row in table],
     )
-    per_clip = Grid(["features", "pooling", "file", "target", "truth", "prediction"], predictions)
+    per_clip = OutputTable(["features", "pooling", "file", "target", "truth", "prediction"], predictions)
     standing = [OPTIMISM_NOTE, NORMALIZED_NOTE] if first.design.normalize else [OPTIMISM_NOTE]
     return Results(
         "Feature sweep, leaving one speaker out",

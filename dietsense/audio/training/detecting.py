@@ -33,7 +33,7 @@ _EATING_CREDIT = "Eating Sound Collection (reported as PDDL)"
 
 
 @dataclass(frozen=True)
-class Sounds:
+class TrainingSounds:
     """The clips' samples, by the name of their folder."""
 
     eating: dict[str, list[np.ndarray]]
@@ -61,7 +61,7 @@ def train_detector(
 ) -> Detector:
     """A third of the `examples` are eating. Both classes pass through the same rooms, noises, levels and codecs."""
     rows = [row.cells for row in read_table(Path(everyday, "sounds.csv")).rows]
-    sounds = Sounds(defaultdict(list), defaultdict(list))
+    sounds = TrainingSounds(defaultdict(list), defaultdict(list))
     for path in find_files(eating, AUDIO).paths.values():  # the other sounds come as Ogg Vorbis
         sounds.eating[path.parent.name].append(through_vorbis(load_clip(path, WHISPER_RATE)))
     for path in sorted(Path(everyday, row["file"]) for row in rows):
@@ -77,7 +77,7 @@ def train_detector(
         pieces, folders = zip(*(sounds.example(own, random) for own in truth[first : first + BATCH]), strict=True)
         return summaries(np.stack(pieces), network, exact), folders
 
-    batches = runtime.map("Encoding", encode, range(0, examples, BATCH), lanes=runtime.encoding_lanes())
+    batches = runtime.map("Encoding", encode, range(0, examples, BATCH), threads=runtime.encoding_threads())
     vectors, folders = map(np.concatenate, zip(*batches, strict=True))
     arrays = fit_kernel_machine(vectors, truth, folders % min(3, len(sounds.eating)), PRIOR)
     credits = dict.fromkeys([_EATING_CREDIT, *(f"{row['credit']} ({row['licence']})" for row in rows)])

@@ -9,7 +9,7 @@ import numpy as np
 
 from dietsense.audio.corpus import eat
 from dietsense.audio.corpus.labels import CORPUS_TABLES, Labels, read_labels
-from dietsense.audio.corpus.targets import Target, read_speakers, read_targets, speaker_column
+from dietsense.audio.corpus.targets import LabelColumn, read_speakers, read_targets, speaker_column
 from dietsense.audio.decoding import AUDIO_SUFFIXES
 from dietsense.audio.design import Design
 from dietsense.audio.features.features import Features, FeatureSet
@@ -36,7 +36,7 @@ class Experiment:
     clips: list[str]
     group: str | None
     speakers: np.ndarray | None
-    targets: list[Target]
+    targets: list[LabelColumn]
     notes: list[str]
     left_out: dict[str, str]
 

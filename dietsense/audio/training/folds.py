@@ -12,14 +12,14 @@ import torch
 import dietsense
 from dietsense.audio.bags import MeanAndDeviation, Pooler
 from dietsense.audio.codebooks import weighted
-from dietsense.audio.corpus.targets import Target
+from dietsense.audio.corpus.targets import LabelColumn
 from dietsense.audio.features.features import Features
 from dietsense.audio.model import Readout
 from dietsense.audio.pooling import reduction_notes
 from dietsense.audio.training.experiment import Experiment
 from dietsense.audio.training.scaling import fit_scaling, within_speakers
 from dietsense.audio.training.shared_bags import Sharer
-from dietsense.audio.training.svm import C_VALUES, Machine, fit_machine
+from dietsense.audio.training.svm import C_VALUES, SvmPath, fit_machine
 from dietsense.errors import InputError
 from dietsense.runtime import Runtime
 from dietsense.storage.files import settings_hash
@@ -32,7 +32,7 @@ _MOST_LANES, _GRAM_CELLS = 4, 32_000_000
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedFold:
     """All that is learnt from the training clips, and the standardised vectors of every clip.
 
     `sizes` has each set's words and assignments in use.
@@ -42,7 +42,7 @@ class Fitted:
     sizes: list[tuple[int, int]]
     mean: np.ndarray
     scale: np.ndarray
-    machines: list[Machine]
+    machines: list[SvmPath]
     vectors: np.ndarray
 
 
@@ -82,7 +82,7 @@ def pool_once(experiment: Experiment) -> list[Moments | None]:
 
 def fit(
     experiment: Experiment, train: np.ndarray, pooled: Sequence[Moments | np.ndarray | None], runtime: Runtime
-) -> Fitted:
+) -> FittedFold:
     """Fit codebooks, scaling and one machine per target on the clips where `train` is true.
 
     A set that is `pooled` already, by its moments or by these clips' codebook, fits no pooler.
@@ -110,7 +110,7 @@ def fit(
         known, used = target.known[train], target.known & train
         groups = None if speakers is None else speakers[used]
         machines.append(fit_machine(gram[np.ix_(known, known)], target.values[used], groups, design.c))
-    return Fitted(poolers, sizes, mean, scale, machines, vectors)
+    return FittedFold(poolers, sizes, mean, scale, machines, vectors)
 
 
 def cross_validate(
@@ -174,7 +174,7 @@ def _run_folds(
         if Sharer.may_gain(pooling, len(names), runtime)
     }
     moments, folds = pool_once(experiment), dict[str, Arrays]()
-    lanes = min(torch.get_num_threads(), _MOST_LANES, max(1, _GRAM_CELLS // len(experiment.clips) ** 2))
+    threads = min(torch.get_num_threads(), _MOST_LANES, max(1, _GRAM_CELLS // len(experiment.clips) ** 2))
     cells = len(experiment.clips) * sum(sharer.pooling.words or 0 for sharer in sharers.values())
     size = np.clip(_COUNT_CELLS // cells, *_BATCH) if cells else len(names)
     for batch in map(np.ndarray.tolist, np.array_split(names, -(-len(names) // size))):
@@ -187,7 +187,7 @@ def _run_folds(
         }
         task = partial(_run_fold, experiment, moments, store, runtime.for_worker())
         folds.update(
-            zip(todo, runtime.map(f"Folds of {experiment.name}", task, [*todo.items()], lanes=lanes), strict=True)
+            zip(todo, runtime.map(f"Folds of {experiment.name}", task, [*todo.items()], threads=threads), strict=True)
         )
         for parts in stores.values():
             parts.empty()
@@ -222,7 +222,7 @@ def _run_fold(
     return fold
 
 
-def _check_folds(target: Target, speakers: np.ndarray) -> list[str]:
+def _check_folds(target: LabelColumn, speakers: np.ndarray) -> list[str]:
     notes = []
     for speaker in np.unique(speakers):
         rest = set(target.values[target.known & (speakers != speaker)].tolist())

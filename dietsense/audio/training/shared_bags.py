@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import torch
 
-from dietsense.audio.codebooks import Spread, blocks, frames_at, mean_and_scale, shuffled, tally
+from dietsense.audio.codebooks import FrameStatistics, blocks, frames_at, mean_and_scale, shuffled, tally
 from dietsense.audio.features.features import Bags
 from dietsense.audio.pooling import Pooling
 from dietsense.audio.training.nearest_words import SharedSearch
@@ -25,10 +25,10 @@ class Sharer:
 
     def __init__(self, bags: Bags, speakers: np.ndarray, pooling: Pooling, seed: int, runtime: Runtime) -> None:
         self.bags, self.speakers, self.pooling, self.runtime = bags, speakers, pooling, runtime
-        self.lanes, names = torch.get_num_threads(), np.unique(speakers).tolist()
+        self.threads, names = torch.get_num_threads(), np.unique(speakers).tolist()
         groups = [bags.features.bags(np.array(bags.clips)[speakers == name].tolist()) for name in names]
         self.spreads = dict(
-            zip(names, runtime.map("Measuring frames", Spread.of, groups, lanes=self.lanes), strict=True)
+            zip(names, runtime.map("Measuring frames", FrameStatistics.of, groups, threads=self.threads), strict=True)
         )
         self.lengths = np.zeros(len(bags), int)
         for name, spread in self.spreads.items():
@@ -56,7 +56,7 @@ class Sharer:
         starts = np.unique((self.lengths.cumsum() - self.lengths) // _FRAMES_A_TASK, return_index=True)[1]
         parts = [slice(*ends) for ends in pairwise([*starts, len(self.bags)])]
         task = partial(_count, search, self.bags, store)
-        counts = self.runtime.map("Finding the nearest words", task, parts, lanes=self.lanes)
+        counts = self.runtime.map("Finding the nearest words", task, parts, threads=self.threads)
         return [np.concatenate([part.pop(str(fold)) for part in counts]) for fold in range(len(left_out))]
 
 

@@ -22,7 +22,7 @@ _CHANCE_EVIDENCE = 6.6
 
 
 @dataclass(frozen=True)
-class Machine:
+class SvmPath:
     """The solutions at every C: `duals` is (C, clips, outputs) and `biases` (C, 1, outputs)."""
 
     duals: np.ndarray
@@ -35,7 +35,7 @@ class Machine:
         return gram @ self.duals + self.biases
 
 
-def fit_machine(gram: np.ndarray, truth: np.ndarray, speakers: np.ndarray | None, c: float | None = None) -> Machine:
+def fit_machine(gram: np.ndarray, truth: np.ndarray, speakers: np.ndarray | None, c: float | None = None) -> SvmPath:
     """Solve at every C (or at `c`), and choose the one that predicts held-out training speakers best."""
     classes = () if truth.dtype.kind == "f" else tuple(np.unique(truth).tolist())
     values = C_VALUES if c is None else (c,)
@@ -51,7 +51,7 @@ def fit_machine(gram: np.ndarray, truth: np.ndarray, speakers: np.ndarray | None
     chosen = int(np.argmax(np.nan_to_num(scores, nan=-1).round(9)))
     learnt |= not learnt.any()  # a clip whose class its fold lacked says nothing about the calibration
     readout = _calibrate(truth[learnt], held_out[chosen, learnt], classes) if classes else readouts[chosen]
-    return Machine(*_solve(gram, truth, classes, values), chosen, readout)
+    return SvmPath(*_solve(gram, truth, classes, values), chosen, readout)
 
 
 def inner_folds(truth: np.ndarray, speakers: np.ndarray | None) -> np.ndarray:

@@ -13,7 +13,7 @@ from dietsense.audio.encoders.encoders import with_weights
 from dietsense.audio.encoders.settings import LAYERS, PAPER_CMAPS, PAPER_NETS, WHISPER_NETS, FeatureSettings
 from dietsense.audio.features.extraction import extract
 from dietsense.audio.pooling import CODEBOOKS, Pooling, default_method
-from dietsense.audio.training.comparison import Row, compare
+from dietsense.audio.training.comparison import SweepRow, compare
 from dietsense.audio.training.experiment import check_size, prepare
 from dietsense.audio.training.validation import caveats
 from dietsense.errors import UsageError, WeightsError
@@ -94,7 +94,7 @@ def sweep(
             label = " ".join(filter(None, (first.net, first.cmap))) if len(names) == 1 else experiment.name
             label += f", {words} words" if grid.words and has_codebook else ""
             layer = first.layer if len(names) == 1 else None
-            rows.append(Row(experiment, [each.final for each in predictions], (label, layer or "all")))
+            rows.append(SweepRow(experiment, [each.final for each in predictions], (label, layer or "all")))
     record = {"sweep": asdict(grid), "rows": [row.experiment.describe() for row in rows]}
     return compare(rows, record, notes, extraction)
 

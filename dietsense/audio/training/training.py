@@ -9,7 +9,7 @@ import numpy as np
 from dietsense.audio.design import Design
 from dietsense.audio.features.features import FeatureSet
 from dietsense.audio.features.opening import FeatureSources
-from dietsense.audio.model import AudioModel, Training, background_classes, codebook_names
+from dietsense.audio.model import AudioModel, AudioTraining, background_classes, codebook_names
 from dietsense.audio.pooling import reduction_notes
 from dietsense.audio.prediction import report
 from dietsense.audio.training.experiment import Experiment, prepare
@@ -18,10 +18,10 @@ from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.files import PathLike, listing
 from dietsense.storage.runs import check_out
-from dietsense.tables.writing import Grid
+from dietsense.tables.writing import OutputTable
 
 if TYPE_CHECKING:
-    from dietsense.audio.training.folds import Fitted
+    from dietsense.audio.training.folds import FittedFold
 
 
 def train(
@@ -52,7 +52,7 @@ def train(
     else:
         what = listing(model.classes) or "a quantity"
         row = [model.target, what, len(model.training.clips), f"{model.training.c:g}"]
-        results = Results("", {"targets": {}}, Grid(["target", "predicts", "training clips", "C"], [row]))
+        results = Results("", {"targets": {}}, OutputTable(["target", "predicts", "training clips", "C"], [row]))
         advice = "`dietsense audio loso` gives one" if experiment.group else "For one, use train and test folders"
         notes.append(f"There is no test partition, so there is no score. {advice}.")
     results = replace(
@@ -91,7 +91,7 @@ def _fit_model(experiment: Experiment, background: list[str], runtime: Runtime) 
 
     fitted = fit(experiment, np.ones(len(experiment.clips), bool), pool_once(experiment), runtime)
     (target,), (machine,) = experiment.targets, fitted.machines
-    training = Training(
+    training = AudioTraining(
         clips=sorted({sets[0].clips[clip] for clip in experiment.clips}),
         group=experiment.group,
         speakers=[] if experiment.speakers is None else np.unique(experiment.speakers).tolist(),
@@ -119,7 +119,7 @@ def _fit_model(experiment: Experiment, background: list[str], runtime: Runtime) 
 
 
 def _for_recordings(
-    model: AudioModel, experiment: Experiment, fitted: "Fitted", runtime: Runtime
+    model: AudioModel, experiment: Experiment, fitted: "FittedFold", runtime: Runtime
 ) -> tuple[AudioModel, list[str]]:
     """The model with what a timeline needs to tell its classes from unknown sounds."""
     from dietsense.audio.training.novelty import HEARD_SHARE, fit_familiarity, heard_share

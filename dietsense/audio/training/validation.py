@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
-from dietsense.audio.corpus.targets import Target
+from dietsense.audio.corpus.targets import LabelColumn
 from dietsense.audio.design import Design
 from dietsense.audio.features.opening import FeatureSources
 from dietsense.audio.scoring import score_target, summary, target_section
 from dietsense.audio.training.experiment import Experiment, prepare
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.tables.writing import Grid
+from dietsense.tables.writing import OutputTable
 
 if TYPE_CHECKING:
     from dietsense.audio.training.folds import Predictions
@@ -46,7 +46,7 @@ def loso(
         summary(targets),
         settings=experiment.describe(),
         engines=experiment.engines(),
-        tables={"predictions.csv": Grid(["file", "speaker", "target", "truth", "prediction"], rows)},
+        tables={"predictions.csv": OutputTable(["file", "speaker", "target", "truth", "prediction"], rows)},
         sections=sections,
         notes=[method, *caveats(experiment), *notices, *(held_back if experiment.labels.test else [])],
         left_out=experiment.left_out,
@@ -57,7 +57,7 @@ def caveats(experiment: Experiment) -> list[str]:
     return [NORMALIZED_NOTE, *experiment.notes] if experiment.design.normalize else experiment.notes
 
 
-def _scores(experiment: Experiment, target: Target, predicted: "Predictions") -> dict[str, Any]:
+def _scores(experiment: Experiment, target: LabelColumn, predicted: "Predictions") -> dict[str, Any]:
     scores = score_target(target, predicted.final, experiment.speakers, experiment.design.seed)
     scores["by_c"] = {f"{c:g}": target.score(values, target.known) for c, values in predicted.by_c.items()}
     for speaker, own in scores["speakers"].items():

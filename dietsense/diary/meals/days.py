@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from functools import cached_property
 
-from dietsense.diary.meals.episodes import Recorded
+from dietsense.diary.meals.episodes import TimedRecording
 from dietsense.diary.meals.intake import MealIntake, Period
 from dietsense.diary.study.moments import Moment
 from dietsense.diary.study.spans import covered_seconds, union
@@ -29,7 +29,7 @@ class Day:
     start: Moment
     meals: list[MealIntake] = field(default_factory=list)
     bars: list[Bar] = field(default_factory=list)
-    recordings: list[Recorded] = field(default_factory=list)
+    recordings: list[TimedRecording] = field(default_factory=list)
     recorded_hours: float = 0.0
 
     @cached_property
@@ -58,7 +58,7 @@ def day_of(moment: Moment, shift: timedelta) -> date:
     return (moment.clock - shift).date()
 
 
-def by_day(meals: Sequence[MealIntake], recordings: Sequence[Recorded], shift: timedelta) -> dict[date, Day]:
+def by_day(meals: Sequence[MealIntake], recordings: Sequence[TimedRecording], shift: timedelta) -> dict[date, Day]:
     days: dict[date, Day] = {}
 
     def day(moment: Moment) -> Day:

@@ -24,7 +24,7 @@ NO_RECORDING, CANNOT_JUDGE = "no recording", "cannot judge"
 
 
 @dataclass(frozen=True)
-class Ears:
+class AudioModelInfo:
     """The fingerprint of what listened, the classes that were taken as not eating, and what to know about it."""
 
     fingerprint: str
@@ -62,7 +62,7 @@ class Recording:
 
 
 @dataclass(frozen=True)
-class Recorded(Span):
+class TimedRecording(Span):
     recording: Recording
 
     def curve(self, start: Moment, seconds: float) -> Iterator[tuple[float, float]]:
@@ -75,7 +75,7 @@ class Recorded(Span):
 
 
 @dataclass(frozen=True)
-class Heard(Span):
+class TimedEpisode(Span):
     episode: Episode
 
     @property
@@ -85,28 +85,28 @@ class Heard(Span):
 
 
 @dataclass(frozen=True)
-class Sounds:
+class AudioTimeline:
     """One participant's recordings. Photos and sounds at most `gap_seconds` apart are one meal."""
 
-    recordings: Sequence[Recorded]
+    recordings: Sequence[TimedRecording]
     gap_seconds: float
 
     @cached_property
-    def episodes(self) -> list[Heard]:
+    def episodes(self) -> list[TimedEpisode]:
         return [
-            Heard(own.file, own.key, own.start.after(episode.start), own.start.after(episode.end), episode)
+            TimedEpisode(own.file, own.key, own.start.after(episode.start), own.start.after(episode.end), episode)
             for own in self.recordings
             for episode in own.recording.episodes
         ]
 
     @cached_property
-    def eating(self) -> list[Heard]:
+    def eating(self) -> list[TimedEpisode]:
         """The episodes that can be part of a meal: those of a bout that is sustained, or in which a food is named."""
         bouts = groups((each for each in self.episodes if each.episode.eating >= SURE_FROM), BOUT_GAP)
         return [each for bout in bouts if is_sustained(bout) or any(own.food for own in bout) for each in bout]
 
     @cached_property
-    def _doubtful(self) -> list[list[Heard]]:
+    def _doubtful(self) -> list[list[TimedEpisode]]:
         """The other episodes, in bouts."""
         counted = set(self.eating)
         return groups((each for each in self.episodes if each not in counted), BOUT_GAP)
@@ -120,13 +120,13 @@ class Sounds:
         sounds = [_in_doubt(bout) for bout in self._doubtful]
         return sounds + [(own, f"This recording {fault}.") for own in self.recordings if (fault := own.recording.fault)]
 
-    def objection(self, heard: Sequence[Heard]) -> str | None:
+    def exclusion_reason(self, heard: Sequence[TimedEpisode]) -> str | None:
         """Why these episodes are no meal without a photo, if they are none."""
         if is_sustained(heard):
             return None
         return f"Only {covered_seconds(_vouched_for(heard)):.0f} s of eating, not sustained; not counted."
 
-    def status(self, start: Moment, end: Moment, heard: Sequence[Heard]) -> str:
+    def status(self, start: Moment, end: Moment, heard: Sequence[TimedEpisode]) -> str:
         """A meal's `audio`: `heard`, `cannot judge`, `unsure`, `not heard`, `partly recorded` or `no recording`."""
         if heard:
             return "heard"
@@ -140,18 +140,18 @@ class Sounds:
         return "partly recorded" if partly else NO_RECORDING
 
 
-def is_sustained(heard: Sequence[Heard]) -> bool:
+def is_sustained(heard: Sequence[TimedEpisode]) -> bool:
     """Whether some `WITHIN` seconds hold enough eating for a meal. What two recorders both heard counts once."""
     firm = _vouched_for(heard)
     named = [each for each in firm if each.food]
     return _most_within(named) >= NAMED_SECONDS or _most_within(firm) >= DETECTED_SECONDS
 
 
-def _vouched_for(heard: Sequence[Heard]) -> list[Heard]:
+def _vouched_for(heard: Sequence[TimedEpisode]) -> list[TimedEpisode]:
     return [each for each in heard if each.episode.label != UNSURE]
 
 
-def _most_within(heard: Sequence[Heard]) -> float:
+def _most_within(heard: Sequence[TimedEpisode]) -> float:
     """The most seconds of eating in any `WITHIN` seconds. Such a window can be taken to start with an episode."""
     spans, most = union(heard), 0.0
     starts = [start for start, _ in spans]
@@ -165,13 +165,13 @@ def _near(span: Span, start: Moment, end: Moment, seconds: float) -> bool:
     return span.start - end <= seconds and start - span.end <= seconds
 
 
-def _in_doubt(bout: Sequence[Heard]) -> tuple[Span, str]:
+def _in_doubt(bout: Sequence[TimedEpisode]) -> tuple[Span, str]:
     if len(bout) == 1:
         return bout[0], "A sound that may be eating; not counted."
     return bout[0], f"{len(bout)} sounds that may be eating, {covered_seconds(bout):.0f} s in all; not counted."
 
 
-def eating_seconds(status: str, heard: Sequence[Heard]) -> float | None:
+def eating_seconds(status: str, heard: Sequence[TimedEpisode]) -> float | None:
     """Unknown, not zero, for a meal at which nothing could be heard."""
     return None if status in (NO_RECORDING, CANNOT_JUDGE) else covered_seconds(heard)
 

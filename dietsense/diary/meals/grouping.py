@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dietsense.diary.corrections import Claim, MealCoding, Role
-from dietsense.diary.meals.episodes import Heard, Sounds
-from dietsense.diary.meals.plates import Plate, Seen
+from dietsense.diary.meals.episodes import AudioTimeline, TimedEpisode
+from dietsense.diary.meals.plates import Plate, TimedPhoto
 from dietsense.diary.study.moments import Moment
 from dietsense.diary.study.spans import Span, groups, in_order
 
@@ -15,7 +15,7 @@ NOT_A_MEAL = "A reviewer marked this as not a meal."
 
 @dataclass(frozen=True)
 class Meal:
-    """`audio` is from `Sounds.status`. With an `objection`, it is shown to reviewers but not counted.
+    """`audio` is from `Sounds.status`. With an `exclusion_reason`, it is shown to reviewers but not counted.
 
     `coding` is a reviewer's. The meal `has_grown` if it has photos that the reviewer did not see.
     """
@@ -24,14 +24,14 @@ class Meal:
     start: Moment
     end: Moment
     plates: list[Plate]
-    episodes: list[Heard]
+    episodes: list[TimedEpisode]
     audio: str
-    objection: str | None = None
+    exclusion_reason: str | None = None
     coding: MealCoding | None = None
     has_grown: bool = False
 
     @property
-    def photos(self) -> list[tuple[Seen, Role]]:
+    def photos(self) -> list[tuple[TimedPhoto, Role]]:
         return [photo for plate in self.plates for photo in plate.photos]
 
     @property
@@ -60,7 +60,7 @@ def meal_id(first: Span) -> str:
     return f"{first.key[:12]}-{first.start.instant:%Y%m%dT%H%M%S}"
 
 
-def find_meals(plates: Sequence[Plate], sounds: Sounds, claims: Sequence[Claim] = ()) -> list[Meal]:
+def find_meals(plates: Sequence[Plate], sounds: AudioTimeline, claims: Sequence[Claim] = ()) -> list[Meal]:
     """The meals in order. What a reviewer has put together or apart stays so, and anything new joins the nearest."""
     of_file = {plate.served.file: plate for plate in plates}
     owners = _owners(plates, sounds.eating, claims)
@@ -89,11 +89,11 @@ def find_meals(plates: Sequence[Plate], sounds: Sounds, claims: Sequence[Claim] 
 
 
 def _id(span: Span) -> tuple[str, float | None]:
-    return span.file, span.episode.start if isinstance(span, Heard) else None
+    return span.file, span.episode.start if isinstance(span, TimedEpisode) else None
 
 
 def _owners(
-    plates: Sequence[Plate], episodes: Sequence[Heard], claims: Sequence[Claim]
+    plates: Sequence[Plate], episodes: Sequence[TimedEpisode], claims: Sequence[Claim]
 ) -> dict[tuple[str, float | None], int]:
     """The number of the latest claim on each plate and episode."""
     of_file: dict[str, list[tuple[int, Span]]] = {}
@@ -112,9 +112,9 @@ def _owners(
     return owners
 
 
-def _meal(group: list[Span], of_file: dict[str, Plate], sounds: Sounds, claim: Claim | None) -> Meal:
-    heard = [span for span in group if isinstance(span, Heard)]
-    plates = [of_file[span.file] for span in group if not isinstance(span, Heard)]
+def _meal(group: list[Span], of_file: dict[str, Plate], sounds: AudioTimeline, claim: Claim | None) -> Meal:
+    heard = [span for span in group if isinstance(span, TimedEpisode)]
+    plates = [of_file[span.file] for span in group if not isinstance(span, TimedEpisode)]
     coding = claim.coding if claim else None
     # What a reviewer heard stays a meal, whatever a later model hears.
     spans = group or (in_order(claim.members) if claim else [])
@@ -128,5 +128,5 @@ def _meal(group: list[Span], of_file: dict[str, Plate], sounds: Sounds, claim: C
         known = {member.file for member in claim.members}
         grown = any(photo.file not in known for plate in plates for photo, _ in plate.photos)
         return Meal(coding.id, start, end, plates, heard, audio, None if coding.is_meal else NOT_A_MEAL, coding, grown)
-    objection = (NO_FOOD if plates[0].is_empty else None) if plates else sounds.objection(heard)
-    return Meal(meal_id(group[0]), start, end, plates, heard, audio, objection)
+    exclusion_reason = (NO_FOOD if plates[0].is_empty else None) if plates else sounds.exclusion_reason(heard)
+    return Meal(meal_id(group[0]), start, end, plates, heard, audio, exclusion_reason)

@@ -11,7 +11,7 @@ from dietsense.diary.meals.servings import Serving
 from dietsense.foods.keys import FoodKey, food_key
 from dietsense.nutrition.composition.table import MACROS, Composition
 from dietsense.nutrition.portions.intervals import total_of_meals
-from dietsense.nutrition.portions.portion import Portion, Source, summed
+from dietsense.nutrition.portions.portion import Portion, PortionSource, summed
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,18 +68,18 @@ class MealIntake:
 
     @cached_property
     def usual_kcal(self) -> float:
-        return sum(own.kcal.value for own in self.eaten if own.kcal and own.source == Source.USUAL)
+        return sum(own.kcal.value for own in self.eaten if own.kcal and own.source == PortionSource.USUAL)
 
     @cached_property
     def foods_without_energy(self) -> int:
-        return len({own.facts.key for own in self.servings if own.served.kcal is None})
+        return len({own.profile.key for own in self.servings if own.served.kcal is None})
 
     @cached_property
     def foods(self) -> list[MealFood]:
         """Each food once, the largest first."""
         places: dict[FoodKey, list[int]] = {}
         for place, serving in enumerate(self.servings):
-            places.setdefault(serving.facts.key, []).append(place)
+            places.setdefault(serving.profile.key, []).append(place)
         heard = [(food_key(name), own.episode.confidence) for own in self.meal.episodes if (name := own.food)]
         foods = []
         for key, at in places.items():
@@ -125,7 +125,9 @@ class Period:
     def nutrients(self, composition: Composition) -> tuple[np.ndarray, np.ndarray]:
         """Each nutrient's sum over the foods that have it, NaN if none has, and the number of foods that lack it."""
         foods = [
-            (own.facts.row, eaten) for meal in self.meals for own, eaten in zip(meal.servings, meal.eaten, strict=True)
+            (own.profile.row, eaten)
+            for meal in self.meals
+            for own, eaten in zip(meal.servings, meal.eaten, strict=True)
         ]
         grams = np.array([eaten.grams.value if eaten.grams and row is not None else np.nan for row, eaten in foods])
         values = composition.values[[row or 0 for row, _ in foods]] * grams[:, None] / 100

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from dietsense.diary.corrections import Decisions, Role
 from dietsense.diary.study.spans import Span, in_order
 from dietsense.foods.catalogue import UNKNOWN
-from dietsense.nutrition.portions.photo import Sight
+from dietsense.nutrition.portions.photo import PhotoAnalysis
 
 #: Leftovers belong to a plate for so long after its last photo, whatever the gap between meals.
 AFTER_SECONDS = 3600
@@ -24,10 +24,10 @@ _LESS, _MORE, _ALL = 0.8, 1.25, 0.9
 
 
 @dataclass(frozen=True)
-class Seen(Span):
+class TimedPhoto(Span):
     """A photo."""
 
-    sight: Sight
+    analysis: PhotoAnalysis
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Comparison:
 
 
 #: From an earlier and a later photo. None leaves the judgement to the foods' names and areas.
-Compare = Callable[[Seen, Seen], Comparison | None]
+Compare = Callable[[TimedPhoto, TimedPhoto], Comparison | None]
 
 
 @dataclass
@@ -58,15 +58,15 @@ class Plate:
     `is_second` marks a plate like an earlier one, which was taken for a second helping.
     """
 
-    served: Seen
-    photos: list[tuple[Seen, Role]]
+    served: TimedPhoto
+    photos: list[tuple[TimedPhoto, Role]]
     is_empty: bool = False
     is_second: bool = False
     left: dict[str, float] = field(default_factory=dict)
     left_in_all: float | None = None
 
     @property
-    def last(self) -> Seen:
+    def last(self) -> TimedPhoto:
         return self.photos[-1][0]
 
     @property
@@ -84,7 +84,7 @@ class _Change:
     carried: float
 
     @classmethod
-    def of(cls, served: Sight, later: Sight, comparison: Comparison) -> "_Change":
+    def of(cls, served: PhotoAnalysis, later: PhotoAnalysis, comparison: Comparison) -> "_Change":
         before = {food.name: food.area for food in served.foods}
         after: defaultdict[str, float] = defaultdict(float)
         named = [food for food in later.foods if food.name != UNKNOWN] or later.foods
@@ -105,18 +105,18 @@ class _Change:
         return cls(comparison, left, sum(after.values()) / (sum(shown.values()) or 1), carried)
 
 
-def _size(name: str, area: float, own: Sight, other: Sight) -> float:
+def _size(name: str, area: float, own: PhotoAnalysis, other: PhotoAnalysis) -> float:
     """A food's estimated grams if both photos have them, as those allow for its height. Otherwise its area."""
     if own.estimate and other.estimate and "grams" in own.estimate.totals:
         return own.estimate.totals["grams"].value * own.estimate.parts[name]["grams"]
     return area
 
 
-def find_plates(photos: Sequence[Seen], compare: Compare, gap_seconds: float, decided: Decisions) -> list[Plate]:
+def find_plates(photos: Sequence[TimedPhoto], compare: Compare, gap_seconds: float, decided: Decisions) -> list[Plate]:
     """Every photo is in one plate. The roles that a reviewer gave come first."""
     plates: list[Plate] = []
     with_food: list[Plate] = []
-    waiting: dict[str, list[tuple[Seen, Role]]] = {}
+    waiting: dict[str, list[tuple[TimedPhoto, Role]]] = {}
     to_come = Counter(photo.key for photo in photos)
     for photo in in_order(photos):
         mark = decided.marks.get(photo.file)
@@ -138,12 +138,12 @@ def find_plates(photos: Sequence[Seen], compare: Compare, gap_seconds: float, de
                 _attach(photo, verdict, plate, compare)  # type: ignore[arg-type]
                 break
         else:
-            is_empty = not photo.sight.foods and photo.file not in decided.plates
+            is_empty = not photo.analysis.foods and photo.file not in decided.plates
             plates.append(Plate(photo, [*waiting.pop(photo.key, []), (photo, "before")], is_empty, is_second))
             with_food += plates[-1:] * (not is_empty)
     # A view whose fuller one has since been given another role stands for itself.
     alone = (photo for own in waiting.values() for photo, _ in own)
-    return plates + [Plate(photo, [(photo, "before")], not photo.sight.foods) for photo in alone]
+    return plates + [Plate(photo, [(photo, "before")], not photo.analysis.foods) for photo in alone]
 
 
 def _is_ahead(key: str, to_come: Mapping[str, int], plates: Sequence[Plate]) -> bool:
@@ -151,20 +151,22 @@ def _is_ahead(key: str, to_come: Mapping[str, int], plates: Sequence[Plate]) -> 
     return to_come.get(key, 0) > 0 and all(own.served.key != key for own in plates[-_CANDIDATES:])
 
 
-def _change(plate: Plate, photo: Seen, compare: Compare) -> _Change:
-    return _Change.of(plate.served.sight, photo.sight, compare(plate.served, photo) or Comparison())
+def _change(plate: Plate, photo: TimedPhoto, compare: Compare) -> _Change:
+    return _Change.of(plate.served.analysis, photo.analysis, compare(plate.served, photo) or Comparison())
 
 
-def _judge(plate: Plate, photo: Seen, compare: Compare, gap_seconds: float, coded: Mapping[str, object]) -> str | None:
+def _judge(
+    plate: Plate, photo: TimedPhoto, compare: Compare, gap_seconds: float, coded: Mapping[str, object]
+) -> str | None:
     """The photo's role on this plate; `second` for another helping of it; or None if it is of something else."""
     pause, since_served = photo.start - plate.last.end, photo.start - plate.served.start
     if pause > AFTER_SECONDS:
         return None
     change = _change(plate, photo, compare)
-    if change.comparison.matches < (_MATCHES if photo.sight.foods else _MATCHES_EMPTY):
+    if change.comparison.matches < (_MATCHES if photo.analysis.foods else _MATCHES_EMPTY):
         return None
     soon = since_served < _BURST_SECONDS
-    if not photo.sight.foods:
+    if not photo.analysis.foods:
         return "repeat" if soon else "after"
     same = change.carried >= _CARRIED
     less = change.left_in_all < (_ALL if change.comparison.scale else _LESS)
@@ -177,13 +179,13 @@ def _judge(plate: Plate, photo: Seen, compare: Compare, gap_seconds: float, code
     if pause > max(gap_seconds, _BURST_SECONDS):
         return None
     if change.comparison.untouched or (same and since_served < _HELPING_SECONDS):
-        area, before = (sum(food.area for food in own.sight.foods) for own in (photo, plate.served))
+        area, before = (sum(food.area for food in own.analysis.foods) for own in (photo, plate.served))
         fuller = change.comparison.scale and area * change.comparison.scale > _MORE * before
         return "before" if fuller and plate.served.file not in coded else "repeat" if same else None
     return "second" if same else None
 
 
-def _attach(photo: Seen, role: Role, plate: Plate, compare: Compare) -> None:
+def _attach(photo: TimedPhoto, role: Role, plate: Plate, compare: Compare) -> None:
     """A fuller view of the same plate takes the place of the first."""
     if role == "before":
         plate.served, plate.photos = photo, [(own, "repeat") for own, _ in plate.photos]

@@ -7,9 +7,16 @@ from dietsense.diary.corrections import CodedFood, Decisions
 from dietsense.diary.meals.grouping import Meal
 from dietsense.diary.meals.plates import Plate
 from dietsense.foods.keys import food_key
-from dietsense.nutrition.composition.database import Facts, Pantry
+from dietsense.nutrition.composition.database import FoodDatabase, FoodProfile
 from dietsense.nutrition.portions.intervals import Amount
-from dietsense.nutrition.portions.portion import NO_PORTION, Portion, Source, portion_of, seen_portion, usual_portion
+from dietsense.nutrition.portions.portion import (
+    NO_PORTION,
+    Portion,
+    PortionSource,
+    portion_of,
+    seen_portion,
+    usual_portion,
+)
 from dietsense.vision.masks.outlines import Food
 
 #: A share left that comes from a photo is off by up to this, four times in five. `benchmarks.leftovers` checks it.
@@ -26,7 +33,7 @@ class Serving:
     """
 
     food: CodedFood
-    facts: Facts
+    profile: FoodProfile
     served: Portion
     plate: Plate | None = None
     index: int | None = None
@@ -46,7 +53,7 @@ def plate_foods(plate: Plate, decided: Decisions) -> list[CodedFood]:
     """The reviewer's list, or else the model's."""
     if coding := decided.plates.get(plate.served.file):
         return coding.foods
-    return [CodedFood(food.name, (food.name,), food.share) for food in plate.served.sight.foods]
+    return [CodedFood(food.name, (food.name,), food.share) for food in plate.served.analysis.foods]
 
 
 def other_foods(meal: Meal, decided: Decisions) -> list[CodedFood]:
@@ -59,25 +66,25 @@ def other_foods(meal: Meal, decided: Decisions) -> list[CodedFood]:
     return [CodedFood(name, (name,)) for name in reversed(heard.values())]
 
 
-def servings(meal: Meal, decided: Decisions, pantry: Pantry) -> list[Serving]:
+def servings(meal: Meal, decided: Decisions, database: FoodDatabase) -> list[Serving]:
     """Before any table of weights."""
     lists = [*((plate, plate_foods(plate, decided)) for plate in meal.plates), (None, other_foods(meal, decided))]
-    return [_serving(food, index, plate, pantry) for plate, foods in lists for index, food in enumerate(foods)]
+    return [_serving(food, index, plate, database) for plate, foods in lists for index, food in enumerate(foods)]
 
 
-def _serving(food: CodedFood, index: int, plate: Plate | None, pantry: Pantry) -> Serving:
-    facts = pantry.facts(food.name, food.code)
+def _serving(food: CodedFood, index: int, plate: Plate | None, database: FoodDatabase) -> Serving:
+    profile = database.profile(food.name, food.code)
     renamed = food.found_as != (food.name,) or food.code is not None
-    parts = [own for own in plate.served.sight.foods if own.name in food.found_as] if plate else []
+    parts = [own for own in plate.served.analysis.foods if own.name in food.found_as] if plate else []
     if food.grams is not None:
-        served = portion_of(Source.REVIEWED, {"grams": Amount.exact(food.grams)}, facts)
+        served = portion_of(PortionSource.REVIEWED, {"grams": Amount.exact(food.grams)}, profile)
     elif plate:
-        served = seen_portion(plate.served.sight, food.found_as, food.share, facts, renamed)
+        served = seen_portion(plate.served.analysis, food.found_as, food.share, profile, renamed)
     else:  # a sound says nothing about an amount
-        served = usual_portion(facts, None, None) if renamed else NO_PORTION
-    serving = Serving(food, facts, served, plate, index, parts[0] if parts else None)
+        served = usual_portion(profile, None, None) if renamed else NO_PORTION
+    serving = Serving(food, profile, served, plate, index, parts[0] if parts else None)
     if food.left is not None:
-        return replace(serving, left=food.left, left_source=Source.REVIEWED.value)
+        return replace(serving, left=food.left, left_source=PortionSource.REVIEWED.value)
     if not plate or plate.left_in_all is None or not food.found_as:
         return serving
     if parts and not (

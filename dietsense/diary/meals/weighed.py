@@ -13,11 +13,11 @@ from dietsense.diary.meals.servings import Serving
 from dietsense.diary.study.records import Record
 from dietsense.foods.catalogue import UNKNOWN
 from dietsense.foods.keys import food_key
-from dietsense.nutrition.composition.database import Pantry
+from dietsense.nutrition.composition.database import FoodDatabase
 from dietsense.nutrition.composition.words import content_stems
 from dietsense.nutrition.portions.intervals import Amount, known_sum
 from dietsense.nutrition.portions.photo import TARGETS
-from dietsense.nutrition.portions.portion import NO_PORTION, Source, portion_of, shared_out
+from dietsense.nutrition.portions.portion import NO_PORTION, PortionSource, portion_of, shared_out
 from dietsense.nutrition.portions.weighed import Weight, by_food, whole_dish
 
 #: A typed time lies at most so far from its meal.
@@ -33,7 +33,7 @@ def place_records(records: Sequence[Record], meals: Sequence[Meal]) -> tuple[dic
         return {}, []
     of_file = {photo.file: meal.id for meal in meals for photo, _ in meal.photos}
     times = list(dict.fromkeys(record.time for record in records if record.time and not record.file))
-    of_time = _pairs(times, [meal for meal in meals if not meal.objection]) if times else {}
+    of_time = _pairs(times, [meal for meal in meals if not meal.exclusion_reason]) if times else {}
     placed: dict[str, list[Record]] = {}
     rest: list[Record] = []
     for record in records:
@@ -64,21 +64,21 @@ def _pairs(times: Sequence[datetime], meals: Sequence[Meal]) -> dict[datetime, s
     }
 
 
-_WEIGHED = Source.WEIGHED.value
+_WEIGHED = PortionSource.WEIGHED.value
 
 
-def weigh_in(meal: Meal, servings: list[Serving], records: Sequence[Record], pantry: Pantry) -> list[Serving]:
+def weigh_in(meal: Meal, servings: list[Serving], records: Sequence[Record], database: FoodDatabase) -> list[Serving]:
     """A photo's rows weigh what it shows: the plate as served, or its leftovers. A time's rows weigh what was eaten."""
     found = [own for own in servings if not own.plate]
     for plate in reversed(meal.plates):
         on_plate = [own for own in servings if own.plate is plate]
         served, left = plate_weights(plate, records)
         if served:
-            on_plate = _weighed(on_plate, served, plate, pantry)
-        found = (_with_leftovers(on_plate, left, pantry) if left else on_plate) + found
+            on_plate = _weighed(on_plate, served, plate, database)
+        found = (_with_leftovers(on_plate, left, database) if left else on_plate) + found
     if eaten := [record.weight for record in records if not record.file]:
         found = _weighed(
-            [replace(own, served=own.eaten, left=None, left_source=None) for own in found], eaten, None, pantry
+            [replace(own, served=own.eaten, left=None, left_source=None) for own in found], eaten, None, database
         )
     return found
 
@@ -92,7 +92,7 @@ def plate_weights(plate: Plate, records: Sequence[Record]) -> tuple[list[Weight]
 
 
 def match_foods(
-    names: Sequence[str], servings: Sequence[Serving], pantry: Pantry, loosely: bool = False
+    names: Sequence[str], servings: Sequence[Serving], database: FoodDatabase, loosely: bool = False
 ) -> list[int | None]:
     """Each name's serving, none twice: one of its name, or else of its row in the composition table.
 
@@ -109,8 +109,8 @@ def match_foods(
         return bool(by_words) or any(food_key(name) == food_key(other) for other, _ in others)
 
     tests = [
-        lambda name, own: own.facts.key == food_key(name),
-        lambda name, own: own.facts.code and own.facts.code == pantry.facts(name).code,
+        lambda name, own: own.profile.key == food_key(name),
+        lambda name, own: own.profile.code and own.profile.code == database.profile(name).code,
         *[near] * loosely,
     ]
     found: list[int | None] = [None] * len(names)
@@ -123,32 +123,34 @@ def match_foods(
     return found
 
 
-def _weighed(servings: list[Serving], weights: Sequence[Weight], plate: Plate | None, pantry: Pantry) -> list[Serving]:
+def _weighed(
+    servings: list[Serving], weights: Sequence[Weight], plate: Plate | None, database: FoodDatabase
+) -> list[Serving]:
     foods, found = [own for own in by_food(weights) if own.amounts.keys() & {"grams", "kcal"}], list(servings)
     fixed, keys = set(), set()
-    for weight, at in zip(foods, match_foods([str(own.food) for own in foods], servings, pantry, True), strict=True):
+    for weight, at in zip(foods, match_foods([str(own.food) for own in foods], servings, database, True), strict=True):
         if at is None:
             at, name = len(found), str(weight.food)
-            found.append(Serving(CodedFood(name), pantry.facts(name), NO_PORTION, plate))
-        keys.add(found[at].facts.key)
-        found[at] = _one_food(found[at], weight, pantry)
+            found.append(Serving(CodedFood(name), database.profile(name), NO_PORTION, plate))
+        keys.add(found[at].profile.key)
+        found[at] = _one_food(found[at], weight, database)
         fixed.add(at)
     # A food's weight stands for all its helpings.
-    kept = [(own, at in fixed) for at, own in enumerate(found) if at in fixed or own.facts.key not in keys]
+    kept = [(own, at in fixed) for at, own in enumerate(found) if at in fixed or own.profile.key not in keys]
     whole = whole_dish(weights, plate.served.file if plate else "one meal")
     if not whole.keys() & {"grams", "kcal"}:
         return [own for own, _ in kept]
-    return _filled(kept, whole, Serving(CodedFood(UNKNOWN), pantry.facts(UNKNOWN), NO_PORTION, plate))
+    return _filled(kept, whole, Serving(CodedFood(UNKNOWN), database.profile(UNKNOWN), NO_PORTION, plate))
 
 
-def _one_food(own: Serving, weight: Weight, pantry: Pantry) -> Serving:
+def _one_food(own: Serving, weight: Weight, database: FoodDatabase) -> Serving:
     """The table knows better than the model what the food was, but not better than a reviewer."""
     name = str(weight.food)
-    if own.facts.key != food_key(name) and not own.food.reviewed:
-        facts = pantry.facts(name, None if pantry.facts(name).code else own.facts.code)
-        own = replace(own, food=replace(own.food, name=name), facts=facts)
+    if own.profile.key != food_key(name) and not own.food.reviewed:
+        profile = database.profile(name, None if database.profile(name).code else own.profile.code)
+        own = replace(own, food=replace(own.food, name=name), profile=profile)
     exact = {target: Amount.exact(value) for target, value in weight.amounts.items()}
-    return replace(own, served=portion_of(Source.WEIGHED, exact, own.facts))
+    return replace(own, served=portion_of(PortionSource.WEIGHED, exact, own.profile))
 
 
 def _filled(servings: list[tuple[Serving, bool]], whole: dict[str, float], unknown: Serving) -> list[Serving]:
@@ -156,7 +158,7 @@ def _filled(servings: list[tuple[Serving, bool]], whole: dict[str, float], unkno
 
     A reviewer's grams stay too, if they leave something for the others.
     """
-    typed = [(own, is_fixed or own.served.source == Source.REVIEWED) for own, is_fixed in servings]
+    typed = [(own, is_fixed or own.served.source == PortionSource.REVIEWED) for own, is_fixed in servings]
     if not all(is_fixed for _, is_fixed in typed) and min(_less(whole, typed).values(), default=0) > 0:
         servings = typed
     remainder, rest = _less(whole, servings), [own for own, is_fixed in servings if not is_fixed]
@@ -176,9 +178,9 @@ def _less(whole: dict[str, float], servings: Sequence[tuple[Serving, bool]]) -> 
     return {target: max(whole[target] - (known_sum(own) or 0), 0) for target, own in columns.items() if None not in own}
 
 
-def _with_leftovers(servings: list[Serving], weights: Sequence[Weight], pantry: Pantry) -> list[Serving]:
+def _with_leftovers(servings: list[Serving], weights: Sequence[Weight], database: FoodDatabase) -> list[Serving]:
     foods, result = by_food(weights), list(servings)
-    places = match_foods([str(own.food) for own in foods], servings, pantry, True)
+    places = match_foods([str(own.food) for own in foods], servings, database, True)
     for weight, at in zip(foods, places, strict=True):
         for name in ("kcal", "grams"):  # the later one wins
             if at is not None and name in weight.amounts and (served := servings[at].served.values[name]):

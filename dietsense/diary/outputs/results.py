@@ -15,12 +15,12 @@ from dietsense.diary.outputs.validation import validate
 from dietsense.diary.participants import Assembler, Participant
 from dietsense.diary.settings import DiarySettings
 from dietsense.nutrition.estimator.model import fallback_notes
-from dietsense.nutrition.portions.portion import Source
+from dietsense.nutrition.portions.portion import PortionSource
 from dietsense.nutrition.portions.usual import USUAL_NOTE
 from dietsense.reports.report import MOST_PICTURES
 from dietsense.reports.results import Results
 from dietsense.storage.files import listing
-from dietsense.tables.writing import Grid
+from dietsense.tables.writing import OutputTable
 
 
 @dataclass(frozen=True)
@@ -102,10 +102,10 @@ def assemble(observations: Observations, settings: DiarySettings | None = None) 
     foods = {
         (own.food.name, own.food.code) for person in participants for meal in person.meals for own in meal.servings
     }
-    tables = diary_tables(participants, seen) | assembler.pantry.tables(name for name, code in foods if not code)
+    tables = diary_tables(participants, seen) | assembler.database.tables(name for name, code in foods if not code)
     metrics = {name: tables[f"{name}.csv"].records() for name in ("meals", "days", "participants")}
     reviewed = review_counts(participants)
-    notes = [*seen.remarks, *_notes(participants, assembler), *assembler.pantry.notes(foods), *review_notes(reviewed)]
+    notes = [*seen.remarks, *_notes(participants, assembler), *assembler.database.notes(foods), *review_notes(reviewed)]
     found = None if seen.tables.truth is None else validate(participants, seen.tables.truth, assembler)
     tables |= {"validation.csv": found.table} if found else {}
     unplaced = (record for person in participants for record in person.unplaced)
@@ -139,10 +139,10 @@ def _notes(participants: Sequence[Participant], assembler: Assembler) -> list[st
     notes = [
         f"Foods that nobody has reviewed are a model's. Intervals are 80%. A day starts at {seen.settings.day_starts}."
     ]
-    notes += [USUAL_NOTE] * any(own.served.source == Source.USUAL for meal in meals for own in meal.servings)
+    notes += [USUAL_NOTE] * any(own.served.source == PortionSource.USUAL for meal in meals for own in meal.servings)
     if seen.models.portions:
-        sights = [plate.served.sight for own in meals for plate in own.meal.plates]
-        notes += fallback_notes(sum(sight.estimate is None for sight in sights), len(sights))
+        analyses = [plate.served.analysis for own in meals for plate in own.meal.plates]
+        notes += fallback_notes(sum(analysis.estimate is None for analysis in analyses), len(analyses))
     if without := sum(own.total.source is None for own in meals):
         notes.append(f"Meals with no amount at all, which are in no sum: {without} of {len(meals)}.")
     notes += seen.models.audio.notes() if seen.recordings else []
@@ -154,8 +154,8 @@ def _notes(participants: Sequence[Participant], assembler: Assembler) -> list[st
         for own in person.sounds.recordings
         if (fault := own.recording.fault)
     ]
-    if misfits := sum(len(person.decided.misfits) for person in participants):
-        notes.append(f"Corrections that no longer fit the study's files, listed for review: {misfits}.")
+    if orphaned_steps := sum(len(person.decided.orphaned_steps) for person in participants):
+        notes.append(f"Corrections that no longer fit the study's files, listed for review: {orphaned_steps}.")
     notes += [
         misfit_reason(step, None)
         for name, own in assembler.steps.items()
@@ -167,7 +167,7 @@ def _notes(participants: Sequence[Participant], assembler: Assembler) -> list[st
     return notes
 
 
-def _summary(participants: Sequence[Participant], means: Grid) -> Grid:
+def _summary(participants: Sequence[Participant], means: OutputTable) -> OutputTable:
     rows = [
         [
             *(person.name, len(person.days), len(person.meals)),
@@ -179,6 +179,6 @@ def _summary(participants: Sequence[Participant], means: Grid) -> Grid:
         ]
         for person, mean in zip(participants, means.records(), strict=True)
     ]
-    return Grid(
+    return OutputTable(
         ["participant", "days", "meals", "possibly unreported", "to review", "reviewed", "kcal a day", "% usual"], rows
     )

@@ -22,7 +22,7 @@ _QUEUE = "queue.json"
 _UNKNOWN_KCAL = 150
 
 
-class Entry(msgspec.Struct, frozen=True, gc=False):
+class QueueEntry(msgspec.Struct, frozen=True, gc=False):
     """A meal in a list. `stake` is the energy that may be wrong."""
 
     id: str
@@ -40,23 +40,23 @@ class _Saved:
     """`applied` is a digest of a participant's steps."""
 
     applied: str
-    entries: list[Entry]
+    entries: list[QueueEntry]
 
 
-def entry(own: MealIntake, shift: timedelta) -> Entry:
+def entry(own: MealIntake, shift: timedelta) -> QueueEntry:
     """Each food's energy counts by the model's doubt of it, and the whole meal's by each reason to review it."""
     meal, kcal = own.meal, own.total.kcal
     energies = [food.eaten.kcal.value if food.eaten.kcal else _UNKNOWN_KCAL for food in own.foods]
     stake = sum(energy * (1.2 - (food.confidence or 0.5)) for energy, food in zip(energies, own.foods, strict=True))
     stake += 0.5 * len(meal_doubts(own)) * max(sum(energies), 2 * _UNKNOWN_KCAL)
-    return Entry(
+    return QueueEntry(
         meal.id,
         str(day_of(meal.start, shift)),
         meal.start.local.strftime("%H:%M"),
         ", ".join(food.name for food in own.foods),
         round(kcal.value) if kcal and own.number else None,
         round(stake),
-        meal.reviewed or meal.objection == NOT_A_MEAL,
+        meal.reviewed or meal.exclusion_reason == NOT_A_MEAL,
         own.number is not None,
     )
 
@@ -77,7 +77,7 @@ def write_queue(folder: Path, participants: Sequence[Participant], seen: Observa
         scratch.write_bytes(msgspec.json.encode(saved))
 
 
-def read_queue(folder: Path) -> dict[str, tuple[str, list[Entry]]]:
+def read_queue(folder: Path) -> dict[str, tuple[str, list[QueueEntry]]]:
     """Each participant's `steps_digest` and entries. They can be made again, so a damaged file has none."""
     try:
         saved = read_json(folder / _QUEUE, dict[str, _Saved], "")
@@ -92,10 +92,10 @@ def review_counts(participants: Sequence[Participant]) -> dict[str, int]:
     for person in participants:
         for meal in (own.meal for own in person.all_meals):
             codings = [coding for plate in meal.plates if (coding := person.decided.plates.get(plate.served.file))]
-            if not codings or not (meal.reviewed or meal.objection == NOT_A_MEAL):
+            if not codings or not (meal.reviewed or meal.exclusion_reason == NOT_A_MEAL):
                 continue
             proposed = {food_key(name) for own in codings for name in own.proposed}
-            final = set() if meal.objection else {food_key(food.name) for own in codings for food in own.foods}
+            final = set() if meal.exclusion_reason else {food_key(food.name) for own in codings for food in own.foods}
             found = (1, proposed == final, len(proposed), len(proposed & final), len(final - proposed))
             counts = {name: count + more for (name, count), more in zip(counts.items(), found, strict=True)}
     return counts

@@ -14,7 +14,7 @@ from dietsense.foods.keys import FoodKey
 from dietsense.nutrition.composition.table import Composition
 from dietsense.nutrition.portions.intervals import cells, rounded
 from dietsense.nutrition.portions.portion import AMOUNT_COLUMNS, Portion, amount_cells
-from dietsense.tables.writing import Grid
+from dietsense.tables.writing import OutputTable
 
 Row = list[object]
 
@@ -51,7 +51,7 @@ def clock(moment: Moment) -> str:
     return moment.clock.isoformat(" ", "seconds")
 
 
-def diary_tables(participants: Sequence[Participant], seen: Observations) -> dict[str, Grid]:
+def diary_tables(participants: Sequence[Participant], seen: Observations) -> dict[str, OutputTable]:
     """By file name."""
     review = [
         [person.name, clock(own.moment), None if person.is_hidden(own.file) else own.file, own.reason]
@@ -59,12 +59,14 @@ def diary_tables(participants: Sequence[Participant], seen: Observations) -> dic
         for own in person.review
     ]
     return {
-        "meals.csv": Grid(_MEALS, [row for person in participants for row in _meals(person)]),
-        "foods.csv": Grid(_FOODS, [row for person in participants for row in _foods(person, seen.models.class_ids)]),
-        "days.csv": Grid(_DAYS, [row for person in participants for row in _days(person)]),
-        "participants.csv": Grid(_PARTICIPANTS, [_means(person) for person in participants]),
+        "meals.csv": OutputTable(_MEALS, [row for person in participants for row in _meals(person)]),
+        "foods.csv": OutputTable(
+            _FOODS, [row for person in participants for row in _foods(person, seen.models.class_ids)]
+        ),
+        "days.csv": OutputTable(_DAYS, [row for person in participants for row in _days(person)]),
+        "participants.csv": OutputTable(_PARTICIPANTS, [_means(person) for person in participants]),
         **_nutrients(participants, seen.composition),
-        "review.csv": Grid(["participant", "time", "file", "reason"], review),
+        "review.csv": OutputTable(["participant", "time", "file", "reason"], review),
         "files.csv": _files(participants, seen),
     }
 
@@ -107,11 +109,11 @@ def _foods(person: Participant, class_ids: Mapping[FoodKey, int]) -> Iterator[Ro
     for own in person.meals:
         key = _key(person, own)
         for food in own.foods:
-            facts, eaten = food.servings[0].facts, food.eaten
+            profile, eaten = food.servings[0].profile, food.eaten
             yield [
-                *key, food.name, class_ids.get(facts.key), food.evidence, rounded(food.confidence, 4),
-                rounded(food.share, 4), *amount_cells(eaten), facts.code, eaten.source,
-                food.reviewed or own.meal.reviewed, *_grams(eaten), eaten.nutrient_source, facts.usual_grams,
+                *key, food.name, class_ids.get(profile.key), food.evidence, rounded(food.confidence, 4),
+                rounded(food.share, 4), *amount_cells(eaten), profile.code, eaten.source,
+                food.reviewed or own.meal.reviewed, *_grams(eaten), eaten.nutrient_source, profile.usual_grams,
                 rounded(food.left, 3), next((each.left_source for each in food.servings if each.left_source), None),
             ]  # fmt: skip
 
@@ -143,7 +145,7 @@ def _means(person: Participant) -> Row:
     ]
 
 
-def _nutrients(participants: Sequence[Participant], composition: Composition) -> dict[str, Grid]:
+def _nutrients(participants: Sequence[Participant], composition: Composition) -> dict[str, OutputTable]:
     """`nutrient_gaps.csv` lists the sums that lack more foods than the day's energy does."""
     columns, sums, gaps = [own.column for own in composition.nutrients], [], []
     for person in participants:
@@ -158,12 +160,12 @@ def _nutrients(participants: Sequence[Participant], composition: Composition) ->
                 for at in np.flatnonzero(unknown > unknown[0])
             ]
     return {
-        "nutrients.csv": Grid(["participant", "date", *_GAPS, *columns], sums),
-        "nutrient_gaps.csv": Grid(["participant", "date", "nutrient", "foods_unknown", "foods_known"], gaps),
+        "nutrients.csv": OutputTable(["participant", "date", *_GAPS, *columns], sums),
+        "nutrient_gaps.csv": OutputTable(["participant", "date", "nutrient", "foods_unknown", "foods_known"], gaps),
     }
 
 
-def _files(participants: Sequence[Participant], seen: Observations) -> Grid:
+def _files(participants: Sequence[Participant], seen: Observations) -> OutputTable:
     meals = (own for person in participants for own in person.meals)
     places = {photo.file: [own.number, role] for own in meals for photo, role in own.meal.photos}
     hidden = {name for person in participants for name in person.hidden}
@@ -180,7 +182,7 @@ def _files(participants: Sequence[Participant], seen: Observations) -> Grid:
         if own.name not in hidden
     ]
     rows += [[participant, name, *[None] * 5] for participant, name in seen.untimed]
-    return Grid(["participant", "file", "time", "utc_offset", "time_source", "meal", "role"], rows)
+    return OutputTable(["participant", "file", "time", "utc_offset", "time_source", "meal", "role"], rows)
 
 
 _EATEN = "eaten; empty if unknown"
@@ -255,7 +257,7 @@ _COLUMNS: dict[str, tuple[str, str]] = {
 _OWN = ("table", "column", "unit", "meaning")
 
 
-def codebook(tables: Mapping[str, Grid], composition: Composition) -> Grid:
+def codebook(tables: Mapping[str, OutputTable], composition: Composition) -> OutputTable:
     nutrients = {own.column: (own.unit, f"{own.name} {_EATEN}") for own in composition.nutrients}
     rows = []
     for table, columns in (*((name, grid.columns) for name, grid in tables.items()), ("codebook.csv", _OWN)):
@@ -267,4 +269,4 @@ def codebook(tables: Mapping[str, Grid], composition: Composition) -> Grid:
             rows.append(
                 [table, column, f"{unit}/day" if per_day else unit, f"Daily mean. {meaning}" if per_day else meaning]
             )
-    return Grid(_OWN, rows)
+    return OutputTable(_OWN, rows)

@@ -16,13 +16,13 @@ from dietsense.diary.study.moments import Moment
 from dietsense.diary.study.records import Record
 from dietsense.evaluation.agreement import Agreement, agreement
 from dietsense.evaluation.intervals import bootstrap
-from dietsense.nutrition.composition.database import Pantry
+from dietsense.nutrition.composition.database import FoodDatabase
 from dietsense.nutrition.portions.intervals import known_sum, rounded
 from dietsense.nutrition.portions.weighed import by_food, dish_total
 from dietsense.reports.figures import agreement_figure
 from dietsense.reports.report import Picture, Section
 from dietsense.storage.files import listing
-from dietsense.tables.writing import Grid
+from dietsense.tables.writing import OutputTable
 
 _TARGETS = ("grams", "kcal")
 _KINDS = ("matches", "omissions", "intrusions")
@@ -50,7 +50,7 @@ class Pair:
 @dataclass(frozen=True)
 class Validation:
     metrics: dict[str, Any]
-    table: Grid
+    table: OutputTable
     section: Section
     notes: list[str]
 
@@ -71,11 +71,11 @@ def validate(participants: Sequence[Participant], truth: Sequence[Record], assem
     scores = {key: _agreement(*own) for key, own in series.items()}
     rates, measures = ("match_rate", "omission_rate", "intrusion_rate"), Agreement._fields
     tables = [
-        Grid(
+        OutputTable(
             ["", *_KINDS, *_headings(rates)],
             [[name, *(own[kind] for kind in _KINDS), *_with_intervals(own, rates)] for name, own in counts.items()],
         ),
-        Grid(
+        OutputTable(
             ["", "pairs", *_headings(measures)],
             [
                 [f"{target} per {level}", own["pairs"], *_with_intervals(own, measures)]
@@ -107,7 +107,7 @@ def validate(participants: Sequence[Participant], truth: Sequence[Record], assem
     copied = sum(own.meal.total.source == "weighed" for own in pairs if own.meal and own.truth)
     return Validation(
         counts | {f"per_{level}": own for level, own in by_level.items()} | {"participants": len(records)},
-        Grid(["participant", "meal", "time", "match", "grams", "true_grams", "kcal", "true_kcal"], rows),
+        OutputTable(["participant", "meal", "time", "match", "grams", "true_grams", "kcal", "true_kcal"], rows),
         Section("Against the truth", text, tables, pictures),
         [f"{copied} of the meals compared with --truth were weighed, so their agreement says nothing of the models."]
         * bool(copied)
@@ -116,7 +116,7 @@ def validate(participants: Sequence[Participant], truth: Sequence[Record], assem
 
 
 def _pairs(person: Participant, records: Sequence[Record], assembler: Assembler) -> list[Pair]:
-    shift, pantry = assembler.seen.settings.day_shift, assembler.pantry
+    shift, database = assembler.seen.settings.day_shift, assembler.database
     placed, rest = place_records(records, [own.meal for own in person.all_meals])
     files = {own.name: own.moment for own in assembler.files[person.name]}
     missed: dict[Moment, list[Record]] = {}
@@ -124,11 +124,11 @@ def _pairs(person: Participant, records: Sequence[Record], assembler: Assembler)
         if moment := files.get(record.file) if record.file else _moment(record, list(files.values())):
             missed.setdefault(moment, []).append(record)
     pairs = [
-        _pair(person.name, own.meal.start, shift, own, placed[own.meal.id], pantry)
+        _pair(person.name, own.meal.start, shift, own, placed[own.meal.id], database)
         for own in person.all_meals
         if own.meal.id in placed
     ]
-    pairs += [_pair(person.name, moment, shift, None, own, pantry) for moment, own in missed.items()]
+    pairs += [_pair(person.name, moment, shift, None, own, database) for moment, own in missed.items()]
     days, has_foods = {own.day for own in pairs}, any(record.weight.food for record in records)
     for own in person.meals:
         if own.meal.id not in placed and (day := day_of(own.meal.start, shift)) in days:
@@ -146,7 +146,12 @@ def _moment(record: Record, others: Sequence[Moment]) -> Moment | None:
 
 
 def _pair(
-    name: str, moment: Moment, shift: timedelta, own: MealIntake | None, records: Sequence[Record], pantry: Pantry
+    name: str,
+    moment: Moment,
+    shift: timedelta,
+    own: MealIntake | None,
+    records: Sequence[Record],
+    database: FoodDatabase,
 ) -> Pair:
     """Rows for a time say what was eaten. Rows for photos say what was served, less what was left."""
     eaten = [record.weight for record in records if not record.file or not own]
@@ -161,7 +166,7 @@ def _pair(
     foods = None
     if names := [str(food.food) for food in by_food([weight for served, _ in plates for weight in served])]:
         reported = [food.servings[0] for food in meal.foods] if meal else []
-        found = sum(place is not None for place in match_foods(names, reported, pantry))
+        found = sum(place is not None for place in match_foods(names, reported, database))
         foods = (found, len(names) - found, len(reported) - found)
     return Pair(name, day_of(moment, shift), moment, meal, truth, foods)
 

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dietsense.audio.model import AudioModel
-from dietsense.audio.recordings.detection import Finding, Search
-from dietsense.diary.meals.episodes import Ears, Recording
+from dietsense.audio.recordings.detection import EatingSearch, Finding
+from dietsense.diary.meals.episodes import AudioModelInfo, Recording
 from dietsense.runtime import Runtime
-from dietsense.storage.batch import Intake
+from dietsense.storage.batch import FileBatch
 
 _CURVE_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class StudyListener:
-    search: Search
-    ears: Ears
+    search: EatingSearch
+    ears: AudioModelInfo
 
-    def listen(self, files: Mapping[str, Path], runtime: Runtime) -> tuple[Intake, dict[str, Recording]]:
+    def listen(self, files: Mapping[str, Path], runtime: Runtime) -> tuple[FileBatch, dict[str, Recording]]:
         """The recordings go by their hash."""
         intake, findings = self.search.run(files, runtime, beside_others=True)
         return intake, {intake.keys[name]: _recording(finding) for name, finding in findings}
@@ -26,8 +26,8 @@ class StudyListener:
 
 def study_listener(model: AudioModel | None, background: Sequence[str]) -> StudyListener:
     """Check the call, and load no network. Without a model, the bundled detector listens."""
-    search = Search.using(model, background)
-    return StudyListener(search, Ears(search.fingerprint(), search.background, search.notes()))
+    search = EatingSearch.using(model, background)
+    return StudyListener(search, AudioModelInfo(search.fingerprint(), search.background, search.notes()))
 
 
 def _recording(found: Finding) -> Recording:

@@ -12,15 +12,15 @@ import numpy as np
 from PIL import Image
 
 import dietsense
-from dietsense.diary.meals.plates import Comparison, Seen
+from dietsense.diary.meals.plates import Comparison, TimedPhoto
 from dietsense.diary.observations import Models, Observations, pair_key
 from dietsense.diary.participants import Assembler
 from dietsense.diary.sources.photo_matching import Patches, compare_patches
-from dietsense.nutrition.portions.photo import Sight, in_company
-from dietsense.nutrition.prediction import Looker
+from dietsense.nutrition.portions.photo import PhotoAnalysis, reject_other_cameras
+from dietsense.nutrition.prediction import PhotoAnalyser
 from dietsense.reports.figures import jpeg, thumbnail_side
 from dietsense.runtime import Runtime
-from dietsense.storage.batch import Intake, take_in
+from dietsense.storage.batch import FileBatch, hash_files
 from dietsense.storage.engines import stamp, stamped_engines
 from dietsense.storage.store import Arrays, Store
 from dietsense.vision.encoders.encoding import encode_photos, engines_of
@@ -37,15 +37,15 @@ _Kept = TypeVar("_Kept")
 class _Found:
     """`picture` is the overlay at the mask's size. It is empty if there is no food, or pictures are not wanted."""
 
-    sight: Sight
+    analysis: PhotoAnalysis
     mask: bytes
     picture: bytes
 
 
 @dataclass(frozen=True)
-class Sighter:
-    eyes: VisionModel
-    looker: Looker
+class PhotoSource:
+    vision_model: VisionModel
+    analyser: PhotoAnalyser
     models: Models
     with_pictures: bool
     runtime: Runtime
@@ -57,45 +57,47 @@ class Sighter:
             "sights", {"models": models, "pictures": self.with_pictures, "version": dietsense.__version__}
         )
 
-    def look(self, seen: Observations, files: Mapping[str, Path]) -> tuple[Observations, Intake]:
+    def look(self, seen: Observations, files: Mapping[str, Path]) -> tuple[Observations, FileBatch]:
         """The observations with these photos' sights, masks and overlays."""
-        photos = take_in(files, open_image, self.runtime)
+        photos = hash_files(files, open_image, self.runtime)
         found = {key: own for key in set(photos.keys.values()) if (own := self._cached(key, _Found))}
         if new := [name for name, key in photos.keys.items() if key not in found]:
-            done, outlines = outline_photos(self.eyes, photos.only(new), self.runtime, MASK_SIDE)
+            done, outlines = outline_photos(self.vision_model, photos.only(new), self.runtime, MASK_SIDE)
             for name, photo, reading, outline in outlines:
                 mask_image(outline.mask).save(mask := io.BytesIO(), "PNG")
                 picture = jpeg(overlay(photo, outline), MASK_SIDE) if self.with_pictures and outline.foods else b""
-                found[done.keys[name]] = own = _Found(self.looker.sight(reading, outline), mask.getvalue(), picture)
-                engines = engines_of(self.eyes.encoders, [done.keys[name]], self.runtime)
+                found[done.keys[name]] = own = _Found(
+                    self.analyser.analysis(reading, outline), mask.getvalue(), picture
+                )
+                engines = engines_of(self.vision_model.encoders, [done.keys[name]], self.runtime)
                 self._store.put(done.keys[name], {**_packed(own), **stamp(engines)})
             photos = replace(photos.failing(done.failed), encoded=done.encoded)
-        sights = in_company({name: found[key].sight for name, key in photos.keys.items()})
+        analyses = reject_other_cameras({name: found[key].analysis for name, key in photos.keys.items()})
         keys, side = dict.fromkeys(photos.keys.values()), thumbnail_side(len(files))
         return replace(
             seen,
-            photos={photos.keys[name]: sight for name, sight in sights.items()},
+            photos={photos.keys[name]: analysis for name, analysis in analyses.items()},
             engines=seen.engines | stamped_engines([self._store], keys),
             masks={key: found[key].mask for key in keys},
             overlays={key: _shrunk(found[key].picture, side) for key in keys if found[key].picture},
         ), photos
 
-    def compare(self, seen: Observations, photos: Intake) -> None:
+    def compare(self, seen: Observations, photos: FileBatch) -> None:
         """Find the plates once, and add each comparison that this takes to the observations."""
-        if (encoder := self.eyes.settings.encoder).net != "dinov2":
+        if (encoder := self.vision_model.settings.encoder).net != "dinov2":
             return
 
         @lru_cache(16)
         def patches(name: str) -> Patches:
             key, store = photos.keys[name], encoder.store(self.runtime)
             if not (encoded := store.find(key)):
-                encode_photos(photos.only([name]), self.eyes.encoders, self.runtime)
+                encode_photos(photos.only([name]), self.vision_model.encoders, self.runtime)
             tokens, foods = (encoded or store.get(key))["bag"][1:].astype(np.float32), seen.photos[key].foods
             mask = np.asarray(Image.open(io.BytesIO(seen.masks[key])))
             directions = tokens / np.linalg.norm(tokens, axis=1, keepdims=True)
             return Patches(directions, [food.name for food in foods], cover(mask, foods, round(len(tokens) ** 0.5)))
 
-        def compared(earlier: Seen, later: Seen) -> Comparison:
+        def compared(earlier: TimedPhoto, later: TimedPhoto) -> Comparison:
             key = earlier.key[:32] + later.key[:32]
             if not (found := self._cached(key, Comparison)):
                 found = compare_patches(patches(earlier.file), patches(later.file))

@@ -12,7 +12,7 @@ from dietsense.errors import InputError
 from dietsense.foods.catalogue import UNKNOWN, default_menu
 from dietsense.foods.keys import FoodKey, food_key
 from dietsense.nutrition.composition.default_links import default_link, default_links
-from dietsense.nutrition.composition.search import UNREADY_COST, Index, Name, index_of
+from dietsense.nutrition.composition.search import UNREADY_COST, FoodIndex, Name, index_of
 from dietsense.nutrition.composition.table import MACROS, Composition, fndds
 from dietsense.nutrition.composition.words import COOKED, GENERAL, JOINING, MILD, RAW, UNSTATED, content_stems, stems_of
 from dietsense.storage.files import PathLike
@@ -21,7 +21,7 @@ from dietsense.tables.columns import find_column, no_column
 from dietsense.tables.headers import Expected
 from dietsense.tables.matching import disagreement
 from dietsense.tables.reading import NoRowsError, read_table
-from dietsense.tables.writing import Grid
+from dietsense.tables.writing import OutputTable
 
 #: A table may say these in other words, or not at all.
 _IMPLIED = GENERAL | stems_of("cooked")
@@ -67,7 +67,7 @@ class Proposer:
         return self.composition.values[row, : len(MACROS)]
 
     @cached_property
-    def _index(self) -> Index:
+    def _index(self) -> FoodIndex:
         return index_of(self.composition)
 
 
@@ -198,10 +198,10 @@ def _means_itself(name: str) -> bool:
     return not entry or not entry.description or set(content_stems(name)) <= set(content_stems(entry.description))
 
 
-def links_grid(links: Mapping[FoodKey, Link], composition: Composition) -> Grid:
+def links_grid(links: Mapping[FoodKey, Link], composition: Composition) -> OutputTable:
     """The links as a table to check, which `read_links` reads back."""
     rows = []
     for link in links.values():
         row = composition.row(link.code)
         rows.append((link.food, link.code, None if row is None else composition.names[row], link.source.value))
-    return Grid(("food", "code", "name", "source"), rows)
+    return OutputTable(("food", "code", "name", "source"), rows)

@@ -48,7 +48,7 @@ class Name:
     is_main: bool
 
 
-class Index:
+class FoodIndex:
     """The names of a table's foods, by their words."""
 
     def __init__(self, composition: Composition) -> None:
@@ -144,10 +144,10 @@ class Index:
 
 
 @lru_cache(maxsize=4)
-def index_of(composition: Composition) -> Index:
+def index_of(composition: Composition) -> FoodIndex:
     """The table's index. Building one takes as long as a hundred searches, so the last few are kept."""
     _ = composition.rows_by_name  # built now, so that no later look-up waits for it
-    return Index(composition)
+    return FoodIndex(composition)
 
 
 def _name(row: int, text: str, needs_cooking: bool, *, is_main: bool) -> Name:

@@ -40,7 +40,7 @@ class Measure:
     grams: float
 
 
-class Food(msgspec.Struct, frozen=True, array_like=True, gc=False):
+class FoodRow(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """A row of a table. `other_names` are its names in other languages, or the foods that it also stands for."""
 
     code: str
@@ -70,7 +70,7 @@ class Composition:
 
     name: str
     nutrients: list[Nutrient] = field(repr=False)
-    foods: list[Food] = field(repr=False)
+    foods: list[FoodRow] = field(repr=False)
     values: np.ndarray = field(repr=False)
     notes: list[str] = field(default_factory=list, repr=False)
     is_bundled: bool = False
@@ -128,7 +128,7 @@ class Composition:
         own, path = FORMAT.read(folder / "composition.json"), folder / "composition.zip"
         try:
             with zipfile.ZipFile(path) as archive:
-                foods = msgspec.json.decode(archive.read("foods.json"), type=list[Food])
+                foods = msgspec.json.decode(archive.read("foods.json"), type=list[FoodRow])
                 values = np.load(io.BytesIO(archive.read("values.npy")), allow_pickle=False)
         except (OSError, zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, msgspec.MsgspecError) as error:
             raise DamagedError(f"{path} is missing or damaged. {FORMAT.remedy}") from error

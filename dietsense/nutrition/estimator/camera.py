@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d, interpolate, normalize
 
-from dietsense.nutrition.estimator.features import COARSE, COARSE_DIM, FINE, FINE_DIM, Layout
+from dietsense.nutrition.estimator.features import COARSE, COARSE_DIM, FINE, FINE_DIM, PlateLayout
 from dietsense.vision.encoders.siglip2 import SIGLIP_DIM
 
 #: A model remembers the layout of at most so many photos.
@@ -21,7 +21,7 @@ _LEAST_FREE = 0.05
 _ZOOM_MARGIN = 2  # cells
 
 
-class Setup(nn.Module):
+class CameraCheck(nn.Module):
     """A photo's strangeness sums four standardised distances to its nearest remembered photos.
 
     They are by the fine layout, less the `trend` that comes from a plate's fullness; by the coarse one; by the whole
@@ -47,7 +47,7 @@ class Setup(nn.Module):
         for name, size in {"fine_mean": FINE_DIM, "coarse_mean": COARSE_DIM, "trend": 3, "weights": 4}.items():
             self.register_buffer(name, torch.zeros(size))
 
-    def fit(self, layouts: Sequence[Layout], groups: Tensor) -> None:
+    def fit(self, layouts: Sequence[PlateLayout], groups: Tensor) -> None:
         self.fine_mean = torch.stack([own.fine.float().mean(dim=0) for own in layouts]).mean(dim=0)
         self.coarse_mean = torch.stack([own.coarse.float().mean(dim=0) for own in layouts]).mean(dim=0)
         for row, layout in enumerate(layouts):
@@ -58,13 +58,13 @@ class Setup(nn.Module):
         self.weights = 1 / (scores.quantile(0.8, dim=0) - scores.quantile(0.2, dim=0)).clamp(min=1e-3)
         self.usual = scores @ self.weights
 
-    def likeness(self, layout: Layout) -> float:
+    def likeness(self, layout: PlateLayout) -> float:
         """The share of the set-up's own photos that are stranger than this one."""
         fine, coarse, free, meaning = self._prepared(layout)
         scores = self._scores(fine[None], coarse[None], free[None], meaning[None], torch.tensor(False))
         return float((self.usual >= scores[0] @ self.weights).sum() / (len(self.usual) + 1))
 
-    def _prepared(self, layout: Layout) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def _prepared(self, layout: PlateLayout) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Grids of unit vectors about the mean, each weighted by how free of food its cell is."""
         free = layout.free.view(1, FINE, FINE)
         fine = normalize(layout.fine - self.fine_mean, dim=1).T.view(-1, FINE, FINE) * free

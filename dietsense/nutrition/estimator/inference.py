@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 
-from dietsense.nutrition.estimator.camera import Setup
-from dietsense.nutrition.estimator.features import Describer
+from dietsense.nutrition.estimator.camera import CameraCheck
+from dietsense.nutrition.estimator.features import DishFeaturiser
 from dietsense.nutrition.estimator.network import PortionNetwork
-from dietsense.nutrition.portions.intervals import Spread
+from dietsense.nutrition.portions.intervals import ErrorSpread
 from dietsense.nutrition.portions.photo import LEAST_LIKENESS, TARGETS, Estimate
 from dietsense.storage.store import Arrays
 from dietsense.vision.encoders.dinov2 import TOKEN_GRID
@@ -20,13 +20,13 @@ from dietsense.vision.methods.states import with_state
 class Estimator:
     """`spreads` has the targets that were learnt."""
 
-    def __init__(self, arrays: Arrays, spreads: Mapping[str, Spread]) -> None:
+    def __init__(self, arrays: Arrays, spreads: Mapping[str, ErrorSpread]) -> None:
         prefix, self.spreads = "describer.", spreads
-        self.describe = Describer(
+        self.describe = DishFeaturiser(
             {name.removeprefix(prefix): own for name, own in arrays.items() if name.startswith(prefix)}
         )
         self.network = with_state(PortionNetwork(), arrays, "network")
-        self.setup = with_state(Setup(len(arrays["setup.usual"])), arrays, "setup").float()
+        self.setup = with_state(CameraCheck(len(arrays["setup.usual"])), arrays, "setup").float()
 
     @torch.no_grad()
     def estimate(self, scene: Scene, outline: Outline) -> Estimate | None:

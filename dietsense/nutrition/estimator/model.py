@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 from dietsense.errors import UsageError
-from dietsense.nutrition.portions.intervals import Spread
+from dietsense.nutrition.portions.intervals import ErrorSpread
 from dietsense.nutrition.portions.photo import TARGETS
 from dietsense.storage.files import PathLike
 from dietsense.storage.formats import Format
@@ -28,8 +28,8 @@ class Regioning:
     blend: float
 
     @classmethod
-    def of(cls, eyes: VisionModel) -> "Regioning | None":
-        own = eyes.settings
+    def of(cls, vision_model: VisionModel) -> "Regioning | None":
+        own = vision_model.settings
         if not isinstance(own, DefaultSettings) or not own.naming:
             return None
         return cls((own.encoder, own.naming.encoder), own.regions, own.spread, own.blend)
@@ -40,7 +40,7 @@ class PortionRecord:
     """What `model.json` holds. `spreads` has each target that was learnt, with its cross-validated errors."""
 
     regioning: Regioning
-    spreads: dict[str, Spread]
+    spreads: dict[str, ErrorSpread]
     data: str
     dishes: int
 
@@ -61,8 +61,8 @@ class PortionModel(SavedModel, PortionRecord):
             return "spreads"
         return None if "network.scales" in self.arrays else "kind"
 
-    def check_fits(self, eyes: VisionModel) -> None:
-        if Regioning.of(eyes) != self.regioning:
+    def check_fits(self, vision_model: VisionModel) -> None:
+        if Regioning.of(vision_model) != self.regioning:
             raise UsageError(
                 "--portions needs a vision model with the encoders that it was calibrated on. "
                 "Leave out --model, or train that model again with the default preset."

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
-from dietsense.nutrition.estimator.features import EXTRAS, Described
+from dietsense.nutrition.estimator.features import EXTRAS, DishFeatures
 from dietsense.nutrition.portions.photo import TARGETS
 from dietsense.vision.encoders.dinov2 import DINO_DIM
 from dietsense.vision.encoders.siglip2 import SIGLIP_DIM
@@ -84,12 +84,12 @@ class PortionNetwork(nn.Module):
         self.register_buffer("blend", torch.eye(len(TARGETS)))
 
     @torch.no_grad()
-    def forward(self, dishes: Described) -> Tensor:
+    def forward(self, dishes: DishFeatures) -> Tensor:
         """(dishes, regions, `TARGETS`): what each region holds."""
         inputs = (own.expand(MEMBERS, *own.shape) for own in self._inputs(dishes))
         return (self._amounts(*inputs).mean(dim=0) * self.scales) @ self.blend
 
-    def fit(self, dishes: Described, truth: Tensor, among: Tensor) -> None:
+    def fit(self, dishes: DishFeatures, truth: Tensor, among: Tensor) -> None:
         """Learn from the dishes numbered `among`. `truth` is (dishes, `TARGETS`), with NaN for what is unknown.
 
         The loss is the absolute error, so that a mistyped weight counts no more than any other miss.
@@ -128,7 +128,7 @@ class PortionNetwork(nn.Module):
                 optimiser.step()
                 schedule.step()
 
-    def _inputs(self, dishes: Described) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def _inputs(self, dishes: DishFeatures) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         regions = torch.cat([self.features(dishes.features), self.meanings(dishes.meanings), dishes.extras], dim=-1)
         wholes = [axes(own) for axes, own in zip(self.wholes, dishes.wholes.split(_WHOLES, dim=1), strict=True)]
         return regions, torch.cat(wholes, dim=1), dishes.areas, _PRIOR_WEIGHT * dishes.extras[..., : len(TARGETS) - 1]

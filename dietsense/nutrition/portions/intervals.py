@@ -35,7 +35,7 @@ class Amount(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Spread:
+class ErrorSpread:
     """The truth lies from `below` under a value to `above` over it, both in units of value ** `power`."""
 
     below: float
@@ -43,7 +43,7 @@ class Spread:
     power: float = 1.0
 
     @classmethod
-    def measured(cls, predicted: np.ndarray, truth: np.ndarray, power: float = 1.0) -> "Spread":
+    def measured(cls, predicted: np.ndarray, truth: np.ndarray, power: float = 1.0) -> "ErrorSpread":
         """From predictions for dishes that were not learnt from. Few dishes give a wider interval."""
         errors = (truth - predicted) / np.maximum(predicted, 1e-3) ** power
         low, high = np.quantile(errors, ENDS, method="weibull").tolist()

@@ -28,7 +28,7 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Sight:
+class PhotoAnalysis:
     """`helping` says how large the helping looks, in logits: 0 is a restaurant's plate, and -3 a snack.
 
     There is an `estimate` only if a portion model has learnt from photos like this one.
@@ -39,15 +39,15 @@ class Sight:
     estimate: Estimate | None = None
 
 
-def in_company(sights: Mapping[str, Sight]) -> dict[str, Sight]:
+def reject_other_cameras(analyses: Mapping[str, PhotoAnalysis]) -> dict[str, PhotoAnalysis]:
     """Judge each photo, given by its name, together with the rest of its folder.
 
     Where most photos were refused and next to none is typical of the portion model, the folder is another camera's.
     Its photos that only just passed then lose their estimates.
     """
     folders: dict[str, list[float]] = {}
-    for name, sight in sights.items():
-        folders.setdefault(name.rpartition("/")[0], []).append(sight.estimate.likeness if sight.estimate else 0)
+    for name, analysis in analyses.items():
+        folders.setdefault(name.rpartition("/")[0], []).append(analysis.estimate.likeness if analysis.estimate else 0)
     foreign = {
         folder
         for folder, own in folders.items()
@@ -59,5 +59,5 @@ def in_company(sights: Mapping[str, Sight]) -> dict[str, Sight]:
         name: replace(own, estimate=None)
         if name.rpartition("/")[0] in foreign and own.estimate and own.estimate.likeness < _TYPICAL
         else own
-        for name, own in sights.items()
+        for name, own in analyses.items()
     }

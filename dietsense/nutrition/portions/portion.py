@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from dietsense.nutrition.composition.database import Facts
+from dietsense.nutrition.composition.database import FoodProfile
 from dietsense.nutrition.composition.table import MACROS
 from dietsense.nutrition.portions.intervals import Amount, cells, known_sum, rounded, total
-from dietsense.nutrition.portions.photo import TARGETS, Sight
+from dietsense.nutrition.portions.photo import TARGETS, PhotoAnalysis
 from dietsense.nutrition.portions.usual import (
     DENSITY_SPREAD,
     GRAMS_SPREAD,
@@ -22,7 +22,7 @@ from dietsense.nutrition.portions.usual import (
 _PART_ERROR = 0.55
 
 
-class Source(StrEnum):
+class PortionSource(StrEnum):
     """Where a portion comes from, the surest first."""
 
     WEIGHED = "weighed"
@@ -39,7 +39,7 @@ class Portion:
     `nutrient_source` is `composition`, or the source of an energy that does not come from the table.
     """
 
-    source: Source | None
+    source: PortionSource | None
     grams: Amount | None
     kcal: Amount | None
     macros: tuple[float | None, ...]
@@ -78,7 +78,7 @@ def summed(portions: Sequence[Portion], add: Callable[[list[Amount | None]], Amo
         return portions[0] if portions else NO_PORTION
     sources, of_nutrients = {own.source for own in portions}, {own.nutrient_source for own in portions} - {None}
     return Portion(
-        next((source for source in reversed(Source) if source in sources), None),
+        next((source for source in reversed(PortionSource) if source in sources), None),
         add([own.grams for own in portions]),
         add([own.kcal for own in portions]),
         tuple(map(known_sum, zip(*(own.macros for own in portions), strict=True))),
@@ -90,9 +90,9 @@ def part_error(part: float) -> float:
     return _PART_ERROR * math.sqrt(-math.log(min(max(part, 1e-3), 1)))
 
 
-def portion_of(source: Source, known: Mapping[str, Amount], facts: Facts, error: float = 0.0) -> Portion:
+def portion_of(source: PortionSource, known: Mapping[str, Amount], profile: FoodProfile, error: float = 0.0) -> Portion:
     """Complete the `known` targets from the composition table. Energy alone gives the grams."""
-    grams, kcal, (density, *per_gram) = known.get("grams"), known.get("kcal"), facts.per_gram
+    grams, kcal, (density, *per_gram) = known.get("grams"), known.get("kcal"), profile.per_gram
     nutrient_source = source.value if kcal else "composition" if grams and density is not None else None
     if not grams and kcal and density:
         grams = kcal.times(1 / density)
@@ -105,29 +105,31 @@ def portion_of(source: Source, known: Mapping[str, Amount], facts: Facts, error:
     return Portion(source if grams or kcal else None, grams, kcal, macros, nutrient_source, error)
 
 
-def usual_portion(facts: Facts, share: float | None, helping: float | None, rule: UsualRule = USUAL) -> Portion:
+def usual_portion(profile: FoodProfile, share: float | None, helping: float | None, rule: UsualRule = USUAL) -> Portion:
     """`share` is the food's of the food area in its photo. A glass shows little of its drink, so that has none."""
-    if facts.usual_grams is None:
+    if profile.usual_grams is None:
         return NO_PORTION
-    grams = rule.grams(facts.usual_grams, None if facts.is_drink else share, helping)
-    own = portion_of(Source.USUAL, {"grams": GRAMS_SPREAD.around(grams)}, facts, part_error(share or 1))
+    grams = rule.grams(profile.usual_grams, None if profile.is_drink else share, helping)
+    own = portion_of(PortionSource.USUAL, {"grams": GRAMS_SPREAD.around(grams)}, profile, part_error(share or 1))
     return replace(own, kcal=own.kcal and KCAL_SPREAD.around(own.kcal.value))
 
 
 def seen_portion(
-    sight: Sight, seen_as: Sequence[str], share: float | None, facts: Facts, renamed: bool = False
+    analysis: PhotoAnalysis, seen_as: Sequence[str], share: float | None, profile: FoodProfile, renamed: bool = False
 ) -> Portion:
     """The estimate for the areas that the photo calls `seen_as`, or else the usual portion.
 
     If a person has `renamed` the food, the estimate keeps only its grams.
     """
-    if not sight.estimate or not seen_as or not all(name in sight.estimate.parts for name in seen_as):
-        return usual_portion(facts, share, sight.helping)
-    parts = {target: sum(sight.estimate.parts[name][target] for name in seen_as) for target in sight.estimate.totals}
-    known = {name: own.times(parts[name]) for name, own in sight.estimate.totals.items()}
+    if not analysis.estimate or not seen_as or not all(name in analysis.estimate.parts for name in seen_as):
+        return usual_portion(profile, share, analysis.helping)
+    parts = {
+        target: sum(analysis.estimate.parts[name][target] for name in seen_as) for target in analysis.estimate.totals
+    }
+    known = {name: own.times(parts[name]) for name, own in analysis.estimate.totals.items()}
     if renamed and "grams" in known:
         known = {"grams": known["grams"]}
-    own = portion_of(Source.ESTIMATED, known, facts, part_error(next(iter(parts.values()))))
+    own = portion_of(PortionSource.ESTIMATED, known, profile, part_error(next(iter(parts.values()))))
     if "kcal" in known or not own.kcal:
         return own
     return replace(own, kcal=own.kcal.widened(math.log1p(DENSITY_SPREAD.above)))
@@ -160,9 +162,9 @@ def shared_out(
         macros = (
             exact[name].value if name in exact else rest for name, rest in zip(MACROS[1:], scaled.macros, strict=True)
         )
-        nutrient_source = Source.WEIGHED.value if "kcal" in known else scaled.nutrient_source
+        nutrient_source = PortionSource.WEIGHED.value if "kcal" in known else scaled.nutrient_source
         result.append(
-            Portion(Source.WEIGHED, grams, kcal, tuple(macros), nutrient_source, part_error(parts[lead][index]))
+            Portion(PortionSource.WEIGHED, grams, kcal, tuple(macros), nutrient_source, part_error(parts[lead][index]))
         )
     return result
 

@@ -6,14 +6,14 @@
 import math
 from dataclasses import dataclass
 
-from dietsense.nutrition.portions.intervals import Spread
+from dietsense.nutrition.portions.intervals import ErrorSpread
 
 #: Stands in for a missing usual portion, where a known total must be divided among foods.
 TYPICAL_GRAMS = 100.0
 #: How far the truth lies from a plate's usual grams and energy, and from its energy when the grams are known.
-GRAMS_SPREAD = Spread(0.49, 0.64)
-KCAL_SPREAD = Spread(0.32, 1.2)
-DENSITY_SPREAD = Spread(0.45, 0.7)
+GRAMS_SPREAD = ErrorSpread(0.49, 0.64)
+KCAL_SPREAD = ErrorSpread(0.32, 1.2)
+DENSITY_SPREAD = ErrorSpread(0.45, 0.7)
 
 USUAL_NOTE = (
     "`usual` portions are FNDDS's, adjusted to how large the helping looks. On restaurant meals, their energy is off "

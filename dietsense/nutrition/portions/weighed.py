@@ -13,7 +13,7 @@ from dietsense.storage.discovery import find_files
 from dietsense.storage.files import PathLike, existing, listing
 from dietsense.tables.cells import is_missing, spelling_key
 from dietsense.tables.columns import find_column
-from dietsense.tables.finding import Search, find_tables, named_tables
+from dietsense.tables.finding import TableSearch, find_tables, named_tables
 from dietsense.tables.layouts import PARTITION_COLUMNS, held_out
 from dietsense.tables.matching import disagreement, match_rows, unread_columns
 from dietsense.tables.reading import TABLE_SUFFIXES, Row, Table
@@ -23,7 +23,7 @@ FOOD_COLUMNS = ("food", "food_name", "ingredient", "item", "food_item")
 NO_AMOUNT = "has neither grams nor kcal"
 
 _GROUP_COLUMNS = ("group", "day", "date", "participant")
-_TABLES = Search(PHOTO_SUFFIXES, (*AMOUNT_COLUMNS, *FOOD_COLUMNS, "group"), anywhere=False)
+_TABLES = TableSearch(PHOTO_SUFFIXES, (*AMOUNT_COLUMNS, *FOOD_COLUMNS, "group"), anywhere=False)
 _WHOLE = frozenset(map(food_key, ("total", "sum", "all")))
 
 

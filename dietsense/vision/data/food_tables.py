@@ -9,7 +9,7 @@ from dietsense.errors import InputError
 from dietsense.foods.keys import food_key
 from dietsense.tables.cells import clean_cell, is_missing
 from dietsense.tables.columns import column_key, find_column, no_column
-from dietsense.tables.finding import Search
+from dietsense.tables.finding import TableSearch
 from dietsense.tables.layouts import PARTITION_COLUMNS
 from dietsense.tables.matching import disagreement, match_rows, unread_columns
 from dietsense.tables.reading import Row, Table
@@ -29,7 +29,7 @@ FOOD_COLUMNS = (
     "food_type",
     "food_name",
 )
-PHOTO_TABLES = Search(PHOTO_SUFFIXES, FOOD_COLUMNS, anywhere=False, list_columns=FOOD_COLUMNS)
+PHOTO_TABLES = TableSearch(PHOTO_SUFFIXES, FOOD_COLUMNS, anywhere=False, list_columns=FOOD_COLUMNS)
 
 _YES, _NO = {"1", "1.0", "1,0", "x", "y", "yes", "true"}, {"", "0", "0.0", "0,0", "n", "no", "false"}
 

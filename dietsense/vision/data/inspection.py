@@ -10,7 +10,7 @@ from dietsense.foods.keys import food_key
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.files import PathLike
-from dietsense.tables.writing import Grid
+from dietsense.tables.writing import OutputTable
 from dietsense.vision.data.datasets import open_dataset
 from dietsense.vision.data.truth import EXCLUDED, MIN_PIXELS, NEGATIVE, POSITIVE, read_truth
 from dietsense.vision.photos import open_image
@@ -51,7 +51,7 @@ def inspect(
     return Results(
         dataset.name,
         {"splits": splits},
-        Grid(["target", *columns], rows),
+        OutputTable(["target", *columns], rows),
         notes=[rule] if has_masks else [],
         left_out=dataset.left_out,
         failed=failed,

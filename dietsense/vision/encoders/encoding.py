@@ -13,7 +13,7 @@ from dietsense.networks.backends import load, prepare
 from dietsense.networks.network import Forward, Network
 from dietsense.networks.weights import Weights, fetch
 from dietsense.runtime import Runtime
-from dietsense.storage.batch import Intake
+from dietsense.storage.batch import FileBatch
 from dietsense.storage.engines import Engines, stamp, stamped_engines
 from dietsense.storage.store import Arrays, Store
 from dietsense.vision.photos import WORKING_SIDE, load_photo
@@ -75,11 +75,11 @@ def prepare_encoders(encoders: Sequence[Encoder], runtime: Runtime) -> None:
         prepare(network, runtime, runtime.precision)
 
 
-def encode_photos(photos: Intake, encoders: Sequence[Encoder], runtime: Runtime) -> Intake:
+def encode_photos(photos: FileBatch, encoders: Sequence[Encoder], runtime: Runtime) -> FileBatch:
     """Fill the encoders' stores. A photo is decoded once for all of them."""
     prepare_encoders(encoders, runtime)
     encode = partial(_encode, encoders, runtime.for_worker())
-    return photos.fill("Encoding photos", stores_of(encoders, runtime), encode, runtime, runtime.encoding_lanes())
+    return photos.fill("Encoding photos", stores_of(encoders, runtime), encode, runtime, runtime.encoding_threads())
 
 
 def _encode(encoders: Sequence[Encoder], runtime: Runtime, key: str, path: Path) -> list[Arrays | None]:

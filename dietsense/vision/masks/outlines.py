@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ClassMaps:
     """Per target, a probability and a coarse (height, width) map from 0 to 1. `food` is the map of any food at all.
 
     A method that finds regions leaves its `scene`, from which amounts are judged.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dietsense.foods.catalogue import Entry
+from dietsense.foods.catalogue import MenuEntry
 from dietsense.runtime import Runtime
 from dietsense.storage.store import Arrays
 from dietsense.vision.encoders.encoding import EncoderId
@@ -24,7 +24,7 @@ class ModelFoods:
     unknown: Target | None
     arrays: Arrays
 
-    def with_entries(self, entries: Sequence[Entry], names: EncoderId | None, runtime: Runtime) -> "ModelFoods":
+    def with_entries(self, entries: Sequence[MenuEntry], names: EncoderId | None, runtime: Runtime) -> "ModelFoods":
         """A food that the model knows keeps its mask value. A new one takes its own, or else the next.
 
         Without an encoder of `names`, the foods only get their places.
@@ -51,7 +51,7 @@ class ModelFoods:
                 menu.name(places[entry.key], entry, vector, learnt[places[entry.key]])
         return replace(self, classes=classes, targets=targets, arrays={**self.arrays, **menu.arrays()})
 
-    def only(self, entries: Sequence[Entry]) -> "ModelFoods":
+    def only(self, entries: Sequence[MenuEntry]) -> "ModelFoods":
         """With these of its foods as the whole menu."""
         keys = {entry.key for entry in entries}
         return self.limited_to([own for own in self.targets if own.key in keys or own.member_keys <= keys], OFF_MENU)

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from dietsense.foods.catalogue import Entry, FoodKind
+from dietsense.foods.catalogue import FoodKind, MenuEntry
 from dietsense.storage.store import Arrays
 
 
@@ -61,7 +61,7 @@ class Menu:
             np.pad(self.weights, (0, more), constant_values=1),
         )
 
-    def name(self, place: int, entry: Entry, vector: np.ndarray, is_trained: bool) -> None:
+    def name(self, place: int, entry: MenuEntry, vector: np.ndarray, is_trained: bool) -> None:
         """Let a class be found by its name. A trained one is left to the head, unless it may also be a whole dish."""
         self.weights[place] = 1
         if entry.kind in (FoodKind.DISH, FoodKind.COMMON_DISH) or not is_trained:

@@ -10,11 +10,11 @@ from dietsense.runtime import Runtime
 from dietsense.storage.store import Arrays
 from dietsense.vision.encoders.dinov2 import TOKEN_GRID
 from dietsense.vision.masks.edges import follow_edges
-from dietsense.vision.masks.outlines import Reading
+from dietsense.vision.masks.outlines import ClassMaps
 from dietsense.vision.masks.scenes import Scene
 from dietsense.vision.methods.head import NamedHead, RegionHead
 from dietsense.vision.methods.method import DefaultSettings
-from dietsense.vision.methods.namers import HeadNamer, MenuNamer, Namer
+from dietsense.vision.methods.namers import HeadNamer, MenuClassifier, RegionClassifier
 from dietsense.vision.methods.regions import read_scene
 from dietsense.vision.methods.states import with_state
 from dietsense.vision.targets import Grouping
@@ -28,25 +28,25 @@ class DefaultMethod:
     def __init__(self, settings: DefaultSettings, arrays: Arrays) -> None:
         self.settings, classes = settings, len(arrays["head.learnt"])
         self.head: RegionHead
-        self.namer: Namer
+        self.classifier: RegionClassifier
         if settings.naming:
             self.head = with_state(NamedHead(classes, len(arrays["head.prototypes"])), arrays, "head")
-            self.namer = MenuNamer(self.head, settings.naming, arrays)
+            self.classifier = MenuClassifier(self.head, settings.naming, arrays)
         else:
             self.head = with_state(RegionHead(classes), arrays, "head")
-            self.namer = HeadNamer(self.head)
+            self.classifier = HeadNamer(self.head)
 
-    def read(self, encoded: Sequence[Arrays], grouping: Grouping, runtime: Runtime) -> Reading:
+    def read(self, encoded: Sequence[Arrays], grouping: Grouping, runtime: Runtime) -> ClassMaps:
         return self.interpret(read_scene(encoded, self.settings, runtime), grouping)
 
-    def interpret(self, scene: Scene, grouping: Grouping) -> Reading:
+    def interpret(self, scene: Scene, grouping: Grouping) -> ClassMaps:
         """A group takes the sum of its classes' probabilities."""
-        food, chances, probabilities = self.namer.read(scene, grouping)
+        food, chances, probabilities = self.classifier.read(scene, grouping)
         probabilities *= self.head.likeness(scene.regions, food) >= self.head.min_likeness
         maps = (scene.parts @ torch.cat([food, chances], dim=1)).T.reshape(-1, TOKEN_GRID, TOKEN_GRID)
-        return Reading(probabilities, maps[1:], maps[0] * probabilities.any(), scene)
+        return ClassMaps(probabilities, maps[1:], maps[0] * probabilities.any(), scene)
 
-    def outline(self, reading: Reading, present: list[int], unknown: bool, photo: Image.Image) -> Tensor:
+    def outline(self, reading: ClassMaps, present: list[int], unknown: bool, photo: Image.Image) -> Tensor:
         maps = reading.maps[present]
         unreported = reading.food - maps.sum(dim=0)
         if self.settings.naming:  # a food that the whole bag vouches for is that likely in its best place

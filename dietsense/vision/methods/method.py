@@ -14,7 +14,7 @@ from dietsense.vision.encoders.dinov2 import Dinov2
 from dietsense.vision.encoders.encoding import Encoder, EncoderId
 from dietsense.vision.encoders.patches import patch_grid
 from dietsense.vision.encoders.siglip2 import Siglip2
-from dietsense.vision.masks.outlines import Reading
+from dietsense.vision.masks.outlines import ClassMaps
 from dietsense.vision.targets import Grouping
 
 if TYPE_CHECKING:
@@ -26,10 +26,10 @@ _Fraction = Annotated[float, msgspec.Meta(gt=0, le=1)]
 class Method(Protocol):
     """From a photo's encodings to its foods."""
 
-    def read(self, encoded: Sequence[Arrays], grouping: Grouping, runtime: Runtime) -> Reading:
+    def read(self, encoded: Sequence[Arrays], grouping: Grouping, runtime: Runtime) -> ClassMaps:
         """`encoded` has each encoder's arrays."""
 
-    def outline(self, reading: Reading, present: list[int], unknown: bool, photo: Image.Image) -> "Tensor":
+    def outline(self, reading: ClassMaps, present: list[int], unknown: bool, photo: Image.Image) -> "Tensor":
         """Maps that compete for each pixel: the background's, then those of the targets numbered `present`.
 
         If there is `unknown` food, its map comes last.

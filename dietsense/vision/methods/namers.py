@@ -27,7 +27,7 @@ _ROUNDS = 3
 _OVERRULE = 5.0  # logits by which a name must beat all that is no food
 
 
-class Namer(Protocol):
+class RegionClassifier(Protocol):
     def name(self, scene: Scene) -> Tensor:
         """(regions, classes): each class's probability, if the region is food."""
 
@@ -63,7 +63,7 @@ def _name_chances(meanings: Tensor, vectors: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Clues:
+class RegionLogits:
     """What the trained classes are told by: the head's `inputs`, and the `logs` of the names with these `vectors`."""
 
     head: NamedHead
@@ -73,7 +73,7 @@ class Clues:
     logs: Tensor
 
     @classmethod
-    def of(cls, head: NamedHead, regions: Regions, vectors: Tensor) -> "Clues":
+    def of(cls, head: NamedHead, regions: Regions, vectors: Tensor) -> "RegionLogits":
         return cls(head, regions, vectors, head.inputs(regions), name_logs(regions, vectors))
 
     def fused(self, naming: Naming) -> Tensor:
@@ -91,7 +91,7 @@ class Clues:
         return torch.cat([evidence(self.regions, chances), by_target(votes, grouping, "amax")[..., None]], dim=-1)
 
 
-class MenuNamer:
+class MenuClassifier:
     """Names share a region between each untrained food and the pool of trained ones. The head splits the pool."""
 
     def __init__(self, head: NamedHead, naming: Naming, arrays: Arrays) -> None:
@@ -110,16 +110,16 @@ class MenuNamer:
         self.has_presence[self.taught] = False
 
     def name(self, scene: Scene) -> Tensor:
-        return self._name(Clues.of(self.head, scene.regions, self.trained))
+        return self._name(RegionLogits.of(self.head, scene.regions, self.trained))
 
     def read(self, scene: Scene, grouping: Grouping) -> tuple[Tensor, Tensor, Tensor]:
-        clues = Clues.of(self.head, scene.regions, self.trained)
+        clues = RegionLogits.of(self.head, scene.regions, self.trained)
         named = self._name(clues)
         food = self._food(scene.regions, named)
         chances = by_target(food * named, grouping)
         return food, chances, self._judge(clues, chances, grouping)
 
-    def _name(self, clues: Clues) -> Tensor:
+    def _name(self, clues: RegionLogits) -> Tensor:
         regions, named = clues.regions, (self.routes != Route.NONE).nonzero()[:, 0]
         chances = torch.zeros(len(regions.areas), len(self.vectors))
         chances[:, : len(self.trained)] = clues.fused(self.naming)
@@ -138,7 +138,7 @@ class MenuNamer:
             chances[:, self.taught] *= self.weights[self.taught]
         return _to_one(chances)
 
-    def _judge(self, clues: Clues, chances: Tensor, grouping: Grouping) -> Tensor:
+    def _judge(self, clues: RegionLogits, chances: Tensor, grouping: Grouping) -> Tensor:
         head, found = self.head, clues.informed(chances, grouping)
         has_presence = by_target(self.has_presence.float(), grouping, "amin") > 0
         logits = (found @ head.presence_calibration).where(has_presence, found[:, :-1] @ head.calibration)

@@ -11,7 +11,7 @@ from dietsense.runtime import Runtime
 from dietsense.storage.store import Arrays
 from dietsense.vision.encoders.patches import PAPER_SIDE, PATCH
 from dietsense.vision.encoders.resnet import RESNET_DIM
-from dietsense.vision.masks.outlines import Reading
+from dietsense.vision.masks.outlines import ClassMaps
 from dietsense.vision.methods.attention import AttentionMIL
 from dietsense.vision.methods.method import PaperSettings
 from dietsense.vision.methods.states import with_state
@@ -42,12 +42,12 @@ class PaperMethod:
         self.settings = settings
         self.head = with_state(PatchHead(len(arrays[settings.outputs])), arrays, "head")
 
-    def read(self, encoded: Sequence[Arrays], grouping: Grouping, runtime: Runtime) -> Reading:
+    def read(self, encoded: Sequence[Arrays], grouping: Grouping, runtime: Runtime) -> ClassMaps:
         """A group takes the highest value of its classes."""
         logits, attention, _ = self.head.mil(torch.from_numpy(encoded[0]["bag"]).float()[None])
         by_class, belongs = heat_maps(attention[0]), torch.from_numpy(grouping.members)
         maps = torch.stack([by_class[own].amax(dim=0) for own in belongs.T])
-        return Reading((logits.sigmoid().T * belongs).amax(dim=0), maps, maps.amax(dim=0))
+        return ClassMaps((logits.sigmoid().T * belongs).amax(dim=0), maps, maps.amax(dim=0))
 
-    def outline(self, reading: Reading, present: list[int], unknown: bool, photo: Image.Image) -> Tensor:
+    def outline(self, reading: ClassMaps, present: list[int], unknown: bool, photo: Image.Image) -> Tensor:
         return torch.cat([torch.full_like(reading.food, self.settings.heat_threshold)[None], reading.maps[present]])

@@ -13,15 +13,15 @@ from dietsense.foods.keys import food_key
 from dietsense.reports.report import Section
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
-from dietsense.storage.batch import take_in
+from dietsense.storage.batch import hash_files
 from dietsense.storage.files import PathLike, listing
-from dietsense.tables.writing import Grid
+from dietsense.tables.writing import OutputTable
 from dietsense.vision.data.datasets import Dataset, open_dataset
 from dietsense.vision.data.foodseg import resized
 from dietsense.vision.data.truth import MIN_PIXELS, POSITIVE, Truth, read_truth
 from dietsense.vision.encoders.encoding import engines_of
 from dietsense.vision.encoders.patches import PAPER_SIDE
-from dietsense.vision.masks.outlines import Outline, Reading
+from dietsense.vision.masks.outlines import ClassMaps, Outline
 from dietsense.vision.model import VisionModel, photo_id
 from dietsense.vision.photos import open_image
 from dietsense.vision.prediction import outline_photos
@@ -59,7 +59,7 @@ def evaluate(
     dataset = open_dataset(data, labels)
     model, strangers = aimed_at(model or VisionModel.load(), dataset, targets)
     photos = {photo.name: photo for photo in dataset.splits.get("test") or dataset.splits.get("train", [])}
-    files = take_in({name: photo.path for name, photo in photos.items()}, open_image, runtime)
+    files = hash_files({name: photo.path for name, photo in photos.items()}, open_image, runtime)
     seen = {name for name, key in files.keys.items() if photo_id(key) in model.photos}
     if len(seen) == len(photos):
         raise InputError(f"{dataset.name} has no test photo that the model was not trained on.")
@@ -114,7 +114,9 @@ def evaluate(
             "training": asdict(model.training),
         },
         engines=engines_of(model.encoders, files.keys.values(), runtime),
-        tables={"predictions.csv": Grid(["file", "target", "present", "probability", "reported", "iou", "ap"], rows)},
+        tables={
+            "predictions.csv": OutputTable(["file", "target", "present", "probability", "reported", "iou", "ap"], rows)
+        },
         sections=[*_sections(scores, has_masks), *gallery.sections()],
         notes=notes,
         left_out=dataset.left_out | dict.fromkeys(sorted(seen), "is one of the model's training photos"),
@@ -146,7 +148,7 @@ def aimed_at(model: VisionModel, dataset: Dataset, specs: Sequence[str] = ()) ->
 def _tally(
     model: VisionModel,
     case: Case,
-    reading: Reading,
+    reading: ClassMaps,
     outline: Outline,
     truth: Truth,
     members: np.ndarray,
@@ -199,12 +201,12 @@ def _notes(scored: int, seen: int, has_masks: bool, strangers: list[Target]) -> 
     return notes
 
 
-def _summary(scores: dict[str, Any], overall: dict[str, Any], has_masks: bool) -> Grid:
+def _summary(scores: dict[str, Any], overall: dict[str, Any], has_masks: bool) -> OutputTable:
     names = {"miou": "mIoU", "pixel_accuracy": "pixel accuracy", "map": "photo mAP"}
     names |= {"match_rate": "match rate", "intrusion_rate": "intrusion rate"}
     rows = [["all", names[name], overall[name], span, None] for name, span in overall["intervals"].items()]
     if len(scores) > _FEW_TARGETS:
-        return Grid(["target", "measure", "score", "95% interval"], [row[:4] for row in rows])
+        return OutputTable(["target", "measure", "score", "95% interval"], [row[:4] for row in rows])
     for target, own in scores.items():
         published = PUBLISHED.get(target.casefold(), {}) if has_masks else {}
         measures = (_TABLE_FIVE | {"mask_iou": "mask IoU"}).items()
@@ -214,7 +216,7 @@ def _summary(scores: dict[str, Any], overall: dict[str, Any], has_masks: bool) -
             if name in own["intervals"]
         ]
     width = 5 if any(row[4] for row in rows) else 4
-    return Grid(
+    return OutputTable(
         ["target", "measure", "score", "95% interval", "paper, official split"][:width], [row[:width] for row in rows]
     )
 
@@ -229,10 +231,10 @@ def _sections(scores: dict[str, Any], has_masks: bool) -> list[Section]:
     }
     shown = [name for name in columns if has_masks or name not in ("iou", "ap", "mask_iou", "pooled_iou")]
     rows = [[target, *(own[name] for name in shown)] for target, own in scores.items() if own["photos"]]
-    sections = [Section("Per food", "", [Grid(["food", *(columns[name] for name in shown)], rows)])]
+    sections = [Section("Per food", "", [OutputTable(["food", *(columns[name] for name in shown)], rows)])]
     if len(scores) <= _FEW_TARGETS:
         tables = [
-            Grid(
+            OutputTable(
                 [target, "reported", "not reported"],
                 [["positive", *own["confusion"][0]], ["negative", *own["confusion"][1]]],
             )

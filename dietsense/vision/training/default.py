@@ -10,7 +10,7 @@ from torch import Tensor
 
 from dietsense.errors import UsageError
 from dietsense.evaluation.metrics import average_precision, defined_mean
-from dietsense.foods.catalogue import Entry, default_menu
+from dietsense.foods.catalogue import MenuEntry, default_menu
 from dietsense.networks.weights import fetch
 from dietsense.runtime import Runtime
 from dietsense.vision.encoders.dinov2 import DINO_DIM, Dinov2
@@ -20,12 +20,12 @@ from dietsense.vision.encoders.siglip2 import Siglip2
 from dietsense.vision.menus.menu import Menu
 from dietsense.vision.methods.head import MEANING_DIM, NamedHead, by_target, evidence
 from dietsense.vision.methods.method import DefaultSettings, Naming
-from dietsense.vision.methods.namers import SCALE, Clues
+from dietsense.vision.methods.namers import SCALE, RegionLogits
 from dietsense.vision.methods.states import state_arrays
 from dietsense.vision.targets import Target
-from dietsense.vision.training.distributed import Team
+from dietsense.vision.training.distributed import DistributedContext
 from dietsense.vision.training.examples import Examples
-from dietsense.vision.training.learner import Learnt, Lesson
+from dietsense.vision.training.learner import FitResult, TrainingData
 from dietsense.vision.training.loop import Trainer
 from dietsense.vision.training.recipes import Recipe
 from dietsense.vision.training.region_head import CHUNK, HeadTraining
@@ -48,38 +48,47 @@ class DefaultLearner:
         self.settings = DefaultSettings(dinov2, naming=self.naming)
         self.encoders: list[Encoder] = [Dinov2(dinov2), Siglip2(siglip2)]
 
-    def start(self, examples: Examples, team: Team) -> Team:
-        if team.size > 1:
+    def start(self, examples: Examples, distributed: DistributedContext) -> DistributedContext:
+        if distributed.size > 1:
             raise UsageError("torchrun applies to --preset paper. To spread this preset's encoding, use --scheduler.")
-        return Team(torch.device("cpu"))  # the head is so small that a GPU would only wait for its batches
+        return DistributedContext(
+            torch.device("cpu")
+        )  # the head is so small that a GPU would only wait for its batches
 
-    def learn(self, lesson: Lesson, trainer: Trainer) -> Learnt:
+    def learn(self, training_data: TrainingData, trainer: Trainer) -> FitResult:
         """A first head, trained without the validation photos, sets the trust in names, the calibration, the threshold
         and the guard against photos without food. The final head learns from all photos and takes those over.
         """
         stores, runtime = stores_of(self.encoders, trainer.runtime), trainer.runtime
-        regions = StoredRegions(lesson.examples.keys, stores, self.settings, runtime)
-        labels, everything = torch.from_numpy(lesson.examples.labels).float(), torch.arange(len(lesson.examples.keys))
-        texts = [prompt(Entry(own.name).text) for own in lesson.classes]
+        regions = StoredRegions(training_data.examples.keys, stores, self.settings, runtime)
+        labels, everything = (
+            torch.from_numpy(training_data.examples.labels).float(),
+            torch.arange(len(training_data.examples.keys)),
+        )
+        texts = [prompt(MenuEntry(own.name).text) for own in training_data.classes]
         names = torch.from_numpy(prompt_vectors(texts, self.naming.encoder, runtime))
         menu = [prompt(entry.text) for entry in default_menu().values()]
         rivals = torch.from_numpy(prompt_vectors(menu, self.naming.encoder, runtime))
-        names *= _telling(names, rivals, lesson.classes, regions, labels, lesson.train)[:, None]
-        trial = HeadTraining(regions, labels, names, self.naming, lesson.train, trainer, "Trial").learn(self.epochs)
-        truth = by_target(labels[lesson.validation], lesson.grouping).clamp(max=1)
+        names *= _telling(names, rivals, training_data.classes, regions, labels, training_data.train)[:, None]
+        trial = HeadTraining(regions, labels, names, self.naming, training_data.train, trainer, "Trial").learn(
+            self.epochs
+        )
+        truth = by_target(labels[training_data.validation], training_data.grouping).clamp(max=1)
         namings = (self.naming, replace(self.naming, context_weight=0.0, name_photos=0.0))
-        best = max((_Check.of(trial, own, names, regions, lesson, truth) for own in namings), key=lambda own: own.map)
+        best = max(
+            (_Check.of(trial, own, names, regions, training_data, truth) for own in namings), key=lambda own: own.map
+        )
         head = HeadTraining(regions, labels, names, self.naming, everything, trainer, "Final").learn(self.epochs)
         head.presence_calibration, head.calibration = best.calibration, best.by_name
-        if len(with_food := best.likeness[labels[lesson.validation].any(dim=1) & (best.likeness > 0)]):
+        if len(with_food := best.likeness[labels[training_data.validation].any(dim=1) & (best.likeness > 0)]):
             head.min_likeness = 0.85 * with_food.quantile(0.01)
         # Photos that names do not describe, such as drawings, must not be turned away as no food.
         naming = best.naming if names.any(dim=1).float().mean() > 0.5 else replace(best.naming, least_margin=-200.0)
         arrays = state_arrays(head, "head") | Menu.trained(names.numpy()).arrays() | _fixed_arrays(naming, runtime)
         settings = DefaultSettings(self.settings.encoder, naming=naming)
-        surplus = _SURPLUS if lesson.grouping.count == len(lesson.classes) else 1
+        surplus = _SURPLUS if training_data.grouping.count == len(training_data.classes) else 1
         threshold = _best_threshold(truth.numpy(), best.probabilities, surplus)
-        return Learnt(settings, arrays, threshold, best.probabilities, "set the threshold")
+        return FitResult(settings, arrays, threshold, best.probabilities, "set the threshold")
 
 
 @dataclass(frozen=True)
@@ -98,19 +107,27 @@ class _Check:
 
     @classmethod
     def of(
-        cls, head: NamedHead, naming: Naming, names: Tensor, regions: StoredRegions, lesson: Lesson, truth: Tensor
+        cls,
+        head: NamedHead,
+        naming: Naming,
+        names: Tensor,
+        regions: StoredRegions,
+        training_data: TrainingData,
+        truth: Tensor,
     ) -> "_Check":
         informed, alone, likeness = [], [], []
-        for chunk in lesson.validation.split(CHUNK):
+        for chunk in training_data.validation.split(CHUNK):
             own = regions[chunk]
-            food, clues = head.food(own), Clues.of(head, own, names)
-            informed.append(clues.informed(by_target(food * clues.fused(naming), lesson.grouping), lesson.grouping))
-            alone.append(evidence(own, by_target(food * clues.logs.exp(), lesson.grouping)))
+            food, clues = head.food(own), RegionLogits.of(head, own, names)
+            informed.append(
+                clues.informed(by_target(food * clues.fused(naming), training_data.grouping), training_data.grouping)
+            )
+            alone.append(evidence(own, by_target(food * clues.logs.exp(), training_data.grouping)))
             likeness.append(head.likeness(own, food))
         calibration = _calibrate(torch.cat(informed), truth)
         logits, named = (
             torch.cat(informed) @ calibration,
-            by_target(names.any(dim=1).float(), lesson.grouping, "amin") > 0,
+            by_target(names.any(dim=1).float(), training_data.grouping, "amin") > 0,
         )
         precisions = np.array(list(map(average_precision, truth.T.numpy() > 0, logits.T.numpy())))
         by_name = _calibrate(torch.cat(alone)[:, named], truth[:, named])

@@ -9,7 +9,7 @@ from PIL import Image
 
 from dietsense.errors import KEPT, BadFileError, InputError
 from dietsense.runtime import Runtime
-from dietsense.storage.batch import Intake, take_in
+from dietsense.storage.batch import FileBatch, hash_files
 from dietsense.storage.files import unchanged
 from dietsense.vision.data.datasets import Dataset
 from dietsense.vision.data.truth import EXCLUDED, NEGATIVE, POSITIVE, read_truth
@@ -23,7 +23,7 @@ MAX_PHOTOS = 100_000
 class Examples:
     """`labels` is (photos, classes), in the order of `photos.keys`: positive, negative or excluded."""
 
-    photos: Intake
+    photos: FileBatch
     labels: np.ndarray
 
     @cached_property
@@ -63,7 +63,7 @@ def read_examples(
     if not 0 < len(photos) <= MAX_PHOTOS:
         raise InputError(f"{dataset.name} has {len(photos):,} training photos; training takes 1 to {MAX_PHOTOS:,}.")
     members = membership(classes, dataset.classes)
-    files = take_in({name: photo.path for name, photo in photos.items()}, open_image, runtime)
+    files = hash_files({name: photo.path for name, photo in photos.items()}, open_image, runtime)
     found: dict[str, tuple[str, np.ndarray]] = {}
     left_out, failed = {}, {}
     for name, key in runtime.track("Reading labels", files.keys.items(), len(files.keys)):

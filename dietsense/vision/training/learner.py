@@ -11,13 +11,13 @@ from dietsense.storage.store import Arrays
 from dietsense.vision.encoders.encoding import Encoder
 from dietsense.vision.methods.method import MethodSettings
 from dietsense.vision.targets import Grouping, Target
-from dietsense.vision.training.distributed import Team
+from dietsense.vision.training.distributed import DistributedContext
 from dietsense.vision.training.examples import Examples
 from dietsense.vision.training.loop import Trainer
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingData:
     """The photos to learn from, the numbers of those for training and for validation, and the classes."""
 
     examples: Examples
@@ -28,7 +28,7 @@ class Lesson:
 
 
 @dataclass(frozen=True)
-class Learnt:
+class FitResult:
     """A method's settings and arrays, its threshold, and its (validation photos, targets) probabilities.
 
     `validation_use` says what those photos did besides being scored, if anything.
@@ -48,7 +48,7 @@ class Learner(Protocol):
     def encoders(self) -> Sequence[Encoder]:
         """Their stores are filled before `learn`."""
 
-    def start(self, examples: Examples, team: Team) -> Team:
+    def start(self, examples: Examples, distributed: DistributedContext) -> DistributedContext:
         """Check or announce what lies ahead, before any encoding. Returns the team that will learn."""
 
-    def learn(self, lesson: Lesson, trainer: Trainer) -> Learnt: ...
+    def learn(self, training_data: TrainingData, trainer: Trainer) -> FitResult: ...

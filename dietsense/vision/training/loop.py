@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from dietsense.runtime import Runtime
 from dietsense.storage.store import Arrays, Store
 from dietsense.vision.methods.states import Module
-from dietsense.vision.training.distributed import Team
+from dietsense.vision.training.distributed import DistributedContext
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ class Trainer:
 
     checkpoints: Store
     seed: int
-    team: Team
+    distributed: DistributedContext
     runtime: Runtime
     history: list[tuple[str, int, float, float]] = field(default_factory=list)
 
@@ -70,7 +70,7 @@ class Trainer:
         """A module whose initial weights depend on the seed, not on the process's global state."""
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self.generator(*purpose).initial_seed())
-            return build().to(self.team.device)
+            return build().to(self.distributed.device)
 
     def fit(
         self,
@@ -84,21 +84,21 @@ class Trainer:
         """Train the module's unfrozen parameters. With `keep_best`, end at the epoch where `validate` is lowest."""
         weights = {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
         optimiser = torch.optim.AdamW(
-            weights.values(), weight_decay=phase.weight_decay, fused=self.team.device.type != "mps"
+            weights.values(), weight_decay=phase.weight_decay, fused=self.distributed.device.type != "mps"
         )
         state = _State(weights, optimiser)
         saved = self.checkpoints.find(phase.name)
         # Every process must go on from the same epoch, even if they do not share the cache.
-        if len(set(self.team.gather(len(saved["losses"]) if saved else 0))) == 1 and saved:
+        if len(set(self.distributed.gather(len(saved["losses"]) if saved else 0))) == 1 and saved:
             state.restore(saved)
         if 0 < len(state.losses) < phase.epochs:
             log.info("%s goes on after epoch %d.", phase.name, len(state.losses))
-        replica, epochs = self.team.replicate(module), range(len(state.losses), phase.epochs)
+        replica, epochs = self.distributed.replicate(module), range(len(state.losses), phase.epochs)
         for epoch in self.runtime.track(phase.name, epochs, len(epochs)):
             training = self._epoch(phase, epoch, replica, optimiser, loss)
             with torch.no_grad():
                 state.record(training, validate() if validate else math.nan)
-            if self.team.rank == 0:
+            if self.distributed.rank == 0:
                 self.checkpoints.put(phase.name, state.arrays())
         if keep_best:
             state.take_best()
@@ -107,15 +107,17 @@ class Trainer:
     def _epoch(
         self, phase: Phase, epoch: int, module: nn.Module, optimiser: torch.optim.Optimizer, loss: Loss
     ) -> float:
-        batches, total = phase.batches(self.generator(phase.name, epoch), self.team.size), 0.0
+        batches, total = phase.batches(self.generator(phase.name, epoch), self.distributed.size), 0.0
         for step, batch in enumerate(batches):
             optimiser.param_groups[0]["lr"] = phase.rate_at((epoch + (step + 0.5) / len(batches)) / phase.epochs)
             optimiser.zero_grad()
-            value = loss(module, batch[self.team.rank :: self.team.size], self.generator(phase.name, epoch, step))
+            value = loss(
+                module, batch[self.distributed.rank :: self.distributed.size], self.generator(phase.name, epoch, step)
+            )
             value.backward()
             optimiser.step()
             total += value.item()
-        return float(np.mean(self.team.gather(total))) / len(batches)
+        return float(np.mean(self.distributed.gather(total))) / len(batches)
 
 
 @dataclass

@@ -24,9 +24,9 @@ from dietsense.vision.methods.method import PaperSettings
 from dietsense.vision.methods.paper import PatchHead
 from dietsense.vision.methods.states import state_arrays
 from dietsense.vision.photos import square
-from dietsense.vision.training.distributed import Team
+from dietsense.vision.training.distributed import DistributedContext
 from dietsense.vision.training.examples import Examples
-from dietsense.vision.training.learner import Learnt, Lesson
+from dietsense.vision.training.learner import FitResult, TrainingData
 from dietsense.vision.training.loop import Phase, Trainer
 from dietsense.vision.training.recipes import BAG, TRAINING_OVERLAP, Recipe
 
@@ -60,7 +60,7 @@ class PaperLearner:
         self.identity = EncoderId("resnet34", self.weights.sha256, TRAINING_OVERLAP, recipe.pool)
         self.encoders, self.runtime = [ResNet(self.identity)], runtime
 
-    def start(self, examples: Examples, team: Team) -> Team:
+    def start(self, examples: Examples, distributed: DistributedContext) -> DistributedContext:
         """Time a few patches, and say what the schedule will take."""
         recipe, photos, store = self.recipe, len(examples.keys), self.identity.store(self.runtime)
         to_encode = sum(not store.path(key).exists() for key in examples.keys) * (recipe.pool or 0)
@@ -69,14 +69,16 @@ class PaperLearner:
         to_tune = (recipe.finetune_epochs or 0) * per_epoch * BAG
 
         def expected(patches: float, seconds_a_bag: Callable[[torch.device], float]) -> timedelta:
-            return timedelta(seconds=round(patches and patches / BAG * seconds_a_bag(team.device) / team.size))
+            return timedelta(
+                seconds=round(patches and patches / BAG * seconds_a_bag(distributed.device) / distributed.size)
+            )
 
         log.info(
             "Expected time: %s to encode patches and %s to fine-tune. "
             "--schedule short, --pool, --finetune-epochs and --finetune-photos shorten it.",
             *(expected(to_encode, self._seconds_to_encode), expected(to_tune, self._seconds_in_pytorch)),
         )
-        return team
+        return distributed
 
     def _seconds_to_encode(self, device: torch.device) -> float:
         runtime = replace(self.runtime, device=str(device)) if under_torchrun() else self.runtime
@@ -87,12 +89,12 @@ class PaperLearner:
         network, patches = build_resnet(self.weights).to(device), torch.zeros(BAG, 3, PATCH, PATCH, device=device)
         return min(timeit.repeat(lambda: network(patches).cpu(), number=1, repeat=3))
 
-    def learn(self, lesson: Lesson, trainer: Trainer) -> Learnt:
-        phases = _Phases(lesson.examples, (lesson.train, lesson.validation), self.recipe, trainer)
+    def learn(self, training_data: TrainingData, trainer: Trainer) -> FitResult:
+        phases = _Phases(training_data.examples, (training_data.train, training_data.validation), self.recipe, trainer)
         arrays, probabilities = phases.run(self.identity.store(self.runtime), self.weights)
         settings = PaperSettings(replace(self.identity, overlap=self.recipe.overlap, pool=None))
         use = "chose the epoch" if phases.keeps_best else None
-        return Learnt(settings, arrays, 0.5, probabilities.numpy(), use)
+        return FitResult(settings, arrays, 0.5, probabilities.numpy(), use)
 
 
 @dataclass
@@ -123,7 +125,7 @@ class _Phases:
         probabilities = self._run(frozen, _Network(nn.Identity(), head), stored)
         if not recipe.finetune_epochs:
             return state_arrays(head, "head"), probabilities
-        network = _Network(build_resnet(weights), head).to(self.trainer.team.device)
+        network = _Network(build_resnet(weights), head).to(self.trainer.distributed.device)
         draws = recipe.finetune_photos or len(train)
         tuning = Phase(
             "Fine-tuning", recipe.finetune_epochs, train, draws, _FINETUNE_RATE, 0.05, _FINETUNE_BATCH, frozen.chances
@@ -132,19 +134,19 @@ class _Phases:
         return state_arrays(head, "head") | state_arrays(network.backbone, "backbone"), probabilities
 
     def _run(self, phase: Phase, network: nn.Module, bags: _Bags) -> Tensor:
-        team, validation = self.trainer.team, self.split[1]
+        distributed, validation = self.trainer.distributed, self.split[1]
 
         def loss(module: nn.Module, batch: Tensor, random: torch.Generator) -> Tensor:
             seed = random.initial_seed()
-            kept = self._kept(batch, seed).to(team.device) if self.dropout else 1.0
-            return self._loss(module(bags(batch, seed).to(team.device), kept), batch)
+            kept = self._kept(batch, seed).to(distributed.device) if self.dropout else 1.0
+            return self._loss(module(bags(batch, seed).to(distributed.device), kept), batch)
 
         @torch.no_grad()
         def validation_logits() -> Tensor:
             logits = torch.zeros(len(validation), self.labels.shape[1])
-            for at in torch.arange(len(validation)).split(phase.batch)[team.rank :: team.size]:
-                logits[at] = network(bags(validation[at], self.recipe.seed).to(team.device)).cpu()
-            return torch.stack(team.gather(logits)).sum(dim=0)
+            for at in torch.arange(len(validation)).split(phase.batch)[distributed.rank :: distributed.size]:
+                logits[at] = network(bags(validation[at], self.recipe.seed).to(distributed.device)).cpu()
+            return torch.stack(distributed.gather(logits)).sum(dim=0)
 
         def validate() -> float:
             return float(self._loss(validation_logits(), validation))

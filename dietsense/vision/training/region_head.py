@@ -107,7 +107,7 @@ class HeadTraining:
         """Returns each region's (photos, regions) probability of food."""
         seeded = self._per_region(lambda _, at: seeds[at].amax(dim=2))
         clear = torch.stack([seeded < 0.1, seeded > 0.5], dim=2)  # (photos, regions, 2)
-        for lesson in range(1, 5):
+        for training_data in range(1, 5):
             goals = clear * self.regions.areas.sqrt()[..., None]
             goals *= len(self.photos) / 2 / goals[self.photos].sum(dim=(0, 1)).clamp(min=1)
 
@@ -115,8 +115,8 @@ class HeadTraining:
                 inputs = _dropout(self.looks[batch], random, (len(batch), 1, DINO_DIM))
                 return -(goals[batch] * module(inputs).log_softmax(dim=2)).sum() / len(batch)
 
-            self.head.is_food = self.trainer.create(lambda: perceptron(DINO_DIM, 64, 2), "food", lesson)
-            self.trainer.fit(self._phase(f"food or not {lesson}", epochs, 3e-3, 0.3), self.head.is_food, loss)
+            self.head.is_food = self.trainer.create(lambda: perceptron(DINO_DIM, 64, 2), "food", training_data)
+            self.trainer.fit(self._phase(f"food or not {training_data}", epochs, 3e-3, 0.3), self.head.is_food, loss)
             food = self._per_region(
                 lambda own, at: self.head.food(own)[..., 0] * self.labels[at].amax(dim=1, keepdim=True)
             )

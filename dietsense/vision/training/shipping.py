@@ -3,7 +3,7 @@
 Only new names go through the text model.
 """
 
-from dietsense.foods.catalogue import Entry, default_menu, fndds_names
+from dietsense.foods.catalogue import MenuEntry, default_menu, fndds_names
 from dietsense.networks.weights import fetch
 from dietsense.runtime import DEFAULT_RUNTIME
 from dietsense.vision.encoders.encoding import EncoderId
@@ -22,7 +22,7 @@ def main() -> None:
     encoder = EncoderId("siglip2", fetch("siglip2", None).sha256)
     lists = {
         "menu": [*(prompt(entry.text) for entry in default_menu().values()), *PLATES, *ANY_FOOD, *NOT_FOOD, *HELPINGS],
-        "fndds": [prompt(Entry(name).text) for name in fndds_names()],
+        "fndds": [prompt(MenuEntry(name).text) for name in fndds_names()],
     }
     for name, prompts in lists.items():
         write_shipped(name, prompts, prompt_vectors(prompts, encoder, DEFAULT_RUNTIME))

@@ -14,7 +14,7 @@ from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.files import PathLike, listing
 from dietsense.storage.runs import check_out
-from dietsense.tables.writing import Grid
+from dietsense.tables.writing import OutputTable
 from dietsense.vision.data.datasets import open_dataset
 from dietsense.vision.data.truth import EXCLUDED, POSITIVE
 from dietsense.vision.encoders.encoding import engines_of
@@ -25,7 +25,7 @@ from dietsense.vision.training.job import Job
 from dietsense.vision.training.recipes import PRESETS, Recipe
 
 if TYPE_CHECKING:
-    from dietsense.vision.training.fitting import Fitted
+    from dietsense.vision.training.fitting import FittedModel
 
 MAX_TAUGHT = 2_000  # their regions are held in memory
 _FEW_PHOTOS = 5
@@ -101,7 +101,7 @@ def _taught(model: VisionModel, job: Job, examples: Examples, as_meals: bool) ->
         (examples.truth(job.grouping.members) == POSITIVE).sum(axis=0),
     )
     rows = [[own.name, ids[own.key], int(count)] for own, count in zip(job.targets, photos, strict=True) if count]
-    summary = Grid(["food", "class_id", "photos"], rows)
+    summary = OutputTable(["food", "class_id", "photos"], rows)
     notes = ["All photos were taught, so there is no score. For one, run `dietsense vision evaluate` on other photos."]
     if as_meals:
         notes.append(
@@ -126,7 +126,7 @@ def _thin_notes(counts: dict[str, int]) -> list[str]:
     return notes if thin else []
 
 
-def _results(fitted: "Fitted", notes: list[str]) -> Results:
+def _results(fitted: "FittedModel", notes: list[str]) -> Results:
     model, truth, scores = fitted.model, fitted.truth, {}
     for target, own, chances in zip(model.targets, truth.T, fitted.probabilities.T, strict=True):
         labels, chances = own[own != EXCLUDED], chances[own != EXCLUDED]
@@ -138,9 +138,9 @@ def _results(fitted: "Fitted", notes: list[str]) -> Results:
     return Results(
         f"Vision model from {model.training.data}",
         {"validation": validation, "threshold": model.threshold},
-        Grid(["target", "training photos", "validation F1", "validation AP"], rows),
+        OutputTable(["target", "training photos", "validation F1", "validation AP"], rows),
         settings={**asdict(model.training), "encoding": asdict(model.settings.encoder)},
-        tables={"history.csv": Grid(["phase", "epoch", "loss", "validation_loss"], fitted.history)},
+        tables={"history.csv": OutputTable(["phase", "epoch", "loss", "validation_loss"], fitted.history)},
         notes=[
             f"{used}For a score to report, run `dietsense vision evaluate`.",
             *notes,

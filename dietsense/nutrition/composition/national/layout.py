@@ -23,7 +23,7 @@ _MOST_HEADER_ROWS = 4
 
 
 @dataclass(frozen=True)
-class Layout:
+class SheetLayout:
     """`titles` is the text above the header. Each line of `body` has at least a cell for each heading."""
 
     titles: list[str]
@@ -34,7 +34,7 @@ class Layout:
     other_names: list[int]
 
 
-def find_layout(lines: Lines) -> Layout:
+def find_layout(lines: Lines) -> SheetLayout:
     _, at = find_header(lines, EXPECTED)
     main = lines[at][1]
     following = (cells for _, cells in lines[at + 1 : at + _MOST_HEADER_ROWS])
@@ -53,7 +53,7 @@ def find_layout(lines: Lines) -> Layout:
     code = max(codes, key=lambda place: round(variety[place], 1), default=None)
     name = _name(headings, {place: variety[place] for place in texts if place != code})
     other_names = [place for place in texts if place not in (name, code) and is_other_name(headings[place].text)]
-    return Layout([cell for _, cells in lines[:at] for cell in cells], headings, body, code, name, other_names)
+    return SheetLayout([cell for _, cells in lines[:at] for cell in cells], headings, body, code, name, other_names)
 
 
 def _continues(main: list[str], cells: list[str]) -> bool:

@@ -9,9 +9,9 @@ import numpy as np
 from dietsense.errors import InputError
 from dietsense.nutrition.composition.national.energy import calculated_kcal
 from dietsense.nutrition.composition.national.headings import is_about_others, other_amount
-from dietsense.nutrition.composition.national.layout import EXPECTED, Layout, find_layout
+from dietsense.nutrition.composition.national.layout import EXPECTED, SheetLayout, find_layout
 from dietsense.nutrition.composition.national.sheets import Contents, read_contents, unused
-from dietsense.nutrition.composition.table import MACRO_NUTRIENTS, MACROS, Composition, Food, Nutrient, fndds
+from dietsense.nutrition.composition.table import MACRO_NUTRIENTS, MACROS, Composition, FoodRow, Nutrient, fndds
 from dietsense.storage.files import PathLike, listing
 from dietsense.tables.cells import name_key, number
 from dietsense.tables.columns import no_column
@@ -50,16 +50,16 @@ def load_composition(path: PathLike | None = None) -> Composition:
     return _with_filled_energy(Composition(name, table.nutrients, table.foods, table.values, notes), table.calculated)
 
 
-def _has_energy(layout: Layout) -> bool:
+def _has_energy(layout: SheetLayout) -> bool:
     return any(heading.role == "energy" and heading.is_nutrient for heading in layout.headings)
 
 
-def _can_join(title: str, layout: Layout) -> bool:
+def _can_join(title: str, layout: SheetLayout) -> bool:
     has_nutrients = any(heading.is_nutrient for heading in layout.headings)
     return has_nutrients and layout.name is not None and not other_amount(title)
 
 
-def _check(layout: Layout, name: str, title: str) -> None:
+def _check(layout: SheetLayout, name: str, title: str) -> None:
     headings = [heading.text for heading in layout.headings if heading.text]
     if not _has_energy(layout):
         fix = "It needs a row per food, and columns per 100 g with headings such as 'Energy (kcal)' and 'Protein (g)'."
@@ -86,7 +86,7 @@ class _Joined:
         for sheet in sheets:
             nutrients |= {own.column: own for own in sheet.values if own.column not in nutrients}
         self.nutrients = list(nutrients.values())
-        self.foods: list[Food] = []
+        self.foods: list[FoodRow] = []
         self.renamed: list[str] = []
         self._rows: list[np.ndarray] = []
         self._by_code: defaultdict[str, list[int]] = defaultdict(list)
@@ -100,7 +100,7 @@ class _Joined:
         rows = np.array(self._rows)
         self.values, self.calculated = rows[:, :-1], rows[:, -1]
 
-    def _add(self, food: Food, values: np.ndarray, earlier: int, *, is_whole: bool) -> None:
+    def _add(self, food: FoodRow, values: np.ndarray, earlier: int, *, is_whole: bool) -> None:
         """The rows before `earlier` came from other sheets."""
         rows = self._by_code[food.code]
         for row in rows:
@@ -130,7 +130,7 @@ def _taken(name: str, first: Contents, foods: int, nutrients: int) -> list[str]:
     return notes
 
 
-def _left(layouts: dict[str, Layout], titles: list[str]) -> list[str]:
+def _left(layouts: dict[str, SheetLayout], titles: list[str]) -> list[str]:
     """Name the columns of numbers and the sheets that were not read."""
     columns = [
         f"'{heading.text}'"

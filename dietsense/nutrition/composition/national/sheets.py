@@ -8,9 +8,9 @@ import numpy as np
 from dietsense.errors import InputError
 from dietsense.nutrition.composition.national.energy import KJ_PER_KCAL, calculated_kcal, energy_unit
 from dietsense.nutrition.composition.national.headings import Heading, other_amount, says_per_100_g
-from dietsense.nutrition.composition.national.layout import Layout
+from dietsense.nutrition.composition.national.layout import SheetLayout
 from dietsense.nutrition.composition.national.values import amount, decimal_marks, without_thousands, without_unit
-from dietsense.nutrition.composition.table import MACRO_NUTRIENTS, MACROS, Food, Nutrient
+from dietsense.nutrition.composition.table import MACRO_NUTRIENTS, MACROS, FoodRow, Nutrient
 from dietsense.storage.files import listing
 from dietsense.tables.cells import check_thousands, is_missing
 from dietsense.tables.headers import Lines
@@ -24,7 +24,7 @@ class Contents:
     """`values` has a value for each food by nutrient, `grams` the same by role, and `taken` says where they stood."""
 
     source: str
-    foods: list[Food]
+    foods: list[FoodRow]
     lines: list[int]
     values: dict[Nutrient, np.ndarray] = field(default_factory=dict)
     grams: dict[str, np.ndarray] = field(default_factory=dict)
@@ -32,7 +32,7 @@ class Contents:
     notes: list[str] = field(default_factory=list)
 
 
-def read_contents(layout: Layout, source: str) -> Contents:
+def read_contents(layout: SheetLayout, source: str) -> Contents:
     """`source` names the file and the sheet in messages."""
     places = [place for place, heading in enumerate(layout.headings) if heading.is_nutrient]
     body, notes = _food_lines(layout, places, source)
@@ -65,7 +65,7 @@ def unused(name: str, used: set[str]) -> str:
     return next(own for n in range(1, len(used) + 2) if (own := f"{name}_{n}" if n > 1 else name) not in used)
 
 
-def _food_lines(layout: Layout, places: list[int], source: str) -> tuple[Lines, list[str]]:
+def _food_lines(layout: SheetLayout, places: list[int], source: str) -> tuple[Lines, list[str]]:
     """The lines of foods. Those of groups and footnotes have no values."""
     body, unnamed = [], []
     for line, cells in layout.body:
@@ -78,13 +78,13 @@ def _food_lines(layout: Layout, places: list[int], source: str) -> tuple[Lines, 
     return body, [f"{source}: left out for want of a name: line {listing(unnamed)}."] * bool(unnamed)
 
 
-def _food(layout: Layout, cells: list[str]) -> Food:
+def _food(layout: SheetLayout, cells: list[str]) -> FoodRow:
     name = cells[layout.name or 0]
     others = [cells[place] for place in layout.other_names if not is_missing(cells[place])]
-    return Food(name if layout.code is None else cells[layout.code] or name, name, tuple(others))
+    return FoodRow(name if layout.code is None else cells[layout.code] or name, name, tuple(others))
 
 
-def _check_amount(layout: Layout, body: Lines, contents: Contents) -> None:
+def _check_amount(layout: SheetLayout, body: Lines, contents: Contents) -> None:
     """Refuse values that may be per serving, unless the table says that they are per 100 g."""
     is_stated = any(map(says_per_100_g, [*layout.titles, *(own.text for own in layout.headings if own.role)]))
     fix = "Give the values per 100 g, and say so in the headings, as in 'Energy (kcal/100 g)'."

@@ -11,21 +11,21 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from dietsense.errors import InputError, UsageError
-from dietsense.foods.catalogue import Entry, FoodKind
+from dietsense.foods.catalogue import FoodKind, MenuEntry
 from dietsense.runtime import Runtime
 from dietsense.vision.data.truth import POSITIVE
 from dietsense.vision.encoders.encoding import encode_photos, stores_of
 from dietsense.vision.masks.scenes import Regions
 from dietsense.vision.methods.default import DefaultMethod
 from dietsense.vision.methods.method import Naming
-from dietsense.vision.methods.namers import MenuNamer
+from dietsense.vision.methods.namers import MenuClassifier
 from dietsense.vision.methods.regions import read_scene
 from dietsense.vision.model import VisionModel, photo_rows
 from dietsense.vision.targets import Target
 from dietsense.vision.training.examples import Examples
 from dietsense.vision.training.job import Job
 from dietsense.vision.training.teaching.few_foods import learn_foods
-from dietsense.vision.training.teaching.logit_offsets import Seen
+from dietsense.vision.training.teaching.logit_offsets import TaughtRegions
 from dietsense.vision.training.teaching.whole_meals import (
     are_whole_meals,
     guards_for,
@@ -53,11 +53,11 @@ def extend_model(
     listed = torch.zeros(len(photos), len(model.classes), dtype=torch.bool).index_copy(1, places, labels)
     head, has_food = _namer(model).head, labels.any(dim=1)
     if as_meals:
-        seen = Seen.of(head, photos, chances, listed, judged(head, photos, chances, listed))
+        seen = TaughtRegions.of(head, photos, chances, listed, judged(head, photos, chances, listed))
         lifts, clearness = learn_meals(seen, head, seen.places >= len(base.classes)), seen.weights
         model = _letting_pass(model, [own for own, is_meal in zip(photos, has_food, strict=True) if is_meal])
     else:
-        seen = Seen.of(head, photos, chances, listed, places)
+        seen = TaughtRegions.of(head, photos, chances, listed, places)
         lifts, clearness = learn_foods(seen, head)
     clearest = torch.stack([own.features[at] for own, at in zip(photos, clearness.argmax(dim=1), strict=True)])
     more = {
@@ -83,12 +83,12 @@ def _with_classes(
     base: VisionModel, taught: list[Target], by_name: bool, runtime: Runtime
 ) -> tuple[VisionModel, Tensor]:
     """The model with a class for each taught food, and their places. A new one may also go `by_name`."""
-    model = base.with_entries([Entry(own.name) for own in taught], runtime, by_name=False)
+    model = base.with_entries([MenuEntry(own.name) for own in taught], runtime, by_name=False)
     places = {own.key: place for place, own in enumerate(model.classes)}
     if group := next((own.name for own in taught if own.key not in places), None):
         raise UsageError(f"'{group}' is a group of the model's classes. Label the photos with those classes.")
     if by_name and (new := model.classes[len(base.classes) :]):
-        model = model.with_entries([Entry(own.name, kind=FoodKind.FOOD) for own in new], runtime)
+        model = model.with_entries([MenuEntry(own.name, kind=FoodKind.FOOD) for own in new], runtime)
     return model, torch.tensor([places[own.key] for own in taught])
 
 
@@ -100,20 +100,20 @@ def _read(model: VisionModel, keys: list[str], runtime: Runtime) -> tuple[list[R
     for key in runtime.track("Finding regions", keys, len(keys)):
         scene = read_scene([store.get(key) for store in stores], method.settings, runtime)
         photos.append(scene.regions)
-        chances.append(method.namer.name(scene))
+        chances.append(method.classifier.name(scene))
     return photos, torch.stack(chances)
 
 
 def _letting_pass(model: VisionModel, meals: list[Regions]) -> VisionModel:
-    namer = _namer(model)
-    likeness, margin = guards_for(meals, namer)
+    classifier = _namer(model)
+    likeness, margin = guards_for(meals, classifier)
     model = replace(model, arrays={**model.arrays, "head.min_likeness": np.array(likeness, np.float32)})
-    return _with_naming(model, replace(namer.naming, least_margin=margin))
+    return _with_naming(model, replace(classifier.naming, least_margin=margin))
 
 
 def _with_naming(model: VisionModel, naming: Naming) -> VisionModel:
     return replace(model, settings=msgspec.structs.replace(model.settings, naming=naming))
 
 
-def _namer(model: VisionModel) -> MenuNamer:
-    return cast(MenuNamer, cast(DefaultMethod, model.method).namer)
+def _namer(model: VisionModel) -> MenuClassifier:
+    return cast(MenuClassifier, cast(DefaultMethod, model.method).classifier)

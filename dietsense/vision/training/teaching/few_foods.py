@@ -10,7 +10,7 @@ from torch.nn.functional import normalize
 
 from dietsense.vision.methods.head import NamedHead
 from dietsense.vision.methods.namers import lifted
-from dietsense.vision.training.teaching.logit_offsets import Seen, kept_chances, least, with_rest
+from dietsense.vision.training.teaching.logit_offsets import TaughtRegions, kept_chances, least, with_rest
 
 _STEPS = 300
 #: Regions whose recurrence is within so much of the photo's best count as the food. It is a cosine.
@@ -21,13 +21,13 @@ _KEEP = 2.0
 _MOST_OTHERS = 24
 
 
-def learn_foods(seen: Seen, head: NamedHead) -> tuple[Tensor, Tensor]:
+def learn_foods(seen: TaughtRegions, head: NamedHead) -> tuple[Tensor, Tensor]:
     """The lifts, and how clearly each of the (photos, regions) shows a taught food."""
     goals = _goals(seen)
     return _fit_lifts(seen, goals, head), goals.sum(dim=2) * seen.weights
 
 
-def _goals(seen: Seen) -> Tensor:
+def _goals(seen: TaughtRegions) -> Tensor:
     """(photos, regions, foods): what each region should be. A photo's other food keeps the rest of its probability."""
     directions, is_food = normalize(seen.inputs, dim=2), seen.weights / seen.weights.amax(dim=1, keepdim=True) > 0.25
     scores = torch.full_like(seen.chances, -torch.inf)
@@ -46,7 +46,7 @@ def _goals(seen: Seen) -> Tensor:
     return claims / claims.sum(dim=2, keepdim=True).clamp(min=1)
 
 
-def _like_the_foods(samples: Tensor, seen: Seen, goals: Tensor) -> Tensor:
+def _like_the_foods(samples: Tensor, seen: TaughtRegions, goals: Tensor) -> Tensor:
     """The samples that are as near to a taught food as its own photos are to each other. They may well be that food."""
     means = normalize(torch.einsum("prf,prd->fpd", goals * seen.weights[..., None], seen.inputs), dim=2)
     like = torch.zeros(len(samples), dtype=torch.bool)
@@ -59,7 +59,7 @@ def _like_the_foods(samples: Tensor, seen: Seen, goals: Tensor) -> Tensor:
     return like
 
 
-def _fit_lifts(seen: Seen, goals: Tensor, head: NamedHead) -> Tensor:
+def _fit_lifts(seen: TaughtRegions, goals: Tensor, head: NamedHead) -> Tensor:
     """The loss is convex."""
     apart = ~_like_the_foods(head.samples.float(), seen, goals)
     samples, kept = head.samples[apart].float(), kept_chances(head, seen.places)[apart]

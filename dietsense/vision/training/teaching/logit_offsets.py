@@ -12,7 +12,7 @@ from dietsense.vision.methods.head import NamedHead
 
 
 @dataclass(frozen=True)
-class Seen:
+class TaughtRegions:
     """By (photos, regions): the head's `inputs`, the foods' `chances` so far, that of `food`, and a region's weight.
 
     `labels` is (photos, foods), and `places` are those foods among the model's classes.
@@ -26,7 +26,9 @@ class Seen:
     places: Tensor
 
     @classmethod
-    def of(cls, head: NamedHead, photos: Sequence[Regions], chances: Tensor, labels: Tensor, places: Tensor) -> "Seen":
+    def of(
+        cls, head: NamedHead, photos: Sequence[Regions], chances: Tensor, labels: Tensor, places: Tensor
+    ) -> "TaughtRegions":
         """`chances` and `labels` have all the model's classes."""
         food = torch.stack([head.food(own)[:, 0] for own in photos])
         weights = food * normalize(torch.stack([own.areas for own in photos]).sqrt(), p=1, dim=1)
@@ -44,7 +46,7 @@ def with_rest(chances: Tensor) -> Tensor:
     return torch.cat([chances, (1 - chances.sum(dim=-1, keepdim=True)).clamp(min=1e-6)], dim=-1)
 
 
-def least(loss: Callable[[Tensor], Tensor], seen: Seen, steps: int) -> Tensor:
+def least(loss: Callable[[Tensor], Tensor], seen: TaughtRegions, steps: int) -> Tensor:
     """The (foods, inputs + 1) values with the least loss, by L-BFGS from zero."""
     values = torch.zeros(len(seen.places), seen.inputs.shape[2] + 1, requires_grad=True)
     optimiser = torch.optim.LBFGS([values], max_iter=steps, line_search_fn="strong_wolfe")

@@ -15,8 +15,8 @@ from torch.nn.functional import softplus
 from dietsense.vision.masks.scenes import Regions
 from dietsense.vision.methods.head import NamedHead
 from dietsense.vision.methods.method import Naming
-from dietsense.vision.methods.namers import MenuNamer, lifted
-from dietsense.vision.training.teaching.logit_offsets import Seen, kept_chances, least, with_rest
+from dietsense.vision.methods.namers import MenuClassifier, lifted
+from dietsense.vision.training.teaching.logit_offsets import TaughtRegions, kept_chances, least, with_rest
 
 #: Labels are those of whole meals from so many foods on, if this share of the photos has several.
 _LEAST_FOODS, _LEAST_MIXED = 8, 0.1
@@ -53,7 +53,7 @@ def judged(head: NamedHead, photos: Sequence[Regions], chances: Tensor, listed: 
     return (listed.any(dim=0) | (best.sum(dim=0) > _SUSPECT)).nonzero()[:, 0]
 
 
-def renamed_foods(seen: Seen, is_new: Tensor) -> list[list[int]]:
+def renamed_foods(seen: TaughtRegions, is_new: Tensor) -> list[list[int]]:
     """The (old, new) pairs of foods where nobody lists the old one, and the model sees it just where the new one is."""
     is_shown = (seen.chances * seen.food[..., None]).amax(dim=1) > _SHOWN
     together = is_shown.T.float() @ seen.labels.float()
@@ -62,7 +62,7 @@ def renamed_foods(seen: Seen, is_new: Tensor) -> list[list[int]]:
     return (coincide & ~seen.labels.any(dim=0)[:, None] & is_new).nonzero().tolist()
 
 
-def learn_meals(seen: Seen, head: NamedHead, is_new: Tensor) -> Tensor:
+def learn_meals(seen: TaughtRegions, head: NamedHead, is_new: Tensor) -> Tensor:
     """The lifts. Slopes start from the meals' mean region, so that a bias alone says how common a food is."""
     likeliest = seen.food.topk(min(_REGIONS, seen.food.shape[1]), dim=1).indices[..., None]
     inputs, chances, food = (
@@ -93,12 +93,12 @@ def learn_meals(seen: Seen, head: NamedHead, is_new: Tensor) -> Tensor:
     return as_lifts(least(loss, seen, _STEPS))
 
 
-def guards_for(meals: Sequence[Regions], namer: MenuNamer) -> tuple[float, float]:
+def guards_for(meals: Sequence[Regions], classifier: MenuClassifier) -> tuple[float, float]:
     """The least likeness and margin that let these meals pass with a little to spare. Neither gets stricter."""
-    head = namer.head
+    head = classifier.head
     likeness = 0.9 * min(float(head.likeness(own, head.food(own))) for own in meals)
-    margin = min(float(namer.margin(own.context[0])) for own in meals) - 0.5
+    margin = min(float(classifier.margin(own.context[0])) for own in meals) - 0.5
     return (
         min(float(head.min_likeness), max(likeness, _LOWEST_LIKENESS)),
-        min(namer.naming.least_margin, max(margin, _LOWEST_MARGIN)),
+        min(classifier.naming.least_margin, max(margin, _LOWEST_MARGIN)),
     )
