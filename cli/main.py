@@ -1,7 +1,5 @@
 """`dietsense`."""
 
-import atexit
-import gc
 import io
 import re
 import sys
@@ -14,8 +12,11 @@ from dietsense.cli import audio, cache, demo, diary, nutrition, review, vision
 from dietsense.cli.console import claims, say
 from dietsense.cli.options import group
 from dietsense.errors import KEPT, DietsenseError, UsageError
+from dietsense.runtime import tune_garbage_collector
 
 _INTERRUPTED = 130
+#: How PyTorch's messages start when a GPU is full.
+_GPU_OUT_OF_MEMORY = re.compile("(CUDA|CUDA error:|MPS backend) out of memory")
 
 app = group("Tell what people eat, from photos and from sound.")
 app.command()(demo.demo)
@@ -43,10 +44,12 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Exit with 0 when done, 1 on failure and 2 on a wrong call."""
-    if arguments is None:  # the process is ours, and the collector would go through PyTorch's modules again and again
-        gc.set_threshold(5_000)  # no higher: PyAV's cycles hold buffers until they are collected
-        atexit.register(gc.freeze)
+    """Run the command in `arguments`, which default to the process's.
+
+    Exits with 0 when done, 1 on failure and 2 on a wrong call.
+    """
+    if arguments is None:  # the process is ours
+        tune_garbage_collector()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
@@ -63,7 +66,7 @@ def main(arguments: list[str] | None = None) -> None:
         say(f"Error: {str(error) or 'out of memory'}. {KEPT}")
         sys.exit(1)
     except RuntimeError as error:  # PyTorch's own class would take seconds to import
-        if not re.match("CUDA (error: )?out of memory", str(error)):
+        if not _GPU_OUT_OF_MEMORY.match(str(error)):
             raise
         say(f"Error: The GPU is out of memory. Free some, or pass --device cpu. {KEPT}")
         sys.exit(1)

@@ -1,5 +1,10 @@
-"""Where work runs, where it finds weights, and how it reports progress."""
+"""Where work runs, where it finds weights, and how it reports progress.
 
+The settings that hold for a whole process, cuDNN's and the garbage collector's, are explicit calls here too.
+"""
+
+import atexit
+import gc
 import os
 import platform
 import re
@@ -8,6 +13,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -36,9 +42,14 @@ _CUDA_DRIVERS = (
 
 @dataclass(frozen=True)
 class Runtime:
-    """The device, local weights, Dask scheduler and progress callback of one call.
+    """How one call runs.
 
-    A `precision` of `auto` takes the fastest arithmetic that agrees with `fp32`. Features may name their own.
+    `device` is `auto`, `cpu`, `mps`, `cuda` or `cuda:N`. `weights` is a local file or folder of pretrained weights.
+    `scheduler` is the address of a Dask scheduler, whose workers then share the work. `progress` is called with a
+    stage's name, the steps done and the steps in all.
+
+    `precision` is `auto` or `fp32`. With `auto`, a network runs in the fastest precision that agrees with `fp32`.
+    Feature settings may name their own.
     """
 
     device: str = "auto"
@@ -56,7 +67,7 @@ class Runtime:
             raise WeightsError(f"--weights {self.weights} does not exist.")
 
     def track(self, stage: str, items: Iterable[Item], total: int) -> Iterator[Item]:
-        """Yield `items`, reporting each one that the caller has finished with."""
+        """Yield `items`, reporting each that the caller has finished with as one of the `total` steps of `stage`."""
         report = self.progress or (lambda *_: None)
         report(stage, 0, total)
         for done, item in enumerate(items, start=1):
@@ -66,13 +77,17 @@ class Runtime:
     def map(
         self, stage: str, task: Callable[[Item], Result], items: Sequence[Item], *, threads: int = 1
     ) -> list[Result]:
-        """Run `task` on every item: on the scheduler's workers, or here with `threads` of them at a time."""
-        if items and self.scheduler is not None:
-            results = dict(self.track(stage, as_they_finish(self.scheduler, task, items), len(items)))
-            return [results[index] for index in range(len(items))]
-        return (
-            list(self.track(stage, map_in_threads(task, items, min(threads, len(items))), len(items))) if items else []
-        )
+        """Run `task` on all `items`, and return its results in their order. Progress is reported as `stage`.
+
+        The work goes to the scheduler's workers. Without a scheduler it runs here, on up to `threads` threads.
+        """
+        if not items:
+            return []
+        if self.scheduler is not None:
+            by_index = dict(self.track(stage, as_they_finish(self.scheduler, task, items), len(items)))
+            return [by_index[index] for index in range(len(items))]
+        results = map_in_threads(task, items, min(threads, len(items)))
+        return list(self.track(stage, results, len(items)))
 
     def encoding_threads(self) -> int:
         """How many files to encode at a time.
@@ -94,25 +109,31 @@ class Runtime:
             return [*_gpus(), "cpu"]
         import torch
 
-        present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+        available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
         kind, _, index = self.device.partition(":")
-        if not present[kind] or (index and int(index) >= torch.cuda.device_count()):
-            usable = ", ".join(kind for kind, there in present.items() if there)
+        if not available[kind] or (index and int(index) >= torch.cuda.device_count()):
+            usable = ", ".join(name for name, is_available in available.items() if is_available)
             raise UsageError(f"Device '{self.device}' is not available. This machine has: {usable}.")
         return [self.device]
 
     def torch_device(self) -> "torch.device":
-        """The device for training and searching. Nothing checks their results, so `auto` takes CUDA but never MPS."""
-        first = self.devices()[0]
-        return set_up_device("cpu" if (self.device, first) == ("auto", "mps") else first)
+        """The device for training and searching. Nothing checks their results, so `auto` takes CUDA but never MPS.
+
+        This changes no setting. Call `set_up_device` before running convolutions or attention on it.
+        """
+        import torch
+
+        name = self.devices()[0]
+        if self.device == "auto" and name == "mps":
+            name = "cpu"
+        return torch.device(name)
 
 
 DEFAULT_RUNTIME = Runtime()
-_lane = threading.local()
 
 
 def _gpus() -> list[str]:
-    """Asking PyTorch takes a second, which a machine without a GPU's driver is spared."""
+    """The kinds of GPU that are there. Asking PyTorch takes a second, which a machine without a driver is spared."""
     if (sys.platform, platform.machine()) == ("darwin", "arm64"):
         return ["mps"]
     if not any(driver.exists() for driver in _CUDA_DRIVERS):
@@ -123,7 +144,10 @@ def _gpus() -> list[str]:
 
 
 def set_up_device(name: str) -> "torch.device":
-    """PyTorch's device of that `name`. For CUDA, this sets cuDNN, which PyTorch allows only for the whole process."""
+    """Make the device of that `name` ready for convolutions and attention, and return it.
+
+    For CUDA this sets cuDNN's flags, which PyTorch allows only for the whole process.
+    """
     import torch
 
     if name.startswith("cuda"):
@@ -133,42 +157,83 @@ def set_up_device(name: str) -> "torch.device":
     return torch.device(name)
 
 
+def tune_garbage_collector() -> None:
+    """Collect less often, and not at exit: the collector would go through PyTorch's modules again and again.
+
+    This holds for the whole process, so only an entry point of dietsense may call it.
+    """
+    gc.set_threshold(5_000)  # no higher: PyAV's cycles hold buffers until they are collected
+    atexit.register(gc.freeze)
+
+
+@contextmanager
+def garbage_collection_paused() -> Iterator[None]:
+    """Collect nothing while the block loads many objects: the collector would go through them again and again.
+
+    When the block succeeds, later collections skip every object that is then alive. The collector is left on or off
+    as it was. This holds for the whole process, so only an entry point of dietsense may use it.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+        gc.freeze()
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+class _ThreadPoolInfo(threading.local):
+    """What a thread knows of the `map_in_threads` that started it. The defaults are those of any other thread."""
+
+    cores: int = 0
+    threads: int = 1
+
+
+_pool = _ThreadPoolInfo()
+
+
 def all_cores() -> int:
-    """PyTorch's thread count, as it was before any lanes divided it."""
+    """PyTorch's thread count, as it was before `map_in_threads` divided it."""
     import torch
 
-    return getattr(_lane, "cores", None) or torch.get_num_threads()
+    return _pool.cores or torch.get_num_threads()
 
 
 def threads_running() -> int:
-    """How many lanes share the cores with this thread, counting itself."""
-    return getattr(_lane, "lanes", 1)
+    """How many threads of `map_in_threads` share the cores with this thread, counting itself."""
+    return _pool.threads
 
 
 def map_in_threads(
     task: Callable[[Item], Result], items: Iterable[Item], threads: int, ahead: int = 4
 ) -> Generator[Result, None, None]:
-    """Like `map`, on `threads` threads that divide the cores. Each is given only so many items `ahead`."""
+    """Yield the result of `task` for all `items` in order, working on `threads` threads that divide the cores.
+
+    At most `ahead` items for each thread are taken before the caller asks for their results.
+    """
     if threads <= 1:
         yield from map(task, items)
         return
     from threadpoolctl import threadpool_limits
 
     torch = sys.modules.get("torch")  # work that has not needed it so far is spared its import
-    cores, pending = torch.get_num_threads() if torch else 0, deque[Future[Result]]()
+    cores = torch.get_num_threads() if torch else 0
 
     def set_torch_threads(count: int) -> None:
         if torch:
             torch.get_num_threads()  # a thread's first call resets its count
             torch.set_num_threads(max(1, count))
 
-    def start_lane() -> None:
-        _lane.cores, _lane.threads = cores, threads
+    def start_thread() -> None:
+        _pool.cores = cores
+        _pool.threads = threads
         set_torch_threads(cores // threads)
 
-    executor = ThreadPoolExecutor(threads, initializer=start_lane)
+    pending: deque[Future[Result]] = deque()
+    executor = ThreadPoolExecutor(threads, initializer=start_thread)
     try:
-        set_torch_threads(cores // threads)  # the caller's own work must not wake threads on the lanes' cores
+        set_torch_threads(cores // threads)  # the caller's own work must not wake threads on the pool's cores
         with threadpool_limits(1, "blas"):
             for item in items:
                 pending.append(executor.submit(task, item))
