@@ -20,7 +20,8 @@ def show(context: typer.Context, as_json: o.Json = False) -> None:
         print(json.dumps({"folder": str(cache_folder()), "bytes": sizes}, indent=1))
         return
     print(cache_folder())
-    for kind, size in (*sizes.items(), ("total", sum(sizes.values()))):
+    with_total = sizes | {"total": sum(sizes.values())}
+    for kind, size in with_total.items():
         print(f"{kind:<12}{size / 1e6:>10,.1f} MB")
 
 

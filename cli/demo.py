@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from dietsense.cli import options as o
-from dietsense.cli.console import destination, print_grid, running
+from dietsense.cli.console import destination, print_table, running
 
 
 def demo(
@@ -31,7 +31,7 @@ def demo(
         return
     for results in runs.values():
         print(f"\n{results.title}")
-        print_grid(results.summary)
+        print_table(results.summary)
     print(f"\n{SYNTHETIC_NOTE}\n\nReports:")
     print("\n".join(f"  {out / name / 'report.html'}" for name in runs))
     print(f"\nTo check and correct the diary:\n  dietsense review {shlex.quote(str(out / 'diary'))}")

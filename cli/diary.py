@@ -59,14 +59,29 @@ def diary(
 
     out = destination(out, force, "results/diary")
     settings = DiarySettings(
-        times, timezone, gap, background or (), not no_photos, day_starts, composition, links, weighed, truth
+        times=times,
+        timezone=timezone,
+        gap=gap,
+        background=background or (),
+        photos=not no_photos,
+        day_starts=day_starts,
+        composition=composition,
+        links=links,
+        weighed=weighed,
+        truth=truth,
     )
-    ears, vision_model = AudioModel.load(audio_model) if audio_model else None, VisionModel.load(model)
-    scales = PortionModel.load(portions) if portions else None
+    loaded_audio_model = AudioModel.load(audio_model) if audio_model else None
+    vision_model = VisionModel.load(model)
+    portion_model = PortionModel.load(portions) if portions else None
     with running(quiet, device, weights, scheduler, precision) as runtime:
         vision_model = vision_model.with_foods(foods or (), menu, only=only, runtime=runtime)
         results = build_diary(
-            study, settings, audio_model=ears, vision_model=vision_model, portions=scales, runtime=runtime
+            study,
+            settings,
+            audio_model=loaded_audio_model,
+            vision_model=vision_model,
+            portions=portion_model,
+            runtime=runtime,
         )
     results.save(out, force=force)
     finish(results, out, as_json, skip_bad, then=f"To check and correct it: dietsense review {shlex.quote(str(out))}")

@@ -7,7 +7,7 @@ import typer
 from typer import Argument
 
 from dietsense.cli import options as o
-from dietsense.cli.console import print_grid, say
+from dietsense.cli.console import print_table, say
 from dietsense.tables.writing import OutputTable
 
 
@@ -20,15 +20,16 @@ def lookup(
     """Find foods in a composition table, with their energy and nutrients per 100 g."""
     from dietsense.nutrition.lookup import look_up
 
-    found = look_up(names, composition, links=links)
+    matches = look_up(names, composition, links=links)
     if as_json:
-        print(json.dumps(found.record(), indent=1))
-    elif found.foods:
-        rows = [[f"{cell:g}" if isinstance(cell, float) else cell for cell in row] for row in found.summary.rows]
-        print_grid(OutputTable(found.summary.columns, rows))
-    for note in found.notes:
+        print(json.dumps(matches.record(), indent=1))
+    elif matches.foods:
+        rows = [[f"{cell:g}" if isinstance(cell, float) else cell for cell in row] for row in matches.summary.rows]
+        print_table(OutputTable(matches.summary.columns, rows))
+    for note in matches.notes:
         say(f"Note: {note}")
-    for name in found.not_found:
-        say(f"{'Note' if found.foods else 'Error'}: No food of {found.composition} matches '{name}'.")
-    if not found.foods:
+    severity = "Note" if matches.foods else "Error"
+    for name in matches.not_found:
+        say(f"{severity}: No food of {matches.composition} matches '{name}'.")
+    if not matches.foods:
         raise typer.Exit(1)

@@ -66,12 +66,13 @@ def predict(
     """Give each photo's foods their grams, energy and nutrients, with intervals and sources."""
     from dietsense import nutrition, vision
 
-    out, vision_model = destination(out, force, "results/nutrition"), vision.VisionModel.load(model)
-    scales = nutrition.PortionModel.load(portions) if portions else None
+    out = destination(out, force, "results/nutrition")
+    vision_model = vision.VisionModel.load(model)
+    portion_model = nutrition.PortionModel.load(portions) if portions else None
     with running(quiet, device, weights, scheduler, precision) as runtime:
         vision_model = vision_model.with_foods(foods or (), menu, only=only, runtime=runtime)
         results = nutrition.predict(
-            paths or ".", scales, model=vision_model, composition=composition, links=links, runtime=runtime
+            paths or ".", portion_model, model=vision_model, composition=composition, links=links, runtime=runtime
         )
     finish(results, results.save(out, force=force), as_json, skip_bad)
 
@@ -100,11 +101,12 @@ def evaluate(
     """Score portions on weighed dishes, leaving out any photo that was calibrated on."""
     from dietsense import nutrition, vision
 
-    out, vision_model = destination(out, force, "results/nutrition-scores"), vision.VisionModel.load(model)
-    scales = nutrition.PortionModel.load(portions) if portions else None
+    out = destination(out, force, "results/nutrition-scores")
+    vision_model = vision.VisionModel.load(model)
+    portion_model = nutrition.PortionModel.load(portions) if portions else None
     with running(quiet, device, weights, scheduler, precision) as runtime:
         vision_model = vision_model.with_foods(foods or (), menu, only=only, runtime=runtime)
         results = nutrition.evaluate(
-            weighed, scales, model=vision_model, composition=composition, links=links, seed=seed, runtime=runtime
+            weighed, portion_model, model=vision_model, composition=composition, links=links, seed=seed, runtime=runtime
         )
     finish(results, results.save(out, force=force), as_json, skip_bad)

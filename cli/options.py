@@ -10,6 +10,7 @@ from dietsense.storage.files import as_paths, existing
 
 
 def group(description: str, **settings: Any) -> typer.Typer:
+    """A group of commands with this `description`, plain help, and any further `settings` of Typer."""
     return typer.Typer(
         help=description,
         no_args_is_help=True,
@@ -21,7 +22,7 @@ def group(description: str, **settings: Any) -> typer.Typer:
 
 
 def must_exist(given: Any) -> Any:
-    """Refuse a mistyped path before a menu's new names are encoded."""
+    """Return the path or paths `given`. A mistyped one is refused at once, before a menu's new names are encoded."""
     for path in as_paths(given or ()):
         existing(path)
     return given

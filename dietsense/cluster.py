@@ -19,7 +19,10 @@ Result = TypeVar("Result")
 def as_they_finish(
     scheduler: str, task: Callable[[Item], Result], items: Sequence[Item]
 ) -> Iterator[tuple[int, Result]]:
-    """Yield each item's index and result. Dask redoes the work of a lost worker."""
+    """Run `task` on all `items` on the workers of the Dask scheduler whose address is `scheduler`.
+
+    Yields each item's index and result, in the order in which they finish. Dask redoes the work of a lost worker.
+    """
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError as error:
@@ -31,21 +34,23 @@ def as_they_finish(
     with client:
         if not client.nthreads():
             log.warning("Waiting for workers: the scheduler at %s has none yet.", scheduler)
-        shared = client.submit(copy, task, pure=False)  # it may hold a codebook, which each worker should get once
-        futures = client.map(call, [shared] * len(items), items, pure=False)
-        places = {future: index for index, future in enumerate(futures)}
-        for future in as_completed(places, loop=client.loop):
+        shared_task = client.submit(copy, task, pure=False)  # it may hold a codebook, which each worker should get once
+        futures = client.map(call, [shared_task] * len(items), items, pure=False)
+        index_of = {future: index for index, future in enumerate(futures)}
+        for future in as_completed(index_of, loop=client.loop):
+            index = index_of[future]
             try:
-                yield places[future], future.result()
+                yield index, future.result()
             except KilledWorker as error:
                 raise DietsenseError(
-                    f"Workers keep dying on {str(items[places[future]])[:300]}. Give each more memory. {KEPT}"
+                    f"Workers keep dying on {str(items[index])[:300]}. Give each more memory. {KEPT}"
                 ) from error
             except CancelledError as error:
                 raise DietsenseError(f"The scheduler at {scheduler} has gone. {KEPT}") from error
 
 
 def under_torchrun() -> bool:
+    """Whether `torchrun` started this process."""
     return "TORCHELASTIC_RUN_ID" in os.environ
 
 

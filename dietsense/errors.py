@@ -1,5 +1,6 @@
 """The errors that a user can act on. Each message names the cause and, where there is one, the fix."""
 
+#: Ends the message of an error that stops a long run part of the way through.
 KEPT = "Finished work is kept, and the same command goes on from there."
 
 

@@ -22,10 +22,16 @@ SYNTHETIC_NOTE = (
 def run_demo(
     out: PathLike, *, seed: int = 0, force: bool = False, runtime: Runtime = DEFAULT_RUNTIME
 ) -> dict[str, Results]:
-    """Returns each run's results by the name of its folder in `out`. The inputs go to `synthetic-data`."""
+    """Run the whole demo in the folder `out`, and return each run's results by the name of its folder there.
+
+    The inputs go to `synthetic-data`. `seed` decides them and the training. With `force`, an earlier demo is replaced;
+    an unfinished one goes on without it. `runtime` says where the networks run.
+    """
     unfinished = (Path(out) / "SYNTHETIC.txt").is_file() and not (Path(out) / "diary").exists()
     out = check_out(out, force or unfinished)
-    corpus, photos, study = (out / "synthetic-data" / name for name in ("eat-layout", "foodseg-layout", "study"))
+    corpus = out / "synthetic-data" / "eat-layout"
+    photos = out / "synthetic-data" / "foodseg-layout"
+    study = out / "synthetic-data" / "study"
     with run_folder(out, force=True) as folder:
         (folder / "SYNTHETIC.txt").write_text(SYNTHETIC_NOTE + "\n", "utf-8")
         write_eat_corpus(folder / corpus.relative_to(out), seconds=1.2, seed=seed)
@@ -42,11 +48,11 @@ def run_demo(
     networks = [audio.FeatureSettings("vgg16"), audio.FeatureSettings("whisper-tiny")]
     deep_spectrum, whisper = audio.extract(corpus, networks, out=out / "features", runtime=runtime).sets
     keep("audio-loso", audio.loso(deep_spectrum, audio.Design(seed=seed), runtime=runtime))
-    ears, tested = audio.train(whisper, audio.Design(seed=seed), runtime=runtime)
-    keep("audio-model", tested, ears)
-    vision_model, trained = vision.train(photos, recipe=vision.Recipe(seed=seed), runtime=runtime)
-    keep("vision-model", trained, vision_model)
+    audio_model, audio_results = audio.train(whisper, audio.Design(seed=seed), runtime=runtime)
+    keep("audio-model", audio_results, audio_model)
+    vision_model, vision_results = vision.train(photos, recipe=vision.Recipe(seed=seed), runtime=runtime)
+    keep("vision-model", vision_results, vision_model)
     keep("vision-evaluate", vision.evaluate(photos, vision_model, seed=seed, runtime=runtime))
-    seen = observe(study, DiarySettings(truth=study / TRUTH), audio_model=ears, runtime=runtime)
-    keep("diary", assemble(replace(seen, remarks=[SYNTHETIC_NOTE])))  # so that the note outlives a review
+    observations = observe(study, DiarySettings(truth=study / TRUTH), audio_model=audio_model, runtime=runtime)
+    keep("diary", assemble(replace(observations, remarks=[SYNTHETIC_NOTE])))  # so that the note outlives a review
     return runs

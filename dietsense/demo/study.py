@@ -17,7 +17,7 @@ from dietsense.tables.writing import OutputTable, write_csv
 DISHES = Path(__file__).with_name("dishes")
 TRUTH = "weighed-record.csv"
 
-_AFTER = timedelta(minutes=18)
+_BETWEEN_PHOTOS = timedelta(minutes=18)
 
 
 class Planted(NamedTuple):
@@ -45,7 +45,7 @@ MEALS = (
 
 
 def save_with_time(photo: Image.Image, path: Path, time: datetime) -> None:
-    """Save a photo with `time`, and its offset if it has one, in EXIF."""
+    """Save a `photo` at `path` with `time`, and its offset if it has one, in EXIF."""
     exif = Image.Exif()
     tags = exif.get_ifd(ExifTags.IFD.Exif)
     tags[ExifTags.Base.DateTimeOriginal] = time.strftime("%Y:%m:%d %H:%M:%S")
@@ -56,17 +56,22 @@ def save_with_time(photo: Image.Image, path: Path, time: datetime) -> None:
 
 
 def write_study(root: Path, *, seed: int = 0, meals: Sequence[Planted] = MEALS) -> Path:
-    """Beside the participants' folders lie the photos' credit, and their true weights as `TRUTH`."""
-    random, truth = np.random.default_rng(seed), list[list[str]]()
+    """Write a study of these `meals` in the folder `root`, and return it. `seed` decides the sounds.
+
+    Beside the participants' folders lie the photos' credit, and their true weights as `TRUTH`.
+    """
+    random = np.random.default_rng(seed)
+    truth: list[list[str]] = []
     with (DISHES / "weights.csv").open(encoding="utf-8") as file:
         weights = {name: amounts for name, *amounts in csv.reader(file)}
     for participant, when, dishes, heard in meals:
         time = datetime.fromisoformat(when)
         (root / participant).mkdir(parents=True, exist_ok=True)
-        for place, dish in enumerate(f"dish_{number}.jpg" for number in dishes):
+        for index, dish_number in enumerate(dishes):
+            dish = f"dish_{dish_number}.jpg"
             name = f"IMG_{len(truth) + 1:04}.jpg"
             with Image.open(DISHES / dish) as photo:
-                save_with_time(photo, root / participant / name, time + place * _AFTER)
+                save_with_time(photo, root / participant / name, time + index * _BETWEEN_PHOTOS)
             truth.append([participant, name, *weights[dish]])
         if heard:
             quiet = np.zeros(90 * RATE, np.float32)

@@ -29,6 +29,8 @@ class Picture:
 
 @dataclass(frozen=True)
 class Section:
+    """A part of a report: a heading, a paragraph, and the tables and pictures below it."""
+
     title: str
     text: str = ""
     tables: Sequence[OutputTable] = ()
@@ -36,7 +38,7 @@ class Section:
 
 
 def shown(value: Any) -> str:
-    """A value as tables show it: scores to three places, intervals as a range, a dash for none."""
+    """A `value` as tables show it: scores to three places, intervals as a range, a dash for none."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "–"
     if isinstance(value, list | tuple):
@@ -45,12 +47,13 @@ def shown(value: Any) -> str:
 
 
 def data_uri(image: bytes) -> str:
+    """The address that embeds an `image`, given as PNG or JPEG bytes, in a page."""
     kind = "png" if image.startswith(b"\x89PNG") else "jpeg"
     return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
 
 
 def render(path: Path, template: str, **content: Any) -> None:
-    """Fill a template, named by its path inside the package."""
+    """Fill a `template`, named by its path inside the package, with `content`, and write the page to `path`."""
     _environment().get_template(template).stream(**content).dump(str(path), "utf-8")
 
 

@@ -49,7 +49,10 @@ class Results:
         return {**self.metrics, "notes": self.notes}
 
     def save(self, out: PathLike, *, force: bool = False, model: SavedModel | None = None) -> Path:
-        """Write the run's folder, with the `model` that it made, whole or not at all."""
+        """Write the run's folder `out`, whole or not at all, and return its path.
+
+        With `force`, it replaces an earlier run's results. A `model` that the run made is saved with them.
+        """
         with run_folder(out, force) as folder:
             if model:
                 model.write(folder)
@@ -57,25 +60,28 @@ class Results:
         return Path(out)
 
     def write(self, folder: Path) -> None:
+        """Write the metrics, settings, tables, files and report in a `folder` that the caller has claimed."""
         write_json(folder / "metrics.json", self.record())
         run = {**self.settings, "engines": self.engines, "left_out": self.left_out, **provenance()}
         write_json(folder / "run.json", plain(run))
-        for name, grid in self.tables.items():
-            write_csv(folder / name, OutputTable(grid.columns, plain(grid.rows)))
+        for name, table in self.tables.items():
+            write_csv(folder / name, OutputTable(table.columns, plain(table.rows)))
         for name, data in self.files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(data)
         self.render(folder / "report.html", self.template())
 
     def render(self, path: Path, template: str, **content: object) -> None:
+        """Fill a `template` with these results and any further `content`, and write the page to `path`."""
         render(path, template, results=self, version=dietsense.__version__, **content)
 
     def template(self) -> str:
+        """The template of `report.html`, by its path inside the package."""
         return "reports/report.html"
 
 
 def left_out_notes(left_out: dict[str, str]) -> list[str]:
-    """One sentence per cause, with a count and the first names."""
+    """One sentence for each cause in `left_out`, which maps names to causes. It has a count and the first names."""
     by_cause = defaultdict(list)
     for name, cause in left_out.items():
         by_cause[cause].append(name)
@@ -93,7 +99,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return plain(value.tolist())
     if isinstance(value, dict):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): plain(element) for key, element in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [plain(element) for element in value]
     return value

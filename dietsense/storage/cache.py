@@ -33,12 +33,12 @@ def cache_folder() -> Path:
 
 
 def is_shared() -> bool:
-    """A user shares the cache by giving its folder the set-group-ID bit."""
+    """Whether the cache is shared. A user shares it by giving its folder the set-group-ID bit."""
     return cache_folder().is_dir() and bool(cache_folder().stat().st_mode & stat.S_ISGID)
 
 
 def make_private(folder: Path) -> None:
-    """Create a folder of the cache, and those above it that are missing, for its user alone."""
+    """Create a `folder` of the cache, and those above it that are missing, for its user alone."""
     if not folder.is_dir():
         if folder != cache_folder() and cache_folder() in folder.parents:
             make_private(folder.parent)
@@ -48,33 +48,38 @@ def make_private(folder: Path) -> None:
 def cache_sizes() -> dict[str, int]:
     """The bytes that dietsense has in the cache, by kind."""
     return {
-        kind: sum(file.stat().st_size for folder in _folders(kind) for file in _own_files(folder))
+        kind: sum(file.stat().st_size for folder in _folders(kind) for file in _cached_files(folder))
         for kind in CACHE_KINDS
     }
 
 
 def clear_cache() -> None:
-    for folder in (folder for kind in CACHE_KINDS for folder in _folders(kind)):
-        files = _own_files(folder)
-        for file in files:
-            file.unlink(missing_ok=True)
-        if files and not any(folder.iterdir()):
-            folder.rmdir()
+    """Delete what dietsense put in the cache, and the folders that this leaves empty."""
+    for kind in CACHE_KINDS:
+        for folder in _folders(kind):
+            files = _cached_files(folder)
+            for file in files:
+                file.unlink(missing_ok=True)
+            if files and not any(folder.iterdir()):
+                folder.rmdir()
 
 
 def _folders(kind: str) -> list[Path]:
+    """The stores of one kind. Each is named by the hash of its settings."""
     return [path for path in (cache_folder() / kind).glob("[0-9a-f]" * 16) if path.is_dir() and not path.is_symlink()]
 
 
-def _own_files(folder: Path) -> list[Path]:
+def _cached_files(folder: Path) -> list[Path]:
     """Entries with dietsense's checksum, the scratch files of a killed run, and unpacked files as they were."""
     try:
-        sizes = read_json(folder / UNPACKED, dict[str, int], "")
+        unpacked_sizes = read_json(folder / UNPACKED, dict[str, int], "")
     except InputError:
-        sizes = {}
+        unpacked_sizes = {}
     files = [file for file in folder.iterdir() if file.is_file()]
-    own = [file for file in files if _is_entry(file) or sizes.get(file.name) == file.stat().st_size]
-    return own + [folder / UNPACKED] * bool(sizes.keys() & {file.name for file in own})
+    cached = [file for file in files if _is_entry(file) or unpacked_sizes.get(file.name) == file.stat().st_size]
+    if any(file.name in unpacked_sizes for file in cached):
+        cached.append(folder / UNPACKED)
+    return cached
 
 
 def _is_entry(file: Path) -> bool:

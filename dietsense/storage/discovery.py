@@ -36,43 +36,59 @@ class Found:
 
 
 def find_files(paths: PathLike | Iterable[PathLike], kind: Kind) -> Found:
-    """Each file in or at `paths`, under a unique name: its path below the inputs' common folder."""
+    """Find each file of this `kind` in or at `paths`. It is an error if there is none.
+
+    Returns the files under unique names, which are their paths below the inputs' common folder.
+    """
     roots = list(dict.fromkeys(Path(os.path.normpath(existing(path).absolute())) for path in as_paths(paths)))
-    bases = common_bases([root if root.is_dir() else root.parent for root in roots])
-    entries: dict[Path, tuple[str, OSError | None]] = {}
-    for root, base in zip(roots, bases, strict=True):
-        for path, error in _entries(root) if root.is_dir() else [(root, None)]:
-            entries.setdefault(path, (relative_name(path, base), error))
-    found = Found()
-    for path, (name, error) in sorted(entries.items()):
+    files = Found()
+    for path, (name, error) in sorted(_named_entries(roots).items()):
         if error:
-            found.failed[name] = unreadable(error)
+            files.failed[name] = unreadable(error)
         elif path.suffix.lower() in kind.suffixes or path in roots:
-            if found.paths.setdefault(name, path) != path:
-                raise InputError(f"{found.paths[name]} and {path} would have one name, {name}. Rename one.")
-        elif cause := _passed_over(path, kind):
-            found.left_out[name] = cause
-    if not found.paths:
-        others = listing(map(" ".join, (found.failed | found.left_out).items()))
-        looked = f"Looked for {', '.join(sorted(kind.suffixes))}."
-        raise InputError(f"No {kind.name} in {listing(roots)}. {looked}{others and f' Left out: {others}.'}")
-    return found
+            if files.paths.setdefault(name, path) != path:
+                raise InputError(f"{files.paths[name]} and {path} would have one name, {name}. Rename one.")
+        elif cause := _why_passed_over(path, kind):
+            files.left_out[name] = cause
+    if not files.paths:
+        raise _nothing_found(kind, roots, files.failed | files.left_out)
+    return files
+
+
+def _named_entries(roots: Sequence[Path]) -> dict[Path, tuple[str, OSError | None]]:
+    """Each path in or at the roots, with its name and the error that keeps it from being read."""
+    bases = common_bases([root if root.is_dir() else root.parent for root in roots])
+    named: dict[Path, tuple[str, OSError | None]] = {}
+    for root, base in zip(roots, bases, strict=True):
+        entries = _entries(root) if root.is_dir() else [(root, None)]
+        for path, error in entries:
+            named.setdefault(path, (relative_name(path, base), error))
+    return named
+
+
+def _nothing_found(kind: Kind, roots: Sequence[Path], causes: dict[str, str]) -> InputError:
+    message = f"No {kind.name} in {listing(roots)}. Looked for {', '.join(sorted(kind.suffixes))}."
+    if causes:
+        left_out = listing(f"{name} {cause}" for name, cause in causes.items())
+        message += f" Left out: {left_out}."
+    return InputError(message)
 
 
 def common_bases(folders: Sequence[PathType]) -> list[PathType]:
-    """For each folder, the one below which its files are named.
+    """For each of the `folders`, the one below which its files are named.
 
     That is their common folder. If they share only a drive's root, or not even that, each is named from its own name.
     """
-    lines = ([folder, *folder.parents] for folder in folders)
-    shared = [folder for folder in set.intersection(*map(set, lines)) if folder.name or folder in folders]
+    ancestors = [{folder, *folder.parents} for folder in folders]
+    shared = [folder for folder in set.intersection(*ancestors) if folder.name or folder in folders]
     if not shared:
         return [folder.parent for folder in folders]
-    return [max(shared, key=lambda folder: len(folder.parts))] * len(folders)
+    deepest = max(shared, key=lambda folder: len(folder.parts))
+    return [deepest] * len(folders)
 
 
 def relative_name(file: Path, base: Path) -> str:
-    """A file's name below `base`, spelled the same on every system."""
+    """The name of a `file` below `base`, spelled the same on every system."""
     return unicodedata.normalize("NFC", os.fsencode(file.relative_to(base).as_posix()).decode(errors="replace"))
 
 
@@ -82,6 +98,7 @@ def walk(root: Path, suffixes: Collection[str]) -> list[Path]:
 
 
 def is_system_folder(name: str) -> bool:
+    """Whether a folder of this `name` is hidden, or belongs to the operating system."""
     return name.startswith(_SYSTEM_FOLDERS)
 
 
@@ -95,10 +112,13 @@ def _entries(root: Path) -> Iterator[tuple[Path, OSError | None]]:
         ancestry[here] = ancestry.get(here.parent, set()) | {here.resolve()}
         results |= Manifest.read(here).files
         folders[:] = [
-            own for own in folders if not is_system_folder(own) and (here / own).resolve() not in ancestry[here]
+            folder
+            for folder in folders
+            if not is_system_folder(folder) and (here / folder).resolve() not in ancestry[here]  # a link may loop
         ]
         for name in names:
-            if (name.startswith((".", "~$")) and not name.endswith(".icloud")) or here / name in results:
+            is_hidden = name.startswith((".", "~$")) and not name.endswith(".icloud")
+            if is_hidden or here / name in results:
                 continue
             try:
                 (here / name).stat()
@@ -109,7 +129,8 @@ def _entries(root: Path) -> Iterator[tuple[Path, OSError | None]]:
     yield from ((Path(error.filename), error) for error in errors)
 
 
-def _passed_over(path: Path, kind: Kind) -> str | None:
+def _why_passed_over(path: Path, kind: Kind) -> str | None:
+    """The cause to report for a file that is not read, or None if nobody would take it for input."""
     suffix = path.suffix.lower()
     if suffix == ".icloud" and Path(path.stem).suffix.lower() in kind.suffixes:
         return "is still in iCloud; download it"

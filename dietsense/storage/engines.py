@@ -32,7 +32,7 @@ def stamped_engines(stores: Iterable[Store], keys: Collection[str]) -> Engines:
 
 
 def merge_engines(records: Iterable[Engines]) -> Engines:
-    """One record from several. Where they differ, as on a mixed cluster, it names all: `bf16 and int8`."""
+    """One record from several `records`. Where they differ, as on a mixed cluster, it names all: `bf16 and int8`."""
     values: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
     for record in records:
         for network, fields in record.items():

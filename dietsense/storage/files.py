@@ -21,19 +21,19 @@ CHANGED = "changed during the run; the same command reads it again"
 
 
 def as_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
-    """One path or several, as a list."""
+    """`paths`, which may be one path or several, as a list."""
     return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
 
 
 def existing(path: PathLike) -> Path:
-    """The path, if there is something at it."""
+    """`path` as a `Path`. It is an error if there is nothing at it."""
     if not Path(path).exists():
         raise InputError(f"{path} does not exist.")
     return Path(path)
 
 
 def content_hash(path: Path) -> str:
-    """SHA-256 of a file's bytes."""
+    """The SHA-256 of the bytes of the file at `path`, in hexadecimal."""
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
@@ -42,7 +42,7 @@ def content_hash(path: Path) -> str:
 
 
 def unreadable(error: OSError) -> str:
-    """Why a file or folder cannot be read, without its path."""
+    """The cause of the `error` in reading a file or folder, as words to follow its name."""
     if isinstance(error, FileNotFoundError):
         return "is a link to something that is missing" if os.path.lexists(error.filename or "") else GONE
     return f"cannot be read ({error.strerror})"
@@ -58,16 +58,17 @@ class FileState(NamedTuple):
 
 
 def file_state(path: Path) -> FileState:
+    """The present state of the file at `path`. Raises `BadFileError` if it cannot be read."""
     try:
-        found = path.stat()
+        status = path.stat()
     except OSError as error:
         raise BadFileError(unreadable(error)) from error
-    return FileState(found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+    return FileState(inode=status.st_ino, size=status.st_size, modified=status.st_mtime_ns, touched=status.st_ctime_ns)
 
 
 @contextmanager
 def unchanged(path: Path, key: str) -> Iterator[None]:
-    """Raise `BadFileError` unless all that the block read from the file were the bytes whose hash is `key`."""
+    """Raise `BadFileError` unless the file at `path` holds the bytes whose hash is `key` throughout the block."""
     before = file_state(path)
     if content_hash(path) != key:
         raise BadFileError(CHANGED)
@@ -81,13 +82,13 @@ def unchanged(path: Path, key: str) -> Iterator[None]:
 
 
 def settings_hash(settings: Any) -> str:
-    """A short, stable digest of anything that JSON can hold."""
+    """A short, stable digest of `settings`, which may be anything that JSON can hold."""
     return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
 
 
 @contextmanager
 def writing_in(folder: Path) -> Iterator[None]:
-    """Turn the system's refusal to write into an error that names the folder."""
+    """Turn the system's refusal to write, within the block, into a `DiskError` that names the `folder`."""
     try:
         yield
     except DietsenseError:
@@ -112,17 +113,18 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def write_json(path: Path, value: Any) -> None:
-    """Write strict JSON, whole or not at all."""
+    """Write `value` to `path` as strict JSON, whole or not at all."""
     with atomic(path) as scratch:
         scratch.write_text(msgspec.json.format(json.dumps(value, allow_nan=False), indent=1) + "\n", "utf-8")
 
 
 def safe_stems(names: Sequence[str]) -> dict[str, str]:
-    """A distinct, harmless file stem for each name, even where the file system ignores case."""
+    """Map each of the `names` to a harmless file stem. The stems differ even where the file system ignores case."""
     stems: dict[str, str] = {}
     taken: set[str] = set()
     for name in names:
-        stem = re.sub(r"[^\w.-]+", "_", re.sub(r"\.\w{2,4}$", "", name)).strip(".-")[-60:] or "_"
+        without_suffix = re.sub(r"\.\w{2,4}$", "", name)
+        stem = re.sub(r"[^\w.-]+", "_", without_suffix).strip(".-")[-60:] or "_"
         if stem.casefold() in taken:
             stem += "-" + settings_hash(name)[:8]
         taken.add(stem.casefold())
@@ -131,6 +133,9 @@ def safe_stems(names: Sequence[str]) -> dict[str, str]:
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:
-    """Name the first few items and count the rest."""
+    """A text that names up to `most` of the `items`, and counts the rest."""
     names = [str(item) for item in items]
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    text = ", ".join(names[:most])
+    if len(names) > most:
+        text += f" and {len(names) - most} more"
+    return text

@@ -32,14 +32,16 @@ class SavedModel(ABC):
         """The field of the record that the arrays do not fit, if there is one."""
 
     def fingerprint(self) -> str:
-        """Equal for two models only if they predict the same."""
+        """A digest that is equal for two models only if they predict the same."""
         return settings_hash([self.FORMAT.plain(self), arrays_hash(self.arrays)])
 
     def save(self, out: PathLike, *, force: bool = False) -> None:
+        """Save the model in the folder `out`, whole or not at all. With `force`, it replaces an earlier result."""
         with run_folder(out, force) as folder:
             self.write(folder)
 
     def write(self, folder: Path) -> None:
+        """Write the model's two files in a `folder` that the caller has claimed."""
         write_arrays(folder / "model.safetensors", self.arrays)
         self.FORMAT.write(folder / "model.json", self, **provenance())
 
@@ -50,7 +52,8 @@ class SavedModel(ABC):
             maker = cls.MAKER or f"{cls.FORMAT.kind} train"
             raise InputError(f"{path} is not a model. `dietsense {maker}` makes one.")
         record = cls.FORMAT.read(folder / "model.json")
-        if (arrays := read_arrays(folder / "model.safetensors")) is None:
+        arrays = read_arrays(folder / "model.safetensors")
+        if arrays is None:
             raise DamagedError(f"{folder / 'model.safetensors'} is missing or damaged. {REMEDY}")
         model = cls(**vars(record), arrays=arrays)
         if name := model._misfit():
@@ -59,5 +62,6 @@ class SavedModel(ABC):
 
 
 def arrays_hash(arrays: Arrays) -> str:
-    """A digest by which results are tied to the model that made them."""
-    return settings_hash({name: hashlib.sha256(np.ascontiguousarray(a).data).hexdigest() for name, a in arrays.items()})
+    """A digest of a model's `arrays`, by which results are tied to the model that made them."""
+    digests = {name: hashlib.sha256(np.ascontiguousarray(array).data).hexdigest() for name, array in arrays.items()}
+    return settings_hash(digests)

@@ -16,33 +16,38 @@ MANIFEST = ".dietsense"
 
 @dataclass(frozen=True)
 class Manifest:
-    """`hashes` goes by the path below the list's folder."""
+    """The list at `path`. `hashes` has each file's hash, by its path below the list's folder."""
 
     path: Path
     hashes: dict[str, str]
 
     @classmethod
     def read(cls, folder: Path, name: str = MANIFEST) -> "Manifest":
-        """A folder without a readable list has an empty one."""
+        """The list with this `name` in `folder`. A folder without a readable list has an empty one."""
         try:
             lines = (folder / name).read_text("utf-8").splitlines()
         except (OSError, UnicodeError):
             lines = []
-        pairs = (line.partition("\t")[::2] for line in lines if line)
-        return cls(
-            folder / name, {own: key for own, key in pairs if ".." not in Path(own).parts and not Path(own).anchor}
-        )
+        hashes = {}
+        for line in filter(None, lines):
+            file, _, key = line.partition("\t")
+            is_inside_folder = ".." not in Path(file).parts and not Path(file).anchor
+            if is_inside_folder:
+                hashes[file] = key
+        return cls(path=folder / name, hashes=hashes)
 
     @property
     def files(self) -> set[Path]:
+        """The paths of the listed files."""
         return {self.path.parent / name for name in self.hashes}
 
     def write(self) -> None:
+        """Write the list, whole or not at all."""
         with atomic(self.path) as scratch:
             scratch.write_text("".join(f"{name}\t{key}\n" for name, key in self.hashes.items()), "utf-8")
 
     def check_replaceable(self, names: Iterable[str]) -> None:
-        """Refuse if any of these files exists, and is not as dietsense left it."""
+        """Raise `UsageError` if a file with one of these `names` exists, and is not as dietsense left it."""
         for name in names:
             file = self.path.parent / name
             if not os.path.lexists(file):
@@ -58,5 +63,7 @@ class Manifest:
     def _is_intact(self, file: Path, key: str) -> bool:
         if not file.is_file():
             return False
+        if key:
+            return content_hash(file) == key
         # The lists of 0.2.0 have no hashes, and were written after their files.
-        return content_hash(file) == key if key else file.stat().st_mtime_ns <= self.path.stat().st_mtime_ns
+        return file.stat().st_mtime_ns <= self.path.stat().st_mtime_ns

@@ -48,13 +48,14 @@ def provenance() -> dict[str, Any]:
 
 @contextmanager
 def claimed(out: PathLike, force: bool = False, patience: float = 0) -> Iterator[Path]:
-    """Check an output folder, and keep the user's other commands from writing there until the block ends.
+    """Check and yield the output folder `out`. The user's other commands cannot write there until the block ends.
 
-    It waits `patience` seconds for one that is writing there.
+    `force` is as in `check_out`. It waits `patience` seconds for a command that is writing there.
     """
     user = os.getuid() if hasattr(os, "getuid") else 0  # on Windows, each user has a temporary folder
-    path = Path(tempfile.gettempdir(), f"dietsense-{settings_hash([user, str(Path(out).resolve())])}.lock")
-    lock = FileLock(path, is_singleton=True)
+    lock_key = settings_hash([user, str(Path(out).resolve())])
+    lock_path = Path(tempfile.gettempdir(), f"dietsense-{lock_key}.lock")
+    lock = FileLock(lock_path, is_singleton=True)
     try:
         lock.acquire(timeout=patience)
     except Timeout as error:
@@ -64,13 +65,13 @@ def claimed(out: PathLike, force: bool = False, patience: float = 0) -> Iterator
     finally:
         if lock.lock_counter == 1:
             with suppress(OSError):
-                path.unlink()
+                lock_path.unlink()
         lock.release()
 
 
 @contextmanager
 def new_folder(stem: Path) -> Iterator[Path]:
-    """Claim `stem`, or the first of `stem-2`, `stem-3` … that neither exists nor is claimed."""
+    """Claim and yield `stem`, or the first of `stem-2`, `stem-3` … that neither exists nor is claimed."""
     numbered = (stem.with_name(f"{stem.name}-{number}") for number in itertools.count(2))
     for folder in itertools.chain([stem], numbered):
         if folder.exists():
@@ -86,9 +87,9 @@ def new_folder(stem: Path) -> Iterator[Path]:
 
 
 def check_out(out: PathLike, force: bool) -> Path:
-    """Refuse an output folder that cannot be written, holds an edited result or, unless `force`, holds anything.
+    """Refuse the folder `out` if it cannot be written, holds an edited result or, unless `force`, holds anything.
 
-    Call it before long work.
+    Returns its path. Call it before long work.
     """
     out = Path(out)
     nearest = next(path for path in (out, *out.absolute().parents) if path.exists())
@@ -122,6 +123,7 @@ def run_folder(out: PathLike, force: bool = False) -> Iterator[Path]:
 
 
 def _publish(stage: Path, out: Path) -> None:
+    """Move the files of the hidden folder `stage` to `out`, in place of an earlier run's."""
     hashes = {
         file.relative_to(stage).as_posix(): content_hash(file) for file in sorted(stage.rglob("*")) if file.is_file()
     }
@@ -145,7 +147,10 @@ def _publish(stage: Path, out: Path) -> None:
 
 @contextmanager
 def result_file(out: Path, force: bool) -> Iterator[Path]:
-    """Like `run_folder`, for a result that is one file. A hidden list beside it marks it as dietsense's."""
+    """Yield a scratch path that becomes the file `out` if the block succeeds.
+
+    With `force`, it takes the place of an earlier result. A hidden list beside it marks it as dietsense's.
+    """
 
     def check() -> Manifest:
         if os.path.lexists(out) and not force:
@@ -157,5 +162,5 @@ def result_file(out: Path, force: bool) -> Iterator[Path]:
     check()
     with atomic(out) as scratch:
         yield scratch
-        marker, key = check().path, content_hash(scratch)
-    Manifest(marker, {out.name: key}).write()
+        manifest = Manifest(path=check().path, hashes={out.name: content_hash(scratch)})
+    manifest.write()

@@ -31,20 +31,23 @@ def _checksum(arrays: Arrays) -> np.ndarray:
 
 
 def write_arrays(path: Path, arrays: Arrays, *, private: bool = False) -> None:
-    """Write named arrays as safetensors with a checksum, whole or not at all."""
-    plain = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    """Write named `arrays` to `path` as safetensors with a checksum, whole or not at all.
+
+    Only its user can read a `private` file.
+    """
+    tensors = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     with atomic(path) as scratch:
         scratch.touch(0o600 if private else 0o666)
         usual_mode = scratch.stat().st_mode
         try:
-            safetensors.numpy.save_file({**plain, "crc32": _checksum(plain)}, scratch)  # `save` would copy twice
+            safetensors.numpy.save_file({**tensors, "crc32": _checksum(tensors)}, scratch)  # `save` would copy twice
         except safetensors.SafetensorError as error:
             raise OSError(str(error).rpartition(": ")[2]) from error
         scratch.chmod(usual_mode)  # safetensors makes every file private
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray] | None:
-    """What `write_arrays` wrote, or None if the file is missing or damaged."""
+    """What `write_arrays` wrote to `path`, or None if the file is missing or damaged."""
     try:
         arrays = safetensors.numpy.load(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError, safetensors.SafetensorError):
@@ -64,26 +67,32 @@ class Store:
 
     @classmethod
     def cached(cls, kind: str, settings: Mapping[str, Any]) -> "Store":
-        """The store in the user's cache for these settings, which must include the weights' hash."""
+        """The store of this `kind` in the user's cache for these `settings`, which must include the weights' hash."""
         return cls(cache_folder() / kind / settings_hash(settings), private=not is_shared())
 
     def path(self, key: str) -> Path:
+        """The file of the entry with this `key`, whether or not it exists."""
         return self.folder / f"{key}.safetensors"
 
     def put(self, key: str, arrays: Arrays) -> None:
+        """Store `arrays` as the entry with this `key`."""
         self.create()
         write_arrays(self.path(key), arrays, private=self.private)
 
     def remembered(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
-        """An entry that only saves time: computed if it is missing, and kept if there is room."""
-        if (arrays := self.find(key)) is None:
+        """The entry with this `key`. If it is missing, `compute` makes it.
+
+        Such an entry only saves time, so it is kept if there is room, and a full disk is no error.
+        """
+        arrays = self.find(key)
+        if arrays is None:
             arrays = compute()
             with suppress(DiskError):
                 self.put(key, arrays)
         return arrays
 
     def create(self) -> None:
-        """A private store's folder is closed to others, also if an earlier release left it open."""
+        """Create a private store's folder, closed to others. That also closes one that an earlier release left open."""
         if self.private:
             with writing_in(self.folder):
                 make_private(self.folder)
@@ -91,6 +100,7 @@ class Store:
                     self.folder.chmod(0o700)
 
     def has(self, key: str) -> bool:
+        """Whether the entry with this `key` is there and undamaged."""
         return self.find(key) is not None
 
     def empty(self) -> None:
@@ -99,10 +109,13 @@ class Store:
             path.unlink(missing_ok=True)
 
     def find(self, key: str) -> Arrays | None:
+        """The entry with this `key`, or None if it is missing or damaged."""
         return read_arrays(self.path(key))
 
     def get(self, key: str) -> Arrays:
-        if (arrays := self.find(key)) is None:
+        """The entry with this `key`. Raises `DamagedError` if it is missing or damaged."""
+        arrays = self.find(key)
+        if arrays is None:
             raise DamagedError(
                 f"{self.path(key)} is missing or damaged. Run the command that encoded it again: "
                 "it redoes only what is needed."

@@ -23,8 +23,8 @@ class TableSearch:
     """What the tables of one kind of data set look like.
 
     They name files with one of `suffixes`, and often have some of `columns`. With `anywhere`, they may lie at any
-    depth, or beside an `audio` or partition folder.
-    Otherwise they lie at the top or in `labels`, and are no `.txt` files.
+    depth, or beside an `audio` or partition folder. Otherwise they lie at the top or in `labels`, and are no `.txt`
+    files. A table with more than `most_columns` columns is not taken for labels. `list_columns` is as in `read_table`.
     """
 
     suffixes: Collection[str]
@@ -34,17 +34,19 @@ class TableSearch:
     list_columns: Sequence[str] = ()
 
     def read(self, path: PathLike, files: Collection[str], most_columns: float = math.inf) -> Table:
+        """Read the table at `path`, which is about these `files`. `most_columns` is as in `read_table`."""
         expected = expecting(files, self.suffixes, *PARTITION_COLUMNS, *self.columns)
         return read_table(path, expected, list_columns=self.list_columns, most_columns=most_columns)
 
 
 def find_tables(sources: Sequence[Path], files: Collection[str], search: TableSearch) -> list[Path]:
-    """The label tables of the `files` at `sources`.
+    """The paths of the label tables of the `files` at `sources`. `search` says what such tables look like.
 
     A table among the sources wins, then those with `label` in their path.
     Otherwise, any table counts that names some of the files.
     """
-    if given := [path for path in sources if path.suffix.lower() in TABLE_SUFFIXES and not path.is_dir()]:
+    given = [path for path in sources if path.suffix.lower() in TABLE_SUFFIXES and not path.is_dir()]
+    if given:
         return [path for path in given if path.is_file()]
     places = dict(pair for source in sources if source.exists() for pair in _candidates(source, search))
     named = [path for path, place in places.items() if "label" in place.casefold() and not _is_note(path)]
@@ -52,7 +54,7 @@ def find_tables(sources: Sequence[Path], files: Collection[str], search: TableSe
 
 
 def named_tables(folder: Path, *names: str) -> list[Path]:
-    """The tables at the top of a folder that have one of these names, in any case and with any suffix."""
+    """The tables at the top of a `folder` that have one of these `names`, in any case and with any suffix."""
     return sorted(
         path for path in folder.iterdir() if path.stem.casefold() in names and path.suffix.lower() in TABLE_SUFFIXES
     )
@@ -61,10 +63,15 @@ def named_tables(folder: Path, *names: str) -> list[Path]:
 def _candidates(source: Path, search: TableSearch) -> Iterator[tuple[Path, str]]:
     """Each table that may belong to the source, with its path below the folder that was searched."""
     folder = source.parent if source.is_file() else source
-    above = [folder.parent] if search.anywhere and folder.name.casefold() in _MEDIA_FOLDERS else []
-    for root in (folder, *above):
-        beside = (*root.glob("[Ll]abel*"), *root.glob("[Ll]abels/[!.~]*"))
-        for path in walk(root, TABLE_SUFFIXES) if root == source else sorted(beside):
+    roots = [folder]
+    if search.anywhere and folder.name.casefold() in _MEDIA_FOLDERS:
+        roots.append(folder.parent)
+    for root in roots:
+        if root == source:
+            paths = walk(root, TABLE_SUFFIXES)
+        else:
+            paths = sorted([*root.glob("[Ll]abel*"), *root.glob("[Ll]abels/[!.~]*")])
+        for path in paths:
             at_hand = path.parent in (root, root / "labels") and not _is_note(path)
             if path.suffix.lower() in TABLE_SUFFIXES and (search.anywhere or at_hand):
                 yield path, str(path.relative_to(root))
@@ -76,6 +83,7 @@ def _is_note(path: Path) -> bool:
 
 
 def _is_about(path: Path, files: Collection[str], search: TableSearch) -> bool:
+    """Whether the file at `path` is a table that names some of the `files`."""
     if not path.is_file() or path.stat().st_size > MAX_TABLE_BYTES:
         return False
     try:

@@ -15,6 +15,7 @@ DELIMITERS = "\t;,|"
 #: A header is looked for in so many lines, and a table's form is judged by `SAMPLE` of them.
 HEADER_WITHIN = 30
 SAMPLE = 200
+_CELLS_LOOKED_AT = 100
 
 #: Each line's number and cells.
 Lines = list[tuple[int, list[str]]]
@@ -42,13 +43,15 @@ class Fit(NamedTuple):
 
 
 def numbered_rows(text: Iterable[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Split the lines of `text` at `delimiter`. Yields each row's line number, from 1, and its cells."""
     reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
     return ((reader.line_num, row) for row in reader)
 
 
 def clean_lines(rows: Iterable[tuple[int, Iterable[str]]]) -> Lines:
-    """Clean each cell, and drop empty rows and empty cells at a row's end."""
-    lines, clean = [], lru_cache(maxsize=2**16)(clean_cell)
+    """The numbered `rows` with each cell cleaned, and without empty rows or empty cells at a row's end."""
+    clean = lru_cache(maxsize=2**16)(clean_cell)
+    lines = []
     for number, row in rows:
         cells = list(map(clean, row))
         while cells and not cells[-1]:
@@ -59,35 +62,82 @@ def clean_lines(rows: Iterable[tuple[int, Iterable[str]]]) -> Lines:
 
 
 def find_header(lines: Lines, expected: Expected) -> tuple[Fit, int]:
-    """The lines' fit, and the index of their header.
+    """How well the `lines` fit the `expected` table, and the index of their header.
 
     That is the early line with the most known column names; of equals, the last above the first row that names a
     file. Without one, it is the first line about as full as most lines are.
     """
-    rows, keys = [cells for _, cells in lines[:SAMPLE]], set(map(column_key, expected.columns))
-    filled = [sum(map(bool, cells)) for cells in rows]
-    usual, count = Counter(filled).most_common(1)[0]
-    known = [
-        len({key for cell in cells[:100] if (key := column_key(cell)) in keys or expected.is_column(cell)})
-        for cells in rows[:HEADER_WITHIN]
-    ]
-    of_files = [i for i, cells in enumerate(rows) if any(map(expected.is_file, filter(None, cells[:100])))]
-    named = [i for i, hits in enumerate(known) if hits > (i in of_files) and filled[i] >= usual / 2]
-    if named:
-        first_row = next((i for i in of_files if i > named[0]), 0)
-        start = max(named, key=lambda i: (not first_row or i < first_row, known[i], filled[i], i if first_row else -i))
-    else:  # pandas leaves its index's name empty
-        start = next((i for i in range(len(known)) if filled[i] + (rows[i][0] == "" and filled[i] > 1) >= usual), 0)
-    size = filled[start] if named else count
-    return Fit(filled[start] > 1 if named else usual > 1, sum(i > start for i in of_files), known[start], size), start
+    rows = [cells for _, cells in lines[:SAMPLE]]
+    widths = [sum(map(bool, cells)) for cells in rows]
+    usual_width, usual_rows = Counter(widths).most_common(1)[0]
+    known_names = _count_known_names(rows[:HEADER_WITHIN], expected)
+    file_rows = [index for index, cells in enumerate(rows) if _names_a_file(cells, expected)]
+    candidates = []
+    for index, count in enumerate(known_names):
+        needed = 2 if index in file_rows else 1  # a row of data may hold one such name by chance
+        if count >= needed and widths[index] >= usual_width / 2:
+            candidates.append(index)
+    if candidates:
+        header = _best_header(candidates, known_names, widths, file_rows)
+        has_columns = widths[header] > 1
+        size = widths[header]
+    else:
+        header = _first_full_row(rows, widths, usual_width)
+        has_columns = usual_width > 1
+        size = usual_rows
+    rows_of_files = sum(index > header for index in file_rows)
+    fit = Fit(has_columns=has_columns, rows_of_files=rows_of_files, known_columns=known_names[header], size=size)
+    return fit, header
+
+
+def _count_known_names(rows: Sequence[list[str]], expected: Expected) -> list[int]:
+    """For each row, how many different names of expected columns it holds."""
+    expected_keys = set(map(column_key, expected.columns))
+    counts = []
+    for cells in rows:
+        known = set()
+        for cell in cells[:_CELLS_LOOKED_AT]:
+            key = column_key(cell)
+            if key in expected_keys or expected.is_column(cell):
+                known.add(key)
+        counts.append(len(known))
+    return counts
+
+
+def _names_a_file(cells: list[str], expected: Expected) -> bool:
+    return any(expected.is_file(cell) for cell in cells[:_CELLS_LOOKED_AT] if cell)
+
+
+def _best_header(candidates: list[int], known_names: list[int], widths: list[int], file_rows: list[int]) -> int:
+    """Of the rows that hold known column names, the index of the one that is the header."""
+    first_file_row = next((index for index in file_rows if index > candidates[0]), None)
+    if first_file_row is None:
+        return max(candidates, key=lambda index: (known_names[index], widths[index], -index))
+    above_files = [index for index in candidates if index < first_file_row]
+    return max(above_files, key=lambda index: (known_names[index], widths[index], index))
+
+
+def _first_full_row(rows: Sequence[list[str]], widths: list[int], usual_width: int) -> int:
+    for index, cells in enumerate(rows[:HEADER_WITHIN]):
+        width = widths[index]
+        if cells[0] == "" and width > 1:  # pandas leaves its index's name empty
+            width += 1
+        if width >= usual_width:
+            return index
+    return 0
 
 
 def sniff(head: Sequence[str], expected: Expected) -> tuple[str, int]:
-    """From a text's first lines, its delimiter and the number of its header's line."""
-    readings = []
-    for delimiter in [mark for mark in DELIMITERS if any(mark in line for line in head)] or ",":
+    """The delimiter and the header's line number by which a text's first lines, `head`, best fit what is `expected`."""
+    delimiters = [mark for mark in DELIMITERS if any(mark in line for line in head)]
+    attempts = []
+    for delimiter in delimiters or [","]:
         with suppress(csv.Error):
             if lines := clean_lines(numbered_rows(head, delimiter)):
-                fit, start = find_header(lines, expected)
-                readings.append((fit, delimiter, lines[start][0]))
-    return max(readings, key=lambda reading: reading[0])[1:] if readings else (",", 0)
+                fit, header = find_header(lines, expected)
+                line_number, _ = lines[header]
+                attempts.append((fit, delimiter, line_number))
+    if not attempts:
+        return ",", 0
+    _, delimiter, line_number = max(attempts, key=lambda attempt: attempt[0])
+    return delimiter, line_number

@@ -21,11 +21,15 @@ from dietsense.tables.headers import DELIMITERS, SAMPLE, Expected, Lines, clean_
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx", ".xls"})
 MAX_TABLE_BYTES = 50_000_000
 
+#: Put after a text's last line, to show whether a quote was left open.
 _END = "\0"
 _XLS_START = bytes.fromhex("d0cf11e0")
 #: What a table may be in, with each one's weight. A few accents fit several code pages, of which 1252 is the commonest.
-_ENCODINGS = dict.fromkeys(["ascii", "utf-8", "utf-8-sig", "utf-16"], 99) | {"windows-1252": 3}
-_ENCODINGS |= dict.fromkeys(["cp1250", "cp1251", "cp932", "cp949", "gb18030"], 1)
+_ENCODINGS = {
+    "ascii": 99, "utf-8": 99, "utf-8-sig": 99, "utf-16": 99,
+    "windows-1252": 3,
+    "cp1250": 1, "cp1251": 1, "cp932": 1, "cp949": 1, "gb18030": 1,
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
-    """Every cell is text."""
+    """A table that was read, under the `name` of its file. Every cell is text."""
 
     name: str
     columns: list[str]
@@ -46,7 +50,7 @@ class Table:
 
 
 class Sheet(NamedTuple):
-    """A text file is one sheet without a title."""
+    """A sheet of a workbook. A text file is one sheet without a title."""
 
     title: str
     lines: Lines
@@ -67,60 +71,79 @@ def read_table(
     list_columns: Sequence[str] = (),
     most_columns: float = math.inf,
 ) -> Table:
-    """Read CSV (comma, semicolon or tab) or a workbook.
+    """Read the table at `path`, which is CSV (comma, semicolon or tab) or a workbook.
 
-    If the last column is one of `list_columns`, surplus cells join it: a list typed without quotes.
+    What is `expected` of it decides its delimiter, sheet and header. If the last column is one of `list_columns`,
+    surplus cells join it: a list typed without quotes. A text table with far more than `most_columns` columns raises
+    `TooWideError` before it is parsed.
     """
-    path, expected = _table_file(path), expected or Expected()
-    if is_workbook(path):
-        lines = _best_sheet(path, _plain_sheets(path) if _is_xls(path) else _shown_sheets(path), expected)
-    else:
-        lines, start = _text_lines(path, expected, most_columns)
-        lines = [line for line in lines if line[0] >= start]
+    path = _table_file(path)
+    lines = _lines_from_header(path, expected or Expected(), most_columns)
     if not lines:
         raise InputError(f"{path.name} is empty.")
-    header, body = lines[0][1], lines[1:]
-    body = [(n, cells) for n, cells in body if cells != header and not (cells[0].startswith("# ") and len(header) > 1)]
-    header = [name or _made_up_name(place, body) for place, name in enumerate(header)]
+    _, header = lines[0]
+    body = [(number, cells) for number, cells in lines[1:] if _is_data(cells, header)]
+    header = [name or _made_up_name(position, body) for position, name in enumerate(header)]
     columns = [name for name in header if name]
     counts = Counter(map(column_key, columns))
-    if twice := [name for name in columns if counts[column_key(name)] > 1]:
-        raise InputError(f"{path.name} has two columns called '{twice[0]}'. Rename one.")
-    rows = []
-    for line, cells in body:
-        place = f"{path.name}, line {line}"
-        if len(cells) > len(header):
-            if not find_column(header[-1:], *list_columns):
-                raise InputError(
-                    f"{place} has {len(cells)} cells, but the header has {len(header)}. "
-                    "Put quotes around a value that contains the delimiter, or name every column."
-                )
-            cells = [*cells[: len(header) - 1], ",".join(cells[len(header) - 1 :])]
-        cells = cells + [""] * (len(header) - len(cells))
-        rows.append(Row({name: cell for name, cell in zip(header, cells, strict=True) if name}, place))
+    repeated = [name for name in columns if counts[column_key(name)] > 1]
+    if repeated:
+        raise InputError(f"{path.name} has two columns called '{repeated[0]}'. Rename one.")
+    rows = [_row(cells, header, f"{path.name}, line {number}", list_columns) for number, cells in body]
     if not rows:
         raise NoRowsError(f"{path.name} has a header but no rows.")
-    return Table(path.name, columns, rows)
+    return Table(name=path.name, columns=columns, rows=rows)
+
+
+def _lines_from_header(path: Path, expected: Expected, most_columns: float) -> Lines:
+    if is_workbook(path):
+        sheets = _plain_sheets(path) if _is_xls(path) else _shown_sheets(path)
+        return _best_sheet(path, sheets, expected)
+    lines, header_number = _text_lines(path, expected, most_columns)
+    return [(number, cells) for number, cells in lines if number >= header_number]
+
+
+def _is_data(cells: list[str], header: list[str]) -> bool:
+    """Whether a line below the header is neither a repeat of it nor a comment."""
+    is_comment = cells[0].startswith("# ") and len(header) > 1
+    return cells != header and not is_comment
+
+
+def _row(cells: list[str], header: list[str], place: str, list_columns: Sequence[str]) -> Row:
+    if len(cells) > len(header):
+        if not find_column(header[-1:], *list_columns):
+            raise InputError(
+                f"{place} has {len(cells)} cells, but the header has {len(header)}. "
+                "Put quotes around a value that contains the delimiter, or name every column."
+            )
+        last = len(header) - 1
+        cells = [*cells[:last], ",".join(cells[last:])]
+    cells = cells + [""] * (len(header) - len(cells))
+    return Row(cells={name: cell for name, cell in zip(header, cells, strict=True) if name}, place=place)
 
 
 def read_sheets(path: PathLike, expected: Expected) -> list[Sheet]:
-    """All the lines of a text table or of each sheet, for a reader that knows more than one header row.
+    """All the lines of the text table or of each sheet at `path`, for a reader that knows more than one header row.
 
-    It is quick for a large workbook, as it takes no number formats.
+    What is `expected` decides a text's delimiter. It is quick for a large workbook, as it takes no number formats.
     """
-    if is_workbook(path := _table_file(path)):
+    path = _table_file(path)
+    if is_workbook(path):
         return _plain_sheets(path)
-    return [Sheet("", _text_lines(path, expected, math.inf)[0])]
+    lines, _ = _text_lines(path, expected, math.inf)
+    return [Sheet(title="", lines=lines)]
 
 
 def _table_file(path: PathLike) -> Path:
-    if not (path := existing(path)).is_file():
+    path = existing(path)
+    if not path.is_file():
         raise InputError(f"{path} is a folder, not a table.")
     _check_size(path, path.stat().st_size)
     return path
 
 
 def is_workbook(path: Path) -> bool:
+    """Whether the file at `path` is a spreadsheet's workbook rather than text."""
     return zipfile.is_zipfile(path) or path.suffix.lower() in (".xlsx", ".xlsm") or _is_xls(path)
 
 
@@ -133,10 +156,11 @@ def _is_xls(path: Path) -> bool:
         raise InputError(f"{path.name} {unreadable(error)}.") from error
 
 
-def _made_up_name(place: int, body: Lines) -> str:
+def _made_up_name(position: int, body: Lines) -> str:
     """A name for a column that has none. One that is empty, or only numbers the rows, needs none."""
-    cells = [cells[place] for _, cells in body if len(cells) > place and cells[place]]
-    return "" if all(map(str.isdigit, cells)) and len(set(cells)) == len(cells) else f"column {place + 1}"
+    values = [cells[position] for _, cells in body if len(cells) > position and cells[position]]
+    numbers_the_rows = all(map(str.isdigit, values)) and len(set(values)) == len(values)
+    return "" if numbers_the_rows else f"column {position + 1}"
 
 
 def _check_size(path: Path, size: int, factor: int = 1) -> None:
@@ -145,15 +169,11 @@ def _check_size(path: Path, size: int, factor: int = 1) -> None:
 
 
 def read_text(path: Path) -> str:
-    """A text file in UTF-8, UTF-16 or a Windows code page."""
+    """The text of the file at `path`, which is in UTF-8, UTF-16 or a Windows code page."""
     try:
         data = path.read_bytes()
-        # Plain lines would drown the few that tell code pages apart.
-        lines = [data] if b"\0" in data else data.splitlines()
-        telling = b"".join(line + b"\n\n" for line in lines if not line.isascii())
-        guesses = chardet.detect_all(telling, True, max_bytes=len(telling) + 1, include_encodings=list(_ENCODINGS))
-        best = max(guesses, key=lambda guess: guess["confidence"] * _ENCODINGS.get(str(guess["encoding"]).lower(), 1))
-        if "\0" not in (text := data.decode(best["encoding"] or "")):
+        text = data.decode(_likeliest_encoding(data))
+        if "\0" not in text:
             return text
     except OSError as error:
         raise InputError(f"{path.name} {unreadable(error)}.") from error
@@ -162,35 +182,58 @@ def read_text(path: Path) -> str:
     raise InputError(f"{path.name} is not a text table. Save it as CSV (UTF-8) or xlsx.")
 
 
+def _likeliest_encoding(data: bytes) -> str:
+    """The name of an encoding, or an empty one if none fits."""
+    # Plain lines would drown the few that tell code pages apart.
+    lines = [data] if b"\0" in data else data.splitlines()
+    non_ascii = b"".join(line + b"\n\n" for line in lines if not line.isascii())
+    guesses = chardet.detect_all(non_ascii, True, max_bytes=len(non_ascii) + 1, include_encodings=list(_ENCODINGS))
+    best = max(guesses, key=lambda guess: guess["confidence"] * _ENCODINGS.get(str(guess["encoding"]).lower(), 1))
+    return best["encoding"] or ""
+
+
 def _text_lines(path: Path, expected: Expected, most_columns: float) -> tuple[Lines, int]:
     """The file's lines, and the number of its header's."""
     # The end mark gets a line of its own, unless an open quote swallows it.
     text = io.StringIO(f"{read_text(path)}\n{_END}", newline=None).readlines()
     if any(max(map(line.count, DELIMITERS)) > 10 * most_columns for line in text[:2]):
         raise TooWideError(f"{path.name} has more than {most_columns} columns.")
-    delimiter, start = sniff(text[: min(SAMPLE, len(text) - 1)], expected)
+    delimiter, header_number = sniff(text[: min(SAMPLE, len(text) - 1)], expected)
     try:
         lines = clean_lines(numbered_rows(text, delimiter))
     except csv.Error as error:
         raise InputError(f"{path.name} has a quote that is never closed.") from error
-    if lines[-1][1] != [_END]:
-        raise InputError(f"{path.name} has a quote that is never closed, before '{lines[-1][1][-1][:20]}'.")
-    return lines[:-1], start
+    _, last_cells = lines[-1]
+    if last_cells != [_END]:
+        raise InputError(f"{path.name} has a quote that is never closed, before '{last_cells[-1][:20]}'.")
+    return lines[:-1], header_number
 
 
-def _best_sheet(path: Path, every: list[Sheet], expected: Expected) -> Lines:
+def _best_sheet(path: Path, sheets: list[Sheet], expected: Expected) -> Lines:
     """The lines of the sheet that fits best, from its header on."""
-    sheets = [(*find_header(lines, expected), title, lines) for title, lines in every if lines]
-    if not sheets:
+    ranked = []
+    for title, lines in sheets:
+        if lines:
+            fit, header = find_header(lines, expected)
+            ranked.append((fit, Sheet(title=title, lines=lines[header:])))
+    if not ranked:
         return []
-    (_, start, title, lines), *others = sorted(sheets, key=lambda sheet: sheet[0], reverse=True)
-    for own, at, other, rest in others:
-        alike = list(map(column_key, rest[at][1])) == list(map(column_key, lines[start][1]))
-        if alike and own.rows_of_files and [cells for _, cells in rest[at:]] != [cells for _, cells in lines[start:]]:
+    ranked.sort(key=lambda fit_and_sheet: fit_and_sheet[0], reverse=True)
+    _, best = ranked[0]
+    for fit, rival in ranked[1:]:
+        if fit.rows_of_files and _has_same_columns_but_other_cells(rival.lines, best.lines):
             raise InputError(
-                f"The sheets '{title}' and '{other}' of {path.name} both list the files. Keep one, or join them."
+                f"The sheets '{best.title}' and '{rival.title}' of {path.name} both list the files. "
+                "Keep one, or join them."
             )
-    return lines[start:]
+    return best.lines
+
+
+def _has_same_columns_but_other_cells(first: Lines, second: Lines) -> bool:
+    first_rows = [cells for _, cells in first]
+    second_rows = [cells for _, cells in second]
+    same_columns = list(map(column_key, first_rows[0])) == list(map(column_key, second_rows[0]))
+    return same_columns and first_rows != second_rows
 
 
 def _check_unpacked(path: Path, factor: int) -> None:
@@ -207,11 +250,14 @@ def _plain_sheets(path: Path) -> list[Sheet]:
             _check_unpacked(path, factor=8)
         with path.open("rb") as file:
             book = calamine.CalamineWorkbook.from_filelike(file)
-        titles = [own.name for own in book.sheets_metadata if own.visible == calamine.SheetVisibleEnum.Visible]
-        text = lru_cache(maxsize=2**16, typed=True)(_value_text)
-        sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in titles)
-        grids = ((sheet.name, sheet.to_python(skip_empty_area=False)) for sheet in sheets)
-        return [Sheet(title, clean_lines(enumerate((map(text, row) for row in grid), 1))) for title, grid in grids]
+        titles = [sheet.name for sheet in book.sheets_metadata if sheet.visible == calamine.SheetVisibleEnum.Visible]
+        as_text = lru_cache(maxsize=2**16, typed=True)(_value_text)
+        sheets = []
+        for title in titles:
+            values = book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
+            rows = (map(as_text, row) for row in values)
+            sheets.append(Sheet(title=title, lines=clean_lines(enumerate(rows, start=1))))
+        return sheets
     except (calamine.CalamineError, zipfile.BadZipFile, OSError) as error:
         raise InputError(f"{path.name} is not a readable workbook.") from error
 
@@ -223,17 +269,13 @@ def _shown_sheets(path: Path) -> list[Sheet]:
     try:
         _check_unpacked(path, factor=4)
         with path.open("rb") as file:
-            sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
-            for sheet in sheets:
-                sheet.reset_dimensions()
-            return [
-                Sheet(
-                    sheet.title,
-                    clean_lines((number, map(_cell_text, row)) for number, row in enumerate(sheet.rows, start=1)),
-                )
-                for sheet in sheets
-                if sheet.sheet_state == "visible"
-            ]
+            sheets = []
+            for worksheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+                if worksheet.sheet_state == "visible":
+                    worksheet.reset_dimensions()
+                    rows = (map(_cell_text, row) for row in worksheet.rows)
+                    sheets.append(Sheet(title=worksheet.title, lines=clean_lines(enumerate(rows, start=1))))
+            return sheets
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError) as error:
         raise InputError(f"{path.name} is not a readable xlsx workbook.") from error
 
@@ -246,4 +288,8 @@ def _cell_text(cell: Any) -> str:
 
 
 def _value_text(value: Any) -> str:
-    return "" if value is None else str(int(value) if isinstance(value, float) and value % 1 == 0 else value)
+    if value is None:
+        return ""
+    if isinstance(value, float) and value % 1 == 0:
+        return str(int(value))
+    return str(value)

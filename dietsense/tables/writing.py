@@ -25,7 +25,7 @@ class OutputTable:
 
 
 def spreadsheet_text(value: Any) -> Any:
-    """Guard text that a spreadsheet would run as a formula with an apostrophe; spell other values plainly."""
+    """A `value` as it goes into a CSV file. An apostrophe guards text that a spreadsheet would run as a formula."""
     if isinstance(value, str):
         is_number = re.fullmatch(r"-\d+([.,]\d+)?", value)
         return f"'{value}" if FORMULA.match(value) and not is_number else value
@@ -34,9 +34,13 @@ def spreadsheet_text(value: Any) -> Any:
     return f"{value:.10g}" if isinstance(value, float) else value
 
 
-def write_csv(path: Path, grid: OutputTable) -> None:
-    """Write UTF-8 CSV. Only a file that needs it gets the byte-order mark by which Excel knows UTF-8."""
-    text = io.StringIO()
-    csv.writer(text).writerows(map(spreadsheet_text, row) for row in (grid.columns, *grid.rows))
+def write_csv(path: Path, table: OutputTable) -> None:
+    """Write `table` to `path` as UTF-8 CSV, whole or not at all.
+
+    Only a file that needs it gets the byte-order mark by which Excel knows UTF-8.
+    """
+    buffer = io.StringIO()
+    csv.writer(buffer).writerows(map(spreadsheet_text, row) for row in (table.columns, *table.rows))
+    text = buffer.getvalue()
     with atomic(path) as scratch:
-        scratch.write_bytes(text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig"))
+        scratch.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig"))
