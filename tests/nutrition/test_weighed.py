@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dietsense.errors import InputError
-from dietsense.nutrition.portions.units import read_grams
+from dietsense.nutrition.portions import units
+from dietsense.nutrition.portions.units import Unit, read_grams
 from dietsense.nutrition.portions.weighed import open_weighed
 from tests.helpers import TABLE_FORMS, save_table
 
@@ -40,10 +41,19 @@ def test_units(heading, cell, amounts):
     assert read([["file", heading], ["a", cell]]).dishes["a.jpg"].amounts == pytest.approx(amounts, abs=0.001)
 
 
+def test_one_entry_adds_a_unit_to_cells_headings_and_messages(monkeypatch):
+    with pytest.raises(InputError, match=r"Use g, kg, oz or lb\.$"):
+        read_grams("2 dag", "line 1")
+    monkeypatch.setattr(units, "MASS_UNITS", (*units.MASS_UNITS, Unit("dag", size=10.0, names=("decagram",))))
+    assert read_grams("2 Decagrams", "line 1") == 20
+    assert read([["file", "weight_dag"], ["a", "2"]]).dishes["a.jpg"].amounts == {"grams": 20}
+    with pytest.raises(InputError, match=r"Use g, kg, oz, lb or dag\.$"):
+        read_grams("2 cups", "line 1")
+
+
 def test_a_column_of_units():
-    assert read([["file", "amount", "unit"], ["a", "2", "oz"], ["b", "2", ""]]).dishes["a.jpg"].amounts[
-        "grams"
-    ] == pytest.approx(56.699)
+    weighed = read([["file", "amount", "unit"], ["a", "2", "oz"], ["b", "2", ""]])
+    assert weighed.dishes["a.jpg"].amounts["grams"] == pytest.approx(56.699)
     with pytest.raises(InputError, match="line 2: '2' has the unknown unit 'cups'"):
         read([["file", "amount", "unit"], ["a", "2", "cups"]])
 
@@ -75,13 +85,13 @@ def test_foods_add_up_and_an_unknown_one_leaves_the_sum_unknown(form):
         ["a", "01", "pâté", "20,5", "60"],
         ["a", "01", "bread", "50", ""],
     ]
-    found = read([*rows, ["b", "02", "", "0", "0"], ["d", "02", "", "1", "1"]], form)
-    assert {name: dish.amounts for name, dish in found.dishes.items()} == {
+    weighed = read([*rows, ["b", "02", "", "0", "0"], ["d", "02", "", "1", "1"]], form)
+    assert {name: dish.amounts for name, dish in weighed.dishes.items()} == {
         "a.jpg": {"grams": 70.5},
         "b.jpg": {"grams": 0, "kcal": 0},
     }
-    assert [dish.group for dish in found.dishes.values()] == ["01", "02"]
-    assert sorted(found.left_out.values()) == ["has a row but no file", "has no row in the table of weights"]
+    assert [dish.group for dish in weighed.dishes.values()] == ["01", "02"]
+    assert sorted(weighed.left_out.values()) == ["has a row but no file", "has no row in the table of weights"]
 
 
 def test_contradictions_and_missing_columns():

@@ -1,8 +1,11 @@
-"""Weights and energies as people type them: `250`, `250 g`, `0,25 kg`, `8 oz`, `1,046 kJ`."""
+"""Weights and energies as people type them: `250`, `250 g`, `0,25 kg`, `8 oz`, `1,046 kJ`.
+
+To add a unit, add one line to `MASS_UNITS` or `ENERGY_UNITS`. Cells, headings and error messages all follow from it.
+"""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from dietsense.errors import InputError
 from dietsense.nutrition.portions.photo import TARGETS
@@ -10,120 +13,183 @@ from dietsense.tables.cells import check_thousands, is_missing, number
 from dietsense.tables.columns import find_column, no_column
 from dietsense.tables.reading import Table
 
-_MASSES = {
-    **dict.fromkeys(["g", "gr", "gm", "gram", "gramm", "gramme"], 1.0),
-    **dict.fromkeys(["kg", "kilo", "kilogram", "kilogramme"], 1000.0),
-    **dict.fromkeys(["oz", "ounce"], 28.349523125),
-    **dict.fromkeys(["lb", "pound"], 453.59237),
-    "mg": 0.001,
-}
-_ENERGIES = {
-    **dict.fromkeys(["kcal", "cal", "calorie", "kilocalorie"], 1.0),
-    **dict.fromkeys(["kj", "kilojoule"], 1 / 4.184),
-}
-_WORDS = {
+
+@dataclass(frozen=True)
+class Unit:
+    """A unit whose `size` is in grams, or in kilocalories for an energy.
+
+    People may type its `symbol` or one of its `names`, in any case, and with a plural's s or a full stop. Each must
+    be one word of letters. The error about an unknown unit lists the symbols of those that are `suggested`.
+    """
+
+    symbol: str
+    size: float
+    names: tuple[str, ...] = ()
+    suggested: bool = True
+
+
+MASS_UNITS = (
+    Unit("g", size=1.0, names=("gr", "gm", "gram", "gramm", "gramme")),
+    Unit("kg", size=1000.0, names=("kilo", "kilogram", "kilogramme")),
+    Unit("oz", size=28.349523125, names=("ounce",)),
+    Unit("lb", size=453.59237, names=("pound",)),
+    Unit("mg", size=0.001, suggested=False),
+)
+ENERGY_UNITS = (
+    Unit("kcal", size=1.0, names=("cal", "calorie", "kilocalorie")),
+    Unit("kJ", size=1 / 4.184, names=("kilojoule",)),
+)
+
+#: Usual headings, by which a table's header is found.
+AMOUNT_COLUMNS = (*TARGETS, "weight", "weight_g", "mass", "energy", "energy_kcal", "calories", "kj", "unit")
+
+#: The words with which the heading of each target may start.
+_HEADING_WORDS = {
     "grams": ("weight", "mass", "amount", "quantity", "portion", "wt"),
     "kcal": ("energy",),
     "protein_g": ("protein", "proteins"),
     "fat_g": ("fat",),
     "carb_g": ("carb", "carbs", "carbohydrate", "carbohydrates"),
 }
-_FILLERS = frozenset({"in", "total", "net", "food", "dish", "meal"})
+#: Words that say nothing in a heading.
+_FILLER_WORDS = frozenset({"in", "total", "net", "food", "dish", "meal"})
 #: No dish weighs more grams than this, or has more kilocalories.
-_MOST = 50_000
-
-#: Usual headings, by which a table's header is found.
-AMOUNT_COLUMNS = (*TARGETS, "weight", "weight_g", "mass", "energy", "energy_kcal", "calories", "kj", "unit")
+_LARGEST_AMOUNT = 50_000
 
 
 @dataclass(frozen=True)
 class _Column:
-    """`unit` is the one that its heading states."""
+    """A table's column of amounts. `unit` is the word that its heading gives for one, which may be unknown."""
 
     name: str
     unit: str | None
 
 
+@dataclass(frozen=True)
+class _Quantity:
+    """The `text` that was typed at a `place`, split into its `digits` and the size of its unit."""
+
+    text: str
+    place: str
+    digits: str
+    unit_size: float
+
+
 def read_amounts(table: Table) -> tuple[list[dict[str, float]], list[str]]:
-    """Each row's known `TARGETS`, in grams and kilocalories, and the columns that were read."""
-    columns = {target: column for target in TARGETS if (column := _column(table, target))}
+    """Read the columns of amounts in `table`, which must have grams or energy.
+
+    Returns each row's known `TARGETS`, in grams and kilocalories, and the names of the columns that were read.
+    """
+    columns = {target: column for target in TARGETS if (column := _find_amount_column(table, target))}
     if not columns.keys() & {"grams", "kcal"}:
         raise no_column(table.name, "grams", table.columns, "It needs grams or kcal.")
     unit_column = find_column(table.columns, "unit", "units")
-    rows: list[dict[str, float]] = [{} for _ in table.rows]
+    first_target = next(iter(columns))  # a column of units speaks of this one alone
+    amounts: list[dict[str, float]] = [{} for _ in table.rows]
     for target, column in columns.items():
-        beside = unit_column if target == next(iter(columns)) else None
-        cells = [
-            (index, row.cells[column.name], row.cells[beside] if beside else "", row.place)
-            for index, row in enumerate(table.rows)
-            if not is_missing(row.cells[column.name])
-        ]
-        parsed = [_quantity(text, unit or column.unit, target, place) for _, text, unit, place in cells]
-        if target in ("grams", "kcal"):  # 1,250 kg can only be a decimal
-            small = [(digits, cell[3]) for (digits, factor), cell in zip(parsed, cells, strict=True) if factor <= 1]
-            check_thousands(small, whole=True)
-        for (digits, factor), (index, text, _, place) in zip(parsed, cells, strict=True):
-            rows[index][target] = _checked((number(digits) or 0) * factor, text, target, place)
-    return rows, [*(column.name for column in columns.values()), *filter(None, [unit_column])]
+        quantities = _read_column(table, column, target, unit_column if target == first_target else None)
+        for index, quantity in quantities.items():
+            amounts[index][target] = _value(quantity, target)
+    columns_read = [column.name for column in columns.values()]
+    if unit_column:
+        columns_read.append(unit_column)
+    return amounts, columns_read
 
 
 def read_grams(text: str, place: str) -> float:
-    """One typed weight."""
-    digits, factor = _quantity(text.strip(), None, "grams", place)
-    check_thousands([(digits, place)] * (factor <= 1), whole=True)
-    return _checked((number(digits) or 0) * factor, text, "grams", place)
+    """Return the grams in one typed weight, `text`. An error starts with `place`, which says where it was typed."""
+    quantity = _parse_quantity(text.strip(), None, "grams", place)
+    _check_thousands([quantity])
+    return _value(replace(quantity, text=text), "grams")
 
 
-def _units(target: str) -> dict[str, float]:
-    return _ENERGIES if target == "kcal" else _MASSES
+def _units_of(target: str) -> Sequence[Unit]:
+    return ENERGY_UNITS if target == "kcal" else MASS_UNITS
 
 
-def _unit(word: str, units: dict[str, float]) -> str | None:
+def _find_unit(word: str, target: str) -> Unit | None:
     word = word.casefold().removesuffix(".")
-    return next((own for own in (word, word.removesuffix("s")) if own in units), None)
+    for spelling in (word, word.removesuffix("s")):
+        for unit in _units_of(target):
+            if spelling == unit.symbol.casefold() or spelling in map(str.casefold, unit.names):
+                return unit
+    return None
 
 
-def _column(table: Table, target: str) -> _Column | None:
-    found = [column for name in table.columns if (column := _heading(name, target))]
-    best = [column for column in found if column.unit and _units(target).get(column.unit) == 1] or found
-    if exact := find_column([column.name for column in best], target):
-        return next(column for column in best if column.name == exact)
+def _find_amount_column(table: Table, target: str) -> _Column | None:
+    """Of several columns for `target`, one in grams or kilocalories wins, and then one with the target's name."""
+    candidates = [column for name in table.columns if (column := _parse_heading(name, target))]
+    best = [column for column in candidates if _needs_no_conversion(column, target)] or candidates
+    if exact_name := find_column([column.name for column in best], target):
+        return next(column for column in best if column.name == exact_name)
     if len(best) > 1:
         raise InputError(f"{table.name} has both '{best[0].name}' and '{best[1].name}'. Call the right one '{target}'.")
     return best[0] if best else None
 
 
-def _heading(name: str, target: str) -> _Column | None:
+def _needs_no_conversion(column: _Column, target: str) -> bool:
+    unit = _find_unit(column.unit, target) if column.unit else None
+    return unit is not None and unit.size == 1
+
+
+def _parse_heading(name: str, target: str) -> _Column | None:
     """A heading such as `grams`, `Weight (kg)` or `energy_kJ`. Any word in its brackets is a unit."""
-    words: Sequence[str] = [word for word in re.findall(r"[^\W_]+", name.casefold()) if word not in _FILLERS]
-    named = bool(words) and words[0] in _WORDS[target]
-    rest = words[named:]
-    if named and not rest:
-        return _Column(name, None)
-    if len(rest) != 1 or not (named or target in ("grams", "kcal")):
+    words = [word for word in re.findall(r"[^\W_]+", name.casefold()) if word not in _FILLER_WORDS]
+    names_target = bool(words) and words[0] in _HEADING_WORDS[target]
+    unit_words = words[1:] if names_target else words
+    if names_target and not unit_words:
+        return _Column(name, unit=None)
+    unit_may_stand_alone = target in ("grams", "kcal")
+    if len(unit_words) != 1 or not (names_target or unit_may_stand_alone):
         return None
-    unit = _unit(rest[0], _units(target))
-    return _Column(name, unit or rest[0]) if unit or (named and re.search(r"[(\[]", name)) else None
+    has_brackets = "(" in name or "[" in name
+    if _find_unit(unit_words[0], target) or (names_target and has_brackets):
+        return _Column(name, unit=unit_words[0])
+    return None
 
 
-def _quantity(text: str, unit: str | None, target: str, place: str) -> tuple[str, float]:
-    """The cell's digits, and what to multiply them by."""
-    units = _units(target)
-    parts = re.fullmatch(r"(.*?) ?([^\W\d]+\.?)?", text)
-    if not parts or "%" in text or number(parts[1]) is None:
+def _read_column(table: Table, column: _Column, target: str, unit_column: str | None) -> dict[int, _Quantity]:
+    """The cells that are filled in, by the row's index."""
+    quantities = {}
+    for index, row in enumerate(table.rows):
+        text = row.cells[column.name]
+        if not is_missing(text):
+            row_unit = row.cells[unit_column] if unit_column else None
+            quantities[index] = _parse_quantity(text, row_unit or column.unit, target, row.place)
+    if target in ("grams", "kcal"):
+        _check_thousands(quantities.values())
+    return quantities
+
+
+def _parse_quantity(text: str, default_unit: str | None, target: str, place: str) -> _Quantity:
+    """A unit in `text` comes before the `default_unit`. With neither, it is in grams or kilocalories."""
+    match = re.fullmatch(r"(?P<digits>.*?) ?(?P<unit>[^\W\d]+\.?)?", text)
+    if not match or "%" in text or number(match["digits"]) is None:
         example = "500 or 2090 kJ" if target == "kcal" else "250, 0.25 kg or 8 oz"
         raise InputError(f"{place}: '{text}' is not a number. Write {target} as {example}.")
-    if not (word := parts[2] or unit):
-        return parts[1], 1.0
-    if not (known := _unit(word, units)):
-        usable = "kcal or kJ" if target == "kcal" else "g, kg, oz or lb"
-        raise InputError(f"{place}: '{text}' has the unknown unit '{word}'. Use {usable}.")
-    return parts[1], units[known]
+    word = match["unit"] or default_unit
+    if not word:
+        return _Quantity(text=text, place=place, digits=match["digits"], unit_size=1.0)
+    unit = _find_unit(word, target)
+    if not unit:
+        symbols = [known.symbol for known in _units_of(target) if known.suggested]
+        choices = f"{', '.join(symbols[:-1])} or {symbols[-1]}"
+        raise InputError(f"{place}: '{text}' has the unknown unit '{word}'. Use {choices}.")
+    return _Quantity(text=text, place=place, digits=match["digits"], unit_size=unit.size)
 
 
-def _checked(value: float, text: str, target: str, place: str) -> float:
+def _check_thousands(quantities: Iterable[_Quantity]) -> None:
+    """Refuse `1,250 g`, which could be either size. In a larger unit, as in `1,250 kg`, it can only be a decimal."""
+    in_small_units = [(quantity.digits, quantity.place) for quantity in quantities if quantity.unit_size <= 1]
+    check_thousands(in_small_units, whole=True)
+
+
+def _value(quantity: _Quantity, target: str) -> float:
+    """In grams or kilocalories, if a dish can have so many."""
+    value = (number(quantity.digits) or 0) * quantity.unit_size
+    typed = f"{quantity.place}: '{quantity.text}'"
     if value < 0:
-        raise InputError(f"{place}: '{text}' is negative, which {target} cannot be.")
-    if value > _MOST:
-        raise InputError(f"{place}: '{text}' is more than the limit of {_MOST:,} for {target}.")
-    return abs(value)
+        raise InputError(f"{typed} is negative, which {target} cannot be.")
+    if value > _LARGEST_AMOUNT:
+        raise InputError(f"{typed} is more than the limit of {_LARGEST_AMOUNT:,} for {target}.")
+    return abs(value)  # "-0" is 0

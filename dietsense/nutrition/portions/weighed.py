@@ -1,7 +1,7 @@
 """Weighed amounts, per dish or per food: a folder of photos with their table, and the rows of any such table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from dietsense.errors import InputError
@@ -24,12 +24,16 @@ NO_AMOUNT = "has neither grams nor kcal"
 
 _GROUP_COLUMNS = ("group", "day", "date", "participant")
 _TABLES = TableSearch(PHOTO_SUFFIXES, (*AMOUNT_COLUMNS, *FOOD_COLUMNS, "group"), anywhere=False)
-_WHOLE = frozenset(map(food_key, ("total", "sum", "all")))
+#: What people type in the food's column for the dish as a whole.
+_WHOLE_DISH_KEYS = frozenset(map(food_key, ("total", "sum", "all")))
 
 
 @dataclass(frozen=True)
 class Weight:
-    """A table's row: the known `TARGETS` of one food, or of the whole dish if `food` is None."""
+    """A table's row: the known `TARGETS` of one food, or of the whole dish if `food` is None.
+
+    `place` names the table and the line, for messages.
+    """
 
     food: str | None
     amounts: dict[str, float]
@@ -37,52 +41,70 @@ class Weight:
 
 
 def read_weights(table: Table) -> tuple[list[Weight], list[str | None]]:
-    """A weight for each row, and the columns that were read."""
-    (amounts, read), column = read_amounts(table), find_column(table.columns, *FOOD_COLUMNS)
-    names = (row.cells[column] if column else "" for row in table.rows)
-    foods = (None if is_missing(name) or food_key(name) in _WHOLE else as_on_menu(name) for name in names)
-    return list(map(Weight, foods, amounts, (row.place for row in table.rows))), [*read, column]
+    """Return a weight for each row of `table`, and the names of the columns that were read."""
+    amounts_by_row, amount_columns = read_amounts(table)
+    food_column = find_column(table.columns, *FOOD_COLUMNS)
+    weights = []
+    for row, amounts in zip(table.rows, amounts_by_row, strict=True):
+        name = row.cells[food_column] if food_column else ""
+        is_whole_dish = is_missing(name) or food_key(name) in _WHOLE_DISH_KEYS
+        weights.append(Weight(food=None if is_whole_dish else as_on_menu(name), amounts=amounts, place=row.place))
+    return weights, [*amount_columns, food_column]
 
 
 def whole_dish(weights: Sequence[Weight], name: str) -> dict[str, float]:
-    """What the rows for the whole of the dish `name` say. They may repeat or complete each other."""
+    """Return the targets that those of `weights` that name no food give to the dish as a whole.
+
+    Such rows may repeat or complete each other. If they disagree, the error calls the dish `name`.
+    """
     stated: dict[str, tuple[float, str]] = {}
-    for weight in (own for own in weights if own.food is None):
+    for weight in weights:
+        if weight.food is not None:
+            continue
         for target, value in weight.amounts.items():
-            if (first := stated.setdefault(target, (value, weight.place)))[0] != value:
-                raise disagreement(name, target, (f"{first[0]:g}", first[1]), (f"{value:g}", weight.place))
+            first_value, first_place = stated.setdefault(target, (value, weight.place))
+            if value != first_value:
+                raise disagreement(name, target, (f"{first_value:g}", first_place), (f"{value:g}", weight.place))
     return {target: value for target, (value, _) in stated.items()}
 
 
 def by_food(weights: Sequence[Weight]) -> list[Weight]:
-    """Each food once. Its rows add up, as two helpings do."""
-    rows: dict[FoodKey, list[Weight]] = {}
+    """Return one weight for each food that `weights` name. A food's rows add up, as two helpings do."""
+    rows_of_food: dict[FoodKey, list[Weight]] = {}
     for weight in weights:
         if weight.food:
-            rows.setdefault(food_key(weight.food), []).append(weight)
-    return [Weight(own[0].food, _sums(own), own[0].place) for own in rows.values()]
+            rows_of_food.setdefault(food_key(weight.food), []).append(weight)
+    return [Weight(food=rows[0].food, amounts=_sums(rows), place=rows[0].place) for rows in rows_of_food.values()]
 
 
 def dish_total(weights: Sequence[Weight], name: str) -> dict[str, float]:
-    """The dish's own row, or else the sum of its foods."""
-    return _sums([own for own in weights if own.food]) | whole_dish(weights, name)
+    """Return each known target of the dish `name`: from its `weights` as a whole, or else the sum of its foods."""
+    return _sums([weight for weight in weights if weight.food]) | whole_dish(weights, name)
 
 
 def _sums(weights: Sequence[Weight]) -> dict[str, float]:
     """A target that one row lacks is unknown."""
-    known = (target for target in TARGETS if weights and all(target in own.amounts for own in weights))
-    return {target: sum(own.amounts[target] for own in weights) for target in known}
+    if not weights:
+        return {}
+    known = [target for target in TARGETS if all(target in weight.amounts for weight in weights)]
+    return {target: sum(weight.amounts[target] for weight in weights) for target in known}
 
 
 @dataclass(frozen=True)
 class Dish:
+    """A weighed dish's known `TARGETS`, and the `group`, such as a day, that the table puts it in."""
+
     amounts: dict[str, float]
     group: str | None
 
 
 @dataclass(frozen=True)
 class WeighedDishes:
-    """By the photo's name. `test` is the held-out partition, if the table or the folders have one."""
+    """Photos of weighed dishes, by the photo's name.
+
+    `test` is the held-out partition, if the table or the folders have one. `left_out` and `failed` give the cause for
+    all that is not used.
+    """
 
     name: str
     paths: dict[str, Path]
@@ -92,59 +114,88 @@ class WeighedDishes:
     failed: dict[str, str]
 
 
+@dataclass
+class _PhotoRows:
+    """What the tables say of each photo, by its name. A group or a partition is a cell's (text, place)."""
+
+    left_out: dict[str, str]
+    weights: dict[str, list[Weight]] = field(default_factory=dict)
+    table_names: dict[str, str] = field(default_factory=dict)
+    groups: dict[str, tuple[str, str]] = field(default_factory=dict)
+    partitions: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+    def add(self, table: Table, photos: dict[str, Path]) -> None:
+        """Match the rows of `table` to `photos`. No photo may be weighed in two tables."""
+        weights, columns_read = read_weights(table)
+        weight_at = {weight.place: weight for weight in weights}
+        matches = match_rows(table, photos, PHOTO_SUFFIXES)
+        group_column = find_column(table.columns, *_GROUP_COLUMNS)
+        partition_column = find_column(table.columns, *PARTITION_COLUMNS)
+        self.left_out |= matches.left_out()
+        self.left_out |= unread_columns(table, [matches.column, group_column, partition_column, *columns_read])
+        for photo, rows in matches.rows.items():
+            first_table = self.table_names.setdefault(photo, table.name)
+            if first_table != table.name:
+                raise InputError(f"{first_table} and {table.name} both weigh {photo}. Name one in the folder's place.")
+            self.weights[photo] = [weight_at[row.place] for row in rows]
+            _keep_cell(self.groups, photo, rows, group_column)
+            _keep_cell(self.partitions, photo, rows, partition_column)
+
+    def dishes(self) -> dict[str, Dish]:
+        """Return the dishes whose grams or energy are known, in the order of their photos' names."""
+        totals = {photo: dish_total(weights, photo) for photo, weights in self.weights.items()}
+        return {
+            photo: Dish(amounts, group=spelling_key(self.groups[photo][0]) if photo in self.groups else None)
+            for photo, amounts in sorted(totals.items())
+            if amounts.keys() & {"grams", "kcal"}
+        }
+
+
 def open_weighed(data: PathLike) -> WeighedDishes:
-    """`data` is a folder of photos with a table, or that table."""
+    """Return the weighed dishes in `data`, which is a folder of photos with a table, or that table."""
     root = existing(data)
-    given = [root] if root.is_file() and root.suffix.lower() in TABLE_SUFFIXES else []
-    root = root.parent if given else root
-    found = find_files(root, PHOTOS)
-    weights: dict[str, list[Weight]] = {}
-    groups: dict[str, tuple[str, str]] = {}
-    splits: dict[str, tuple[str, str]] = {}
-    sources: dict[str, str] = {}
-    left_out = dict(found.left_out)
-    for table, (rows, read) in _tables(root, given, list(found.paths)):
-        matches = match_rows(table, found.paths, PHOTO_SUFFIXES)
-        of_row = {weight.place: weight for weight in rows}
-        group, split = find_column(table.columns, *_GROUP_COLUMNS), find_column(table.columns, *PARTITION_COLUMNS)
-        left_out |= matches.left_out() | unread_columns(table, [matches.column, group, split, *read])
-        for photo, own in matches.rows.items():
-            if sources.setdefault(photo, table.name) != table.name:
-                raise InputError(
-                    f"{sources[photo]} and {table.name} both weigh {photo}. Name one in the folder's place."
-                )
-            weights[photo] = [of_row[row.place] for row in own]
-            _note(groups, photo, own, group)
-            _note(splits, photo, own, split)
-    totals = {photo: dish_total(own, photo) for photo, own in weights.items()}
-    dishes = {
-        photo: Dish(amounts, spelling_key(groups[photo][0]) if photo in groups else None)
-        for photo, amounts in sorted(totals.items())
-        if amounts.keys() & {"grams", "kcal"}
-    }
-    for photo in found.paths.keys() - dishes.keys():
-        left_out[photo] = NO_AMOUNT if photo in totals else "has no row in the table of weights"
+    given_table = None
+    if root.is_file() and root.suffix.lower() in TABLE_SUFFIXES:
+        given_table = root
+        root = root.parent
+    photos = find_files(root, PHOTOS)
+    rows = _PhotoRows(left_out=dict(photos.left_out))
+    for table in _read_tables(root, given_table, list(photos.paths)):
+        rows.add(table, photos.paths)
+    dishes = rows.dishes()
+    left_out = rows.left_out
+    for photo in photos.paths.keys() - dishes.keys():
+        left_out[photo] = NO_AMOUNT if photo in rows.weights else "has no row in the table of weights"
     if not dishes:
         raise InputError(f"No photo in {root} has a row with grams or kcal. Left out: {listing(sorted(left_out))}.")
-    test = held_out(dishes, {photo: splits[photo] for photo in dishes if photo in splits}, sources)
-    paths = {photo: found.paths[photo] for photo in dishes}
+    partitions = {photo: rows.partitions[photo] for photo in dishes if photo in rows.partitions}
     return WeighedDishes(
-        root.resolve().name, paths, dishes, test & dishes.keys(), dict(sorted(left_out.items())), found.failed
+        name=root.resolve().name,
+        paths={photo: photos.paths[photo] for photo in dishes},
+        dishes=dishes,
+        test=held_out(dishes, partitions, rows.table_names) & dishes.keys(),
+        left_out=dict(sorted(left_out.items())),
+        failed=photos.failed,
     )
 
 
-def _tables(
-    root: Path, given: list[Path], photos: list[str]
-) -> list[tuple[Table, tuple[list[Weight], list[str | None]]]]:
-    """A table called `weights` or `weighed` wins over the others beside it."""
+def _read_tables(root: Path, given_table: Path | None, photos: list[str]) -> list[Table]:
+    """Unless one is given, a table called `weights` or `weighed` wins over the others beside it."""
     named = named_tables(root, "weights", "weighed") if root.is_dir() else []
-    if not (paths := given or named or find_tables([root], photos, _TABLES)):
+    paths = [given_table] if given_table else named or find_tables([root], photos, _TABLES)
+    if not paths:
         raise InputError(f"{root} has no table of weights. Put a weights.csv there, with file, and grams or kcal.")
-    return [(table, read_weights(table)) for table in (_TABLES.read(path, photos) for path in paths)]
+    return [_TABLES.read(path, photos) for path in paths]
 
 
-def _note(cells: dict[str, tuple[str, str]], photo: str, rows: Sequence[Row], column: str | None) -> None:
-    """Keep the photo's (text, place) in `column`, on which its rows must agree."""
-    for cell in ((row.cells[column], row.place) for row in rows if column and not is_missing(row.cells[column])):
-        if spelling_key(cells.setdefault(photo, cell)[0]) != spelling_key(cell[0]):
-            raise disagreement(photo, str(column), cells[photo], cell)
+def _keep_cell(cells: dict[str, tuple[str, str]], photo: str, rows: Sequence[Row], column: str | None) -> None:
+    """Keep in `cells` the photo's (text, place) in `column`, on which its `rows` must agree."""
+    if not column:
+        return
+    for row in rows:
+        text = row.cells[column]
+        if is_missing(text):
+            continue
+        first_text, _ = cells.setdefault(photo, (text, row.place))
+        if spelling_key(text) != spelling_key(first_text):
+            raise disagreement(photo, column, cells[photo], (text, row.place))
