@@ -1,24 +1,16 @@
 """Grams and nutrients for photos."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
-from dietsense.foods.catalogue import UNKNOWN
-from dietsense.nutrition.composition.database import FoodDatabase
+from dietsense.nutrition.composition.database import FoodDatabase, FoodProfile
 from dietsense.nutrition.estimator.model import PortionModel, fallback_notes
-from dietsense.nutrition.portions.intervals import cells, rounded
-from dietsense.nutrition.portions.photo import PhotoAnalysis, reject_other_cameras
-from dietsense.nutrition.portions.portion import (
-    AMOUNT_COLUMNS,
-    Portion,
-    PortionSource,
-    amount_cells,
-    portion_of,
-    seen_portion,
-    summed,
-)
+from dietsense.nutrition.portions.intervals import Amount, rounded
+from dietsense.nutrition.portions.photo import PhotoAnalysis, PhotoFood, photo_foods, reject_other_cameras
+from dietsense.nutrition.portions.portion import Portion, PortionSource, seen_portion, summed
 from dietsense.nutrition.portions.usual import USUAL_NOTE
 from dietsense.reports.figures import jpeg, thumbnail_side
 from dietsense.reports.report import MOST_PICTURES, Picture, Section
@@ -37,43 +29,126 @@ from dietsense.vision.model import VisionModel
 from dietsense.vision.photos import PHOTOS, open_image
 from dietsense.vision.prediction import MASK_SIDE, outline_photos
 
+_Row = TypeVar("_Row")
+
 
 class PhotoAnalyser:
+    """Adds what a photo says about amounts to the foods that the vision model outlined in it."""
+
     def __init__(self, vision_model: VisionModel, portions: PortionModel | None, runtime: Runtime) -> None:
+        """Prepare for the photos of `vision_model`. `portions` is a portion model that fits it, or None.
+
+        `runtime` says where the prompts about the size of a helping are encoded.
+        """
         if portions:
             portions.check_fits(vision_model)
-        self.portions, self.larger = portions, None
+        self.portions = portions
+        #: In the space of photos and texts, this points from a small helping to a large one. It gives logits.
+        self._helping_direction = None
         if naming := vision_model.settings.naming:
             vectors = prompt_vectors(HELPINGS, naming.encoder, runtime)
-            self.larger = 100 * (vectors[::2] - vectors[1::2]).mean(axis=0)
+            self._helping_direction = 100 * (vectors[::2] - vectors[1::2]).mean(axis=0)
 
     def analysis(self, reading: ClassMaps, outline: Outline) -> PhotoAnalysis:
-        if self.larger is None or not reading.scene:
+        """Return one photo's analysis, from the vision model's class maps, `reading`, and its `outline` of them."""
+        if self._helping_direction is None or not reading.scene:
             return PhotoAnalysis(outline.foods)
-        helping = round(float(np.dot(reading.scene.regions.context[0].numpy(), self.larger)), 3)
+        photo_vector = reading.scene.regions.context[0].numpy()
+        helping = round(float(np.dot(photo_vector, self._helping_direction)), 3)
         estimate = self.portions.estimator.estimate(reading.scene, outline) if self.portions else None
         return PhotoAnalysis(outline.foods, helping, estimate)
 
 
-_INTERVALS = ("grams_low", "grams_high")
-
-
 @dataclass(frozen=True)
-class Served:
-    """A food in a photo. Food that only the portion model saw has no `probability` and no `share`."""
+class FoodPortion:
+    """A food in a photo, and how much of it there is."""
 
-    name: str
-    probability: float | None
-    share: float | None
+    food: PhotoFood
     portion: Portion
 
 
 @dataclass(frozen=True)
+class _FoodRow:
+    """A row of `foods.csv`. `portion` has the intervals of the food by itself."""
+
+    file: str
+    food: PhotoFood
+    profile: FoodProfile
+    portion: Portion
+
+
+@dataclass(frozen=True)
+class _PhotoRow:
+    """A row of `photos.csv`. `portion` is the sum of the `foods`."""
+
+    file: str
+    foods: Sequence[FoodPortion]
+    portion: Portion
+
+
+# Each table is its columns in order: the column's name, and how a row gives its value.
+_AMOUNT_COLUMNS: dict[str, Callable[[_FoodRow | _PhotoRow], object]] = {
+    "grams": lambda row: rounded(row.portion.values["grams"]),
+    "grams_low": lambda row: _low(row.portion.grams),
+    "grams_high": lambda row: _high(row.portion.grams),
+    "kcal": lambda row: rounded(row.portion.values["kcal"]),
+    "kcal_low": lambda row: _low(row.portion.kcal),
+    "kcal_high": lambda row: _high(row.portion.kcal),
+    "protein_g": lambda row: rounded(row.portion.values["protein_g"]),
+    "fat_g": lambda row: rounded(row.portion.values["fat_g"]),
+    "carb_g": lambda row: rounded(row.portion.values["carb_g"]),
+    "portion_source": lambda row: row.portion.source,
+}
+_FOOD_COLUMNS: dict[str, Callable[[_FoodRow], object]] = {
+    "file": lambda row: row.file,
+    "food": lambda row: row.food.name,
+    "code": lambda row: row.profile.code,
+    **_AMOUNT_COLUMNS,
+    "nutrient_source": lambda row: row.portion.nutrient_source,
+    "probability": lambda row: rounded(row.food.probability, 4),
+    "area_share": lambda row: rounded(row.food.share, 4),
+    "usual_grams": lambda row: row.profile.usual_grams,
+}
+_PHOTO_COLUMNS: dict[str, Callable[[_PhotoRow], object]] = {
+    "file": lambda row: row.file,
+    "foods": lambda row: "; ".join(served.food.name for served in row.foods),
+    **_AMOUNT_COLUMNS,
+    "foods_without_energy": lambda row: sum(served.portion.kcal is None for served in row.foods),
+}
+#: The table that is printed.
+_SUMMARY_COLUMNS: dict[str, Callable[[_PhotoRow], object]] = {
+    "photo": lambda row: row.file,
+    "grams": lambda row: _whole_numbers(row.portion.grams)[0],
+    "kcal": lambda row: _whole_numbers(row.portion.kcal)[0],
+    "80% interval": lambda row: _whole_numbers(row.portion.kcal)[1:],
+    "source": lambda row: row.portion.source,
+    "foods": lambda row: ", ".join(served.food.name for served in row.foods) or "(no food)",
+}
+
+
+def _low(amount: Amount | None) -> float | None:
+    return rounded(amount.low) if amount else None
+
+
+def _high(amount: Amount | None) -> float | None:
+    return rounded(amount.high) if amount else None
+
+
+def _whole_numbers(amount: Amount | None) -> list[int | None]:
+    """The value and the two ends of its interval."""
+    return [round(number) for number in amount] if amount else [None, None, None]
+
+
+def _table(columns: Mapping[str, Callable[[_Row], object]], rows: Iterable[_Row]) -> OutputTable:
+    return OutputTable(list(columns), [[value(row) for value in columns.values()] for row in rows])
+
+
+@dataclass(frozen=True)
 class PhotoPortions:
-    """Each usable photo's foods, by its name, and overlays of the first photos."""
+    """Each usable photo's `foods`, by its name, and in `pictures` the first photos' overlays as JPEG."""
 
     photos: FileBatch
-    foods: dict[str, list[Served]]
+    foods: dict[str, list[FoodPortion]]
     pictures: dict[str, bytes]
     database: FoodDatabase
     settings: dict[str, object]
@@ -81,47 +156,40 @@ class PhotoPortions:
     engines: Engines
 
     def total(self, name: str) -> Portion:
-        return summed([food.portion for food in self.foods[name]])
+        """Return the sum of the foods in the photo `name`."""
+        return _total(self.foods[name])
 
     def tables(self) -> dict[str, OutputTable]:
-        foods, photos = [], []
-        for name, own in self.foods.items():
-            for food in own:
-                profile, portion = self.database.profile(food.name), food.portion.alone()
-                seen = [rounded(food.probability, 4), rounded(food.share, 4), profile.usual_grams]
-                foods.append([name, food.name, profile.code, *_amounts(portion), portion.nutrient_source, *seen])
-            without = sum(food.portion.kcal is None for food in own)
-            photos.append([name, "; ".join(food.name for food in own), *_amounts(self.total(name)), without])
-        amounts = [AMOUNT_COLUMNS[0], *_INTERVALS, *AMOUNT_COLUMNS[1:], "portion_source"]
-        further = ["nutrient_source", "probability", "area_share", "usual_grams"]
-        return {
-            "foods.csv": OutputTable(["file", "food", "code", *amounts, *further], foods),
-            "photos.csv": OutputTable(["file", "foods", *amounts, "foods_without_energy"], photos),
-        } | self.database.tables(food.name for own in self.foods.values() for food in own)
-
-
-def _amounts(portion: Portion) -> list[float | str | None]:
-    return [*cells(portion.grams), *amount_cells(portion)[1:], portion.source]
-
-
-def _served(analysis: PhotoAnalysis, database: FoodDatabase) -> list[Served]:
-    if analysis.estimate and not analysis.foods:
-        return [
-            Served(
-                UNKNOWN,
-                None,
-                None,
-                portion_of(PortionSource.ESTIMATED, analysis.estimate.totals, database.profile(UNKNOWN)),
+        """Return `foods.csv`, `photos.csv` and `links.csv`, by those names."""
+        food_rows = [
+            _FoodRow(
+                file=name,
+                food=served.food,
+                profile=self.database.profile(served.food.name),
+                portion=served.portion.alone(),
             )
+            for name, foods in self.foods.items()
+            for served in foods
         ]
+        return {
+            "foods.csv": _table(_FOOD_COLUMNS, food_rows),
+            "photos.csv": _table(_PHOTO_COLUMNS, _photo_rows(self.foods)),
+            **self.database.tables(row.food.name for row in food_rows),
+        }
+
+
+def _total(foods: Sequence[FoodPortion]) -> Portion:
+    return summed([served.portion for served in foods])
+
+
+def _photo_rows(foods_by_photo: Mapping[str, Sequence[FoodPortion]]) -> list[_PhotoRow]:
+    return [_PhotoRow(file=name, foods=foods, portion=_total(foods)) for name, foods in foods_by_photo.items()]
+
+
+def _food_portions(analysis: PhotoAnalysis, database: FoodDatabase) -> list[FoodPortion]:
     return [
-        Served(
-            own.name,
-            own.probability,
-            own.share,
-            seen_portion(analysis, [own.name], own.share, database.profile(own.name)),
-        )
-        for own in analysis.foods
+        FoodPortion(food, seen_portion(analysis, [food.name], food.share, database.profile(food.name)))
+        for food in photo_foods(analysis)
     ]
 
 
@@ -133,25 +201,44 @@ def estimate_portions(
     runtime: Runtime,
     pictures: int = 0,
 ) -> PhotoPortions:
-    analyser, analyses, overlays = PhotoAnalyser(vision_model, portions, runtime), {}, dict[str, bytes]()
+    """Return the foods that `vision_model` finds in `photos`, each with its portion.
+
+    Amounts come from the portion model `portions` where it applies, and are otherwise the usual ones. `database` gives
+    the nutrients, and `runtime` says where the networks run. Overlays are drawn for the first `pictures` photos.
+    """
+    analyser = PhotoAnalyser(vision_model, portions, runtime)
+    analyses: dict[str, PhotoAnalysis] = {}
+    overlays: dict[str, bytes] = {}
     photos, outlines = outline_photos(vision_model, photos, runtime, MASK_SIDE)
-    for name, photo, reading, outline in outlines:
-        analyses[name] = analyser.analysis(reading, outline)
+    for name, photo, class_maps, outline in outlines:
+        analyses[name] = analyser.analysis(class_maps, outline)
         if len(overlays) < pictures:
             overlays[name] = jpeg(overlay(photo, outline), thumbnail_side(min(len(photos.keys), pictures)))
-    foods = {name: _served(analysis, database) for name, analysis in reject_other_cameras(analyses).items()}
+    foods = {name: _food_portions(analysis, database) for name, analysis in reject_other_cameras(analyses).items()}
     fingerprints = {"vision": vision_model.fingerprint(), "portions": portions and portions.fingerprint()}
-    settings: dict[str, object] = {
-        "models": fingerprints,
-        "composition": database.composition.name,
-        "encoded": photos.encoded,
-    }
-    engines = engines_of(vision_model.encoders, photos.keys.values(), runtime)
-    judged = PhotoPortions(photos, foods, overlays, database, settings, [], engines)
-    sources = [judged.total(name).source for name in foods]
-    notes = fallback_notes(len(sources) - sources.count(PortionSource.ESTIMATED), len(sources)) if portions else []
-    notes += [USUAL_NOTE] * (PortionSource.USUAL in sources)
-    return replace(judged, notes=notes + database.notes((food.name, None) for own in foods.values() for food in own))
+    return PhotoPortions(
+        photos=photos,
+        foods=foods,
+        pictures=overlays,
+        database=database,
+        settings={"models": fingerprints, "composition": database.composition.name, "encoded": photos.encoded},
+        notes=_notes(foods, database, has_portion_model=portions is not None),
+        engines=engines_of(vision_model.encoders, photos.keys.values(), runtime),
+    )
+
+
+def _notes(
+    foods_by_photo: Mapping[str, Sequence[FoodPortion]], database: FoodDatabase, has_portion_model: bool
+) -> list[str]:
+    """What a reader must know of the portions' sources and of the composition table."""
+    sources = [_total(foods).source for foods in foods_by_photo.values()]
+    notes: list[str] = []
+    if has_portion_model:
+        not_estimated = len(sources) - sources.count(PortionSource.ESTIMATED)
+        notes += fallback_notes(not_estimated, len(sources))
+    if PortionSource.USUAL in sources:
+        notes.append(USUAL_NOTE)
+    return notes + database.notes((served.food.name, None) for foods in foods_by_photo.values() for served in foods)
 
 
 def predict(
@@ -163,32 +250,42 @@ def predict(
     links: PathLike | None = None,
     runtime: Runtime = DEFAULT_RUNTIME,
 ) -> Results:
-    """`foods.csv` has a row per photo and food, and `photos.csv` one per photo. Intervals are 80%."""
-    inputs, database = find_files(paths, PHOTOS), FoodDatabase.open(composition, links)
+    """Estimate the grams, energy and macronutrients of the food in photos.
+
+    `paths` are photos, or folders of them. `portions` is a portion model from `calibrate`. Without one, and in photos
+    unlike those that it learnt from, foods get their usual portions. `model` finds the foods, and is by default the
+    bundled vision model. `composition` is the path of a food composition table to use instead of the bundled one, and
+    `links` that of a table with the code of each food in it. `runtime` says where the networks run.
+
+    Returns results in which `foods.csv` has a row per photo and food, `photos.csv` one per photo, and `links.csv` each
+    food's row in the composition table. Intervals are 80%.
+    """
+    inputs = find_files(paths, PHOTOS)
+    database = FoodDatabase.open(composition, links)
     photos = hash_files(inputs.paths, open_image, runtime)
-    judged = estimate_portions(photos, model or VisionModel.load(), portions, database, runtime, MOST_PICTURES)
-    tables = judged.tables()
-    rows = [[name, *_shown(judged.total(name), own)] for name, own in judged.foods.items()]
-    pictures = [Picture(data, f"{name}: {_caption(judged.foods[name])}") for name, data in judged.pictures.items()]
+    estimated = estimate_portions(photos, model or VisionModel.load(), portions, database, runtime, MOST_PICTURES)
+    tables = estimated.tables()
+    pictures = [
+        Picture(data, f"{name}: {_caption(estimated.foods[name])}") for name, data in estimated.pictures.items()
+    ]
+    picture_limit = f"The first {MOST_PICTURES}." if len(estimated.foods) > MOST_PICTURES else ""
     return Results(
         "Grams and energy in the photos",
         {"photos": tables["photos.csv"].records(), "foods": tables["foods.csv"].records()},
-        OutputTable(["photo", "grams", "kcal", "80% interval", "source", "foods"], rows),
-        settings=judged.settings,
-        engines=judged.engines,
+        _table(_SUMMARY_COLUMNS, _photo_rows(estimated.foods)),
+        settings=estimated.settings,
+        engines=estimated.engines,
         tables=tables,
-        sections=[Section("Photos", f"The first {MOST_PICTURES}." * (len(rows) > MOST_PICTURES), pictures=pictures)],
-        notes=judged.notes,
+        sections=[Section("Photos", picture_limit, pictures=pictures)],
+        notes=estimated.notes,
         left_out=inputs.left_out,
-        failed=inputs.failed | judged.photos.failed,
+        failed=inputs.failed | estimated.photos.failed,
     )
 
 
-def _shown(total: Portion, foods: Sequence[Served]) -> list[object]:
-    grams, kcal = ([round(value) for value in own] if own else [None] * 3 for own in (total.grams, total.kcal))
-    return [grams[0], kcal[0], kcal[1:], total.source, ", ".join(food.name for food in foods) or "(no food)"]
-
-
-def _caption(foods: Sequence[Served]) -> str:
-    texts = (f"{own.name} {own.portion.grams.value:.0f} g" if own.portion.grams else own.name for own in foods)
+def _caption(foods: Sequence[FoodPortion]) -> str:
+    texts = []
+    for served in foods:
+        grams = served.portion.grams
+        texts.append(f"{served.food.name} {grams.value:.0f} g" if grams else served.food.name)
     return ", ".join(texts) or "no food"

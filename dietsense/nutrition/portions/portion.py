@@ -8,7 +8,7 @@ from enum import StrEnum
 from dietsense.nutrition.composition.database import FoodProfile
 from dietsense.nutrition.composition.table import MACROS
 from dietsense.nutrition.portions.intervals import Amount, cells, known_sum, rounded, total
-from dietsense.nutrition.portions.photo import TARGETS, PhotoAnalysis
+from dietsense.nutrition.portions.photo import TARGETS, PhotoAnalysis, is_whole_dish
 from dietsense.nutrition.portions.usual import (
     DENSITY_SPREAD,
     GRAMS_SPREAD,
@@ -49,131 +49,196 @@ class Portion:
     @property
     def values(self) -> dict[str, float | None]:
         """Each of the `TARGETS`, without its interval."""
-        amounts = (self.grams.value if self.grams else None, self.kcal.value if self.kcal else None, *self.macros)
-        return dict(zip(TARGETS, amounts, strict=True))
+        grams = self.grams.value if self.grams else None
+        kcal = self.kcal.value if self.kcal else None
+        return dict(zip(TARGETS, (grams, kcal, *self.macros), strict=True))
 
     def times(self, factor: float, error: float = 0.0) -> "Portion":
-        """`error` is the factor's own, in the logarithm."""
-        grams, kcal = (own and own.times(factor).widened(error) for own in (self.grams, self.kcal))
-        macros = tuple(None if own is None else own * factor for own in self.macros)
-        return Portion(self.source, grams, kcal, macros, self.nutrient_source, self.part_error)
+        """Return the portion multiplied by `factor`, whose `error`, in the logarithm, widens the intervals."""
+        return Portion(
+            source=self.source,
+            grams=self.grams.times(factor).widened(error) if self.grams else None,
+            kcal=self.kcal.times(factor).widened(error) if self.kcal else None,
+            macros=tuple(None if grams is None else grams * factor for grams in self.macros),
+            nutrient_source=self.nutrient_source,
+            part_error=self.part_error,
+        )
 
     def alone(self) -> "Portion":
-        """With the intervals of this food by itself, which are wider than its plate's."""
+        """Return the portion with the intervals of this food by itself, which are wider than its plate's."""
         return self.times(1, self.part_error) if self.part_error else self
 
 
-NO_PORTION = Portion(None, None, None, (None,) * (len(MACROS) - 1), None)
+#: The names of a portion's `macros`.
+_MACRO_NAMES = MACROS[1:]
+NO_PORTION = Portion(source=None, grams=None, kcal=None, macros=(None,) * len(_MACRO_NAMES), nutrient_source=None)
 #: The columns of `amount_cells`.
-AMOUNT_COLUMNS = ("grams", "kcal", "kcal_low", "kcal_high", *MACROS[1:])
+AMOUNT_COLUMNS = ("grams", "kcal", "kcal_low", "kcal_high", *_MACRO_NAMES)
 
 
 def amount_cells(portion: Portion) -> list[float | None]:
+    """Return the rounded values of `portion` under the `AMOUNT_COLUMNS`."""
     return [rounded(portion.grams and portion.grams.value), *cells(portion.kcal), *map(rounded, portion.macros)]
 
 
 def summed(portions: Sequence[Portion], add: Callable[[list[Amount | None]], Amount | None] = total) -> Portion:
-    """The sum of what is known. Its source is the least sure of theirs."""
+    """Return the sum of what is known of `portions`. Its source is the least sure of theirs.
+
+    `add` sums amounts with their intervals: `total` within a meal, and `total_of_meals` over several.
+    """
     if len(portions) < 2:
         return portions[0] if portions else NO_PORTION
-    sources, of_nutrients = {own.source for own in portions}, {own.nutrient_source for own in portions} - {None}
+    sources = {portion.source for portion in portions}
+    nutrient_sources = {portion.nutrient_source for portion in portions} - {None}
+    macro_columns = zip(*(portion.macros for portion in portions), strict=True)
     return Portion(
-        next((source for source in reversed(PortionSource) if source in sources), None),
-        add([own.grams for own in portions]),
-        add([own.kcal for own in portions]),
-        tuple(map(known_sum, zip(*(own.macros for own in portions), strict=True))),
-        "mixed" if len(of_nutrients) > 1 else next(iter(of_nutrients), None),
+        source=next((source for source in reversed(PortionSource) if source in sources), None),
+        grams=add([portion.grams for portion in portions]),
+        kcal=add([portion.kcal for portion in portions]),
+        macros=tuple(map(known_sum, macro_columns)),
+        nutrient_source="mixed" if len(nutrient_sources) > 1 else next(iter(nutrient_sources), None),
     )
 
 
 def part_error(part: float) -> float:
+    """Return the error, in the logarithm, of a food's `part` of its plate, from 0 to 1. A whole plate has none."""
     return _PART_ERROR * math.sqrt(-math.log(min(max(part, 1e-3), 1)))
 
 
 def portion_of(source: PortionSource, known: Mapping[str, Amount], profile: FoodProfile, error: float = 0.0) -> Portion:
-    """Complete the `known` targets from the composition table. Energy alone gives the grams."""
-    grams, kcal, (density, *per_gram) = known.get("grams"), known.get("kcal"), profile.per_gram
-    nutrient_source = source.value if kcal else "composition" if grams and density is not None else None
-    if not grams and kcal and density:
-        grams = kcal.times(1 / density)
-    if not kcal and grams and density is not None:
-        kcal = grams.times(density)
-    macros = tuple(
-        known[name].value if name in known else None if grams is None or own is None else grams.value * own
-        for name, own in zip(MACROS[1:], per_gram, strict=True)
+    """Return a portion with the `known` targets, which come from `source`, and the rest from the food's `profile`.
+
+    Energy alone gives the grams. `error` becomes the portion's `part_error`.
+    """
+    grams = known.get("grams")
+    kcal = known.get("kcal")
+    kcal_per_gram, *macros_per_gram = profile.per_gram
+    nutrient_source = None
+    if kcal:
+        nutrient_source = source.value
+        if not grams and kcal_per_gram:
+            grams = kcal.times(1 / kcal_per_gram)
+    elif grams and kcal_per_gram is not None:
+        nutrient_source = "composition"
+        kcal = grams.times(kcal_per_gram)
+    macros: list[float | None] = []
+    for name, per_gram in zip(_MACRO_NAMES, macros_per_gram, strict=True):
+        if name in known:
+            macros.append(known[name].value)
+        elif grams and per_gram is not None:
+            macros.append(grams.value * per_gram)
+        else:
+            macros.append(None)
+    return Portion(
+        source=source if grams or kcal else None,
+        grams=grams,
+        kcal=kcal,
+        macros=tuple(macros),
+        nutrient_source=nutrient_source,
+        part_error=error,
     )
-    return Portion(source if grams or kcal else None, grams, kcal, macros, nutrient_source, error)
 
 
 def usual_portion(profile: FoodProfile, share: float | None, helping: float | None, rule: UsualRule = USUAL) -> Portion:
-    """`share` is the food's of the food area in its photo. A glass shows little of its drink, so that has none."""
+    """Return the usual portion in a food's `profile`, adjusted to its photo by `rule`, or else `NO_PORTION`.
+
+    `share` is the food's part of the food area in its photo, and `helping` is as in `PhotoAnalysis`. A glass shows
+    little of its drink, so a drink is not adjusted.
+    """
     if profile.usual_grams is None:
         return NO_PORTION
     grams = rule.grams(profile.usual_grams, None if profile.is_drink else share, helping)
-    own = portion_of(PortionSource.USUAL, {"grams": GRAMS_SPREAD.around(grams)}, profile, part_error(share or 1))
-    return replace(own, kcal=own.kcal and KCAL_SPREAD.around(own.kcal.value))
+    portion = portion_of(PortionSource.USUAL, {"grams": GRAMS_SPREAD.around(grams)}, profile, part_error(share or 1))
+    if not portion.kcal:
+        return portion
+    return replace(portion, kcal=KCAL_SPREAD.around(portion.kcal.value))
 
 
 def seen_portion(
     analysis: PhotoAnalysis, seen_as: Sequence[str], share: float | None, profile: FoodProfile, renamed: bool = False
 ) -> Portion:
-    """The estimate for the areas that the photo calls `seen_as`, or else the usual portion.
+    """Return the portion of one food in a photo, for `nutrition predict` and the diary alike.
 
+    The food, whose nutrients are in `profile`, covers the areas that the photo's `analysis` calls `seen_as`. They are
+    this `share` of the food area. It gets their part of the portion model's estimate, or else its usual portion.
     If a person has `renamed` the food, the estimate keeps only its grams.
     """
-    if not analysis.estimate or not seen_as or not all(name in analysis.estimate.parts for name in seen_as):
+    parts = _estimated_parts(analysis, seen_as, share)
+    if not analysis.estimate or not parts:
         return usual_portion(profile, share, analysis.helping)
-    parts = {
-        target: sum(analysis.estimate.parts[name][target] for name in seen_as) for target in analysis.estimate.totals
-    }
-    known = {name: own.times(parts[name]) for name, own in analysis.estimate.totals.items()}
+    known = {target: amount.times(parts[target]) for target, amount in analysis.estimate.totals.items()}
     if renamed and "grams" in known:
         known = {"grams": known["grams"]}
-    own = portion_of(PortionSource.ESTIMATED, known, profile, part_error(next(iter(parts.values()))))
-    if "kcal" in known or not own.kcal:
-        return own
-    return replace(own, kcal=own.kcal.widened(math.log1p(DENSITY_SPREAD.above)))
+    first_part = next(iter(parts.values()))
+    portion = portion_of(PortionSource.ESTIMATED, known, profile, part_error(first_part))
+    if "kcal" in known or not portion.kcal:
+        return portion
+    return replace(portion, kcal=portion.kcal.widened(math.log1p(DENSITY_SPREAD.above)))
+
+
+def _estimated_parts(analysis: PhotoAnalysis, seen_as: Sequence[str], share: float | None) -> dict[str, float] | None:
+    """A food's part of each estimated total, from 0 to 1. None if the estimate does not cover the food."""
+    estimate = analysis.estimate
+    if not estimate or not seen_as:
+        return None
+    if not analysis.foods and is_whole_dish(seen_as, share):
+        return dict.fromkeys(estimate.totals, 1.0)
+    if not all(name in estimate.parts for name in seen_as):
+        return None
+    return {target: sum(estimate.parts[name][target] for name in seen_as) for target in estimate.totals}
 
 
 def shared_out(
     known: Mapping[str, float], portions: Sequence[Portion], shares: Sequence[float | None]
 ) -> list[Portion]:
-    """Divide a weighed total among foods, in proportion to their `portions` so far.
+    """Divide the `known` totals of a weighed dish among its foods, in proportion to their `portions` so far.
 
-    A food without one counts as a typical food with its `shares` of the photo.
+    A food without grams counts as a typical food with its part of the photo, which is in `shares`.
+    Returns each food's weighed portion, in the same order.
     """
-    guesses = [
-        own.grams.value if own.grams else USUAL.grams(TYPICAL_GRAMS, share, 0.0)
-        for own, share in zip(portions, shares, strict=True)
+    guessed_grams = [
+        portion.grams.value if portion.grams else USUAL.grams(TYPICAL_GRAMS, share, 0.0)
+        for portion, share in zip(portions, shares, strict=True)
     ]
-    guesses = guesses if any(guesses) else [1.0] * len(guesses)
-    values = {name: [own.values[name] for own in portions] for name in TARGETS} | {"grams": list(guesses)}
-    parts = {name: _parts(column, guesses) for name, column in values.items()}
-    lead = "grams" if "grams" in known else "kcal"
-    result = []
-    for index, own in enumerate(portions):
-        exact = {name: Amount.exact(amount * parts[name][index]) for name, amount in known.items()}
-        before = values[lead][index]
-        scaled = own.times(exact[lead].value / before) if before else NO_PORTION
-        grams, kcal = (
-            exact.get(name) or (rest and DENSITY_SPREAD.around(rest.value))
-            for name, rest in (("grams", scaled.grams), ("kcal", scaled.kcal))
-        )
-        macros = (
-            exact[name].value if name in exact else rest for name, rest in zip(MACROS[1:], scaled.macros, strict=True)
-        )
-        nutrient_source = PortionSource.WEIGHED.value if "kcal" in known else scaled.nutrient_source
-        result.append(
-            Portion(PortionSource.WEIGHED, grams, kcal, tuple(macros), nutrient_source, part_error(parts[lead][index]))
-        )
-    return result
+    if not any(guessed_grams):
+        guessed_grams = [1.0] * len(portions)
+    guesses = {target: [portion.values[target] for portion in portions] for target in TARGETS}
+    guesses["grams"] = list(guessed_grams)
+    parts = {target: _parts(column, guessed_grams) for target, column in guesses.items()}
+    scaled_by = "grams" if "grams" in known else "kcal"
+    weighed = []
+    for index, portion in enumerate(portions):
+        exact = {target: amount * parts[target][index] for target, amount in known.items()}
+        guess = guesses[scaled_by][index]
+        scaled = portion.times(exact[scaled_by] / guess) if guess else NO_PORTION
+        weighed.append(_weighed_portion(exact, scaled, part_error(parts[scaled_by][index])))
+    return weighed
+
+
+def _weighed_portion(exact: Mapping[str, float], scaled: Portion, error: float) -> Portion:
+    """The `exact` targets, and any other from the earlier portion, which is `scaled` to them."""
+
+    def amount(target: str, guess: Amount | None) -> Amount | None:
+        if target in exact:
+            return Amount.exact(exact[target])
+        return DENSITY_SPREAD.around(guess.value) if guess else None
+
+    return Portion(
+        source=PortionSource.WEIGHED,
+        grams=amount("grams", scaled.grams),
+        kcal=amount("kcal", scaled.kcal),
+        macros=tuple(exact.get(name, guess) for name, guess in zip(_MACRO_NAMES, scaled.macros, strict=True)),
+        nutrient_source=PortionSource.WEIGHED.value if "kcal" in exact else scaled.nutrient_source,
+        part_error=error,
+    )
 
 
 def _parts(values: Sequence[float | None], grams: Sequence[float]) -> list[float]:
     """Each value's share of their sum. An unknown one has as much per gram as the others."""
-    pairs = [(value, weight) for value, weight in zip(values, grams, strict=True) if value is not None]
-    if not sum(value for value, _ in pairs) or not sum(weight for _, weight in pairs):
+    known_total = sum(value for value in values if value is not None)
+    known_grams = sum(weight for value, weight in zip(values, grams, strict=True) if value is not None)
+    if not known_total or not known_grams:
         return [weight / sum(grams) for weight in grams]
-    density = sum(value for value, _ in pairs) / sum(weight for _, weight in pairs)
-    filled = [density * weight if value is None else value for value, weight in zip(values, grams, strict=True)]
+    per_gram = known_total / known_grams
+    filled = [per_gram * weight if value is None else value for value, weight in zip(values, grams, strict=True)]
     return [value / sum(filled) for value in filled]

@@ -35,11 +35,16 @@ class UsualRule:
     most_portions: float = 4.0
 
     def grams(self, usual: float, share: float | None, helping: float | None) -> float:
-        """A food that has no `share` of a photo, or whose `helping` was not judged, gets the usual portion itself."""
+        """Return the grams of a food whose usual portion weighs `usual` grams.
+
+        `share` is its part of the photo's food, and `helping` is as in `PhotoAnalysis`. If either is None, the food
+        gets the usual portion itself.
+        """
         if share is None or helping is None:
             return usual
-        on_plate = share * self.plate_grams * math.exp(self.growth * helping)
-        return min(usual**self.own_weight * on_plate ** (1 - self.own_weight), self.most_portions * usual)
+        grams_by_area = share * self.plate_grams * math.exp(self.growth * helping)
+        mean_grams = usual**self.own_weight * grams_by_area ** (1 - self.own_weight)
+        return min(mean_grams, self.most_portions * usual)
 
 
 USUAL = UsualRule()
