@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dietsense.diary.corrections import Corrections, Decisions, Step, misfit_reason
 from dietsense.diary.meals.days import Day, by_day
-from dietsense.diary.meals.episodes import AudioTimeline, TimedRecording, doubt
+from dietsense.diary.meals.episodes import STATUS_REVIEW_REASONS, AudioTimeline, TimedRecording
 from dietsense.diary.meals.grouping import NOT_A_MEAL, Meal, find_meals
 from dietsense.diary.meals.intake import MealIntake
 from dietsense.diary.meals.plates import Compare, Comparison, Plate, TimedPhoto, find_plates
@@ -21,6 +21,8 @@ from dietsense.diary.study.spans import Span
 from dietsense.diary.study.study import TimedFile
 from dietsense.nutrition.composition.database import FoodDatabase
 
+UNNAMED_DISH = "No food was recognised in a photo. Its amount is counted as unknown food."
+
 
 class ReviewFlag(NamedTuple):
     """Something for a person to look at."""
@@ -32,7 +34,11 @@ class ReviewFlag(NamedTuple):
 
 @dataclass(frozen=True)
 class Participant:
-    """`meals` are counted, and `others` are not. `unplaced` has the rows of the weighed table that fit no meal."""
+    """One participant's diary. `meals` are counted, and `others` are not.
+
+    `steps` are the reviewers' corrections, and `decided` is what they amount to. `unplaced` has the rows of the weighed
+    table that fit no meal, and `hidden` the names of the photos that a reviewer has hidden.
+    """
 
     name: str
     files: list[TimedFile]
@@ -47,102 +53,143 @@ class Participant:
 
     @cached_property
     def all_meals(self) -> list[MealIntake]:
-        return sorted((*self.meals, *self.others), key=lambda own: own.meal.start.instant)
+        """The meals in order, counted or not."""
+        return sorted((*self.meals, *self.others), key=lambda intake: intake.meal.start.instant)
 
     @cached_property
     def review(self) -> list[ReviewFlag]:
-        meals = self.all_meals
-        found = [ReviewFlag(span.start, span.file, reason) for span, reason in self.sounds.review()]
-        found += [
-            ReviewFlag(own.meal.start, own.meal.first_file, reason) for own in meals for reason in meal_doubts(own)
-        ]
-        found += [ReviewFlag(file.moment, file.name, file.doubt) for file in self.files if file.doubt]
-        found += [
-            ReviewFlag(lost.moment, None, misfit_reason(step, lost)) for step, lost in self.decided.orphaned_steps
-        ]
-        return sorted(found, key=lambda own: own.moment.instant)
+        """All that a person should look at, in the order of time."""
+        flags = [ReviewFlag(span.start, span.file, reason) for span, reason in self.sounds.review()]
+        for intake in self.all_meals:
+            flags += [ReviewFlag(intake.meal.start, intake.meal.first_file, reason) for reason in meal_doubts(intake)]
+        flags += [ReviewFlag(file.moment, file.name, file.doubt) for file in self.files if file.doubt]
+        for step, lost_file in self.decided.orphaned_steps:
+            flags.append(ReviewFlag(lost_file.moment, None, misfit_reason(step, lost_file)))
+        return sorted(flags, key=lambda flag: flag.moment.instant)
 
     def is_hidden(self, file: str | None) -> bool:
+        """Return whether a reviewer has hidden the photo whose name is `file`."""
         return file in self.hidden
 
 
 class Assembler:
-    """Each participant is assembled alone, so a correction redoes only theirs."""
+    """Makes the participants' diaries. Each is assembled alone, so a correction redoes only theirs."""
 
-    def __init__(self, seen: Observations) -> None:
-        self.seen, self.database = seen, FoodDatabase(seen.composition, seen.tables.links)
-        self.files: dict[str, list[TimedFile]] = {name: [] for name in seen.participants}
-        self._weighed: dict[str, list[Record]] = {name: [] for name in seen.participants}
-        for file in seen.files:
+    def __init__(self, observations: Observations) -> None:
+        """Sort the files, weights and corrections in a study's `observations` by participant."""
+        self.seen = observations
+        self.database = FoodDatabase(observations.composition, observations.tables.links)
+        self.files: dict[str, list[TimedFile]] = {name: [] for name in observations.participants}
+        self._weighed: dict[str, list[Record]] = {name: [] for name in observations.participants}
+        for file in observations.files:
             self.files[file.participant].append(file)
-        for record in seen.tables.weighed:
+        for record in observations.tables.weighed:
             self._weighed.setdefault(record.participant, []).append(record)
-        self.correct(seen.corrections)
+        self.correct(observations.corrections)
 
     def correct(self, corrections: Corrections) -> None:
-        """Take these in the place of the observations' own."""
-        owners = ((self.seen.keys[own.name], own.participant) for own in self.seen.files if own.name in self.seen.keys)
+        """Use `corrections` from now on, in the place of those that came with the observations."""
+        keys = self.seen.keys
+        owners = ((keys[file.name], file.participant) for file in self.seen.files if file.name in keys)
         self.steps: dict[str, list[Step]] = corrections.by_participant(self.seen.participants, owners)
         self.hidden = corrections.hidden()
 
     def plates(self, name: str, compare: Compare) -> tuple[list[Plate], list[TimedRecording], Decisions]:
-        photos, recordings = [], []
+        """Return the plates, the recordings and the reviewers' decisions of the participant `name`.
+
+        `compare` says how two of their photos line up.
+        """
+        photos = []
+        recordings = []
         for file in self.files[name]:
-            if not (key := self.seen.keys.get(file.name)):
+            key = self.seen.keys.get(file.name)
+            if not key:
                 continue
+            start = file.moment
             if file.is_photo:
-                photos.append(TimedPhoto(file.name, key, file.moment, file.moment, self.seen.photos[key]))
+                analysis = self.seen.photos[key]
+                photos.append(TimedPhoto(file=file.name, key=key, start=start, end=start, analysis=analysis))
             else:
-                own = self.seen.recordings[key]
-                recordings.append(TimedRecording(file.name, key, file.moment, file.moment.after(own.seconds), own))
+                recording = self.seen.recordings[key]
+                end = start.after(recording.seconds)
+                recordings.append(TimedRecording(file=file.name, key=key, start=start, end=end, recording=recording))
         spans: list[Span] = [*photos, *recordings]
-        decided = Decisions.of(self.steps.get(name, []), spans)
-        return find_plates(photos, compare, 60 * self.seen.settings.gap, decided), recordings, decided
+        decisions = Decisions.of(self.steps.get(name, []), spans)
+        return find_plates(photos, compare, self._gap_seconds, decisions), recordings, decisions
 
     def participant(self, name: str) -> Participant:
-        plates, recordings, decided = self.plates(name, self._stored)
-        sounds = AudioTimeline(recordings, 60 * self.seen.settings.gap)
-        found = find_meals(plates, sounds, decided.claims)
+        """Return the diary of the participant `name`."""
+        plates, recordings, decisions = self.plates(name, self._stored_comparison)
+        sounds = AudioTimeline(recordings, self._gap_seconds)
+        meals = find_meals(plates, sounds, decisions.claims)
         self.database.link_all(food.name for plate in plates for food in plate.served.analysis.foods)
-        # A photo in which no food was recognised is a meal if it was weighed.
-        records, unplaced = place_records(
-            self._weighed[name], [own for own in found if own.exclusion_reason != NOT_A_MEAL]
-        )
-        meals, others = list[MealIntake](), list[MealIntake]()
-        for meal in found:
-            serve = partial(self._servings, meal, decided, records.get(meal.id))
-            if meal.exclusion_reason and not (meal.id in records and any(own.served.source for own in serve())):
-                others.append(MealIntake(meal, None, serve))
-            else:
-                meals.append(MealIntake(meal, len(meals) + 1, serve, any(own.time for own in records.get(meal.id, ()))))
-        days = by_day(meals, recordings, self.seen.settings.day_shift)
-        hidden = {own.name for own in self.files[name] if self.seen.keys.get(own.name) in self.hidden}
+        not_rejected = [meal for meal in meals if meal.exclusion_reason != NOT_A_MEAL]
+        records_by_meal, unplaced = place_records(self._weighed[name], not_rejected)
+        counted, not_counted = self._intakes(meals, decisions, records_by_meal)
         return Participant(
-            name, self.files[name], meals, others, days, sounds, self.steps.get(name, []), decided, unplaced, hidden
+            name=name,
+            files=self.files[name],
+            meals=counted,
+            others=not_counted,
+            days=by_day(counted, recordings, self.seen.settings.day_shift),
+            sounds=sounds,
+            steps=self.steps.get(name, []),
+            decided=decisions,
+            unplaced=unplaced,
+            hidden={file.name for file in self.files[name] if self.seen.keys.get(file.name) in self.hidden},
         )
 
-    def _servings(self, meal: Meal, decided: Decisions, records: Sequence[Record] | None) -> list[Serving]:
-        found = servings(meal, decided, self.database)
-        return weigh_in(meal, found, records, self.database) if records else found
+    @property
+    def _gap_seconds(self) -> float:
+        return 60 * self.seen.settings.gap
 
-    def _stored(self, earlier: TimedPhoto, later: TimedPhoto) -> Comparison | None:
+    def _intakes(
+        self, meals: Sequence[Meal], decisions: Decisions, records_by_meal: dict[str, list[Record]]
+    ) -> tuple[list[MealIntake], list[MealIntake]]:
+        """The meals that are counted, with their numbers, and those that are not."""
+        counted: list[MealIntake] = []
+        not_counted: list[MealIntake] = []
+        for meal in meals:
+            records = records_by_meal.get(meal.id, [])
+            serve = partial(self._servings, meal, decisions, records)
+            is_counted = not meal.exclusion_reason
+            if not is_counted and records:  # a photo in which no food was recognised is a meal if it was weighed
+                is_counted = any(serving.served.source for serving in serve())
+            if is_counted:
+                has_time_row = any(record.time for record in records)
+                counted.append(MealIntake(meal, number=len(counted) + 1, serve=serve, is_weighed_as_eaten=has_time_row))
+            else:
+                not_counted.append(MealIntake(meal, number=None, serve=serve))
+        return counted, not_counted
+
+    def _servings(self, meal: Meal, decisions: Decisions, records: Sequence[Record]) -> list[Serving]:
+        unweighed = servings(meal, decisions, self.database)
+        return weigh_in(meal, unweighed, records, self.database) if records else unweighed
+
+    def _stored_comparison(self, earlier: TimedPhoto, later: TimedPhoto) -> Comparison | None:
         return self.seen.comparisons.get(pair_key(earlier.key, later.key))
 
 
 def meal_doubts(intake: MealIntake) -> list[str]:
-    """Why a meal needs a look, unless it has had one."""
+    """Return the reasons why a person should look at the meal of `intake`. One that was reviewed has none."""
     meal = intake.meal
     if meal.reviewed or meal.exclusion_reason == NOT_A_MEAL:
         return []
     if intake.number is None:
         return [str(meal.exclusion_reason)]
-    unseen = [own.food.name for own in intake.servings if own.index is None and meal.plates]
-    estimated = any(own.served.source in ("usual", "estimated") for own in intake.servings)
-    reasons = (
-        meal.possibly_unreported and "Eating was heard but not photographed: possibly unreported.",
-        meal.plates and doubt(meal.audio),
-        any(plate.is_second for plate in meal.plates) and "A photo like an earlier one was taken for a second helping.",
-        unseen and estimated and f"Weighed but not seen: {', '.join(unseen)}. Check that no other food stands for it.",
-        meal.has_grown and "Photos have joined this meal since it was corrected.",
-    )
-    return [reason for reason in reasons if isinstance(reason, str)]
+    reasons = []
+    if meal.possibly_unreported:
+        reasons.append("Eating was heard but not photographed: possibly unreported.")
+    if meal.plates and meal.audio in STATUS_REVIEW_REASONS:
+        reasons.append(STATUS_REVIEW_REASONS[meal.audio])
+    if any(serving.is_unnamed_dish for serving in intake.servings):
+        reasons.append(UNNAMED_DISH)
+    if any(plate.is_second for plate in meal.plates):
+        reasons.append("A photo like an earlier one was taken for a second helping.")
+    only_weighed = [serving.food.name for serving in intake.servings if serving.index is None]
+    has_guesses = any(serving.served.source in ("usual", "estimated") for serving in intake.servings)
+    if meal.plates and only_weighed and has_guesses:
+        reasons.append(f"Weighed but not seen: {', '.join(only_weighed)}. Check that no other food stands for it.")
+    if meal.has_grown:
+        reasons.append("Photos have joined this meal since it was corrected.")
+    return reasons

@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dietsense.diary import DiarySettings, Observations, assemble, observe
-from dietsense.diary.outputs import results as pages
+from dietsense.diary.outputs import results
+from dietsense.diary.participants import UNNAMED_DISH
 from dietsense.errors import InputError, UsageError
 from dietsense.evaluation.agreement import agreement
 from dietsense.nutrition import look_up
@@ -22,12 +23,15 @@ from tests.helpers import TABLE_FORMS, save_table
 from tests.studies import Shot, Sound, by_food, column, observed, tables_of
 
 PLATE = {"rice": 0.3, "carrot": 0.1}
-LUNCH, AFTER = Shot("12:00", PLATE), Shot("12:20", {"rice": 0.15})
+LUNCH = Shot("12:00", PLATE)
+AFTER = Shot("12:20", {"rice": 0.15})
 ESTIMATE = Estimate(
     {"grams": Amount(400, 300, 500), "kcal": Amount(600, 400, 800)},
     {"rice": {"grams": 0.5, "kcal": 0.75}, "carrot": {"grams": 0.5, "kcal": 0.25}},
     0.5,
 )
+#: The portion model sees food here, but the vision model names none.
+UNNAMED = Shot("12:00", estimate=Estimate({"grams": Amount(300, 200, 400), "kcal": Amount(450, 300, 600)}, {}, 0.5))
 HEADER = ["participant", "file", "time", "food", "grams", "kcal"]
 
 
@@ -37,16 +41,17 @@ def per_gram(food, nutrient="kcal"):
 
 def weighed(shots, *rows, option="weighed"):
     """A row is (a shot or a time, food, grams) and perhaps kcal."""
-    cells = [
-        ["p01", *((own.name, "") if isinstance(own, Shot) else ("", f"2026-03-02 {own}")), *rest] for own, *rest in rows
-    ]
+    cells = []
+    for when, *amounts in rows:
+        file_and_time = [when.name, ""] if isinstance(when, Shot) else ["", f"2026-03-02 {when}"]
+        cells.append(["p01", *file_and_time, *amounts])
     return tables_of(shots, **{option: save_table(option, [HEADER, *cells])})
 
 
 def test_nutrients_are_grams_times_the_table():
-    found = tables_of([LUNCH, Shot("19:00", {"rice": 0.2}), Shot("03 12:00", {"apple": 0.2})])
+    tables = tables_of([LUNCH, Shot("19:00", {"rice": 0.2}), Shot("03 12:00", {"apple": 0.2})])
     rice, carrot, apple = (look_up(name).foods[0].usual_grams for name in ("rice", "carrot", "apple"))
-    assert column(found["foods"], "grams", "portion_source", "reviewed")[:2] == [
+    assert column(tables["foods"], "grams", "portion_source", "reviewed")[:2] == [
         (rice, "usual", False),
         (carrot, "usual", False),
     ]
@@ -55,26 +60,26 @@ def test_nutrients_are_grams_times_the_table():
             2 * rice * per_gram("rice", nutrient) + carrot * per_gram("carrot", nutrient),
             apple * per_gram("apple", nutrient),
         ]
-        assert column(found["nutrients"], nutrient) == pytest.approx(days, abs=0.001)
-        if nutrient in found["days"][0]:
-            assert column(found["days"], nutrient) == pytest.approx(days, abs=0.06)
-            assert found["participants"][0][nutrient] == pytest.approx(np.mean(days), abs=0.06)
+        assert column(tables["nutrients"], nutrient) == pytest.approx(days, abs=0.001)
+        if nutrient in tables["days"][0]:
+            assert column(tables["days"], nutrient) == pytest.approx(days, abs=0.06)
+            assert tables["participants"][0][nutrient] == pytest.approx(np.mean(days), abs=0.06)
     for name in ("foods", "meals", "days", "participants"):
-        assert all(0 < row["kcal_low"] < row["kcal"] < row["kcal_high"] for row in found[name])
-    assert column(found["days"], "kcal_usual_share", "meals_without_amount") == [(1, 0)] * 2
+        assert all(0 < row["kcal_low"] < row["kcal"] < row["kcal_high"] for row in tables[name])
+    assert column(tables["days"], "kcal_usual_share", "meals_without_amount") == [(1, 0)] * 2
 
 
 def test_an_unknown_value_is_never_zero():
     shots = [Shot("08:00", {"qqq": 0.2, "apple": 0.1}), Shot("12:00", {"qqq": 0.2}), Shot("03 12:00", {"qqq": 0.2})]
-    found = tables_of([*shots, Sound("04 12:00", episodes=[(0, 90, "Apple")])])
-    apple = by_food(found["foods"], "kcal")["apple"]
-    assert column(found["meals"], "kcal", "foods_without_energy") == [(apple, 1), (None, 1), (None, 1), (None, 1)]
-    assert column(found["days"], "kcal", "fat_g", "meals_without_amount")[1:] == [(None, None, 1)] * 2
-    assert column(found["nutrients"], "vitamin_c_mg")[1:] == [None, None]
-    assert column(found["participants"], "days", "days_with_amount", "kcal", "meals_without_amount") == [
+    tables = tables_of([*shots, Sound("04 12:00", episodes=[(0, 90, "Apple")])])
+    apple = by_food(tables["foods"], "kcal")["apple"]
+    assert column(tables["meals"], "kcal", "foods_without_energy") == [(apple, 1), (None, 1), (None, 1), (None, 1)]
+    assert column(tables["days"], "kcal", "fat_g", "meals_without_amount")[1:] == [(None, None, 1)] * 2
+    assert column(tables["nutrients"], "vitamin_c_mg")[1:] == [None, None]
+    assert column(tables["participants"], "days", "days_with_amount", "kcal", "meals_without_amount") == [
         (3, 1, apple, 3)
     ]
-    assert any("no row in" in note and "qqq" in note for note in found["notes"])
+    assert any("no row in" in note and "qqq" in note for note in tables["notes"])
 
 
 def test_a_national_table_with_gaps_goes_with_the_diary():
@@ -86,26 +91,46 @@ def test_a_national_table_with_gaps_goes_with_the_diary():
     ]
     links = save_table("links", [["food", "code"], ["rice", "1"], ["carrot", "2"]])
     assemble(observed([LUNCH], composition=save_table("table", rows), links=links)).save("d")
-    found = {name: grid.records() for name, grid in assemble(Observations.load("d")).tables.items()}
-    grams = by_food(found["foods.csv"], "grams")
-    assert column(found["nutrients.csv"], "kcal", "iron_mg", "zinc_mg") == [
+    tables = {name: table.records() for name, table in assemble(Observations.load("d")).tables.items()}
+    grams = by_food(tables["foods.csv"], "grams")
+    assert column(tables["nutrients.csv"], "kcal", "iron_mg", "zinc_mg") == [
         (grams["rice"] + 0.3 * grams["carrot"], grams["rice"] / 100, None)
     ]
-    assert column(found["nutrient_gaps.csv"], "nutrient", "foods_unknown") == [("iron_mg", 1), ("zinc_mg", 2)]
-    assert by_food(found["links.csv"], "name") == {"rice": "riz", "carrot": "carotte"}
+    assert column(tables["nutrient_gaps.csv"], "nutrient", "foods_unknown") == [("iron_mg", 1), ("zinc_mg", 2)]
+    assert by_food(tables["links.csv"], "name") == {"rice": "riz", "carrot": "carotte"}
 
 
 def test_an_estimate_comes_before_the_usual_portion_and_a_weight_before_both():
-    lunch, dinner = Shot("12:00", PLATE, estimate=ESTIMATE), Shot("19:00", PLATE)
-    found = tables_of([lunch, dinner])
-    assert column(found["foods"], "grams", "kcal", "nutrient_source")[:2] == [
+    lunch = Shot("12:00", PLATE, estimate=ESTIMATE)
+    dinner = Shot("19:00", PLATE)
+    tables = tables_of([lunch, dinner])
+    assert column(tables["foods"], "grams", "kcal", "nutrient_source")[:2] == [
         (200, 450, "estimated"),
         (200, 150, "estimated"),
     ]
-    assert column(found["meals"], "kcal_low", "kcal_high", "portion_source")[0] == (400, 800, "estimated")
-    assert found["days"][0]["kcal_usual_share"] == pytest.approx(1 - 600 / found["days"][0]["kcal"], abs=0.001)
-    found = weighed([lunch, dinner], (lunch, "", "0,2 kg"))
-    assert column(found["meals"], "grams", "grams_high", "kcal", "portion_source")[0] == (200, 200, 300, "weighed")
+    assert column(tables["meals"], "kcal_low", "kcal_high", "portion_source")[0] == (400, 800, "estimated")
+    assert tables["days"][0]["kcal_usual_share"] == pytest.approx(1 - 600 / tables["days"][0]["kcal"], abs=0.001)
+    tables = weighed([lunch, dinner], (lunch, "", "0,2 kg"))
+    assert column(tables["meals"], "grams", "grams_high", "kcal", "portion_source")[0] == (200, 200, 300, "weighed")
+
+
+def test_an_estimate_without_a_named_food_is_a_meal_of_unknown_food_to_review():
+    tables = tables_of([UNNAMED, Shot("19:00")])
+    assert column(tables["foods"], "food", "evidence", "area_share") == [("unknown food", "seen", None)]
+    for name in ("foods", "meals", "days"):
+        assert column(tables[name], "grams", "kcal", "kcal_low", "kcal_high") == [(300, 450, 300, 600)]
+    assert column(tables["meals"], "portion_source") == ["estimated"]
+    assert column(tables["review"], "reason") == [UNNAMED_DISH, "No food was recognised in this photo."]
+
+
+def test_an_estimate_of_a_cleared_plate_is_no_further_food():
+    tables = tables_of([LUNCH, Shot("12:20", estimate=UNNAMED.estimate)])
+    assert column(tables["files"], "role") == ["before", "after"]
+    assert column(tables["foods"], "food") == ["rice", "carrot"]
+
+
+def test_a_weight_scales_the_estimate_of_an_unnamed_dish():
+    assert column(weighed([UNNAMED], (UNNAMED, "", 100))["foods"], "food", "kcal") == [("unknown food", 150)]
 
 
 @pytest.mark.parametrize(
@@ -132,6 +157,9 @@ def test_an_estimate_comes_before_the_usual_portion_and_a_weight_before_both():
         ([LUNCH, AFTER], [(LUNCH, "rice", 100), (AFTER, "", 140)], {"rice": 15.4, "carrot": 24.6}),
         ([LUNCH, AFTER], [(LUNCH, "", 100), (AFTER, "", 500)], {"rice": 0, "carrot": 0}),
         ([Shot("12:00")], [(LUNCH, "", 70)], {"unknown food": 70}),
+        ([UNNAMED], [(UNNAMED, "rice", 100)], {"rice": 100}),
+        ([UNNAMED], [(UNNAMED, "rice", 100), (UNNAMED, "", 130)], {"rice": 100, "unknown food": 30}),
+        ([UNNAMED, Shot("12:05", {"rice": 0.2})], [("12:00", "rice", 100)], {"rice": 100, "unknown food": 300}),
         ([Sound("12:00", episodes=[(0, 90, "eating")])], [("12:05", "apple", 150)], {"apple": 150}),
     ],
 )
@@ -175,21 +203,27 @@ def test_the_truth_is_never_used():
 
 
 def test_matches_omissions_intrusions_and_agreement():
-    random, shots, rows = np.random.default_rng(0), [], [HEADER]
+    random = np.random.default_rng(0)
+    shots = []
+    rows = [HEADER]
     for name in ("a", "b", "c"):
         shots += [Shot(time, PLATE, name, helping=random.normal()) for time in ("08:00", "12:00", "16:00", "03 12:00")]
         for time, food in (("08:20", "rice"), ("08:20", "beef"), ("11:50", "cooked rice"), ("20:00", "soup")):
             rows.append([name, "", f"2026-03-02 {time}", food, *random.integers(100, 400, 2)])
     diary = assemble(observed(shots, truth=save_table("truth", rows)))
-    found, table = diary.metrics["validation"], pandas.DataFrame(diary.tables["validation.csv"].records())
-    assert [found["meals"][kind] for kind in ("matches", "omissions", "intrusions")] == [6, 3, 3]
-    assert [found["foods"][kind] for kind in ("matches", "omissions", "intrusions")] == [6, 6, 12]
-    pairs, days = table[table["match"] == "match"], table.groupby("participant")[["kcal", "true_kcal"]].sum()
+    scores = diary.metrics["validation"]
+    table = pandas.DataFrame(diary.tables["validation.csv"].records())
+    assert [scores["meals"][kind] for kind in ("matches", "omissions", "intrusions")] == [6, 3, 3]
+    assert [scores["foods"][kind] for kind in ("matches", "omissions", "intrusions")] == [6, 6, 12]
+    pairs = table[table["match"] == "match"]
+    days = table.groupby("participant")[["kcal", "true_kcal"]].sum()
     assert days["true_kcal"].sum() == sum(row[5] for row in rows[1:])
-    for level, own in (("per_meal", pairs), ("per_day", days)):
-        assert found[level]["kcal"]["bias"] == pytest.approx((own["kcal"] - own["true_kcal"]).mean(), abs=0.2)
+    for level, compared in (("per_meal", pairs), ("per_day", days)):
+        assert scores[level]["kcal"]["bias"] == pytest.approx(
+            (compared["kcal"] - compared["true_kcal"]).mean(), abs=0.2
+        )
     by_participant = (pairs["kcal"] - pairs["true_kcal"]).groupby(pairs["participant"]).mean()
-    assert found["per_meal"]["kcal"]["bias_interval"] == pytest.approx(
+    assert scores["per_meal"]["kcal"]["bias_interval"] == pytest.approx(
         [by_participant.min(), by_participant.max()], abs=0.2
     )
     assert "Bland–Altman plot: kcal per day" in (diary.save("d") / "report.html").read_text("utf-8")
@@ -205,20 +239,21 @@ def test_agreement_equals_pingouin(seed):
     )
     icc = pingouin.intraclass_corr(long, "meal", "by", "kcal")["ICC"][1]
     lines = [line.get_ydata()[0] for line in pingouin.plot_blandaltman(measured, truth, confidence=None).lines]
-    found = agreement(measured, truth)
-    assert found.icc == pytest.approx(icc)
-    assert sorted(line for line in lines[-3:]) == pytest.approx([found.lower, found.bias, found.upper])
+    scores = agreement(measured, truth)
+    assert scores.icc == pytest.approx(icc)
+    assert sorted(line for line in lines[-3:]) == pytest.approx([scores.lower, scores.bias, scores.upper])
 
 
 @given(st.lists(st.none() | st.tuples(*[st.floats(0, 1000)] * 3), max_size=8))
 def test_a_days_interval_lies_between_independent_and_equal_errors(meals):
-    amounts = [own and Amount(*(sorted(own)[at] for at in (1, 0, 2))) for own in meals]
-    known, found = [own for own in amounts if own], total_of_meals(amounts)
-    assert (found is None) == (not known)
-    if found:
-        widths = [own.high - own.value for own in known]
-        assert np.linalg.norm(widths) - 1e-6 <= found.high - found.value <= sum(widths) + 1e-6
-        assert 0 <= found.low <= found.value
+    amounts = [None if numbers is None else Amount(sorted(numbers)[1], min(numbers), max(numbers)) for numbers in meals]
+    known = [amount for amount in amounts if amount]
+    total = total_of_meals(amounts)
+    assert (total is None) == (not known)
+    if total:
+        widths = [amount.high - amount.value for amount in known]
+        assert np.linalg.norm(widths) - 1e-6 <= total.high - total.value <= sum(widths) + 1e-6
+        assert 0 <= total.low <= total.value
 
 
 @pytest.fixture
@@ -230,11 +265,11 @@ def saved():
 def test_the_codebook_has_every_column_and_pandas_needs_no_options(saved):
     book = pandas.read_csv(saved / "codebook.csv").set_index(["table", "column"])
     tables = {path.name: pandas.read_csv(path) for path in saved.glob("*.csv")}
-    assert sorted(book.index) == sorted((name, own) for name, table in tables.items() for own in table)
+    assert sorted(book.index) == sorted((name, heading) for name, table in tables.items() for heading in table)
     assert book.notna().all(axis=None)
-    for (name, own), unit in book["unit"].items():
-        if len(values := tables[name][own].dropna()) and unit not in ("text", "local time", "date"):
-            assert values.dtype.kind in ("b" if unit == "logical" else "if"), (name, own)
+    for (name, heading), unit in book["unit"].items():
+        if len(values := tables[name][heading].dropna()) and unit not in ("text", "local time", "date"):
+            assert values.dtype.kind in ("b" if unit == "logical" else "if"), (name, heading)
 
 
 @pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R")
@@ -243,11 +278,13 @@ def test_r_needs_no_options(saved):
     paths = [saved / f"{name}.csv" for name in ("meals", "foods", "days", "participants", "nutrients")]
     done = subprocess.run(["Rscript", "-e", script, *paths], capture_output=True, text=True, check=True)
     tables = map(pandas.read_csv, paths)
-    assert [line.split() for line in done.stdout.splitlines()] == [[str(len(own)), *own, "numeric"] for own in tables]
+    assert [line.split() for line in done.stdout.splitlines()] == [
+        [str(len(table)), *table, "numeric"] for table in tables
+    ]
 
 
 def test_a_large_report_is_several_pages_with_every_meal_once(monkeypatch):
-    monkeypatch.setattr(pages, "MOST_PICTURES", 4)
+    monkeypatch.setattr(results, "MOST_PICTURES", 4)
     shots = [
         Shot(f"{day:02} {hour}:00", PLATE, name)
         for name, days in (("a", 1), ("b", 5))
@@ -255,7 +292,8 @@ def test_a_large_report_is_several_pages_with_every_meal_once(monkeypatch):
         for hour in (12, 19)
     ]
     folder = assemble(observed(shots)).save("d")
-    first, rest = (folder / "report.html").read_text("utf-8"), sorted(folder.glob("report-*.html"))
+    first = (folder / "report.html").read_text("utf-8")
+    rest = sorted(folder.glob("report-*.html"))
     assert [path.read_text("utf-8").count("<img") for path in rest] == [2, 4, 4, 2]
     assert "<img" not in first
     assert all(f'href="{path.name}#' in first for path in rest)

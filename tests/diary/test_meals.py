@@ -24,26 +24,29 @@ LUNCH = {"pasta": 0.3, "carrot": 0.2}
 
 
 def test_two_plates_list_each_food_once():
-    found = tables_of(
+    tables = tables_of(
         [
             Shot("12:00", {"rice": 0.06, "apple": 0.04}),
             Shot("12:01", {"rice": 0.1, "salmon": 0.3}),
             Sound("12:02", episodes=[(0, 60, "Apple"), (40, 100, "Apple")]),
         ]
     )
-    assert column(found["foods"], "food", "evidence", "area_share") == [
+    assert column(tables["foods"], "food", "evidence", "area_share") == [
         ("rice", "seen", 0.425), ("salmon", "seen", 0.375), ("apple", "both", 0.2),
     ]  # fmt: skip
-    assert by_food(found["foods"], "grams")["rice"] == 2 * found["foods"][0]["usual_grams"]
-    assert column(found["meals"], "duration", "eating_seconds", "photos") == [(220, 100, 2)]
+    assert by_food(tables["foods"], "grams")["rice"] == 2 * tables["foods"][0]["usual_grams"]
+    assert column(tables["meals"], "duration", "eating_seconds", "photos") == [(220, 100, 2)]
 
 
 def test_a_meal_through_a_change_of_the_clocks():
     shots = [Shot("29 01:50", LUNCH), Shot("29 03:12", {"carrot": 0.2})]
-    seen = observed(shots)
+    observations = observed(shots)
     times = (datetime(2026, 3, 29, 0, 50, tzinfo=UTC), datetime(2026, 3, 29, 1, 12, tzinfo=UTC))
-    files = [replace(own, moment=Moment(time, "Europe/Berlin")) for own, time in zip(seen.files, times, strict=True)]
-    meals = assemble(replace(seen, files=files)).tables["meals.csv"].records()
+    files = [
+        replace(file, moment=Moment(time, "Europe/Berlin"))
+        for file, time in zip(observations.files, times, strict=True)
+    ]
+    meals = assemble(replace(observations, files=files)).tables["meals.csv"].records()
     assert column(meals, "time", "end", "duration", "date") == [
         ("2026-03-29 01:50:00", "2026-03-29 03:12:00", 22 * 60, "2026-03-28")
     ]
@@ -52,7 +55,8 @@ def test_a_meal_through_a_change_of_the_clocks():
 @pytest.mark.parametrize("seed", range(4))
 def test_different_plates_split_exactly_at_long_gaps(seed):
     minutes = np.random.default_rng(seed).choice(600, 30, replace=False).tolist()
-    meals = tables_of([Shot(f"{8 + own // 60:02}:{own % 60:02}", {f"food {own}": 0.3}) for own in minutes])["meals"]
+    shots = [Shot(f"{8 + minute // 60:02}:{minute % 60:02}", {f"food {minute}": 0.3}) for minute in minutes]
+    meals = tables_of(shots)["meals"]
     assert len(meals) == 1 + (np.diff(sorted(minutes)) > 15).sum()
     assert sum(column(meals, "photos")) == 30
 
@@ -60,12 +64,12 @@ def test_different_plates_split_exactly_at_long_gaps(seed):
 @pytest.mark.parametrize("after", ["12:10", "12:22", "12:59"])
 def test_eaten_is_served_less_left(after):
     served = by_food(tables_of([Shot("12:00", LUNCH)], study="alone")["foods"], "grams")
-    found = tables_of([Shot("12:00", LUNCH), Shot(after, {"carrot": 0.195, "pasta": 0.075})])
-    assert by_food(found["foods"], "area_share") == {"pasta": 0.6, "carrot": 0.4}
-    assert by_food(found["foods"], "grams") == {"pasta": 0.75 * served["pasta"], "carrot": 0}
-    assert by_food(found["foods"], "left_share") == {"pasta": 0.25, "carrot": 1}
-    assert column(found["meals"], "end") == [f"2026-03-02 {after}:00"]
-    assert column(found["files"], "meal", "role") == [(1, "before"), (1, "after")]
+    tables = tables_of([Shot("12:00", LUNCH), Shot(after, {"carrot": 0.195, "pasta": 0.075})])
+    assert by_food(tables["foods"], "area_share") == {"pasta": 0.6, "carrot": 0.4}
+    assert by_food(tables["foods"], "grams") == {"pasta": 0.75 * served["pasta"], "carrot": 0}
+    assert by_food(tables["foods"], "left_share") == {"pasta": 0.25, "carrot": 1}
+    assert column(tables["meals"], "end") == [f"2026-03-02 {after}:00"]
+    assert column(tables["files"], "meal", "role") == [(1, "before"), (1, "after")]
 
 
 @pytest.mark.parametrize(
@@ -88,24 +92,19 @@ def test_eaten_is_served_less_left(after):
     ],
 )
 def test_what_a_later_photo_is_taken_for(later, roles, meals, helpings):
-    found = tables_of([Shot("12:00", LUNCH), *(Shot(*own) for own in later)])
-    pasta = [row for row in found["foods"] if row["food"] == "pasta"]
-    assert column(found["files"], "role")[1:] == roles.split()
-    assert len(found["meals"]) == meals
+    tables = tables_of([Shot("12:00", LUNCH), *(Shot(time, areas) for time, areas in later)])
+    pasta = [row for row in tables["foods"] if row["food"] == "pasta"]
+    assert column(tables["files"], "role")[1:] == roles.split()
+    assert len(tables["meals"]) == meals
     assert sum(column(pasta, "grams")) == pytest.approx(helpings * pasta[0]["usual_grams"])
-    assert "shiitake" not in column(found["foods"], "food")
-    assert not [row for row in found["review"] if "No food" in row["reason"]]
+    assert "shiitake" not in column(tables["foods"], "food")
+    assert not [row for row in tables["review"] if "No food" in row["reason"]]
 
 
 def photo(seconds, areas):
-    at = Moment(datetime(2026, 3, 2, 12, tzinfo=UTC)).after(seconds)
-    return TimedPhoto(
-        f"{seconds}.jpg",
-        str(seconds),
-        at,
-        at,
-        PhotoAnalysis([Food(name, 1, 0.9, 0.5, area) for name, area in areas.items()]),
-    )
+    moment = Moment(datetime(2026, 3, 2, 12, tzinfo=UTC)).after(seconds)
+    foods = [Food(name, id=1, probability=0.9, share=0.5, area=area) for name, area in areas.items()]
+    return TimedPhoto(file=f"{seconds}.jpg", key=str(seconds), start=moment, end=moment, analysis=PhotoAnalysis(foods))
 
 
 @pytest.mark.parametrize(
@@ -129,8 +128,9 @@ def test_leftovers_allow_for_distance_names_and_place(areas, comparison, left):
     st.floats(0.2, 5),
 )
 def test_every_photo_is_in_one_plate_and_no_more_is_left_than_served(photos, scale):
-    plates = find_plates([photo(*own) for own in photos.items()], lambda *_: Comparison(99, scale), 900, Decisions())
-    assert sorted(int(own.key) for plate in plates for own, _ in plate.photos) == sorted(photos)
+    timed_photos = [photo(seconds, areas) for seconds, areas in photos.items()]
+    plates = find_plates(timed_photos, lambda *_: Comparison(99, scale), 900, Decisions())
+    assert sorted(int(timed.key) for plate in plates for timed, _ in plate.photos) == sorted(photos)
     assert all([role for _, role in plate.photos].count("before") == 1 for plate in plates)
     assert all(0 <= share <= 1 for plate in plates for share in plate.left.values())
 
@@ -138,9 +138,9 @@ def test_every_photo_is_in_one_plate_and_no_more_is_left_than_served(photos, sca
 @pytest.mark.parametrize(("starts", "days"), [("04:00", [(3, 16.333), (2, 11)]), ("00:00", [(2, 11), (3, 18.667)])])
 def test_a_late_snack_belongs_to_the_day_before(starts, days):
     times = ("02 08:00", "02 19:00", "03 00:20", "03 08:00", "03 19:00")
-    found = tables_of([Shot(time, LUNCH) for time in times], day_starts=starts)
-    assert column(found["days"], "meals", "eating_window_hours") == days
-    assert f"A day starts at {starts}." in found["notes"][0]
+    tables = tables_of([Shot(time, LUNCH) for time in times], day_starts=starts)
+    assert column(tables["days"], "meals", "eating_window_hours") == days
+    assert f"A day starts at {starts}." in tables["notes"][0]
 
 
 @pytest.mark.parametrize("starts", ["25:00", "4 am", "18:00", ""])
@@ -159,18 +159,22 @@ def test_a_recording_is_cut_where_the_day_starts():
     [("11:59", 100, "partly recorded"), ("11:59", 200, "not heard"), ("11:00", 60, "no recording")],
 )
 def test_a_meal_says_how_much_of_it_was_recorded(start, seconds, audio):
-    found = tables_of([Shot("12:00", LUNCH), Shot("12:02", {"carrot": 0.2}), Sound(start, seconds=seconds)])
-    assert column(found["meals"], "audio") == [audio]
-    assert len(found["review"]) == (audio != "no recording")
+    tables = tables_of([Shot("12:00", LUNCH), Shot("12:02", {"carrot": 0.2}), Sound(start, seconds=seconds)])
+    assert column(tables["meals"], "audio") == [audio]
+    assert len(tables["review"]) == (audio != "no recording")
 
 
 def test_real_photos_of_leftovers_from_other_distances(shared, foodseg):
-    photos, cases = foodseg / "Images/img_dir/test", shared / "cases/work"
+    photos = foodseg / "Images/img_dir/test"
+    cases = shared / "cases/work"
 
     def place(participant, time, source):
         Path("study", participant).mkdir(parents=True, exist_ok=True)
         path = f"study/{participant}/IMG_20260302_{time}.jpg"
-        source.save(path) if isinstance(source, Image.Image) else shutil.copyfile(source, path)
+        if isinstance(source, Image.Image):
+            source.save(path)
+        else:
+            shutil.copyfile(source, path)
 
     leftovers = Image.open(cases / "14/leftovers.jpg")
     far = Image.new("RGB", leftovers.size, "saddlebrown")
@@ -188,7 +192,7 @@ def test_real_photos_of_leftovers_from_other_distances(shared, foodseg):
     Path("study/burst").chmod(0o755)
     for name in ("burst", "single"):
         place(name, "120000", photos / "00004439.jpg")
-    tables = {name: grid.records() for name, grid in build_diary("study").tables.items()}
+    tables = {name: table.records() for name, table in build_diary("study").tables.items()}
     foods = {
         name: [row for row in tables["foods.csv"] if row["participant"] == name] for name in (*later, "burst", "single")
     }

@@ -15,7 +15,10 @@ DAY_SECONDS = 86_400
 
 @dataclass(frozen=True)
 class Bar:
-    """A mark on a day's timeline, in percent of 24 hours from the day's start."""
+    """A mark on a day's timeline, in percent of 24 hours from the day's start.
+
+    `kind` is `recorded`, or a meal's `evidence`.
+    """
 
     kind: str
     left: float
@@ -34,61 +37,79 @@ class Day:
 
     @cached_property
     def intake(self) -> Period:
+        """What was eaten on this day."""
         return Period(self.meals)
 
     @property
     def window_hours(self) -> float | None:
-        """From the first meal's start to the last one's end."""
-        return (max(own.meal.end for own in self.meals) - self.meals[0].meal.start) / 3600 if self.meals else None
+        """The hours from the first meal's start to the last one's end."""
+        if not self.meals:
+            return None
+        last_end = max(intake.meal.end for intake in self.meals)
+        return (last_end - self.meals[0].meal.start) / 3600
 
     @property
     def eating_minutes(self) -> float | None:
         """Unknown, not zero, on a day without a recording in which eating could be heard."""
-        seconds = sum(covered_seconds(own.meal.episodes) for own in self.meals)
-        return seconds / 60 if seconds or any(not own.recording.flaw for own in self.recordings) else None
+        seconds = sum(covered_seconds(intake.meal.episodes) for intake in self.meals)
+        if seconds or any(not timed.recording.flaw for timed in self.recordings):
+            return seconds / 60
+        return None
 
     def bar(self, kind: str, start: Moment, end: Moment) -> Bar:
-        clocks = start.clock - self.start.clock
-        left = max(100 * clocks.total_seconds() / DAY_SECONDS, 0)
-        return Bar(kind, left, min(100 - left, 100 * (end - start) / DAY_SECONDS))
+        """Return the mark of this `kind` from `start` to `end`, cut to fit the day."""
+        since_day_start = start.clock - self.start.clock
+        left = max(100 * since_day_start.total_seconds() / DAY_SECONDS, 0)
+        return Bar(kind=kind, left=left, width=min(100 - left, 100 * (end - start) / DAY_SECONDS))
 
 
 def day_of(moment: Moment, shift: timedelta) -> date:
-    """A day starts `shift` after midnight, on the participant's clock."""
+    """Return the date of the day that holds `moment`. A day starts `shift` after midnight, on the local clock."""
     return (moment.clock - shift).date()
 
 
-def by_day(meals: Sequence[MealIntake], recordings: Sequence[TimedRecording], shift: timedelta) -> dict[date, Day]:
-    days: dict[date, Day] = {}
-
-    def day(moment: Moment) -> Day:
-        if (when := day_of(moment, shift)) not in days:
-            days[when] = Day(day_start(when, moment, shift))
-        return days[when]
-
-    for start, end in union(recordings):
-        for first, last in _pieces(start, end, shift):
-            day(first).bars.append(day(first).bar("recorded", first, last))
-            day(first).recorded_hours += (last - first) / 3600
-    for recording in recordings:
-        for first, _ in _pieces(recording.start, recording.end, shift):
-            day(first).recordings.append(recording)
-    for own in meals:
-        day(own.meal.start).meals.append(own)
-    for meal in (own.meal for own in meals):
-        for first, last in _pieces(meal.start, meal.end, shift):
-            if day_of(first, shift) in days:  # a meal's last minutes alone make no day
-                day(first).bars.append(day(first).bar(meal.evidence, first, last))
-    return dict(sorted(days.items()))
-
-
 def day_start(when: date, zoned: Moment, shift: timedelta) -> Moment:
+    """Return the start of the day `when`, which is `shift` after midnight in the time zone of the moment `zoned`."""
     return zoned.at_clock(datetime.combine(when, time()) + shift)
 
 
-def _pieces(start: Moment, end: Moment, shift: timedelta) -> Iterator[tuple[Moment, Moment]]:
-    """A span, cut at each day's start."""
-    while start < end and start < (cut := day_start(day_of(start, shift) + timedelta(days=1), start, shift)) < end:
-        yield start, cut
-        start = cut
+def by_day(meals: Sequence[MealIntake], recordings: Sequence[TimedRecording], shift: timedelta) -> dict[date, Day]:
+    """Return, in order, each day that has one of a participant's `meals` or some of their `recordings`.
+
+    A day starts `shift` after midnight.
+    """
+    days: dict[date, Day] = {}
+
+    def day_at(moment: Moment) -> Day:
+        when = day_of(moment, shift)
+        if when not in days:
+            days[when] = Day(day_start(when, moment, shift))
+        return days[when]
+
+    for recorded_from, recorded_to in union(recordings):
+        for start, end in _cut_at_days(recorded_from, recorded_to, shift):
+            day = day_at(start)
+            day.bars.append(day.bar("recorded", start, end))
+            day.recorded_hours += (end - start) / 3600
+    for recording in recordings:
+        for start, _ in _cut_at_days(recording.start, recording.end, shift):
+            day_at(start).recordings.append(recording)
+    for intake in meals:
+        day_at(intake.meal.start).meals.append(intake)
+    for intake in meals:
+        for start, end in _cut_at_days(intake.meal.start, intake.meal.end, shift):
+            if day_of(start, shift) in days:  # a meal's last minutes alone make no day
+                day = day_at(start)
+                day.bars.append(day.bar(intake.meal.evidence, start, end))
+    return dict(sorted(days.items()))
+
+
+def _cut_at_days(start: Moment, end: Moment, shift: timedelta) -> Iterator[tuple[Moment, Moment]]:
+    """The (start, end) of each piece of a span, which is cut at each day's start."""
+    while start < end:
+        next_day = day_start(day_of(start, shift) + timedelta(days=1), start, shift)
+        if not start < next_day < end:
+            break
+        yield start, next_day
+        start = next_day
     yield start, end

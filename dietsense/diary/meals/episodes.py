@@ -16,22 +16,32 @@ from dietsense.diary.study.spans import Span, covered_seconds, groups, union
 
 #: Episodes at most this many seconds apart are one bout.
 BOUT_GAP = 120
-#: Eating is sustained if some `WITHIN` seconds hold this much of it. The detector also takes some kitchen sounds for
-#: eating, so it needs more than a food that a model has recognised.
-WITHIN, NAMED_SECONDS, DETECTED_SECONDS = 300, 20, 40
+#: Eating is sustained if some window of this length holds enough of it.
+WINDOW_SECONDS = 300
+#: That is so many seconds of a food that a model has recognised, or so many of any eating. The detector also takes
+#: some kitchen sounds for eating, so it needs more.
+NAMED_SECONDS = 20
+DETECTED_SECONDS = 40
 
-NO_RECORDING, CANNOT_JUDGE = "no recording", "cannot judge"
+NO_RECORDING = "no recording"
+CANNOT_JUDGE = "cannot judge"
+#: Why a photographed meal goes to review, by its `AudioTimeline.status`.
+STATUS_REVIEW_REASONS = {
+    "not heard": "Photographed during a recording, but no eating was heard.",
+    "partly recorded": "Partly recorded, and no eating was heard in that part.",
+}
 
 
 @dataclass(frozen=True)
 class AudioModelInfo:
-    """The fingerprint of what listened, the classes that were taken as not eating, and what to know about it."""
+    """An audio model's `fingerprint`, the `background` classes that were taken as not eating, and its `caveats`."""
 
     fingerprint: str
     background: list[str]
     caveats: list[str] = field(default_factory=list)
 
     def notes(self) -> list[str]:
+        """Return what a reader of the diary must know about the model."""
         return self.caveats
 
 
@@ -63,19 +73,27 @@ class Recording:
 
 @dataclass(frozen=True)
 class TimedRecording(Span):
+    """A recording, placed on its participant's clock."""
+
     recording: Recording
 
     def curve(self, start: Moment, seconds: float) -> Iterator[tuple[float, float]]:
-        """Each point within `seconds` from `start`: its place among them from 0 to 1, and the probability of eating."""
+        """Yield each point of the curve that lies in the `seconds` from `start`.
+
+        A point is its place in that time, from 0 to 1, and the probability of eating.
+        """
         step = self.recording.curve_step
         for index, probability in enumerate(self.recording.curve):
             middle = (index * step + min((index + 1) * step, self.recording.seconds)) / 2
-            if 0 <= (place := (self.start - start + middle) / seconds) < 1:
+            place = (self.start - start + middle) / seconds
+            if 0 <= place < 1:
                 yield place, probability
 
 
 @dataclass(frozen=True)
 class TimedEpisode(Span):
+    """An episode of a recording, placed on its participant's clock."""
+
     episode: Episode
 
     @property
@@ -93,92 +111,107 @@ class AudioTimeline:
 
     @cached_property
     def episodes(self) -> list[TimedEpisode]:
+        """The episodes of all the recordings."""
         return [
-            TimedEpisode(own.file, own.key, own.start.after(episode.start), own.start.after(episode.end), episode)
-            for own in self.recordings
-            for episode in own.recording.episodes
+            TimedEpisode(
+                file=timed.file,
+                key=timed.key,
+                start=timed.start.after(episode.start),
+                end=timed.start.after(episode.end),
+                episode=episode,
+            )
+            for timed in self.recordings
+            for episode in timed.recording.episodes
         ]
 
     @cached_property
     def eating(self) -> list[TimedEpisode]:
         """The episodes that can be part of a meal: those of a bout that is sustained, or in which a food is named."""
-        bouts = groups((each for each in self.episodes if each.episode.eating >= SURE_FROM), BOUT_GAP)
-        return [each for bout in bouts if is_sustained(bout) or any(own.food for own in bout) for each in bout]
+        confident = [timed for timed in self.episodes if timed.episode.eating >= SURE_FROM]
+        eating = []
+        for bout in groups(confident, BOUT_GAP):
+            if is_sustained(bout) or any(episode.food for episode in bout):
+                eating += bout
+        return eating
 
     @cached_property
-    def _doubtful(self) -> list[list[TimedEpisode]]:
+    def _uncounted_bouts(self) -> list[list[TimedEpisode]]:
         """The other episodes, in bouts."""
         counted = set(self.eating)
-        return groups((each for each in self.episodes if each not in counted), BOUT_GAP)
+        return groups((episode for episode in self.episodes if episode not in counted), BOUT_GAP)
 
     @cached_property
-    def _covered(self) -> list[tuple[Moment, Moment]]:
+    def _recorded_spans(self) -> list[tuple[Moment, Moment]]:
         return union(self.recordings, gap_seconds=2)
 
     def review(self) -> list[tuple[Span, str]]:
-        """The sounds and recordings that a person should look at, with the reason."""
-        sounds = [_in_doubt(bout) for bout in self._doubtful]
-        return sounds + [(own, f"This recording {fault}.") for own in self.recordings if (fault := own.recording.fault)]
+        """Return the sounds and recordings that a person should look at, each with the reason."""
+        flagged: list[tuple[Span, str]] = [(bout[0], _uncounted_reason(bout)) for bout in self._uncounted_bouts]
+        for timed in self.recordings:
+            if fault := timed.recording.fault:
+                flagged.append((timed, f"This recording {fault}."))
+        return flagged
 
-    def exclusion_reason(self, heard: Sequence[TimedEpisode]) -> str | None:
-        """Why these episodes are no meal without a photo, if they are none."""
-        if is_sustained(heard):
+    def exclusion_reason(self, episodes: Sequence[TimedEpisode]) -> str | None:
+        """Return why `episodes` make no meal without a photo, or None if they make one."""
+        if is_sustained(episodes):
             return None
-        return f"Only {covered_seconds(_vouched_for(heard)):.0f} s of eating, not sustained; not counted."
+        return f"Only {covered_seconds(_without_unsure(episodes)):.0f} s of eating, not sustained; not counted."
 
-    def status(self, start: Moment, end: Moment, heard: Sequence[TimedEpisode]) -> str:
-        """A meal's `audio`: `heard`, `cannot judge`, `unsure`, `not heard`, `partly recorded` or `no recording`."""
-        if heard:
+    def status(self, start: Moment, end: Moment, episodes: Sequence[TimedEpisode]) -> str:
+        """Return the `audio` column of a meal from `start` to `end` that has these `episodes`.
+
+        It is `heard`, `cannot judge`, `unsure`, `not heard`, `partly recorded` or `no recording`.
+        """
+        if episodes:
             return "heard"
-        if any(own.recording.flaw and _near(own, start, end, 0) for own in self.recordings):
+        if any(timed.recording.flaw and _is_near(timed, start, end, 0) for timed in self.recordings):
             return CANNOT_JUDGE
-        if any(_near(each, start, end, self.gap_seconds) for bout in self._doubtful for each in bout):
+        if any(_is_near(episode, start, end, self.gap_seconds) for bout in self._uncounted_bouts for episode in bout):
             return "unsure"
-        if any(start - first >= 0 and last - end >= 0 for first, last in self._covered):
+        if any(start - first >= 0 and last - end >= 0 for first, last in self._recorded_spans):
             return "not heard"
-        partly = any(end - first > 0 and last - start > 0 for first, last in self._covered)
-        return "partly recorded" if partly else NO_RECORDING
+        if any(end - first > 0 and last - start > 0 for first, last in self._recorded_spans):
+            return "partly recorded"
+        return NO_RECORDING
 
 
-def is_sustained(heard: Sequence[TimedEpisode]) -> bool:
-    """Whether some `WITHIN` seconds hold enough eating for a meal. What two recorders both heard counts once."""
-    firm = _vouched_for(heard)
-    named = [each for each in firm if each.food]
-    return _most_within(named) >= NAMED_SECONDS or _most_within(firm) >= DETECTED_SECONDS
+def is_sustained(episodes: Sequence[TimedEpisode]) -> bool:
+    """Return whether some `WINDOW_SECONDS` hold enough of these `episodes` for a meal.
+
+    What two recorders both heard counts once.
+    """
+    detected = _without_unsure(episodes)
+    named = [episode for episode in detected if episode.food]
+    return _most_in_a_window(named) >= NAMED_SECONDS or _most_in_a_window(detected) >= DETECTED_SECONDS
 
 
-def _vouched_for(heard: Sequence[TimedEpisode]) -> list[TimedEpisode]:
-    return [each for each in heard if each.episode.label != UNSURE]
+def eating_seconds(status: str, episodes: Sequence[TimedEpisode]) -> float | None:
+    """Return the seconds that a meal's `episodes` cover: None, not 0, if by its `status` nothing could be heard."""
+    return None if status in (NO_RECORDING, CANNOT_JUDGE) else covered_seconds(episodes)
 
 
-def _most_within(heard: Sequence[TimedEpisode]) -> float:
-    """The most seconds of eating in any `WITHIN` seconds. Such a window can be taken to start with an episode."""
-    spans, most = union(heard), 0.0
+def _without_unsure(episodes: Sequence[TimedEpisode]) -> list[TimedEpisode]:
+    return [timed for timed in episodes if timed.episode.label != UNSURE]
+
+
+def _most_in_a_window(episodes: Sequence[TimedEpisode]) -> float:
+    """The most seconds of eating in any `WINDOW_SECONDS`. Such a window can be taken to start with an episode."""
+    spans = union(episodes)
     starts = [start for start, _ in spans]
-    for index, opens in enumerate(starts):
-        inside = spans[index : bisect_left(starts, opens.after(WITHIN))]
-        most = max(most, sum(min(end - opens, WITHIN) - (start - opens) for start, end in inside))
+    most = 0.0
+    for index, window_start in enumerate(starts):
+        inside = spans[index : bisect_left(starts, window_start.after(WINDOW_SECONDS))]
+        seconds = sum(min(end - window_start, WINDOW_SECONDS) - (start - window_start) for start, end in inside)
+        most = max(most, seconds)
     return most
 
 
-def _near(span: Span, start: Moment, end: Moment, seconds: float) -> bool:
+def _is_near(span: Span, start: Moment, end: Moment, seconds: float) -> bool:
     return span.start - end <= seconds and start - span.end <= seconds
 
 
-def _in_doubt(bout: Sequence[TimedEpisode]) -> tuple[Span, str]:
+def _uncounted_reason(bout: Sequence[TimedEpisode]) -> str:
     if len(bout) == 1:
-        return bout[0], "A sound that may be eating; not counted."
-    return bout[0], f"{len(bout)} sounds that may be eating, {covered_seconds(bout):.0f} s in all; not counted."
-
-
-def eating_seconds(status: str, heard: Sequence[TimedEpisode]) -> float | None:
-    """Unknown, not zero, for a meal at which nothing could be heard."""
-    return None if status in (NO_RECORDING, CANNOT_JUDGE) else covered_seconds(heard)
-
-
-def doubt(status: str) -> str | None:
-    """Why a photographed meal of this status goes to review, if it does."""
-    return {
-        "not heard": "Photographed during a recording, but no eating was heard.",
-        "partly recorded": "Partly recorded, and no eating was heard in that part.",
-    }.get(status)
+        return "A sound that may be eating; not counted."
+    return f"{len(bout)} sounds that may be eating, {covered_seconds(bout):.0f} s in all; not counted."

@@ -12,11 +12,15 @@ from dietsense.diary.study.spans import Span, groups, in_order
 NO_FOOD = "No food was recognised in this photo."
 NOT_A_MEAL = "A reviewer marked this as not a meal."
 
+#: Tells a meal's parts apart: the file, and for an episode its start in seconds.
+_SpanId = tuple[str, float | None]
+
 
 @dataclass(frozen=True)
 class Meal:
-    """`audio` is from `Sounds.status`. With an `exclusion_reason`, it is shown to reviewers but not counted.
+    """The plates and the episodes of eating that belong together. `audio` is from `AudioTimeline.status`.
 
+    With an `exclusion_reason`, the meal is shown to reviewers but not counted.
     `coding` is a reviewer's. The meal `has_grown` if it has photos that the reviewer did not see.
     """
 
@@ -32,101 +36,151 @@ class Meal:
 
     @property
     def photos(self) -> list[tuple[TimedPhoto, Role]]:
+        """The photos of all its plates, each with its role."""
         return [photo for plate in self.plates for photo in plate.photos]
 
     @property
     def evidence(self) -> str:
-        return evidence(bool(self.plates), bool(self.episodes))
+        """What the meal rests on: `seen`, `heard`, `both` or `added`."""
+        return evidence(is_seen=bool(self.plates), is_heard=bool(self.episodes))
 
     @property
     def possibly_unreported(self) -> bool:
+        """Whether it was heard but not photographed."""
         return self.evidence == "heard"
 
     @property
     def reviewed(self) -> bool:
+        """Whether a reviewer has accepted it as it is now."""
         return bool(self.coding and self.coding.accepted and not self.has_grown)
 
     @property
     def first_file(self) -> str | None:
-        return next((own.file for own in (*(plate.served for plate in self.plates), *self.episodes)), None)
+        """The photo of its first plate, or else its first recording. An added meal has none."""
+        if self.plates:
+            return self.plates[0].served.file
+        return self.episodes[0].file if self.episodes else None
 
 
-def evidence(seen: bool, heard: bool) -> str:
-    return "both" if seen and heard else "seen" if seen else "heard" if heard else "added"
+def evidence(is_seen: bool, is_heard: bool) -> str:
+    """Return the `evidence` column of a meal or a food that `is_seen` in a photo or `is_heard` in a recording."""
+    if is_seen:
+        return "both" if is_heard else "seen"
+    return "heard" if is_heard else "added"
 
 
 def meal_id(first: Span) -> str:
-    """Stays the same while the meal starts with the same file."""
+    """Return the id of a meal that starts with `first`. It stays the same while the meal starts with that file."""
     return f"{first.key[:12]}-{first.start.instant:%Y%m%dT%H%M%S}"
 
 
 def find_meals(plates: Sequence[Plate], sounds: AudioTimeline, claims: Sequence[Claim] = ()) -> list[Meal]:
-    """The meals in order. What a reviewer has put together or apart stays so, and anything new joins the nearest."""
-    of_file = {plate.served.file: plate for plate in plates}
-    owners = _owners(plates, sounds.eating, claims)
-    empty = [plate.span for plate in plates if plate.is_empty]
-    parts = [*(plate.span for plate in plates if not plate.is_empty), *sounds.eating]
-    claimed: list[list[Span]] = [[] for _ in claims]
-    free: list[list[Span]] = []
-    for group in (*groups(parts, sounds.gap_seconds), *([span] for span in empty)):
-        hosts = [span for span in group if _id(span) in owners and claims[owners[_id(span)]].coding.is_meal]
-        rest = []
-        for span in group:
-            if _id(span) in owners:
-                claimed[owners[_id(span)]].append(span)
-            elif hosts:
-                nearest = min(hosts, key=lambda host, own=span: max(host.start - own.end, own.start - host.end))  # type: ignore[misc]
-                claimed[owners[_id(nearest)]].append(span)
-            else:
-                rest.append(span)
-        free += groups(rest, sounds.gap_seconds)
-    meals = [_meal(group, of_file, sounds, None) for group in free]
-    for claim, group in zip(claims, claimed, strict=True):
-        was_heard = any(own.start < own.end for own in claim.members)
-        if group or was_heard or (claim.coding.time and not claim.coding.members):
-            meals.append(_meal(in_order(group), of_file, sounds, claim))
+    """Return, in order, the meals that one participant's `plates` and `sounds` make.
+
+    `claims` are the meals that reviewers have coded. What they put together or apart stays so, and anything new joins
+    the nearest.
+    """
+    plate_of_file = {plate.served.file: plate for plate in plates}
+    claimed_groups, free_groups = _group_spans(plates, sounds, claims)
+    meals = [_meal(group, plate_of_file, sounds, None) for group in free_groups]
+    for claim, group in zip(claims, claimed_groups, strict=True):
+        was_heard = any(member.start < member.end for member in claim.members)
+        was_added = claim.coding.time and not claim.coding.members
+        if group or was_heard or was_added:
+            meals.append(_meal(in_order(group), plate_of_file, sounds, claim))
     return sorted(meals, key=lambda meal: (meal.start.instant, meal.id))
 
 
-def _id(span: Span) -> tuple[str, float | None]:
+def _group_spans(
+    plates: Sequence[Plate], sounds: AudioTimeline, claims: Sequence[Claim]
+) -> tuple[list[list[Span]], list[list[Span]]]:
+    """The plates and episodes of each claim, and those of each meal that no reviewer has coded."""
+    claim_index = _claim_indices(plates, sounds.eating, claims)
+    plates_with_food = [plate.span for plate in plates if not plate.is_empty]
+    close_groups = groups([*plates_with_food, *sounds.eating], sounds.gap_seconds)
+    close_groups += [[plate.span] for plate in plates if plate.is_empty]
+    claimed_groups: list[list[Span]] = [[] for _ in claims]
+    free_groups: list[list[Span]] = []
+    for group in close_groups:
+        claimed = [span for span in group if _span_id(span) in claim_index]
+        in_coded_meals = [span for span in claimed if claims[claim_index[_span_id(span)]].coding.is_meal]
+        unclaimed = []
+        for span in group:
+            if _span_id(span) in claim_index:
+                claimed_groups[claim_index[_span_id(span)]].append(span)
+            elif in_coded_meals:
+                neighbour = _nearest(span, in_coded_meals)
+                claimed_groups[claim_index[_span_id(neighbour)]].append(span)
+            else:
+                unclaimed.append(span)
+        free_groups += groups(unclaimed, sounds.gap_seconds)
+    return claimed_groups, free_groups
+
+
+def _nearest(span: Span, candidates: Sequence[Span]) -> Span:
+    return min(candidates, key=lambda candidate: max(candidate.start - span.end, span.start - candidate.end))
+
+
+def _span_id(span: Span) -> _SpanId:
     return span.file, span.episode.start if isinstance(span, TimedEpisode) else None
 
 
-def _owners(
+def _claim_indices(
     plates: Sequence[Plate], episodes: Sequence[TimedEpisode], claims: Sequence[Claim]
-) -> dict[tuple[str, float | None], int]:
-    """The number of the latest claim on each plate and episode."""
-    of_file: dict[str, list[tuple[int, Span]]] = {}
-    for number, claim in enumerate(claims):
+) -> dict[_SpanId, int]:
+    """The index of the latest claim on each plate and episode that has one."""
+    claims_on_file: dict[str, list[tuple[int, Span]]] = {}
+    for index, claim in enumerate(claims):
         for member in claim.members:
-            of_file.setdefault(member.file, []).append((number, member))
-    owners = {}
-    for plate in plates if of_file else ():
-        names = (plate.served.file, *(photo.file for photo, _ in plate.photos))
-        if name := next((name for name in names if name in of_file), None):
-            owners[_id(plate.span)] = of_file[name][-1][0]
+            claims_on_file.setdefault(member.file, []).append((index, member))
+    if not claims_on_file:
+        return {}
+    indices = {}
+    for plate in plates:
+        files = [plate.served.file, *(photo.file for photo, _ in plate.photos)]
+        if claimed_files := [file for file in files if file in claims_on_file]:
+            latest_index, _ = claims_on_file[claimed_files[0]][-1]
+            indices[_span_id(plate.span)] = latest_index
     for episode in episodes:
-        for number, member in of_file.get(episode.file, ()):
+        for index, member in claims_on_file.get(episode.file, ()):
             if member.start < episode.end and episode.start < member.end:
-                owners[_id(episode)] = number
-    return owners
+                indices[_span_id(episode)] = index
+    return indices
 
 
-def _meal(group: list[Span], of_file: dict[str, Plate], sounds: AudioTimeline, claim: Claim | None) -> Meal:
-    heard = [span for span in group if isinstance(span, TimedEpisode)]
-    plates = [of_file[span.file] for span in group if not isinstance(span, TimedEpisode)]
-    coding = claim.coding if claim else None
-    # What a reviewer heard stays a meal, whatever a later model hears.
-    spans = group or (in_order(claim.members) if claim else [])
+def _meal(group: list[Span], plate_of_file: dict[str, Plate], sounds: AudioTimeline, claim: Claim | None) -> Meal:
+    episodes = [span for span in group if isinstance(span, TimedEpisode)]
+    plates = [plate_of_file[span.file] for span in group if not isinstance(span, TimedEpisode)]
+    start, end = _start_and_end(group, claim)
+    has_grown = False
+    if claim:
+        exclusion_reason = None if claim.coding.is_meal else NOT_A_MEAL
+        coded_files = {member.file for member in claim.members}
+        has_grown = any(photo.file not in coded_files for plate in plates for photo, _ in plate.photos)
+    elif plates:
+        exclusion_reason = NO_FOOD if plates[0].is_empty else None
+    else:
+        exclusion_reason = sounds.exclusion_reason(episodes)
+    return Meal(
+        id=claim.coding.id if claim else meal_id(group[0]),
+        start=start,
+        end=end,
+        plates=plates,
+        episodes=episodes,
+        audio=sounds.status(start, end, episodes),
+        exclusion_reason=exclusion_reason,
+        coding=claim.coding if claim else None,
+        has_grown=has_grown,
+    )
+
+
+def _start_and_end(group: list[Span], claim: Claim | None) -> tuple[Moment, Moment]:
+    """A meal that a reviewer has moved keeps its length. One that they added has none."""
+    spans = group
+    if claim and not group:  # what a reviewer heard stays a meal, whatever a later model hears
+        spans = in_order(claim.members)
     times = [moment for span in spans for moment in (span.start, span.end)]
-    start, end = (min(times), max(times)) if times else (None, None)
-    if coding and coding.time:
-        start, end = coding.time, coding.time.after(end - start if start and end else 0)
-    assert start and end
-    audio = sounds.status(start, end, heard)
-    if claim and coding:
-        known = {member.file for member in claim.members}
-        grown = any(photo.file not in known for plate in plates for photo, _ in plate.photos)
-        return Meal(coding.id, start, end, plates, heard, audio, None if coding.is_meal else NOT_A_MEAL, coding, grown)
-    exclusion_reason = (NO_FOOD if plates[0].is_empty else None) if plates else sounds.exclusion_reason(heard)
-    return Meal(meal_id(group[0]), start, end, plates, heard, audio, exclusion_reason)
+    if claim and claim.coding.time:
+        seconds = max(times) - min(times) if times else 0
+        return claim.coding.time, claim.coding.time.after(seconds)
+    return min(times), max(times)

@@ -16,7 +16,10 @@ from dietsense.nutrition.portions.portion import Portion, PortionSource, summed
 
 @dataclass(frozen=True, slots=True)
 class MealFood:
-    """One food over all of a meal's plates. `share` is its share of the food area as served, averaged over them."""
+    """One food over all of a meal's plates. `share` is its share of the food area as served, averaged over them.
+
+    `confidence` is the highest probability that a model gave its name, in a photo or in a recording.
+    """
 
     servings: list[Serving]
     eaten: Portion
@@ -26,26 +29,30 @@ class MealFood:
 
     @property
     def name(self) -> str:
+        """The name of its first serving."""
         return self.servings[0].food.name
 
     @property
     def reviewed(self) -> bool:
-        return all(own.food.reviewed for own in self.servings)
+        """Whether a reviewer has checked every serving."""
+        return all(serving.food.reviewed for serving in self.servings)
 
     @property
     def left(self) -> float | None:
-        """The share of what was served, if anything says how much was left."""
-        if all(own.left is None for own in self.servings):
+        """The share of what was served that was not eaten, if anything says so."""
+        if all(serving.left is None for serving in self.servings):
             return None
-        sizes = [(own.served.grams and own.served.grams.value) or 1 for own in self.servings]
-        return sum(size * (own.left or 0) for size, own in zip(sizes, self.servings, strict=True)) / sum(sizes)
+        grams = [(serving.served.grams and serving.served.grams.value) or 1 for serving in self.servings]
+        grams_left = sum(served * (serving.left or 0) for served, serving in zip(grams, self.servings, strict=True))
+        return grams_left / sum(grams)
 
 
 @dataclass(frozen=True)
 class MealIntake:
-    """`number` counts a participant's meals. One that is not counted has none.
+    """A meal with its amounts. `number` counts a participant's meals, and one that is not counted has none.
 
-    The amounts are worked out when they are first wanted, so that one meal of a long diary shows at once.
+    `serve` works out the servings when they are first wanted, so that one meal of a long diary shows at once.
+    The meal `is_weighed_as_eaten` if the study's table of weights has a row with its time.
     """
 
     meal: Meal
@@ -55,44 +62,57 @@ class MealIntake:
 
     @cached_property
     def servings(self) -> list[Serving]:
+        """Each food on each plate, and each food outside the photos."""
         return self.serve()
 
     @cached_property
     def eaten(self) -> list[Portion]:
-        """Each serving's."""
-        return [own.eaten for own in self.servings]
+        """What was eaten of each serving."""
+        return [serving.eaten for serving in self.servings]
 
     @cached_property
     def total(self) -> Portion:
+        """What was eaten in all."""
         return summed(self.eaten)
 
     @cached_property
     def usual_kcal(self) -> float:
-        return sum(own.kcal.value for own in self.eaten if own.kcal and own.source == PortionSource.USUAL)
+        """The energy that rests on usual portions."""
+        return sum(eaten.kcal.value for eaten in self.eaten if eaten.kcal and eaten.source == PortionSource.USUAL)
 
     @cached_property
     def foods_without_energy(self) -> int:
-        return len({own.profile.key for own in self.servings if own.served.kcal is None})
+        """The number of foods whose energy is unknown."""
+        return len({serving.profile.key for serving in self.servings if serving.served.kcal is None})
 
     @cached_property
     def foods(self) -> list[MealFood]:
         """Each food once, the largest first."""
-        places: dict[FoodKey, list[int]] = {}
-        for place, serving in enumerate(self.servings):
-            places.setdefault(serving.profile.key, []).append(place)
-        heard = [(food_key(name), own.episode.confidence) for own in self.meal.episodes if (name := own.food)]
-        foods = []
-        for key, at in places.items():
-            own = [self.servings[place] for place in at]
-            shares = [each.food.share for each in own if each.food.share is not None]
-            by_ear = [chance for other, chance in heard if other == key]
-            by_eye = [each.seen.probability for each in own if each.seen and each.seen.name == each.food.name]
-            share = sum(shares) / len(self.meal.plates) if shares else None
-            eaten = summed([self.eaten[place].alone() for place in at])
-            foods.append(
-                MealFood(own, eaten, evidence(bool(shares), bool(by_ear)), max(by_eye + by_ear, default=None), share)
-            )
+        indices_of_food: dict[FoodKey, list[int]] = {}
+        for index, serving in enumerate(self.servings):
+            indices_of_food.setdefault(serving.profile.key, []).append(index)
+        audio_confidences: dict[FoodKey, list[float]] = {}
+        for timed in self.meal.episodes:
+            if timed.food:
+                audio_confidences.setdefault(food_key(timed.food), []).append(timed.episode.confidence)
+        foods = [self._food(indices, audio_confidences.get(key, [])) for key, indices in indices_of_food.items()]
         return sorted(foods, key=lambda food: -(food.share or 0))
+
+    def _food(self, indices: list[int], audio_confidences: list[float]) -> MealFood:
+        """Join the servings of one food, which are at these `indices`."""
+        servings = [self.servings[index] for index in indices]
+        shares = [serving.food.share for serving in servings if serving.food.share is not None]
+        photo_confidences = [
+            serving.seen.probability for serving in servings if serving.seen and serving.seen.name == serving.food.name
+        ]
+        is_seen = bool(shares) or any(serving.is_whole_dish for serving in servings)
+        return MealFood(
+            servings=servings,
+            eaten=summed([self.eaten[index].alone() for index in indices]),
+            evidence=evidence(is_seen=is_seen, is_heard=bool(audio_confidences)),
+            confidence=max(photo_confidences + audio_confidences, default=None),
+            share=sum(shares) / len(self.meal.plates) if shares else None,
+        )
 
 
 @dataclass(frozen=True)
@@ -103,35 +123,46 @@ class Period:
 
     @cached_property
     def total(self) -> Portion:
+        """What was eaten in all."""
         return summed([meal.total for meal in self.meals], total_of_meals)
 
     @property
     def usual_share(self) -> float | None:
         """The share of the energy that rests on usual portions."""
-        return (
-            sum(meal.usual_kcal for meal in self.meals) / kcal.value
-            if (kcal := self.total.kcal) and kcal.value
-            else None
-        )
+        kcal = self.total.kcal
+        if not kcal or not kcal.value:
+            return None
+        return sum(meal.usual_kcal for meal in self.meals) / kcal.value
 
     @property
     def meals_without_amount(self) -> int:
+        """The number of meals in which no food has an amount."""
         return sum(meal.total.source is None for meal in self.meals)
 
     @property
     def foods_without_energy(self) -> int:
+        """The number of foods whose energy is unknown, counted in each meal."""
         return sum(meal.foods_without_energy for meal in self.meals)
 
     def nutrients(self, composition: Composition) -> tuple[np.ndarray, np.ndarray]:
-        """Each nutrient's sum over the foods that have it, NaN if none has, and the number of foods that lack it."""
-        foods = [
-            (own.profile.row, eaten)
-            for meal in self.meals
-            for own, eaten in zip(meal.servings, meal.eaten, strict=True)
-        ]
-        grams = np.array([eaten.grams.value if eaten.grams and row is not None else np.nan for row, eaten in foods])
-        values = composition.values[[row or 0 for row, _ in foods]] * grams[:, None] / 100
-        macros = [list(eaten.values.values())[1:] for _, eaten in foods]
-        values[:, : len(MACROS)] = np.array(macros, float).reshape(-1, len(MACROS))
-        unknown = np.isnan(values).sum(axis=0)
-        return np.where(unknown < len(foods), np.nansum(values, axis=0), np.nan), unknown
+        """Sum each nutrient of the `composition` table over all servings, in the table's units.
+
+        Returns two (nutrients,) arrays: the sums over the servings that have the nutrient, with NaN if none has, and
+        the numbers of servings that lack it.
+        """
+        rows = [serving.profile.row for meal in self.meals for serving in meal.servings]
+        portions = [portion for meal in self.meals for portion in meal.eaten]
+        grams = np.array(
+            [
+                portion.grams.value if portion.grams and row is not None else np.nan
+                for row, portion in zip(rows, portions, strict=True)
+            ]
+        )
+        per_100_grams = composition.values[[row or 0 for row in rows]]  # row 0 stands in where the grams are NaN
+        amounts = per_100_grams * grams[:, None] / 100
+        # Energy and macronutrients may have been weighed or estimated, so they come from the portions.
+        macros = [[values[name] for name in MACROS] for values in (portion.values for portion in portions)]
+        amounts[:, : len(MACROS)] = np.array(macros, float).reshape(-1, len(MACROS))
+        unknown_counts = np.isnan(amounts).sum(axis=0)
+        sums = np.where(unknown_counts < len(portions), np.nansum(amounts, axis=0), np.nan)
+        return sums, unknown_counts

@@ -1,14 +1,16 @@
 """A meal's foods, each with what was served, left and eaten."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from dietsense.diary.corrections import CodedFood, Decisions
 from dietsense.diary.meals.grouping import Meal
 from dietsense.diary.meals.plates import Plate
+from dietsense.foods.catalogue import UNKNOWN
 from dietsense.foods.keys import food_key
 from dietsense.nutrition.composition.database import FoodDatabase, FoodProfile
 from dietsense.nutrition.portions.intervals import Amount
+from dietsense.nutrition.portions.photo import is_whole_dish, photo_foods
 from dietsense.nutrition.portions.portion import (
     NO_PORTION,
     Portion,
@@ -21,6 +23,7 @@ from dietsense.vision.masks.outlines import Food
 
 #: A share left that comes from a photo is off by up to this, four times in five. `benchmarks.leftovers` checks it.
 LEFT_ERROR = 0.25
+#: The `left_source` of a share that comes from an after photo.
 PHOTO = "photo"
 
 
@@ -43,54 +46,101 @@ class Serving:
 
     @property
     def eaten(self) -> Portion:
+        """What was served, less what was left."""
         if not self.left:
             return self.served
-        from_photo = self.left_source == PHOTO and self.left < 1
-        return self.served.times(1 - self.left, math.log1p(LEFT_ERROR / (1 - self.left)) if from_photo else 0)
+        eaten_share = 1 - self.left
+        if self.left_source == PHOTO and self.left < 1:
+            return self.served.times(eaten_share, error=math.log1p(LEFT_ERROR / eaten_share))
+        return self.served.times(eaten_share)
+
+    @property
+    def is_whole_dish(self) -> bool:
+        """Whether it stands for all the food in a photo that has an estimate but no outline."""
+        return self.plate is not None and is_whole_dish(self.food.found_as, self.food.share)
+
+    @property
+    def is_unnamed_dish(self) -> bool:
+        """Whether it is such a dish, and nobody has named it yet."""
+        return self.is_whole_dish and self.food.name == UNKNOWN
 
 
 def plate_foods(plate: Plate, decided: Decisions) -> list[CodedFood]:
-    """The reviewer's list, or else the model's."""
+    """Return the foods on `plate`: the reviewer's list in `decided`, or else the models'."""
     if coding := decided.plates.get(plate.served.file):
         return coding.foods
-    return [CodedFood(food.name, (food.name,), food.share) for food in plate.served.analysis.foods]
+    return [
+        CodedFood(food.name, found_as=(food.name,), share=food.share) for food in photo_foods(plate.served.analysis)
+    ]
 
 
 def other_foods(meal: Meal, decided: Decisions) -> list[CodedFood]:
-    """The foods outside the photos: the reviewer's list, or else those that were only heard."""
+    """Return the foods of `meal` outside its photos: the reviewer's list, or else those that were only heard.
+
+    `decided` has the reviewers' lists of what is on the plates.
+    """
     if meal.coding and meal.coding.foods is not None:
         return meal.coding.foods
-    heard = {food_key(name): name for own in reversed(meal.episodes) if (name := own.food)}
-    for food in (food for plate in meal.plates for food in plate_foods(plate, decided)) if heard else ():
-        heard.pop(food_key(food.name), None)
-    return [CodedFood(name, (name,)) for name in reversed(heard.values())]
+    # Going backwards keeps a food's first spelling, and puts the foods in the order in which they were last heard.
+    heard_names = {food_key(episode.food): episode.food for episode in reversed(meal.episodes) if episode.food}
+    if not heard_names:
+        return []
+    on_plates = {food_key(food.name) for plate in meal.plates for food in plate_foods(plate, decided)}
+    return [CodedFood(name, found_as=(name,)) for key, name in reversed(heard_names.items()) if key not in on_plates]
 
 
 def servings(meal: Meal, decided: Decisions, database: FoodDatabase) -> list[Serving]:
-    """Before any table of weights."""
-    lists = [*((plate, plate_foods(plate, decided)) for plate in meal.plates), (None, other_foods(meal, decided))]
-    return [_serving(food, index, plate, database) for plate, foods in lists for index, food in enumerate(foods)]
+    """Return the servings of `meal`, plate by plate and then those outside the photos, before any table of weights.
+
+    `decided` has the reviewers' corrections, and `database` the foods' nutrients and usual portions.
+    """
+    on_plates = [
+        _serving(food, index, plate, database)
+        for plate in meal.plates
+        for index, food in enumerate(plate_foods(plate, decided))
+    ]
+    outside = [_serving(food, index, None, database) for index, food in enumerate(other_foods(meal, decided))]
+    return on_plates + outside
 
 
 def _serving(food: CodedFood, index: int, plate: Plate | None, database: FoodDatabase) -> Serving:
     profile = database.profile(food.name, food.code)
-    renamed = food.found_as != (food.name,) or food.code is not None
-    parts = [own for own in plate.served.analysis.foods if own.name in food.found_as] if plate else []
+    outlined = plate.served.analysis.foods if plate else []
+    parts = [part for part in outlined if part.name in food.found_as]
+    left, left_source = _share_left(food, parts, plate)
+    return Serving(
+        food=food,
+        profile=profile,
+        served=_served_portion(food, profile, plate),
+        plate=plate,
+        index=index,
+        seen=parts[0] if parts else None,
+        left=left,
+        left_source=left_source,
+    )
+
+
+def _served_portion(food: CodedFood, profile: FoodProfile, plate: Plate | None) -> Portion:
     if food.grams is not None:
-        served = portion_of(PortionSource.REVIEWED, {"grams": Amount.exact(food.grams)}, profile)
-    elif plate:
-        served = seen_portion(plate.served.analysis, food.found_as, food.share, profile, renamed)
-    else:  # a sound says nothing about an amount
-        served = usual_portion(profile, None, None) if renamed else NO_PORTION
-    serving = Serving(food, profile, served, plate, index, parts[0] if parts else None)
+        return portion_of(PortionSource.REVIEWED, {"grams": Amount.exact(food.grams)}, profile)
+    named_by_reviewer = food.found_as != (food.name,) or food.code is not None
+    if plate:
+        return seen_portion(plate.served.analysis, food.found_as, food.share, profile, renamed=named_by_reviewer)
+    if named_by_reviewer:
+        return usual_portion(profile, share=None, helping=None)
+    return NO_PORTION  # a sound says nothing about an amount
+
+
+def _share_left(food: CodedFood, parts: list[Food], plate: Plate | None) -> tuple[float | None, str | None]:
+    """The share of a food that was left, and its source. `parts` are the food's outlines on the plate as served."""
     if food.left is not None:
-        return replace(serving, left=food.left, left_source=PortionSource.REVIEWED.value)
+        return food.left, PortionSource.REVIEWED.value
     if not plate or plate.left_in_all is None or not food.found_as:
-        return serving
-    if parts and not (
-        parts := [own for own in parts if own.name in plate.left]
-    ):  # it is out of the after photo's frame
-        return serving
-    area = sum(own.area for own in parts)
-    left = sum(plate.left[own.name] * own.area for own in parts) / area if area else plate.left_in_all
-    return replace(serving, left=min(left, 1), left_source=PHOTO)
+        return None, None
+    visible_parts = [part for part in parts if part.name in plate.left]
+    if parts and not visible_parts:  # it is out of the after photo's frame
+        return None, None
+    area = sum(part.area for part in visible_parts)
+    area_left = sum(plate.left[part.name] * part.area for part in visible_parts)
+    left = area_left / area if area else plate.left_in_all
+    return min(left, 1), PHOTO

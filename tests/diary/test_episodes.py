@@ -15,7 +15,7 @@ from dietsense.audio.decoding import load_clip
 from dietsense.audio.recordings.episodes import Episode
 from dietsense.diary.meals.episodes import (
     DETECTED_SECONDS,
-    WITHIN,
+    WINDOW_SECONDS,
     AudioTimeline,
     Recording,
     TimedRecording,
@@ -30,10 +30,10 @@ START = Moment(datetime(2026, 3, 2, 8, tzinfo=UTC))
 RATE = 16_000
 
 
-def recorded(*episodes, name="r.wav", **more):
+def recorded(*episodes, name="r.wav", **fields):
     """An hour with (start, seconds, label) episodes."""
-    found = [Episode(start, start + seconds, label, 0.9, 0.9) for start, seconds, label in episodes]
-    return TimedRecording(name, name, START, START.after(3600), Recording(3600, 3600, found, **more))
+    stored = [Episode(start, start + seconds, label, 0.9, 0.9) for start, seconds, label in episodes]
+    return TimedRecording(name, name, START, START.after(3600), Recording(3600, 3600, stored, **fields))
 
 
 def counted(*recordings):
@@ -75,13 +75,13 @@ def test_sustained_equals_counting_seconds_in_every_window(spans):
     marked = np.zeros(900)
     for start, seconds in spans:
         marked[start : start + seconds] = 1
-    heard = AudioTimeline([recorded(*((*span, "eating") for span in spans))], 900).episodes
-    assert is_sustained(heard) == (np.convolve(marked, np.ones(WITHIN)).max() >= DETECTED_SECONDS)
+    episodes = AudioTimeline([recorded(*((*span, "eating") for span in spans))], 900).episodes
+    assert is_sustained(episodes) == (np.convolve(marked, np.ones(WINDOW_SECONDS)).max() >= DETECTED_SECONDS)
 
 
 def test_unsure_and_eating_are_no_foods():
     sounds = AudioTimeline([recorded((0, 30, "unsure"), (30, 30, "eating"), (60, 30, "Apple"))], 900)
-    assert [each.food for each in sounds.eating] == [None, None, "Apple"]
+    assert [episode.food for episode in sounds.eating] == [None, None, "Apple"]
 
 
 @pytest.mark.parametrize(
@@ -105,19 +105,19 @@ def test_a_curve_is_cut_to_the_day():
     assert list(day.curve(START.after(1000), 2500)) == [(0.5, 0.9), (0.92, 0.3)]
 
 
-def joined(paths, seconds):
+def concatenated(paths, seconds):
     return np.resize(np.concatenate([load_clip(path, RATE) for path in sorted(paths)[:16]]), seconds * RATE)
 
 
 def test_the_diary_hears_with_no_model_and_names_a_microphone_that_it_cannot_judge(run, shared):
     Path("study").mkdir()
-    soundfile.write("study/REC_20260302_120000.wav", joined(shared.glob("data/eating-sounds/burger/*"), 48), RATE)
+    soundfile.write("study/REC_20260302_120000.wav", concatenated(shared.glob("data/eating-sounds/burger/*"), 48), RATE)
     shutil.copyfile(shared / "data/quiet-microphone/audio/240307_e4.flac", "study/REC_20260303_120000.flac")
-    said = run("diary study --out d").err
+    messages = run("diary study --out d").err
     (meal,) = read_csv("d/meals.csv")
     assert (meal["time"], meal["audio"], meal["foods"]) == ("2026-03-02 12:00:00", "heard", "")
     assert not read_csv("d/foods.csv")
-    assert "REC_20260303_120000.flac cannot be judged" in said
+    assert "REC_20260303_120000.flac cannot be judged" in messages
     assert [day["eating_minutes"] for day in read_csv("d/days.csv")] == ["0.8", ""]
     bars = re.findall(r'd="M(\d+)\.\d 100v-(\d+)"', Path("d/report.html").read_text())
     assert [(int(minute), int(height) > 80) for minute, height in bars] == [(480, True), (480, False)]
