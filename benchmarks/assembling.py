@@ -42,33 +42,35 @@ def large_diary(photos, folder, count, participants=100):
         shutil.copyfile(photo, folder / f"few/IMG_{datetime(2026, 1, 1) + timedelta(days=number):%Y%m%d}_120000.jpg")
     few = observe(folder / "few")
     small = {key: jpeg(Image.open(io.BytesIO(data)), thumbnail_side(count)) for key, data in few.overlays.items()}
-    Image.open(sources[0]).resize((4000, 3000)).effect_spread(3).save(large := io.BytesIO(), "JPEG", quality=92)
+    large = io.BytesIO()
+    Image.open(sources[0]).resize((4000, 3000)).effect_spread(3).save(large, "JPEG", quality=92)
     start = hashlib.sha256(large.getvalue())
     names = [f"p{number:03}" for number in range(participants)]
-    seen = replace(few, study="study", participants=names, files=[], keys={}, photos={}, masks={}, overlays={})
+    observations = replace(few, study="study", participants=names, files=[], keys={}, photos={}, masks={}, overlays={})
     for number in range(count):
-        participant, own = names[number % participants], number // participants
-        time = datetime(2026, 3, 2, 7, tzinfo=UTC) + timedelta(
-            days=own // 10, hours=3 * (own % 10 // 2), minutes=7 * (own % 2)
-        )
-        source = few.files[own * 7 % len(few.files) - number % participants % len(few.files)].name
-        name, digest = f"{participant}/IMG_{time:%Y%m%d_%H%M%S}.jpg", start.copy()
+        photo_number, participant_number = divmod(number, participants)
+        participant = names[participant_number]
+        day, of_day = divmod(photo_number, 10)
+        meal_number, of_meal = divmod(of_day, 2)
+        time = datetime(2026, 3, 2, 7, tzinfo=UTC) + timedelta(days=day, hours=3 * meal_number, minutes=7 * of_meal)
+        source = few.files[photo_number * 7 % len(few.files) - participant_number % len(few.files)]
+        source_key = few.keys[source.name]
+        name = f"{participant}/IMG_{time:%Y%m%d_%H%M%S}.jpg"
+        digest = start.copy()
         digest.update(name.encode())
         key = digest.hexdigest()
         (folder / "study" / participant).mkdir(parents=True, exist_ok=True)
         (folder / "study" / name).touch()
-        seen.files.append(TimedFile(name, participant, Moment(time), "file name", None))
-        seen.keys[name], seen.photos[key], seen.masks[key] = (
-            key,
-            few.photos[few.keys[source]],
-            few.masks[few.keys[source]],
-        )
-        if few.keys[source] in small:
-            seen.overlays[key] = small[few.keys[source]]
-    diary = assemble(seen)
-    meals = [own for person in diary.participants for own in person.meals]
-    for own in sorted(meals, key=lambda own: -entry(own, seen.settings.day_shift).stake)[:60]:
-        for photo, _ in own.meal.photos:
+        observations.files.append(TimedFile(name, participant, Moment(time), "file name", None))
+        observations.keys[name] = key
+        observations.photos[key] = few.photos[source_key]
+        observations.masks[key] = few.masks[source_key]
+        if source_key in small:
+            observations.overlays[key] = small[source_key]
+    diary = assemble(observations)
+    meals = [intake for person in diary.participants for intake in person.meals]
+    for intake in sorted(meals, key=lambda intake: -entry(intake, observations.settings.day_shift).stake)[:60]:
+        for photo, _ in intake.meal.photos:
             (folder / "study" / photo.file).write_bytes(large.getvalue() + photo.file.encode())
     return diary.save(folder / "diary")
 

@@ -58,15 +58,16 @@ def compare(network, inputs):
     """A row of the table. The last cells are the default's time over that of the fastest other one that agrees."""
     choosing, chosen = seconds(lambda: choose(network, CPU, "auto"))
     builder = Builder(network)
-    exact, default = builder.build(REFERENCE)(builder.sample), builder.build(chosen)
+    exact = builder.build(REFERENCE)(builder.sample)
+    default = builder.build(chosen)
     ratios = []
     for backend in (backend for backend in candidates(network, CPU, "auto") if backend != chosen):
         rival = builder.build(backend)
         if relative_error(rival(builder.sample), exact) <= network.TOLERANCE:
             ratios.append([time_ratio(partial(default, batch), partial(rival, batch)) for batch in inputs])
     worst = " | ".join(f"{ratio:.2f}" for ratio in np.max(ratios, axis=0))
-    arithmetic = str(chosen).replace(" on cpu", "")
-    return f"| `{network.name}` | {arithmetic} | {choosing:.0f} s | {worst} |"
+    chosen_name = str(chosen).replace(" on cpu", "")
+    return f"| `{network.name}` | {chosen_name} | {choosing:.0f} s | {worst} |"
 
 
 def time_ratio(first, second):

@@ -47,22 +47,22 @@ STEPS = {
     "sweep": "audio sweep ../eat --net alexnet --net whisper-tiny --layer fc7 --cmap magma --words 1000",
     "bag-model": "audio train alexnet",
     "bag-predict": "audio predict ../cpu/bag-model ../eat/audio",
-    "ears": "audio train whisper",
-    "ears-predict": "audio predict ../cpu/ears ../eat/audio",
-    "ears-timeline": "audio timeline ../cpu/ears ../long.wav",
+    "audio-model": "audio train whisper",
+    "audio-model-predict": "audio predict ../cpu/audio-model ../eat/audio",
+    "audio-model-timeline": "audio timeline ../cpu/audio-model ../long.wav",
     "timeline": "audio timeline ../long.wav",
-    "eyes": "vision train ../plates",
-    "eyes-evaluate": "vision evaluate ../plates --model ../cpu/eyes",
+    "vision-model": "vision train ../plates",
+    "vision-model-evaluate": "vision evaluate ../plates --model ../cpu/vision-model",
     "extended": "vision train ../plates --extend",
     "predict": "vision predict ../weighed",
-    "food": "vision predict ../plates/Images/img_dir/test --model ../cpu/eyes --food kaiserschmarrn",
+    "food": "vision predict ../plates/Images/img_dir/test --model ../cpu/vision-model --food kaiserschmarrn",
     "paper": f"vision train ../plates {_PAPER}",
     "paper-evaluate": "vision evaluate ../plates --model ../cpu/paper",
     "portions": "nutrition calibrate ../weighed",
-    "nutrition": "nutrition predict ../weighed --portions ../cpu/portions --model ../cpu/eyes",
-    "diary": "diary ../study --audio-model ../cpu/ears --model ../cpu/eyes --portions ../cpu/portions",
+    "nutrition": "nutrition predict ../weighed --portions ../cpu/portions --model ../cpu/vision-model",
+    "diary": "diary ../study --audio-model ../cpu/audio-model --model ../cpu/vision-model --portions ../cpu/portions",
 }
-_WITHOUT_PRECISION = ("int8", "loso", "bag-model", "ears")
+_WITHOUT_PRECISION = ("int8", "loso", "bag-model", "audio-model")
 
 
 def _network(net):
@@ -121,10 +121,11 @@ def run(step, folder, device):
 
     A path of its own to the weights makes it load its networks.
     """
-    own = folder / f"{step}.weights"
-    own.symlink_to(folder.parent / "weights")
+    weights_link = folder / f"{step}.weights"
+    weights_link.symlink_to(folder.parent / "weights")
     words = [*STEPS[step].split(), "--out", step, "--device", device, "--quiet"]
-    words += ["--weights", str(own)] * (step != "loso")
+    if step != "loso":
+        words += ["--weights", str(weights_link)]
     if device == "cpu" and step not in _WITHOUT_PRECISION:
         words += ["--precision", "fp32"]
 
@@ -144,23 +145,29 @@ def run(step, folder, device):
 
 def differences(step, first, second):
     """The lowest cosine of the features, the share of equal mask pixels, and what differs in models and tables."""
-    found, pixels = {}, []
+    measures = {}
+    pixels = []
     files = [file for name in (step, f"{step}.cache") for file in sorted((first / name).rglob("*.*"))]
     for file in (file for file in files if file.is_file()):
-        if not (other := second / file.relative_to(first)).is_file():
+        counterpart = second / file.relative_to(first)
+        if not counterpart.is_file():
             continue
         if file.suffix == ".safetensors":
-            ours, theirs = read_arrays(file), read_arrays(other)
+            ours, theirs = read_arrays(file), read_arrays(counterpart)
             if file.stem == "model":
-                found["same model"] = all(np.array_equal(ours[name], theirs[name]) for name in ours)
+                measures["same model"] = all(np.array_equal(ours[name], theirs[name]) for name in ours)
             for name in ours.keys() & {"bag", "vector"}:
-                cosine = torch.cosine_similarity(*(torch.tensor(own[name]).double() for own in (ours, theirs)), dim=-1)
-                found["cosine"] = min(found.get("cosine", 1), round(float(cosine.min()), 7))
+                our_vectors = torch.tensor(ours[name]).double()
+                their_vectors = torch.tensor(theirs[name]).double()
+                cosine = torch.cosine_similarity(our_vectors, their_vectors, dim=-1)
+                measures["cosine"] = min(measures.get("cosine", 1), round(float(cosine.min()), 7))
         elif file.suffix == ".png" and "mask" in str(file.relative_to(first)):
-            pixels.append(np.mean(np.asarray(Image.open(file)) == np.asarray(Image.open(other))))
+            pixels.append(np.mean(np.asarray(Image.open(file)) == np.asarray(Image.open(counterpart))))
         elif file.suffix == ".csv" and file.parent.name == step:
-            found[file.name] = _table_difference(file, other)
-    return found | ({"mask pixels": round(float(np.mean(pixels)), 5)} if pixels else {})
+            measures[file.name] = _table_difference(file, counterpart)
+    if pixels:
+        measures["mask pixels"] = round(float(np.mean(pixels)), 5)
+    return measures
 
 
 def _table_difference(*files):
@@ -168,8 +175,8 @@ def _table_difference(*files):
     if list(map(len, ours)) != list(map(len, theirs)):
         return f"{len(ours) - 1} and {len(theirs) - 1} rows"
     most, column, texts = 0, "", 0
-    for one, two in zip(ours, theirs, strict=True):
-        for name, *cells in zip(ours[0], one, two, strict=False):
+    for our_row, their_row in zip(ours, theirs, strict=True):
+        for name, *cells in zip(ours[0], our_row, their_row, strict=False):
             try:
                 most, column = max((most, column), (abs(float(cells[0]) - float(cells[1])), name))
             except ValueError:

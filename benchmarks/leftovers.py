@@ -24,24 +24,31 @@ def second_photos(pairs, study):
         for photo, time in zip(pair, ("120000", "121000"), strict=True):
             (study / f"{number:04}/IMG_20260302_{time}.jpg").symlink_to(photo.resolve())
     for person in build_diary(study).participants:
-        roles = [role for own in person.meals for photo, role in own.meal.photos if "121000" in photo.file]
-        served = sum(own.served.grams.value for meal in person.meals for own in meal.servings if own.served.grams)
+        roles = [role for intake in person.meals for photo, role in intake.meal.photos if "121000" in photo.file]
+        servings = [serving for intake in person.meals for serving in intake.servings]
+        served = sum(serving.served.grams.value for serving in servings if serving.served.grams)
         eaten = sum(meal.total.grams.value for meal in person.meals if meal.total.grams)
-        yield roles[0] if roles else "no food", 1 - eaten / served if served else np.nan
+        role = roles[0] if roles else "no food"
+        share_left = 1 - eaten / served if served else np.nan
+        yield role, share_left
+
+
+def total_grams(foods):
+    return sum(grams for _, grams in foods)
 
 
 def main(data, scratch):
     foods = {
-        name: set(own)
-        for name, own in sorted(ingredients(data / "weighed-ingredients/side.csv").items())
+        name: set(weighed)
+        for name, weighed in sorted(ingredients(data / "weighed-ingredients/side.csv").items())
         if name not in WRONG
     }
     steps = [(full, less) for less, full in pairwise(foods) if foods[less] < foods[full]]
-    truth = np.array([sum(g for _, g in foods[less]) / sum(g for _, g in foods[full]) for full, less in steps])
+    truth = np.array([total_grams(foods[less]) / total_grams(foods[full]) for full, less in steps])
     photos = data / "weighed-dishes/photos"
-    roles, left = map(
-        np.array, zip(*second_photos([(photos / a, photos / b) for a, b in steps], scratch / "a"), strict=True)
-    )
+    outcomes = list(second_photos([(photos / full, photos / less) for full, less in steps], scratch / "a"))
+    roles = np.array([role for role, _ in outcomes])
+    left = np.array([share for _, share in outcomes])
     print(f"{len(steps)} plates and their leftovers: {dict(Counter(roles.tolist()))}")
     print(f"of the {(truth < 0.7).sum()} with under 70% left: {dict(Counter(roles[truth < 0.7].tolist()))}")
     errors = np.abs(left - truth)[(roles == "after") & np.isfinite(left)]

@@ -17,10 +17,14 @@ from dietsense.audio.decoding import load_clip
 RATE = 16_000
 
 
+def speaker_and_emotion(file):
+    return file.name[:2], file.name[5]
+
+
 def write(folder, files, seconds):
     for file in files:
-        alike = [other for other in files if (other.name[:2], other.name[5]) == (file.name[:2], file.name[5])]
-        joined = [load_clip(other, RATE) for other in np.roll(alike, -alike.index(file))[:5]]
+        alike = [clip for clip in files if speaker_and_emotion(clip) == speaker_and_emotion(file)]
+        joined = [load_clip(clip, RATE) for clip in np.roll(alike, -alike.index(file))[:5]]
         (folder / file.name[5]).mkdir(parents=True, exist_ok=True)
         soundfile.write(folder / file.name[5] / file.name, np.resize(np.concatenate(joined), int(seconds * RATE)), RATE)
     return folder
@@ -28,7 +32,8 @@ def write(folder, files, seconds):
 
 def main(folder, speech):
     files = sorted(Path(speech).glob("*.wav"))
-    train, test = [file for file in files if file.name < "12"], [file for file in files if file.name > "12"]
+    train = [file for file in files if file.name < "12"]
+    test = [file for file in files if file.name > "12"]
     sets = audio.extract(write(folder / "train", train, 2), audio.FeatureSettings("whisper-base"), out=folder).sets
     model, _ = audio.train(sets)
     for seconds in (0.7, 1.2, 2, 3.5, 8):

@@ -48,5 +48,7 @@ def statements(*lines, cache, release=None):
 
 
 def _setting(cache, release):
-    own = {"DIETSENSE_CACHE": str(cache)} | ({"PYTHONPATH": str(release)} if release else {})
-    return {"env": os.environ | own, "cwd": release}
+    environment = os.environ | {"DIETSENSE_CACHE": str(cache)}
+    if release:
+        environment["PYTHONPATH"] = str(release)
+    return {"env": environment, "cwd": release}

@@ -31,7 +31,7 @@ MISTAKES = {
             "study --timezone Mars",
             "study --gap -1",
             "study --day-starts noon",
-            "study --audio-model ears --background Soup",
+            "study --audio-model audio-model --background Soup",
         ],
     ),
     "audio extract": (
@@ -41,8 +41,14 @@ MISTAKES = {
     "audio loso": (["typo", "--labels typo"], ["--pooling max", "--task guess", "--c 0"]),
     "audio sweep": (["typo", "corpus --labels typo"], ["corpus --net vgg99", "corpus --fuse a+b"]),
     "audio train": (["typo --out m", "--out m --labels typo"], ["--out m --words 0"]),
-    "audio predict": (["typo corpus", "ears typo", "ears corpus --labels typo"], ["ears corpus --device tpu"]),
-    "audio timeline": (["typo study", "ears typo", "ears study --truth typo"], ["ears study --background Soup"]),
+    "audio predict": (
+        ["typo corpus", "audio-model typo", "audio-model corpus --labels typo"],
+        ["audio-model corpus --device tpu"],
+    ),
+    "audio timeline": (
+        ["typo study", "audio-model typo", "audio-model study --truth typo"],
+        ["audio-model study --background Soup"],
+    ),
     "audio plot": (["typo"], ["corpus --mel bark"]),
     "audio export": (["typo", "--labels typo"], ["--out frames.txt"]),
     "vision inspect": (["typo"], ["photos --target soup"]),
@@ -65,7 +71,7 @@ MISTAKES = {
 def write_inputs(folder):
     corpus = write_eat_corpus(folder / "corpus", speakers=2, test_speakers=0, seconds=0.2)
     sets = audio.extract(corpus, audio.FeatureSettings("whisper-tiny"), out=folder / "features").sets
-    audio.train(sets, out=folder / "ears")
+    audio.train(sets, out=folder / "audio-model")
     write_foodseg(folder / "photos", train=6, test=2)
     write_study(folder / "study")
 

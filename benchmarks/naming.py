@@ -53,11 +53,11 @@ def stems(text):
 
 
 def dishes(data, scratch):
-    found = foods_in(vision.VisionModel.load(), data / "dishes")
-    right = Counter(name.split("/")[0] for name, foods in found.items() if name.split("/")[0] in foods)
-    print(f"dishes named: {right.total()} of {len(found)}, {dict(right)}")
-    found = foods_in(vision.VisionModel.load(), data / "no-food")
-    print(f"photos without food that get one: {sum(map(bool, found.values()))} of {len(found)}")
+    foods_by_photo = foods_in(vision.VisionModel.load(), data / "dishes")
+    right = Counter(name.split("/")[0] for name, foods in foods_by_photo.items() if name.split("/")[0] in foods)
+    print(f"dishes named: {right.total()} of {len(foods_by_photo)}, {dict(right)}")
+    foods_by_photo = foods_in(vision.VisionModel.load(), data / "no-food")
+    print(f"photos without food that get one: {sum(map(bool, foods_by_photo.values()))} of {len(foods_by_photo)}")
 
 
 def ingredients(data, scratch):
@@ -65,9 +65,9 @@ def ingredients(data, scratch):
     with (data / "weighed-ingredients/side.csv").open() as file:
         rows = [row for row in csv.DictReader(file) if float(row["grams"]) >= 20]
     for title, path in (("default menu", None), ("103 foods", BUNDLED)):
-        found = foods_in(vision.VisionModel.load(path), data / "weighed-dishes/photos")
+        foods_by_photo = foods_in(vision.VisionModel.load(path), data / "weighed-dishes/photos")
         hits = sum(
-            bool(stems(f"{row['food']} {ALSO.get(row['food'], '')}") & stems(" ".join(found[row["file"]])))
+            bool(stems(f"{row['food']} {ALSO.get(row['food'], '')}") & stems(" ".join(foods_by_photo[row["file"]])))
             for row in rows
         )
         print(f"ingredients of 20 g or more, {title}: {hits} of {len(rows)}", flush=True)
@@ -75,7 +75,8 @@ def ingredients(data, scratch):
 
 def held_out(data, scratch):
     """The photos of the ten foods stay in training, without those labels."""
-    subset, bundled = open_dataset(data / "foodseg103-subset"), vision.VisionModel.load()
+    subset = open_dataset(data / "foodseg103-subset")
+    bundled = vision.VisionModel.load()
     ten = [name for name, _ in Counter(bundled.training.positives).most_common(20)[10:]]
     rows = []
     for photo in subset.splits["train"]:
@@ -83,8 +84,8 @@ def held_out(data, scratch):
         rows.append([photo.name, ";".join(name for name in names if name not in ten)])
     write_csv(scratch / "labels.csv", OutputTable(["file", "foods"], rows))
     model, _ = vision.train(data / "foodseg103-subset/Images/img_dir", labels=scratch / "labels.csv")
-    for title, own in (("trained", bundled), ("by name alone", model.with_foods(ten))):
-        scores = vision.evaluate(data / "foodseg103-subset", own).metrics["targets"]
+    for title, scored_model in (("trained", bundled), ("by name alone", model.with_foods(ten))):
+        scores = vision.evaluate(data / "foodseg103-subset", scored_model).metrics["targets"]
         print(
             f"mean IoU of {', '.join(ten)}, {title}: {np.mean([scores[name]['pooled_iou'] for name in ten]):.3f}",
             flush=True,
@@ -95,14 +96,17 @@ def taught(data, scratch):
     """Five photos each of two dishes teach two new foods. The dishes' other photos are the new ones."""
     for name, dish in (("class_01", "fried rice"), ("class_02", "chicken curry")):
         for number, photo in enumerate(sorted((data / "dishes" / dish).iterdir())):
-            (home := scratch / ("few" if number < 5 else "new") / name).mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(photo, home / photo.name)
+            folder = scratch / ("few" if number < 5 else "new") / name
+            folder.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(photo, folder / photo.name)
     taken, _ = command("vision", "train", scratch / "few", "--extend", "--out", scratch / "model", cache=scratch)
     model = vision.VisionModel.load(scratch / "model")
-    found = foods_in(model, scratch / "new")
-    print(f"taught in {taken:.0f} s; found in {sum(name[:8] in own for name, own in found.items())} of 10 new photos")
+    foods_by_photo = foods_in(model, scratch / "new")
+    right = sum(name.split("/")[0] in foods for name, foods in foods_by_photo.items())
+    print(f"taught in {taken:.0f} s; found in {right} of 10 new photos")
     # Evaluation asks only for the data's classes, so the two are added to those. They are then free to do harm.
-    (subset := scratch / "subset").mkdir()
+    subset = scratch / "subset"
+    subset.mkdir()
     (subset / "Images").symlink_to((data / "foodseg103-subset/Images").absolute())
     classes = (data / "foodseg103-subset/category_id.txt").read_text()
     (subset / "category_id.txt").write_text(f"{classes}\n104\tclass_01\n105\tclass_02\n")

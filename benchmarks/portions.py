@@ -38,62 +38,78 @@ def folds(data, dishes, scratch):
     print(f"calibrating on {results.metrics['dishes']} encoded dishes took {took:.0f} s")
 
 
-def errors(dishes, seen):
+def total_of(analysis, target, database):
+    if analysis.estimate:
+        return analysis.estimate.totals[target]
+    return getattr(summed(portions_of(analysis, database)), target)
+
+
+def share_falling_back(photo_analyses):
+    return np.mean([analysis.estimate is None for analysis in photo_analyses])
+
+
+def errors(dishes, photo_analyses):
     """Of what a user gets: a photo that falls back counts with its usual portions, and one with no food is left out."""
-    database, found = FoodDatabase.open(), []
+    database = FoodDatabase.open()
+    by_target = []
     for target in TARGETS:
-        totals = (
-            own.estimate.totals[target] if own.estimate else getattr(summed(portions_of(own, database)), target)
-            for own in seen
-        )
+        totals = (total_of(analysis, target, database) for analysis in photo_analyses)
         pairs = zip(totals, dishes, strict=True)
-        known = [(own.value, dish.amounts[target]) for own, dish in pairs if own and dish.path.name not in WRONG]
-        found.append(relative_error(*zip(*known, strict=True)))
-    return [*found, np.mean([own.estimate is None for own in seen])]
+        known = [(total.value, dish.amounts[target]) for total, dish in pairs if total and dish.path.name not in WRONG]
+        by_target.append(relative_error(*zip(*known, strict=True)))
+    return [*by_target, share_falling_back(photo_analyses)]
 
 
 def few(data, dishes, scratch):
     """Five draws of 50 dishes from half of the days, each scored on the days that it has no dish of."""
     for name in SETS[:2]:
-        own, scores = dishes(name), []
+        all_dishes = dishes(name)
+        scores = []
         for seed in range(5):
             random = np.random.default_rng(seed)
-            days = list(random.permutation(sorted({dish.group for dish in own})))
-            by_day = sorted(own, key=lambda dish: days.index(dish.group))
-            pool = by_day[: max(50, len(own) // 2)]
+            days = list(random.permutation(sorted({dish.group for dish in all_dishes})))
+            by_day = sorted(all_dishes, key=lambda dish: days.index(dish.group))
+            pool = by_day[: max(50, len(all_dishes) // 2)]
             drawn = [pool[index] for index in random.permutation(len(pool))[:50]]
             folder = write_dishes(drawn, scratch / f"{name}-{seed}")
             took, (model, _) = seconds(lambda: nutrition.calibrate(folder, seed=seed))  # noqa: B023
-            rest = [dish for dish in own if dish.group not in {each.group for each in drawn}]
+            drawn_days = {dish.group for dish in drawn}
+            rest = [dish for dish in all_dishes if dish.group not in drawn_days]
             scores.append([*errors(rest, analyses(rest, model)), took])
         print("50 of {}: grams {:.3f}, kcal {:.3f}, usual {:.3f}, {:.0f} s".format(name, *np.mean(scores, axis=0)))
 
 
 def setups(data, dishes, scratch):
     """Calibrate on four fifths of the days. Which photos fall back to usual portions, and how good are the rest?"""
-    own = dishes(SETS[0])
-    days = set(np.random.default_rng(0).permutation(sorted({dish.group for dish in own}))[::5])
-    model, _ = nutrition.calibrate(write_dishes([dish for dish in own if dish.group not in days], scratch / "days"))
-    unseen = [dish for dish in own if dish.group in days]
-    seen = analyses(unseen, model)
+    all_dishes = dishes(SETS[0])
+    days = set(np.random.default_rng(0).permutation(sorted({dish.group for dish in all_dishes}))[::5])
+    model, _ = nutrition.calibrate(
+        write_dishes([dish for dish in all_dishes if dish.group not in days], scratch / "days")
+    )
+    unseen = [dish for dish in all_dishes if dish.group in days]
+    photo_analyses = analyses(unseen, model)
     print(
-        "{} dishes of unseen days: grams {:.3f}, kcal {:.3f}, usual {:.3f}".format(len(unseen), *errors(unseen, seen))
+        "{} dishes of unseen days: grams {:.3f}, kcal {:.3f}, usual {:.3f}".format(
+            len(unseen), *errors(unseen, photo_analyses)
+        )
     )
     for name in SETS[1:]:
-        shares = (
-            np.mean([each.estimate is None for each in analyses(dishes(name), model, alone)]) for alone in (False, True)
-        )
-        print("{}: usual {:.3f}, and {:.3f} of photos judged alone".format(name, *shares))
-    single_foods(unseen, seen, data / "weighed-ingredients/side.csv")
+        together = share_falling_back(analyses(dishes(name), model))
+        alone = share_falling_back(analyses(dishes(name), model, alone=True))
+        print(f"{name}: usual {together:.3f}, and {alone:.3f} of photos judged alone")
+    single_foods(unseen, photo_analyses, data / "weighed-ingredients/side.csv")
 
 
-def single_foods(dishes, seen, table):
+def single_foods(dishes, photo_analyses, table):
     """The foods that are named as an ingredient is, against its own weight."""
-    truth, database, pairs = ingredients(table), FoodDatabase.open(), []
-    for dish, analysis in zip(dishes, seen, strict=True):
+    truth = ingredients(table)
+    database = FoodDatabase.open()
+    pairs = []
+    for dish, analysis in zip(dishes, photo_analyses, strict=True):
         weights = {food_key(name).removesuffix("s"): grams for name, grams in truth.get(dish.path.name, [])}
         for food, portion in zip(analysis.foods, portions_of(analysis, database), strict=True):
-            if portion.grams and (grams := weights.get(food.key.removesuffix("s"))):
+            grams = weights.get(food.key.removesuffix("s"))
+            if portion.grams and grams:
                 pairs.append((*portion.alone().grams, grams))
     value, low, high, grams = np.transpose(pairs)
     inside = ((low <= grams) & (grams <= high)).mean()

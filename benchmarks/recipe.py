@@ -38,7 +38,8 @@ def coarse_maps(model, mil, scene, present):
     raw = (attention * votes.sigmoid())[0][:, present]
     seeds = regions.spread(regions.spread(raw))
     raw, seeds = raw / raw.amax(dim=0), seeds / seeds.amax(dim=0)
-    food, foods = model.method.head.food(regions), model.method.classifier.name(scene)[:, present]
+    food = model.method.head.food(regions)
+    foods = model.method.classifier.name(scene)[:, present]
     foods /= (
         foods.sum(dim=1, keepdim=True) * (1 - model.settings.unreported_weight)
     ) + model.settings.unreported_weight
@@ -52,22 +53,25 @@ def coarse_maps(model, mil, scene, present):
 
 
 def main(data, model, scratch):
-    dataset, model, runtime = open_dataset(data), replace(vision.VisionModel.load(model), unknown=None), Runtime("cpu")
+    dataset = open_dataset(data)
+    model = replace(vision.VisionModel.load(model), unknown=None)
+    runtime = Runtime("cpu")
     examples = read_examples(dataset, model.classes, False, runtime)[0]
-    trainer, labels = (
-        Trainer(Store(scratch), 0, DistributedContext(torch.device("cpu")), runtime),
-        torch.from_numpy(examples.labels).float(),
-    )
+    trainer = Trainer(Store(scratch), 0, DistributedContext(torch.device("cpu")), runtime)
+    labels = torch.from_numpy(examples.labels).float()
     stores = stores_of(model.encoders, runtime)
     regions = StoredRegions(examples.keys, stores, model.settings, runtime)
-    names = (torch.from_numpy(model.arrays["menu.vectors"]).float(), model.settings.naming)
-    mil = HeadTraining(regions, labels, *names, torch.arange(len(labels)), trainer, "Final").fit_mil(15)
-    photos, confusions = {photo.name: photo for photo in dataset.splits["test"]}, {}
+    name_vectors = torch.from_numpy(model.arrays["menu.vectors"]).float()
+    rows = torch.arange(len(labels))
+    mil = HeadTraining(regions, labels, name_vectors, model.settings.naming, rows, trainer, "Final").fit_mil(15)
+    photos = {photo.name: photo for photo in dataset.splits["test"]}
+    confusions = {}
     files = hash_files({name: photo.path for name, photo in photos.items()}, open_image, runtime)
-    for name, _, reading, outline in outline_photos(model, files, runtime)[1]:
+    for name, _, class_maps, outline in outline_photos(model, files, runtime)[1]:
         scene = read_scene([store.get(files.keys[name]) for store in stores], model.settings, runtime)
-        present = (reading.probabilities >= model.threshold).nonzero()[:, 0]
-        ids, masks = np.array([0, *(model.targets[index].id for index in present)]), {}
+        present = (class_maps.probabilities >= model.threshold).nonzero()[:, 0]
+        ids = np.array([0, *(model.targets[index].id for index in present)])
+        masks = {}
         with torch.no_grad():
             for step, maps in coarse_maps(model, mil, scene, present).items():
                 masks[step] = ids[interpolate(maps.T.reshape(1, -1, 28, 28), 512, mode="bilinear")[0].max(dim=0)[1]]

@@ -42,20 +42,34 @@ TIMED = """async ([key, text]) => {
 
 def accept_most(diary, count):
     """Accept so many of the meals at the end of the queue, as an earlier sitting would have."""
-    seen, file = Observations.load(diary), CorrectionsFile(diary.parent / "study")
-    meals = [MealState(person, own) for person in assemble(seen).participants for own in person.meals]
+    observations = Observations.load(diary)
+    file = CorrectionsFile(diary.parent / "study")
+    meals = [MealState(person, intake) for person in assemble(observations).participants for intake in person.meals]
+    meals.sort(key=lambda state: entry(state.intake, observations.settings.day_shift).stake)
     with file.path.open("wb") as lines:
-        for own in sorted(meals, key=lambda own: entry(own.intake, seen.settings.day_shift).stake)[:count]:
-            change = meal_edits.accept(own, edits.Accept())
-            head = (VERSION, own.meal.id, datetime.now(UTC), "script", own.person.name, change.action, change.meal)
-            lines.write(msgspec.json.encode(Step(*head, change.plates, change.photos, change.meals)) + b"\n")
+        for state in meals[:count]:
+            change = meal_edits.accept(state, edits.Accept())
+            step = Step(
+                format_version=VERSION,
+                id=state.meal.id,
+                time=datetime.now(UTC),
+                reviewer="script",
+                participant=state.participant.name,
+                action=change.action,
+                meal=change.meal,
+                plates=change.plates,
+                photos=change.photos,
+                meals=change.meals,
+            )
+            lines.write(msgspec.json.encode(step) + b"\n")
     subprocess.run([sys.executable, "-m", "dietsense.review.table_writer", diary, file.path.parent], check=True)
 
 
 def measure(diary):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        start, line = time.perf_counter(), [sys.executable, "-m", "dietsense.cli.main", "review", diary, "--no-browser"]
+        line = [sys.executable, "-m", "dietsense.cli.main", "review", diary, "--no-browser"]
+        start = time.perf_counter()
         with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:
             try:
                 page.goto(server.stdout.readline())
@@ -68,10 +82,11 @@ def measure(diary):
                     times["search"].append(page.evaluate(TIMED, [None, FOODS[number % len(FOODS)]]))
                     times["save"].append(page.evaluate(TIMED, ["Enter", None]))
                     times["accept and next meal"].append(page.evaluate(TIMED, ["Enter", None]))
-                for name, own in times.items():
-                    print(f"{name}: median {statistics.median(own):.0f} ms, slowest of {len(own)} {max(own):.0f} ms")
+                for name, taken in times.items():
+                    median = statistics.median(taken)
+                    print(f"{name}: median {median:.0f} ms, slowest of {len(taken)} {max(taken):.0f} ms")
                 process = psutil.Process(server.pid)
-                has_torch = any("torch" in own.path for own in process.memory_maps())
+                has_torch = any("torch" in mapping.path for mapping in process.memory_maps())
                 print(f"{page.inner_text('#progress')}; {process.memory_info().rss / 1e9:.2f} GB; torch: {has_torch}")
             finally:
                 server.terminate()

@@ -37,8 +37,10 @@ def copy(source, target, number):
 
 def encoded_copies(sources, times, folder):
     """Each photo with its copies in `data`, whose entries in the cache at `folder` link to the photo's own."""
-    encoders, runtime = vision.VisionModel.load().encoders, Runtime()
-    keys = encode_photos(hash_files({str(own): own for own in sources}, open_image, runtime), encoders, runtime).keys
+    encoders = vision.VisionModel.load().encoders
+    runtime = Runtime()
+    files = hash_files({str(source): source for source in sources}, open_image, runtime)
+    keys = encode_photos(files, encoders, runtime).keys
     for source, number in itertools.product(sources, range(times)):
         twin = copy(source, folder / "data" / f"{number}-{source.name}", number)
         for store in stores_of(encoders, runtime):
@@ -70,8 +72,8 @@ def prediction(folder, times, data):
 def calibration(folder, times, data):
     rows = list(csv.DictReader((data / "weighed-dishes/weights.csv").read_text().splitlines()))[::4]
     dishes = {data / "weighed-dishes/photos" / row["file"]: row for row in rows}
-    twins = [[*(dishes[own] | {"file": twin.name}).values()] for own, twin in encoded_copies(dishes, times, folder)]
-    write_csv(folder / "data/weights.csv", OutputTable([*rows[0]], twins))
+    twins = [dishes[source] | {"file": twin.name} for source, twin in encoded_copies(dishes, times, folder)]
+    write_csv(folder / "data/weights.csv", OutputTable(list(rows[0]), [list(row.values()) for row in twins]))
     return "nutrition", "calibrate", folder / "data"
 
 
@@ -81,20 +83,22 @@ def training(folder, times, data):
         photo.path: [dataset.classes[n] for n, count in enumerate(Image.open(photo.mask).histogram()) if n and count]
         for photo in dataset.splits["train"][:500]
     }
-    rows = [[twin.name, ";".join(foods[own])] for own, twin in encoded_copies(foods, times, folder)]
+    rows = [[twin.name, ";".join(foods[source])] for source, twin in encoded_copies(foods, times, folder)]
     write_csv(folder / "data/labels.csv", OutputTable(["file", "foods"], rows))
     return "vision", "train", folder / "data"
 
 
 def diary(folder, times, data):
     """Per participant: a week of five photos and five minutes of sound a day."""
-    corpus, random = write_eat_corpus(folder / "eat", speakers=2, test_speakers=0, seconds=3), np.random.default_rng(0)
+    corpus = write_eat_corpus(folder / "eat", speakers=2, test_speakers=0, seconds=3)
+    random = np.random.default_rng(0)
     audio.train(
         audio.extract(corpus, audio.FeatureSettings("whisper-tiny"), out=folder / "f").sets, out=folder / "model"
     )
     photos = itertools.cycle(open_dataset(data / "foodseg103-subset").splits["test"])
     for person, day in itertools.product(range(times), range(7)):
-        start, home = datetime(2026, 3, 1, 8) + timedelta(days=day), folder / "study" / str(person)
+        start = datetime(2026, 3, 1, 8) + timedelta(days=day)
+        home = folder / "study" / str(person)
         for meal in range(5):
             save_with_time(Image.open(next(photos).path), home / f"{day}-{meal}.jpg", start + timedelta(hours=3 * meal))
         soundfile.write(home / f"{start:%Y%m%d_%H%M%S}.flac", sound("Apple", 300, 0, random), RATE)
@@ -103,7 +107,9 @@ def diary(folder, times, data):
 
 if __name__ == "__main__":
     for job in (extraction, timeline, prediction, calibration, diary, training):
-        for times in (1, 10) if job.__name__ in sys.argv[2:] or not sys.argv[2:] else ():
+        if sys.argv[2:] and job.__name__ not in sys.argv[2:]:
+            continue
+        for times in (1, 10):
             with tempfile.TemporaryDirectory() as temporary:
                 words = job(Path(temporary), times, Path(sys.argv[1]).absolute())
                 taken, memory = command(*words, "--out", Path(temporary, "out"), cache=temporary)

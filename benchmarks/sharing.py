@@ -17,13 +17,18 @@ from dietsense.storage.store import Store
 
 
 def main(features, scratch):
-    experiment, runtime = prepare(features, audio.Design(), needs_speakers=True), Runtime("cpu")
-    (source,), (pooling,), speakers = experiment.features, experiment.poolings, experiment.speakers
-    bags, names = source.bags(experiment.clips), np.unique(speakers).tolist()
+    experiment = prepare(features, audio.Design(), needs_speakers=True)
+    runtime = Runtime("cpu")
+    (source,) = experiment.features
+    (pooling,) = experiment.poolings
+    speakers = experiment.speakers
+    bags = source.bags(experiment.clips)
+    names = np.unique(speakers).tolist()
     shared = Sharer(bags, speakers, pooling, 0, runtime).count(names, Store(scratch))
     for name, counts in zip(names, shared, strict=True):
         train = np.flatnonzero(speakers != name).tolist()
-        plain = pooling.pooler(0).fit(source.bags(experiment.clips[at] for at in train), numbers=train).transform(bags)
+        training_bags = source.bags(experiment.clips[index] for index in train)
+        plain = pooling.pooler(0).fit(training_bags, numbers=train).transform(bags)
         moved = np.count_nonzero(weighted(counts) > plain)
         print(f"without {name}: {moved} of {counts.sum():,} assignments differ", flush=True)
     target = experiment.targets[0]

@@ -46,8 +46,10 @@ def stretch(clips, kind, seconds, random):
 
 def splice(path, clips, minutes, seed, between=("silence", "No_Food")):
     """Write a recording, and return its episodes as (start, end, food)."""
-    random, foods = np.random.default_rng(seed), [name for name in clips if name != "No_Food"]
-    episodes, now = [], 0.0
+    random = np.random.default_rng(seed)
+    foods = [name for name in clips if name != "No_Food"]
+    episodes = []
+    now = 0.0
     with soundfile.SoundFile(path, "w", RATE, 1) as file:
         while now < 60 * minutes:
             for kind in (*random.choice(between, 2), random.choice(foods)):
@@ -56,7 +58,8 @@ def splice(path, clips, minutes, seed, between=("silence", "No_Food")):
                     kind = between[0]
                 if seconds > 0:
                     file.write(stretch(clips, kind, seconds, random))
-                    episodes += [(now, round(now + seconds, 2), str(kind))] * (kind in foods)
+                    if kind in foods:
+                        episodes.append((now, round(now + seconds, 2), str(kind)))
                     now = round(now + seconds, 2)
     return episodes
 
@@ -67,8 +70,9 @@ def splice_day(path, chores, speech, eating, hours, meals, seed):
     `chores` has the clips of each kind of kitchen sound. Half of the work keeps to one kind for up to three minutes.
     In a meal, a pause of up to 5 s follows each clip of `eating`, and talk follows one in three.
     """
-    random, starts = np.random.default_rng(seed), [3600 * hours * (meal + 0.5) / meals for meal in range(meals)]
-    clips = {**chores, "any": [clip for own in chores.values() for clip in own], "talk": speech}
+    random = np.random.default_rng(seed)
+    starts = [3600 * hours * (meal + 0.5) / meals for meal in range(meals)]
+    clips = {**chores, "any": [clip for of_kind in chores.values() for clip in of_kind], "talk": speech}
     with soundfile.SoundFile(path, "w", RATE, 1) as file:
         for until in (*starts, 3600 * hours):
             while (left := until - file.frames / RATE) > 0.01:
@@ -82,7 +86,7 @@ def splice_day(path, chores, speech, eating, hours, meals, seed):
     return starts
 
 
-def ears_corpus(data, corpus):
+def eating_corpus(data, corpus):
     """All the eating clips by food, and three speakers' speech as `No_Food`."""
     speech = [*data.glob("emodb4/audio/0[38]a0[12]*.wav"), *data.glob("emodb4/audio/09a01*.wav")]
     for file in (*data.glob("eating-sounds/*/*"), *speech):

@@ -61,14 +61,16 @@ def on_menu(name):
 
 def true_foods(data, naming):
     """Each photo's foods: `all` its ingredients, the `visible` ones, or those under the names of the `menu`."""
-    found = {}
+    foods_by_photo = {}
     for file, rows in ingredients(data / "weighed-ingredients/side.csv").items():
         names = {name for name, grams in rows if naming == "all" or (grams >= LEAST_GRAMS and name not in UNSEEN)}
-        names = set(filter(None, map(on_menu, names))) if naming == "menu" else names - {"deprecated"}
-        names = names if naming == "menu" else set(map(as_on_menu, names))  # as the review page takes a typed name
+        if naming == "menu":
+            names = set(filter(None, map(on_menu, names)))
+        else:
+            names = set(map(as_on_menu, names - {"deprecated"}))  # as the review page takes a typed name
         if names and file not in WRONG:
-            found[data / "weighed-dishes/photos" / file] = sorted(names)
-    return found
+            foods_by_photo[data / "weighed-dishes/photos" / file] = sorted(names)
+    return foods_by_photo
 
 
 def split_days(data):
@@ -127,20 +129,26 @@ def rates(model, scenes, truth, asked):
         model = model.with_foods(names)
     if asked != "predict":
         model, _ = aimed_at(model, Dataset("", dict(enumerate(names, start=1)), {}))
-    counts = np.zeros(3)
+    matched_count = true_count = reported_count = 0
     for path in photos:
         photo, scene = scenes[path]
         foods = model.outline(model.method.interpret(scene, model.grouping), photo, longest=MASK_SIDE).foods
-        found, true = {food.key for food in foods} - {food_key(UNKNOWN)}, set(map(food_key, truth[path]))
-        counts += len(found & true), len(true), len(found)
-    return np.array([counts[0] / counts[1], 1 - counts[0] / counts[2]])
+        reported = {food.key for food in foods} - {food_key(UNKNOWN)}
+        true = set(map(food_key, truth[path]))
+        matched_count += len(reported & true)
+        true_count += len(true)
+        reported_count += len(reported)
+    return np.array([np.divide(matched_count, true_count), 1 - np.divide(matched_count, reported_count)])
 
 
 def other_photos(model, data):
     """What teaching costs on photos of another kind."""
     print(f"  FoodSeg103 afterwards: {overall(vision.evaluate(data / 'foodseg103-subset', model))}")
-    found = foods_in(model, data / "no-food")
-    print(f"  photos without food that get one: {sum(map(bool, found.values()))} of {len(found)}", flush=True)
+    foods_by_photo = foods_in(model, data / "no-food")
+    print(
+        f"  photos without food that get one: {sum(map(bool, foods_by_photo.values()))} of {len(foods_by_photo)}",
+        flush=True,
+    )
 
 
 def main():
@@ -151,7 +159,8 @@ def main():
     parser.add_argument("--asked", default="evaluate", choices=("evaluate", "names", "predict"))
     parser.add_argument("--others", action="store_true", help="Also score the first draw on other photos.")
     options = parser.parse_args()
-    base, (teaching, scoring) = vision.VisionModel.load(), split_days(options.data)
+    base = vision.VisionModel.load()
+    teaching, scoring = split_days(options.data)
     scenes = read_scenes(base, [photo for day in scoring for photo in day])
     for naming in options.naming or NAMINGS:
         truth = true_foods(options.data, naming)

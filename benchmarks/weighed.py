@@ -27,7 +27,7 @@ class Dish:
     path: Path
     group: str | None
     amounts: dict
-    reading: ClassMaps
+    class_maps: ClassMaps
     outline: Outline
 
 
@@ -36,17 +36,24 @@ def read_dishes(folder):
     photos = hash_files(data.paths, open_image, DEFAULT_RUNTIME)
     _, outlines = outline_photos(VisionModel.load(), photos, DEFAULT_RUNTIME, MASK_SIDE)
     return [
-        Dish(data.paths[name], own.group, own.amounts, replace(reading, maps=None), replace(outline, heat={}))
-        for name, _, reading, outline in outlines
-        for own in [data.dishes[name]]
+        Dish(
+            path=data.paths[name],
+            group=data.dishes[name].group,
+            amounts=data.dishes[name].amounts,
+            class_maps=replace(class_maps, maps=None),
+            outline=replace(outline, heat={}),
+        )
+        for name, _, class_maps, outline in outlines
     ]
 
 
 def analyses(dishes, portions=None, alone=False):
     """As one folder, unless each photo is judged `alone`."""
     analyser = PhotoAnalyser(VisionModel.load(), portions, DEFAULT_RUNTIME)
-    found = {dish.path.name: analyser.analysis(dish.reading, dish.outline) for dish in dishes}
-    return list((found if alone else reject_other_cameras(found)).values())
+    by_name = {dish.path.name: analyser.analysis(dish.class_maps, dish.outline) for dish in dishes}
+    if not alone:
+        by_name = reject_other_cameras(by_name)
+    return list(by_name.values())
 
 
 def portions_of(analysis, database: FoodDatabase):
@@ -67,11 +74,11 @@ def write_dishes(dishes, folder):
 
 def ingredients(table):
     """Each photo's (food, grams), by its name."""
-    found = {}
+    by_name = {}
     with Path(table).open(encoding="utf-8") as file:
         for row in csv.DictReader(file):
-            found.setdefault(row["file"], []).append((row["food"], float(row["grams"])))
-    return found
+            by_name.setdefault(row["file"], []).append((row["food"], float(row["grams"])))
+    return by_name
 
 
 def relative_error(predicted, truth):

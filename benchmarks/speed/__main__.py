@@ -20,7 +20,13 @@ def main(data, old, work, *names):
     names = names or [job.__name__ for job in JOBS if job is not sounds.loso]
     for job in (job for job in JOBS if job.__name__ in names):
         with tempfile.TemporaryDirectory() as temporary:
-            for row in job(Bench(*(Path(own).absolute() for own in (data, old, work, temporary)))):
+            bench = Bench(
+                data=Path(data).absolute(),
+                old=Path(old).absolute(),
+                work=Path(work).absolute(),
+                folder=Path(temporary).absolute(),
+            )
+            for row in job(bench):
                 print(row, flush=True)
 
 

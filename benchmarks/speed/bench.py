@@ -60,7 +60,8 @@ class Bench:
 
     def call_row(self, work, warm_up, lines, items=1):
         """The best of several lines, for each of its `items`."""
-        return Row(work, "Python", *(min(self.call(own, warm_up, *lines)[1:]) / items for own in self.releases))
+        before, now = (min(self.call(release, warm_up, *lines)[1:]) / items for release in self.releases)
+        return Row(work, "Python", before, now)
 
     def copies(self, name, files):
         (self.folder / name).mkdir()

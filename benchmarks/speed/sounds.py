@@ -108,11 +108,9 @@ def write_mixed_corpus(data, folder):
 
 def loso(bench):
     """Both releases score the same fp32 features. 0.2.0 writes a list of its own for them."""
-    corpus, ours, theirs = (
-        write_mixed_corpus(bench.data, bench.work / "mixed"),
-        bench.work / "new",
-        bench.folder / "old",
-    )
+    corpus = write_mixed_corpus(bench.data, bench.work / "mixed")
+    ours = bench.work / "new"
+    theirs = bench.folder / "old"
     bench.run(None, "audio", "extract", corpus, "--precision", "fp32", out=ours)
     (bags,) = ours.glob("*/bags-*")
     (theirs / bags.parent.name).mkdir(parents=True)
