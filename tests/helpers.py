@@ -26,7 +26,8 @@ def read_csv(path):
 
 def lowest_cosine(first, second):
     """The worst agreement between matching vectors, which lie along the last axis."""
-    first, second = (np.asarray(vectors, np.float64) for vectors in (first, second))
+    first = np.asarray(first, np.float64)
+    second = np.asarray(second, np.float64)
     return float((np.vecdot(first, second) / np.linalg.norm(first, axis=-1) / np.linalg.norm(second, axis=-1)).min())
 
 
@@ -36,7 +37,8 @@ def encode_audio(path, samples, rate, codec, metadata=None):
         stream = container.add_stream(codec, rate, layout="mono")
         stream.bit_rate = 96_000
         frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), format="fltp", layout="mono")
-        frame.sample_rate, frame.pts = rate, 0
+        frame.sample_rate = rate
+        frame.pts = 0
         container.mux(stream.encode(frame) + stream.encode(None))
     return path
 
@@ -44,12 +46,15 @@ def encode_audio(path, samples, rate, codec, metadata=None):
 def toy_features(seed=0, speakers=5, takes=4, noise=1.0, dim=12):
     """Three classes and a quantity, with an offset per speaker."""
     random = np.random.default_rng(seed)
-    centres, direction = random.normal(size=(3, dim)), random.normal(size=dim)
-    bags, rows = {}, []
+    centres = random.normal(size=(3, dim))
+    direction = random.normal(size=dim)
+    bags = {}
+    rows = []
     for speaker in range(speakers):
         offset = random.normal(0, 0.3, dim)
         for take in range(3 * takes):
-            name, amount = f"s{speaker}_{take:02}.wav", random.normal()
+            name = f"s{speaker}_{take:02}.wav"
+            amount = random.normal()
             mean = centres[take % 3] + 0.3 * amount * direction + offset
             bags[name] = (mean + random.normal(0, noise, (random.integers(8, 16), dim))).astype(np.float32)
             cells = {"file": name, "speaker": f"s{speaker}", "kind": "abc"[take % 3], "amount": f"{amount:.4f}"}
@@ -64,11 +69,12 @@ def _text(rows, delimiter=",", **options):
 
 
 def _workbook(rows):
-    book, data = openpyxl.Workbook(), io.BytesIO()
+    book = openpyxl.Workbook()
     book.active.append(["Read me"])
     sheet = book.create_sheet()
     for row in ([], ["Our study"], *rows):
         sheet.append(["", *row])
+    data = io.BytesIO()
     book.save(data)
     return data.getvalue()
 
@@ -100,10 +106,10 @@ def save_table(stem, rows, form="comma"):
 
 def commands(group=None, prefix=""):
     """Every command that can run, by its words."""
-    found = {}
+    by_words = {}
     for name, command in (group or typer.main.get_command(app)).commands.items():
         if getattr(command, "invoke_without_command", True):
-            found[prefix + name] = command
+            by_words[prefix + name] = command
         if hasattr(command, "commands"):
-            found |= commands(command, f"{prefix}{name} ")
-    return found
+            by_words |= commands(command, f"{prefix}{name} ")
+    return by_words

@@ -47,9 +47,9 @@ def test_dask_gives_the_in_process_result_though_a_worker_is_killed(eat, eat_fea
         np.testing.assert_allclose(features.frames(clip), eat_features.frames(clip), rtol=2e-3, atol=2e-3)
     assert spread.settings["encoded"] == 4
     for name, photo in spread.metrics["photos"].items():
-        for found, food in zip(photo["foods"], expected[name]["foods"], strict=True):
-            assert dict(found.pop("alternatives")) == pytest.approx(dict(food.pop("alternatives")), abs=1e-3)
-            assert found == pytest.approx(food, abs=1e-3)
+        for spread_food, food in zip(photo["foods"], expected[name]["foods"], strict=True):
+            assert dict(spread_food.pop("alternatives")) == pytest.approx(dict(food.pop("alternatives")), abs=1e-3)
+            assert spread_food == pytest.approx(food, abs=1e-3)
 
 
 def test_a_scheduler_that_goes_is_a_plain_error():

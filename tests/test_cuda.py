@@ -19,7 +19,7 @@ from dietsense.networks.backends import LoadedNetwork
 from dietsense.networks.network import Backend
 from dietsense.networks.trials import Builder, relative_error
 from dietsense.networks.weights import fetch
-from dietsense.runtime import Runtime
+from dietsense.runtime import Runtime, set_up_device
 from dietsense.vision.encoders.dinov2 import Dinov2
 from dietsense.vision.encoders.encoding import EncoderId
 from dietsense.vision.encoders.prompts import prompt, prompt_vectors
@@ -45,7 +45,7 @@ def runtimes(tmp_path_factory):
 
 def assert_same_arrays(first, second):
     assert first.arrays.keys() == second.arrays.keys()
-    assert [name for name, own in first.arrays.items() if not np.array_equal(own, second.arrays[name])] == []
+    assert [name for name, array in first.arrays.items() if not np.array_equal(array, second.arrays[name])] == []
 
 
 @pytest.mark.parametrize(("net", "layer"), [("vgg16", "fc6"), ("alexnet", "fc8"), ("whisper-tiny", None)])
@@ -64,21 +64,24 @@ def test_a_photos_features_agree(runtimes, kind, net):
 
 
 def test_new_names_agree(runtimes, empty_cache):
-    encoder, found = EncoderId("siglip2", fetch("siglip2", runtimes[0].weights).sha256), []
+    encoder = EncoderId("siglip2", fetch("siglip2", runtimes[0].weights).sha256)
+    vectors = []
     for runtime in runtimes:
-        found.append(prompt_vectors([prompt("injera"), prompt("fried rice")], encoder, runtime))
+        vectors.append(prompt_vectors([prompt("injera"), prompt("fried rice")], encoder, runtime))
         shutil.rmtree(empty_cache)
-    assert lowest_cosine(*found) >= MIN_HALF_COSINE
+    assert lowest_cosine(*vectors) >= MIN_HALF_COSINE
 
 
 def test_a_detectors_probabilities_agree(runtimes):
     """Its centres are set among the seeded network's summaries: the bundled ones are far from all of them."""
-    random, bundled = np.random.default_rng(0), Detector.load()
+    random = np.random.default_rng(0)
+    bundled = Detector.load()
     pieces = np.stack([sound(food, 5, 0, random)[:PIECE_SAMPLES] for food in ("Apple", "No_Food") * 8])
     features = with_weights(replace(bundled.features, weights=None), runtimes[0])
-    seen = summaries(pieces, summary_network(features, bundled.layers, runtimes[0]), runtimes[0])
-    mean, scale = seen.mean(axis=0), seen.std(axis=0) + 1e-6
-    arrays = {"mean": mean, "scale": scale, "centres": (seen - mean) / scale, "weights": np.tile([0.5, -0.5], 8)}
+    vectors = summaries(pieces, summary_network(features, bundled.layers, runtimes[0]), runtimes[0])
+    mean = vectors.mean(axis=0)
+    scale = vectors.std(axis=0) + 1e-6
+    arrays = {"mean": mean, "scale": scale, "centres": (vectors - mean) / scale, "weights": np.tile([0.5, -0.5], 8)}
     detector = replace(bundled, features=features, arrays=arrays | {"bias": np.zeros(1)})
     ours, theirs = (detector.probabilities(pieces, runtime) for runtime in runtimes)
     assert ours[::2].min() > 0.5 > ours[1::2].max()
@@ -91,11 +94,19 @@ def test_frames_find_the_same_words():
     np.testing.assert_array_equal(theirs, ours)
 
 
-def test_float32_is_not_rounded_to_tf32(runtimes):
+def test_asking_for_the_device_changes_no_setting(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    assert Runtime("cuda").torch_device().type == "cuda"
+    assert torch.backends.cudnn.allow_tf32
+
+
+def test_float32_is_not_rounded_to_tf32(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
     generator = torch.Generator().manual_seed(0)
     maps, kernels = (torch.randn(64, 64, side, side, generator=generator) for side in (32, 3))
-    found = [torch.conv2d(maps.to(own.torch_device()), kernels.to(own.torch_device())).cpu() for own in runtimes]
-    torch.testing.assert_close(*found, atol=1e-3, rtol=0)
+    device = set_up_device("cuda")
+    on_cuda = torch.conv2d(maps.to(device), kernels.to(device)).cpu()
+    torch.testing.assert_close(torch.conv2d(maps, kernels), on_cuda, atol=1e-3, rtol=0)
 
 
 def test_a_batch_that_overflows_is_redone():

@@ -122,7 +122,8 @@ def test_a_kill_and_a_truncated_file_lose_nothing(job, clean, run, inputs, monke
 def test_a_full_disk_loses_nothing(job, clean, run, inputs, monkeypatch):
     import resource
 
-    usual, rename = resource.getrlimit(resource.RLIMIT_FSIZE), Path.replace
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    rename = Path.replace
 
     def rename_until_full(source, target):
         """From the second stored file on, the kernel cuts every write short."""
@@ -150,7 +151,7 @@ def test_two_commands_share_one_store(job, clean, run, inputs):
     printed = [json.loads(process.communicate()[0]) for process in both]
     assert [process.returncode for process in both] == [0, 0]
     if job == "extract":
-        assert [own["sets"][0]["clips"] for own in printed] == [21, 21]
+        assert [record["sets"][0]["clips"] for record in printed] == [21, 21]
         assert run(*map(Path, words(job, inputs))).json["encoded"] == 0
         assert outcome(run, job, inputs) == clean
     else:

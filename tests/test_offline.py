@@ -30,8 +30,11 @@ SCRIPT = """
 import contextlib, socket, sys
 from dietsense.cli.main import main
 for line in sys.argv[1:]:
+    words = line.split()
+    if not line.startswith("nutrition lookup"):
+        words.append("--quiet")
     try:
-        main(line.split() + ["--quiet"] * (not line.startswith("nutrition lookup")))
+        main(words)
     except SystemExit as stop:
         assert not stop.code, line
 assert "openvino.frontend.pytorch" in sys.modules, "no network was converted"
@@ -72,8 +75,8 @@ def test_no_command_opens_a_connection_and_each_says_what_ran(eat, plates, alexn
     ]
     done = subprocess.run([sys.executable, "-c", SCRIPT, *lines], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    (only_the_scripts_own,) = Path("attempts").read_text().splitlines()
-    assert only_the_scripts_own.startswith("('127.0.0.1', 9")
+    (deliberate_attempt,) = Path("attempts").read_text().splitlines()
+    assert deliberate_attempt.startswith("('127.0.0.1', 9")
     assert [path.name for path in Path("home/intel").iterdir()] == ["openvino_telemetry"]
     for number, expected in enumerate(networks.values()):
         engines = json.loads(Path(str(number), "run.json").read_text())["engines"]

@@ -29,7 +29,7 @@ from dietsense.vision.photos import load_photo, open_image
 from tests.helpers import save_table, toy_features
 
 FIXTURES = Path(__file__).parent / "fixtures"
-EYES = FIXTURES / "format-1/paper-model"
+VISION_MODEL = FIXTURES / "format-1/paper-model"
 TINY = "--net whisper-tiny"
 LUNCH = Path("study/p01/IMG_20260302_120000.png")
 
@@ -95,15 +95,19 @@ def test_the_bundled_model_can_be_rebuilt_in_place():
 
 
 def test_clearing_the_cache_spares_all_that_is_not_its_own(run, study, empty_cache):
-    run("vision predict study --model", EYES, "--overlap 0")
+    run("vision predict study --model", VISION_MODEL, "--overlap 0")
     (store,) = empty_cache.glob("photos/*")
-    own = [empty_cache / "photos/0123456789abcdef/a.jpg", empty_cache / "recordings/2026030212000000/a.wav"]
-    own += [store / "notes.txt", store / "weights.safetensors", empty_cache / "clips/0123456789abcdef/sizes.json"]
-    for path in own:
+    users_files = [empty_cache / "photos/0123456789abcdef/a.jpg", empty_cache / "recordings/2026030212000000/a.wav"]
+    users_files += [
+        store / "notes.txt",
+        store / "weights.safetensors",
+        empty_cache / "clips/0123456789abcdef/sizes.json",
+    ]
+    for path in users_files:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("{}")
     run("cache clear")
-    assert set(contents(empty_cache)) == set(own)
+    assert set(contents(empty_cache)) == set(users_files)
 
 
 def test_wrong_weights_do_not_block_the_folder(run, corpus):
@@ -166,7 +170,10 @@ def at(stage, action):
 @pytest.mark.parametrize("stage", ["Reading files", "Outlining"])
 @pytest.mark.parametrize(("action", "cause"), [(other_plate, "changed during the run"), (Path.unlink, "has gone")])
 def test_a_photo_that_changes_or_vanishes_is_one_bad_file(study, empty_cache, stage, action, cause):
-    model, twin = vision.VisionModel.load(EYES, overlap=0), shutil.copyfile(LUNCH, "study/p01/IMG_20260302_200000.png")
+    model, twin = (
+        vision.VisionModel.load(VISION_MODEL, overlap=0),
+        shutil.copyfile(LUNCH, "study/p01/IMG_20260302_200000.png"),
+    )
     expected = model.predict(LUNCH).foods
     diary = build_diary("study", vision_model=model, runtime=at(stage, lambda: action(LUNCH)))
     assert list(diary.failed) == ["p01/IMG_20260302_120000.png"]
@@ -185,7 +192,7 @@ def test_a_photo_that_is_swapped_and_put_back_while_it_is_read_is_not_stored(stu
         path.write_bytes(whole)
         return photo
 
-    model = vision.VisionModel.load(EYES, overlap=0)
+    model = vision.VisionModel.load(VISION_MODEL, overlap=0)
     for module in (prediction, encoding):
         monkeypatch.setattr(module, "load_photo", swapped)
     assert "changed" in str(vision.predict("study", "out", model).failed)
@@ -198,9 +205,9 @@ def test_a_clip_that_changes_is_not_stored(corpus):
     def swap():
         shutil.copyfile("a/audio/train_002.wav", "a/audio/train_001.wav")
 
-    found = audio.extract("a", audio.FeatureSettings("whisper-tiny"), runtime=at("Checking what is stored", swap))
-    assert list(found.failed) == ["audio/train_001.wav"]
-    assert len(contents(found.sets[0].store.folder)) == 20
+    extraction = audio.extract("a", audio.FeatureSettings("whisper-tiny"), runtime=at("Checking what is stored", swap))
+    assert list(extraction.failed) == ["audio/train_001.wav"]
+    assert len(contents(extraction.sets[0].store.folder)) == 20
 
 
 @pytest.fixture
@@ -292,7 +299,7 @@ def test_the_cache_is_private_unless_it_is_shared(run, study, empty_cache, cache
     if cache != "new":
         empty_cache.mkdir()
         empty_cache.chmod(0o2775 if cache == "shared" else 0o755)
-    run("vision predict study --overlap 0 --model", EYES)
+    run("vision predict study --overlap 0 --model", VISION_MODEL)
     paths = [*empty_cache.rglob("*"), *[empty_cache] * (cache == "new")]
     assert len(paths) >= 3
     assert {bool(path.stat().st_mode & 0o077) for path in paths} == {cache == "shared"}

@@ -43,6 +43,32 @@ def test_an_unknown_network_or_device(run, eat):
     assert "This machine has" in run("audio extract", eat, "--net whisper-tiny --device cuda:99", status=2).err
 
 
+def fail_with(monkeypatch, message):
+    def cache_sizes():
+        raise RuntimeError(message)
+
+    monkeypatch.setattr("dietsense.storage.cache.cache_sizes", cache_sizes)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "CUDA out of memory. Tried to allocate 2.00 GiB.",
+        "CUDA error: out of memory",
+        "MPS backend out of memory (MPS allocated: 8.50 GiB, max allowed: 9.07 GiB).",
+    ],
+)
+def test_a_full_gpu_is_a_plain_error(run, monkeypatch, message):
+    fail_with(monkeypatch, message)
+    assert run("cache", status=1).err.startswith("Error: The GPU is out of memory. Free some, or pass --device cpu.")
+
+
+def test_another_runtime_error_is_not_taken_for_a_full_gpu(run, monkeypatch):
+    fail_with(monkeypatch, "CUDA error: an illegal memory access was encountered")
+    with pytest.raises(RuntimeError, match="illegal memory access"):
+        run("cache")
+
+
 def test_shell_completion():
     environment = {"_DIETSENSE_COMPLETE": "complete_bash", "COMP_WORDS": "dietsense audio ti", "COMP_CWORD": "2"}
     done = subprocess.run([sys.executable, "-m", "dietsense.cli.main"], capture_output=True, text=True, env=environment)
@@ -64,15 +90,15 @@ def test_mistakes_are_answered_before_anything_heavy_is_imported():
     script = f"""
 import contextlib, io, json, sys
 from dietsense.cli.main import main
-found = {{}}
+answers = {{}}
 for line in {list(expected)}:
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()) as said:
         try:
             main(line.split())
         except SystemExit as stop:
             heavy = {{"torch", "sklearn", "timm", "scipy.signal", "matplotlib.figure", "numba"}} & set(sys.modules)
-            found[line] = [stop.code, sorted(heavy), "typo" in said.getvalue()]
-print(json.dumps(found))
+            answers[line] = [stop.code, sorted(heavy), "typo" in said.getvalue()]
+print(json.dumps(answers))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert json.loads(done.stdout) == {line: [status, [], "typo" in line] for line, status in expected.items()}

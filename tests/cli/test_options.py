@@ -15,7 +15,8 @@ from dietsense.tables.writing import OutputTable
 from tests.helpers import commands
 
 FIXTURES = Path(__file__).parents[1] / "fixtures/format-1"
-EARS, EYES = FIXTURES / "whisper-model", FIXTURES / "paper-model"
+AUDIO_MODEL = FIXTURES / "whisper-model"
+VISION_MODEL = FIXTURES / "paper-model"
 TABLE = Path(__file__)
 #: Each command's function, and the arguments that it needs.
 CALLS = {
@@ -23,15 +24,15 @@ CALLS = {
     "diary": (diary, "build_diary", ["."]),
     **{f"audio {name}": (audio, name, []) for name in ("extract", "loso", "sweep", "plot", "export")},
     "audio train": (audio, "train", ["--out", "model"]),
-    "audio predict": (audio, "predict", [EARS]),
-    "audio timeline": (audio, "timeline", [EARS, "day.wav"]),
+    "audio predict": (audio, "predict", [AUDIO_MODEL]),
+    "audio timeline": (audio, "timeline", [AUDIO_MODEL, "day.wav"]),
     **{f"vision {name}": (vision, name, []) for name in ("inspect", "train", "evaluate", "predict")},
     **{f"nutrition {name}": (nutrition, name, []) for name in ("calibrate", "evaluate", "predict")},
 }
 #: A value for each option, and a pattern for how the library receives it.
 VALUES = {
     "--assignments": ("7", "assignments=7"),
-    "--audio-model": (EARS, "audio_model=AudioModel"),
+    "--audio-model": (AUDIO_MODEL, "audio_model=AudioModel"),
     "--background": ("talk", r"background=\['talk"),
     "--bags": (None, "bags=True"),
     "--bands": ("64", "bands=64"),
@@ -55,7 +56,7 @@ VALUES = {
     "--layer": ("fc8", r"layers?=\[?'fc8"),
     "--links": (TABLE, r"links=\w+Path"),
     "--mel": ("slaney", "mel='slaney"),
-    "--model": (EYES, "(model|extend)=VisionModel.*PaperSettings"),
+    "--model": (VISION_MODEL, "(model|extend)=VisionModel.*PaperSettings"),
     "--net": ("alexnet", r"nets?=\[?'alexnet"),
     "--no-photos": (None, "photos=False"),
     "--normalize": ("speaker", "normalize='speaker"),
@@ -63,7 +64,7 @@ VALUES = {
     "--overlap": ("0.5", "overlap=0.5"),
     "--pool": ("70", "pool=70"),
     "--pooling": ("kmeans", "method='kmeans"),
-    "--portions": ("scales", "portions='scales"),
+    "--portions": ("portion-model", "portions='portion-model"),
     "--precision": ("fp32", r"precision='fp32'(\)|, weights=None)"),  # a model's own precision comes with its weights
     "--preset": ("paper", "preset='paper"),
     "--quiet": (None, "progress=None"),
@@ -78,7 +79,7 @@ VALUES = {
     "--truth": (TABLE, r"truth=\w+Path"),
     "--validation": ("0.3", "validation=0.3"),
     "--weighed": (TABLE, r"weighed=\w+Path"),
-    "--weights": (EYES, r"weights=\w+Path"),
+    "--weights": (VISION_MODEL, r"weights=\w+Path"),
     "--window": ("0.5", "window=0.5"),
     "--words": ("7", r"words=\[?7"),
 }
@@ -96,10 +97,12 @@ OPTIONS = [
 def call(name, run, monkeypatch):
     """Run the command with its function replaced. Returns what that received, as text, and the outcome."""
     module, function, needed = CALLS[name]
-    signature, received = inspect.signature(getattr(module, function)), []
+    signature = inspect.signature(getattr(module, function))
+    received = []
 
     def record(*args, **kwargs):
-        received.append(", ".join(f"{key}={own!r}" for key, own in signature.bind(*args, **kwargs).arguments.items()))
+        arguments = signature.bind(*args, **kwargs).arguments
+        received.append(", ".join(f"{key}={value!r}" for key, value in arguments.items()))
         results = Results("", {"done": 1}, OutputTable(["column"], []), failed=record.failed)
         shapes = {
             "train": (None, results),
@@ -134,7 +137,7 @@ def test_an_option_has_its_effect(name, option, call):
         assert "force=True" in call("--out", out, option)[0] or "done" in (out / "metrics.json").read_text()
     else:
         value, pattern = VALUES[option]
-        paper = ["--preset paper"] if name == "vision train" else ["--model", EYES]
+        paper = ["--preset paper"] if name == "vision train" else ["--model", VISION_MODEL]
         needs = {"--only": ["--food Kefir"], "--model": ["--extend"] * (name == "vision train")}
         before = paper if option in PAPER_ONLY else needs.get(option, [])
         assert not re.search(pattern, call(*before)[0])

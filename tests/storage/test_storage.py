@@ -15,7 +15,9 @@ from dietsense.vision.photos import PHOTOS
 
 
 def test_no_damaged_entry_is_read(tmp_path):
-    store, bag, random = (Store(tmp_path), np.arange(60, dtype=np.float32).reshape(6, 10), np.random.default_rng(0))
+    store = Store(tmp_path)
+    bag = np.arange(60, dtype=np.float32).reshape(6, 10)
+    random = np.random.default_rng(0)
     store.put("key", {"bag": bag, "more": bag[0]})
     whole = store.path("key").read_bytes()
     np.testing.assert_array_equal(store.get("key")["bag"], bag)
@@ -75,10 +77,10 @@ def test_two_commands_cannot_write_one_run():
         with new_folder(Path("out")) as folder:
             return folder
 
-    with new_folder(Path("out")) as first, ThreadPoolExecutor() as other:
-        assert (first, other.submit(another_command).result()) == (Path("out"), Path("out-2"))
+    with new_folder(Path("out")) as first, ThreadPoolExecutor() as other_thread:
+        assert (first, other_thread.submit(another_command).result()) == (Path("out"), Path("out-2"))
         with pytest.raises(UsageError, match="Another command"):
-            other.submit(write, "out", ["a"]).result()
+            other_thread.submit(write, "out", ["a"]).result()
         write("out", ["a"])
 
 

@@ -23,10 +23,12 @@ def read(request):
             labels = corpus_labels([Path("data").absolute()], names, None)
             return [(labels.text("class", name), name in labels.test) for name in names]
         data = open_dataset("data")
-        found = {
-            p.name: (data.classes[min(p.foods)], split == "test") for split, own in data.splits.items() for p in own
+        by_name = {
+            photo.name: (data.classes[min(photo.foods)], split == "test")
+            for split, photos in data.splits.items()
+            for photo in photos
         }
-        return [found[name] for name in names]
+        return [by_name[name] for name in names]
 
     Path("data/labels").mkdir(parents=True)
     return call
