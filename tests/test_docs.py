@@ -11,7 +11,7 @@ import pytest
 from dietsense.demo import running
 from dietsense.demo.plates import write_foodseg
 from dietsense.demo.sounds import write_eat_corpus
-from dietsense.demo.study import MEALS, write_study
+from dietsense.demo.study import DISHES, MEALS, write_study
 from dietsense.nutrition.composition.table import fndds
 from dietsense.review import ReviewServer
 from dietsense.vision.training import region_head
@@ -39,7 +39,7 @@ PRINTS = {
     "nutrition predict": r"photo +grams +kcal +80% interval +source +foods\nlunch.jpg ",
     "nutrition lookup": r"query +code +name +kcal.*\nbrown rice +\d+ +Rice, brown",
     "diary": r"participant +days +meals +possibly unreported +to review +reviewed .*\nsynthetic-01( +\d){5}",
-    "review": r"1 photos, 0 portions, 0 sounds in ",
+    "review": r"1 photos?, 0 portions, 0 sounds in ",
     "cache": r".*\nphotos +[\d.,]+ MB\n",
 }
 FOODS = "Apple Banana Biscuit Crisp Haribo Nectarine No_Food"
@@ -77,7 +77,7 @@ COLUMNS = {
         f"{AMOUNTS} {GAPS} grams_low grams_high meals_reviewed reviewed",
         "participants.csv": f"participant days days_with_amount meals {AMOUNTS} {GAPS} grams_low grams_high "
         "meals_reviewed",
-        "nutrients.csv": f"participant date {GAPS} " + " ".join(own.column for own in fndds().nutrients),
+        "nutrients.csv": f"participant date {GAPS} " + " ".join(nutrient.column for nutrient in fndds().nutrients),
         "nutrient_gaps.csv": "participant date nutrient foods_unknown foods_known",
         "review.csv": "participant time file reason",
         "files.csv": "participant file time utc_offset time_source meal role",
@@ -90,7 +90,7 @@ PYTHON_PRINTS = {
     "python.md": [
         r"[01]\.\d+\n\{'Apple': 0\.\d+, .*'No_Food': [^,]+\}\n",
         r"\[[0-6]\]\n",
-        r"(.+ 0\.\d+ [01]\.\d+ \d+\n)*0\.\d+\n",
+        r"(.+ 0\.\d+ [01]\.\d+ \d+\n)+0\.\d+\n",
         r"(.+ \d+ \d+\n)+\[(\{'participant': 'synthetic-0.*)?\]\n",
         r"\d\n",
         r"\[\{'file': 'lunch.jpg', .*\n\d+\.\d\n",
@@ -112,22 +112,32 @@ def test_examples_run(page, run, plates, capsys):
     for recording in sorted(Path("study").rglob("*.flac"))[1:]:
         recording.unlink()
     Path("photos").symlink_to(plates)
-    shutil.copyfile(min(plates.glob("Images/img_dir/test/*")), "lunch.jpg")
+    if page.name == "python.md":  # it must print foods, and the demo's test shows that this dish has some
+        shutil.copyfile(DISHES / "dish_1565118029.jpg", "lunch.jpg")
+    else:
+        shutil.copyfile(min(plates.glob("Images/img_dir/test/*")), "lunch.jpg")
     shutil.copytree(Path(__file__).parent / "fixtures/inputs", "few/drawing")
-    names, python_prints = {}, iter(PYTHON_PRINTS.get(page.name, ()))
+    namespace = {}
+    python_prints = iter(PYTHON_PRINTS.get(page.name, ()))
     for language, code in EXAMPLE.findall(page.read_text()):
         if language == "python":
-            exec(code, names)
+            exec(code, namespace)
             assert re.fullmatch(next(python_prints), capsys.readouterr().out)
-        for line in code.splitlines() * (language == "sh"):
-            program, *words = shlex.split(line, comments=True)
-            assert program == "dietsense"
-            if words[0] == "review" and "--export" not in words:
-                accept_a_meal(*words[1:])
-                continue
-            check_outputs(
-                " ".join(words[: 1 + (words[0] in ("audio", "vision", "nutrition"))]), run(*map(Path, words)), page
-            )
+        else:
+            for line in code.splitlines():
+                check_command(line, run, page)
+    assert list(python_prints) == []
+
+
+def check_command(line, run, page):
+    program, *words = shlex.split(line, comments=True)
+    assert program == "dietsense"
+    if words[0] == "review" and "--export" not in words:
+        accept_a_meal(*words[1:])
+        return
+    has_subcommand = words[0] in ("audio", "vision", "nutrition")
+    name = " ".join(words[:2]) if has_subcommand else words[0]
+    check_outputs(name, run(*map(Path, words)), page)
 
 
 def accept_a_meal(diary, *options):
@@ -154,36 +164,55 @@ def check_outputs(name, outcome, page):
 
 def test_the_manual_lists_true_columns_and_options():
     manual = "\n".join(page.read_text() for page in PAGES)
-    lists = [re.split(", ?", found) for found in re.findall(r"`((?:file|participant)(?:, ?\w+){3,})`", manual)]
-    assert len(lists) >= 3
+    column_lists = [re.split(", ?", text) for text in re.findall(r"`((?:file|participant)(?:, ?\w+){3,})`", manual)]
+    assert len(column_lists) >= 3
     for name in COLUMNS["diary"]:  # the codebook, not the manual, lists these tables' columns
         assert f"| `{name}` |" in manual
-    assert [own for own in lists if not any(" ".join(own) in tables.values() for tables in COLUMNS.values())] == []
-    options = {option for each in commands().values() for own in each.params for option in own.opts}
+    true_headers = {header for tables in COLUMNS.values() for header in tables.values()}
+    assert [columns for columns in column_lists if " ".join(columns) not in true_headers] == []
+    parameters = [parameter for subcommand in commands().values() for parameter in subcommand.params]
+    options = {option for parameter in parameters for option in parameter.opts}
     of_other_tools = {"--host", "--nworkers", "--nthreads", "--standalone", "--nproc-per-node"}
     scripts = "".join(path.read_text() for path in ROOT.glob("benchmarks/*.py"))
     options |= set(re.findall(r'add_argument\("(--[a-z-]+)', scripts))
     assert set(re.findall(r"--[a-z][a-z-]*", manual)) - options == of_other_tools | {"--help", "--install-completion"}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_readme_shows_true_columns_and_rows_of_days():
+    lines = re.search(r"^\| participant \|.*\n(?:\|.*\n)+", (ROOT / "README.md").read_text(), re.M)[0].splitlines()
+    header, _, *rows = (line.strip("| ").split(" | ") for line in lines)
+    days = read_csv(ROOT / "tests/fixtures/release-0.5.0/diary/days.csv")
+    assert rows == [[day[column] for column in header] for day in days[:3]]
+
+
+def anchors_of(page):
+    """The anchors that GitHub gives the page's headings."""
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+    headings = re.findall(r"^#+ (.+)$", prose, re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\(([^)#:]+)#?([\w-]*)\)", page.read_text()):
-        assert (page.parent / target).exists()
-        if anchor:
-            assert re.search(f"^#+ {anchor.replace('-', ':?.')}$", (page.parent / target).read_text(), re.I | re.M)
+    broken = []
+    for file, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
+        target = page.parent / file if file else page
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            broken.append(f"{file}#{anchor}")
+    assert broken == []
 
 
 def test_the_demo_marks_every_report_as_synthetic_and_ends_with_a_diary(run, monkeypatch):
     monkeypatch.setattr(running, "write_foodseg", lambda root, **_: write_foodseg(root, train=18, test=4))
     monkeypatch.setattr(running, "write_eat_corpus", lambda root, **_: write_eat_corpus(root, seconds=0.16))
-    reports = re.findall(r"\S+report\.html", said := run("demo").out)
+    printed = run("demo").out
+    reports = re.findall(r"\S+report\.html", printed)
     meals, foods = (read_csv(f"dietsense-demo/diary/{name}.csv") for name in ("meals", "foods"))
     assert [(row["participant"], row["time"][:16]) for row in meals] == sorted(meal[:2] for meal in MEALS)
     assert [row["evidence"] for row in meals if not row["kcal"]] == ["heard"]
     assert [row["evidence"] for row in meals].count("both") == 2
     assert {"steak", "rice", "broccoli"} <= {row["food"] for row in foods}
-    assert said.endswith(f"dietsense review {Path('dietsense-demo/diary')}\n")
+    assert printed.endswith(f"dietsense review {Path('dietsense-demo/diary')}\n")
     with ReviewServer("dietsense-demo/diary") as server:
         assert server.study == Path("dietsense-demo/synthetic-data/study").resolve()
     assert reports[-1] == str(Path("dietsense-demo/diary/report.html"))
