@@ -40,7 +40,7 @@ class LoadedNetwork:
     forward: Forward
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
-        """The network's output. A batch that overflows fp16 is redone in fp32."""
+        """Return the network's output for a `batch` of input. One that overflows fp16 is redone in fp32."""
         output = self.forward(batch)
         if self.backend.floats == "fp16" and not np.isfinite(output).all():
             exact = replace(REFERENCE, device=self.backend.device)
@@ -54,36 +54,43 @@ class LoadedNetwork:
 
 
 def load(network: Network, runtime: Runtime, precision: str) -> LoadedNetwork:
-    """`network` on the back end that `choose` gives. It is loaded once per process."""
+    """Return `network` on the back end that `choose` gives for this `runtime` and `precision`.
+
+    It is loaded once per process.
+    """
     backend = choose(network, runtime, precision)
     return LoadedNetwork(network, backend, _forward(network, backend))
 
 
 def prepare(network: Network, runtime: Runtime, precision: str) -> None:
-    """Choose ahead of the work, so that a trial shows its progress and has the machine to itself.
+    """Call `choose` for the `network`, `runtime` and `precision` ahead of the work.
 
-    With a scheduler, each worker chooses when it gets its first task.
+    A trial then shows its progress, and has the machine to itself. With a scheduler, each worker chooses when it gets
+    its first task.
     """
     if not runtime.scheduler and choose(network, runtime, precision).engine != "openvino":
-        import torch  # noqa: F401  (lanes divide its threads only if it is there when they start)
+        import torch  # noqa: F401  (our threads divide PyTorch's only if it is there when they start)
 
 
 def load_in_background(networks: Sequence[Network], runtime: Runtime, threads: int) -> None:
-    """Start reading the compiled `networks` for so many `threads`, while the caller imports what else it needs."""
+    """Start reading the compiled `networks`, while the caller imports what else it needs.
+
+    They are loaded in the precision of the `runtime`, to be called from so many `threads`.
+    """
     loader = ThreadPoolExecutor(1)
     for network in networks:
         backend = choose(network, runtime, runtime.precision)
         if _store().path(_compiled_key(network, backend)).exists():
-            loader.submit(
-                _imported, network, backend, _streams(network, threads)
-            )  # a failure shows when `load` tries again
+            # A failure shows when `load` tries again.
+            loader.submit(_imported, network, backend, _streams(network, threads))
     loader.shutdown(wait=False)
 
 
 def choose(network: Network, runtime: Runtime, precision: str) -> Backend:
-    """The fastest back end that agrees with fp32, among those on the runtime's devices that have this `precision`.
+    """Return the fastest back end of `network` that agrees with fp32, among its `candidates` in this `precision`.
 
-    With `auto`, any precision will do. The first call on a machine measures, and reports progress to the `runtime`.
+    With `auto`, any precision will do. The `runtime` gives the devices. The first call on a machine measures, and
+    reports its progress to the runtime.
     """
     backends = candidates(network, runtime, precision)
     if backends == [REFERENCE]:
@@ -95,7 +102,7 @@ def choose(network: Network, runtime: Runtime, precision: str) -> Backend:
 
 
 def candidates(network: Network, runtime: Runtime, precision: str) -> list[Backend]:
-    """The back ends of `network` that this machine has, on the runtime's devices and in this `precision`.
+    """Return the back ends of `network` that this machine has, on the `runtime`'s devices and in this `precision`.
 
     Stored features may ask for a precision that those devices lack. bf16 and fp16 then give way to the fp32 that
     they round, and the others run on the CPU.

@@ -23,5 +23,6 @@ class Normalisation(nn.Module):
         self.register_buffer("deviation", torch.tensor(deviation, device="cpu").view(3, 1, 1), persistent=False)
 
     def forward(self, pixels: Tensor) -> Tensor:
+        """Return the standardised input for the (..., height, width, 3) bytes in `pixels`."""
         shades = pixels.float().transpose(-1, -3).transpose(-1, -2) / 255
         return (shades - self.mean) / self.deviation

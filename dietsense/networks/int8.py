@@ -1,4 +1,4 @@
-"""Mark where a network may be rounded to 8-bit integers. The engine finds the marks, and does the arithmetic.
+"""Mark where a network may be rounded to 8-bit integers. The engine finds the marks, and computes in integers.
 
 Weights that meet calibrated inputs keep to 7 bits. CPUs without VNNI add pairs of products in 16 bits, which
 8 would overflow.
@@ -48,6 +48,7 @@ class Rounding(nn.Module):
         self.zero = round(-low / self.step)
 
     def forward(self, values: Tensor) -> Tensor:
+        """Return the `values`, each at its nearest level."""
         return torch.fake_quantize_per_tensor_affine(values, self.step, self.zero, 0, 255)
 
 
@@ -61,6 +62,7 @@ class Int8Linear(nn.Module):
         self.bias = nn.Parameter(bias, False)
 
     def forward(self, values: Tensor) -> Tensor:
+        """Return the (..., outputs) result for the (..., inputs) `values`."""
         return linear(values, self.integers.float() * self.steps, self.bias)
 
 
@@ -73,15 +75,18 @@ class SmoothedLinear(nn.Module):
     def __init__(self, layer: nn.Linear, inputs: _Range) -> None:
         super().__init__()
         low, high = inputs
-        centre, reach = (low + high) / 2, ((high - low) / 2).clamp(min=1e-3)
+        centre = (low + high) / 2
+        reach = ((high - low) / 2).clamp(min=1e-3)
         largest_weights = layer.weight.abs().amax(dim=0).clamp(min=1e-3)
         scale = reach**_MIGRATION / largest_weights ** (1 - _MIGRATION)
-        self.centre, self.factor = nn.Parameter(centre, False), nn.Parameter(1 / scale, False)
+        self.centre = nn.Parameter(centre, False)
+        self.factor = nn.Parameter(1 / scale, False)
         peak = _HEADROOM * float((reach / scale).max())
         self.rounding = Rounding(-peak * 128 / 127, peak)
         self.product = Int8Linear(layer.weight * scale, layer.bias + layer.weight @ centre, _SEVEN_BITS)
 
     def forward(self, values: Tensor) -> Tensor:
+        """Return the (..., outputs) result for the (..., inputs) `values`, which it rounds first."""
         return cast(Tensor, self.product(self.rounding((values - self.centre) * self.factor)))
 
 
@@ -93,12 +98,12 @@ class Int8Convolution(nn.Module):
         self.steps = nn.Parameter(_weight_steps(layer.weight, _SEVEN_BITS).view(-1, 1, 1, 1), False)
         # Rounding the running sum keeps each kernel's total, which is what acts on a picture's flat areas.
         running = (layer.weight / self.steps).mT.flatten(2).cumsum(dim=2).round_()
-        self.integers = nn.Parameter(
-            pad(running, [1, 0]).diff().view(layer.weight.mT.shape).mT.contiguous().char(), False
-        )
+        rounded = pad(running, [1, 0]).diff().view(layer.weight.mT.shape).mT
+        self.integers = nn.Parameter(rounded.contiguous().char(), False)
         self.bias, self.stride, self.padding = layer.bias, layer.stride, layer.padding
 
     def forward(self, maps: Tensor) -> Tensor:
+        """Return the convolution of the (batch, channels, rows, columns) `maps`."""
         return conv2d(maps, self.integers.float() * self.steps, self.bias, self.stride, self.padding)
 
 
@@ -142,8 +147,8 @@ def _output_ranges(
     ranges: dict[nn.Module, _Range] = {}
 
     def widen(module: nn.Module, _: object, output: Tensor) -> None:
-        others = tuple(range(output.ndim - 1))
-        low, high = output.amin(dim=others), output.amax(dim=others)
+        leading_axes = tuple(range(output.ndim - 1))
+        low, high = output.amin(dim=leading_axes), output.amax(dim=leading_axes)
         earlier_low, earlier_high = ranges.get(module, (low, high))
         ranges[module] = low.minimum(earlier_low), high.maximum(earlier_high)
 

@@ -10,8 +10,9 @@ Network = TypeVar("Network")
 
 
 def once_per_process(load: Callable[Arguments, Network]) -> Callable[Arguments, Network]:
-    """Keep the last few networks that `load` built, so that a process's threads share one copy."""
-    cached, lock = lru_cache(maxsize=8)(load), threading.Lock()
+    """Return `load`, made to keep the last few networks that it built, so that threads share one copy."""
+    cached = lru_cache(maxsize=8)(load)
+    lock = threading.Lock()
 
     @wraps(load)
     def locked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Network:

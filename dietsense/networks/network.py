@@ -32,12 +32,12 @@ class Backend:
 
     @property
     def precision(self) -> str:
-        """The name under which a feature set records its arithmetic."""
-        arithmetic = "int8" if self.int8 else self.floats
-        return f"{arithmetic}-pruned" if self.pruned else arithmetic
+        """The name under which a feature set records its precision."""
+        number_type = "int8" if self.int8 else self.floats
+        return f"{number_type}-pruned" if self.pruned else number_type
 
     def record(self) -> dict[str, str]:
-        """Its entry in `run.json`."""
+        """Return its entry in `run.json`."""
         return {"engine": self.engine, "device": self.device, "precision": self.precision}
 
     def __str__(self) -> str:
@@ -66,7 +66,7 @@ class Network(ABC):
     TOLERANCE: ClassVar[float]
     #: The axes of the input whose length varies from call to call.
     FREE_AXES: ClassVar[tuple[int, ...]] = (0,)
-    #: Whether one call keeps all cores busy. Lanes then take turns, so that a last long file leaves no core idle.
+    #: Whether one call keeps all cores busy. Threads then take turns, so that a last long file leaves no core idle.
     FILLS_ALL_CORES: ClassVar[bool] = False
 
     name: str
@@ -79,28 +79,31 @@ class Network(ABC):
 
     @abstractmethod
     def module(self) -> "nn.Module":
-        """A new copy in fp32, on the CPU. It takes one tensor, and returns one whose last axis holds vectors."""
+        """Return a new copy in fp32, on the CPU. It maps one tensor to one whose last axis holds vectors."""
 
     @abstractmethod
     def sample(self, seed: int) -> np.ndarray:
-        """An input of a usual size. It is never a user's, so no file's features depend on another file."""
+        """Return an input of a usual size, generated from the `seed`.
+
+        It is never a user's, so no file's features depend on another file.
+        """
 
     def cpu_backends(self) -> tuple[Backend, ...]:
-        """The candidates on a CPU, with the likeliest winner first."""
+        """Return the candidates on a CPU, with the likeliest winner first."""
         return (*OPENVINO_FLOATS, REFERENCE)
 
     def gpu_backends(self, device: str) -> tuple[Backend, ...]:
-        """The candidates on a GPU, such as `cuda` or `mps`."""
+        """Return the candidates on a GPU `device`, such as `cuda` or `mps`."""
         return Backend("pytorch", "fp16", device=device), Backend("pytorch", device=device)
 
     def calibration(self) -> list[np.ndarray]:
-        """The inputs that set int8's ranges. Seed 0 is left for the check."""
+        """Return the inputs that set int8's ranges. Seed 0 is left for the check."""
         return [self.sample(seed) for seed in (1, 2, 3)]
 
     def pruned_module(self) -> "nn.Module":
-        """`module` with fewer channels, for a network that offers a pruned back end."""
+        """Return `module` with fewer channels, for a network that offers a pruned back end."""
         raise NotImplementedError
 
     def forward_by_winograd(self, module: "nn.Module") -> Forward:
-        """The forward pass of `module`, for a network that offers the engine `winograd`."""
+        """Return the forward pass of `module`, for a network that offers the engine `winograd`."""
         raise NotImplementedError

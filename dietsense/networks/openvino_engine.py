@@ -43,12 +43,12 @@ def _core() -> Any:
 
 
 def cpu_description() -> list[str]:
-    """OpenVINO's version, and the CPU as it sees it."""
+    """Return OpenVINO's version, and the CPU as it sees it."""
     return [_openvino().get_version(), _core().get_property("CPU", "FULL_DEVICE_NAME"), *_capabilities()]
 
 
 def has_floats(floats: str) -> bool:
-    """Whether this CPU computes in `fp32`, `bf16` or `fp16` by instructions of its own."""
+    """Return whether this CPU has instructions for these `floats`: `fp32`, `bf16` or `fp16`."""
     return floats.upper() in _capabilities()
 
 
@@ -66,20 +66,27 @@ class OpenVinoForward:
 
     @classmethod
     def compiled(cls, graph: Any, floats: str) -> "OpenVinoForward":
-        """Compile what `convert` gave. By itself, OpenVINO would take the shortest floats that the CPU has."""
+        """Return the `graph` that `convert` gave, compiled for these `floats`.
+
+        By itself, OpenVINO would take the shortest floats that the CPU has.
+        """
         return cls(_core().compile_model(graph, "CPU", _configuration(floats, streams=1)))
 
     @classmethod
     def imported(cls, exported: np.ndarray, floats: str, streams: int) -> "OpenVinoForward":
-        """From the bytes that `export` gave on this kind of CPU, for `streams` calls that divide the cores."""
+        """Return the network from the `exported` bytes that `export` gave on this kind of CPU.
+
+        It computes in these `floats`, and divides the cores among so many `streams` of calls.
+        """
         tensor = _openvino().Tensor(exported, shared_memory=True)
         return cls(_core().import_model(tensor, "CPU", _configuration(floats, streams)), exported)
 
     def export(self) -> np.ndarray:
-        """The compiled network as bytes."""
+        """Return the compiled network as bytes."""
         return np.frombuffer(self._compiled.export_model().getbuffer(), np.uint8)
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
+        """Return the network's output for a `batch` of input."""
         if not hasattr(self._local, "request"):
             self._local.request = self._compiled.create_infer_request()
         output: np.ndarray = self._local.request.infer(np.ascontiguousarray(batch), share_inputs=True)[0]
@@ -87,7 +94,7 @@ class OpenVinoForward:
 
 
 def convert(module: "nn.Module", example: np.ndarray, shape: list[int]) -> Any:
-    """OpenVINO's graph of `module`, traced on `example`, for input of a `shape` where -1 is any length."""
+    """Return OpenVINO's graph of `module`, traced on `example`, for input of a `shape` where -1 is any length."""
     import torch
 
     openvino = _openvino()

@@ -22,6 +22,7 @@ class PyTorchForward:
         self.in_half = floats == "fp16"
 
     def __call__(self, batch: np.ndarray) -> np.ndarray:
+        """Return the module's output for a `batch` of input, on the CPU."""
         turn: AbstractContextManager[object] = _MPS_TURN if self.device.type == "mps" else nullcontext()
         with turn, torch.inference_mode(), torch.autocast(self.device.type, torch.float16, enabled=self.in_half):
             output: Tensor = self.module(torch.from_numpy(batch).to(self.device))

@@ -21,10 +21,11 @@ class Block(nn.Module):
         self.norm1, self.norm2 = nn.LayerNorm(width, epsilon), nn.LayerNorm(width, epsilon)
         self.qkv, self.proj = nn.Linear(width, 3 * width), nn.Linear(width, width)
         self.fc1, self.fc2 = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
-        self.activation, self.heads = activation, width // _HEAD_WIDTH
+        self.activation = activation
+        self.heads = width // _HEAD_WIDTH
 
     def forward(self, hidden: Tensor, bias: Tensor | None = None) -> Tensor:
-        """`bias` is added to the attention's logits."""
+        """Return the next (batch, tokens, width) state after `hidden`. `bias` is added to the attention's logits."""
         projected = self.qkv(self.norm1(hidden)).unflatten(2, (3, self.heads, _HEAD_WIDTH))
         query, key, value = projected.permute(2, 0, 3, 1, 4)
         hidden = hidden + self.proj(scaled_dot_product_attention(query, key, value, bias).transpose(1, 2).flatten(2))
@@ -32,20 +33,22 @@ class Block(nn.Module):
 
 
 def block_states(state: Mapping[str, Tensor], prefix: str, parts: Sequence[str], depth: int) -> dict[str, Tensor]:
-    """Published weights under the names `blocks.N.PART`. One that is missing stays so.
+    """Return the weights of the first `depth` blocks in the published `state`, named `blocks.N.PART`.
 
-    `parts` has their names for a block's layers, with a `?` where q, k and v are kept apart.
+    There, the blocks' names start with `prefix`, and `parts` has the names of a block's layers, with a `?` where q, k
+    and v are kept apart. A layer that is missing stays so.
     """
-    found = {}
+    renamed = {}
     for number in range(depth):
-        for ours, theirs in zip(_PARTS, parts, strict=True):
-            names = dict.fromkeys(f"{prefix}.{number}.{theirs.replace('?', letter)}" for letter in "qkv")
+        for part, published_part in zip(_PARTS, parts, strict=True):
+            names = dict.fromkeys(f"{prefix}.{number}.{published_part.replace('?', letter)}" for letter in "qkv")
             if not all(f"{name}.weight" in state for name in names):
                 continue
             weights = [state[f"{name}.weight"] for name in names]
             biases = [
-                state.get(f"{name}.bias", own.new_zeros(len(own))) for name, own in zip(names, weights, strict=True)
+                state.get(f"{name}.bias", weight.new_zeros(len(weight)))
+                for name, weight in zip(names, weights, strict=True)
             ]
             for kind, tensors in (("weight", weights), ("bias", biases)):
-                found[f"blocks.{number}.{ours}.{kind}"] = torch.cat(tensors) if len(tensors) > 1 else tensors[0]
-    return found
+                renamed[f"blocks.{number}.{part}.{kind}"] = torch.cat(tensors) if len(tensors) > 1 else tensors[0]
+    return renamed

@@ -24,8 +24,10 @@ log = logging.getLogger(__name__)
 _FP32_TOLERANCE = 1e-3
 #: A later candidate wins only if it takes less than this share of the leader's time, so that noise decides nothing.
 _CLEAR_LEAD = 0.96
-#: A race has this many rounds, and ends sooner once one side takes `_HOPELESS` times as long as the other.
-_ROUNDS, _HOPELESS = 7, 1.5
+#: A race has this many rounds.
+_ROUNDS = 7
+#: It ends sooner once one side takes this many times as long as the other.
+_HOPELESS = 1.5
 
 
 class DisagreementError(DietsenseError):
@@ -40,7 +42,7 @@ class Builder:
         self._graphs: dict[tuple[bool, bool], Any] = {}
 
     def build(self, backend: Backend) -> Forward:
-        """The network's forward pass on `backend`."""
+        """Return the network's forward pass on `backend`."""
         if backend.engine == "pytorch":
             return PyTorchForward(self._module(backend), backend.device, backend.floats)
         if backend.engine == "winograd":
@@ -66,7 +68,9 @@ class Builder:
 
 
 def fastest(network: Network, backends: Sequence[Backend], runtime: Runtime) -> tuple[Backend, Forward]:
-    """The winner among `backends`, with its forward pass. Each loser gets a line in the log.
+    """Return the winner among these `backends` of `network`, with its forward pass.
+
+    The `runtime` shows progress, and each loser gets a line in the log.
 
     Each candidate races the leader so far. So both meet the same load on the machine, and only two are in memory.
     """
@@ -96,7 +100,10 @@ def fastest(network: Network, backends: Sequence[Backend], runtime: Runtime) -> 
 
 
 def relative_error(output: np.ndarray, exact: np.ndarray) -> float:
-    """The mean distance between matching vectors (the last axis), each as a share of the `exact` one's length."""
+    """Return the mean distance between matching vectors (the last axis) of `output` and `exact`.
+
+    Each distance is a share of the exact vector's length.
+    """
     exact = exact.astype(np.float32)
     lengths = np.maximum(np.linalg.norm(exact, axis=-1), 1e-12)
     return float(np.mean(np.linalg.norm(output - exact, axis=-1) / lengths))

@@ -85,7 +85,10 @@ class Weights:
     sha256: str
 
     def tensors(self, prefix: str = "") -> "dict[str, torch.Tensor]":
-        """The part of the state dict under `prefix`. A PyTorch file is read by the loader that takes tensors alone."""
+        """Return the part of the state dict under `prefix`, without that prefix.
+
+        A PyTorch file is read by the loader that takes tensors alone.
+        """
         import safetensors.torch
         import torch
 
@@ -100,16 +103,16 @@ class Weights:
 
 
 def fetch(net: str, local: Path | None, *, source: WeightsSource | None = None, expect: str | None = None) -> Weights:
-    """Find the weights of `net`: in `local` if given, else on disk or by download.
+    """Return the weights of `net`: from `local` if they are there, else from disk or by download.
 
-    `local` is a file, or a folder that holds `<net>.safetensors` or `<net>.pth`.
-    `expect` is the hash of the weights that a model was trained with.
+    `local` is a file, or a folder that holds `<net>.safetensors` or `<net>.pth`. `source` says where to download a
+    network that is not in `SOURCES`. `expect` is the hash of the weights that a model was trained with.
     """
     source = source or SOURCES[net]
-    own = _local_file(net, source, Path(local)) if local else None
-    path = own or _download(net, source)
+    own_file = _local_file(net, source, Path(local)) if local else None
+    path = own_file or _download(net, source)
     digest = _hash(path, file_state(path))
-    if not own and source.sha256 and not digest.startswith(source.sha256):
+    if not own_file and source.sha256 and not digest.startswith(source.sha256):
         raise WeightsError(f"{path.resolve()} is damaged: delete it, and it is downloaded again.")
     if expect and digest != expect:
         raise WeightsError(
@@ -124,16 +127,25 @@ def _hash(path: Path, state: FileState) -> str:
     """A large file's hash takes up to a second, so the cache keeps it for as long as nothing has touched the file."""
     if state.size < _LARGE_BYTES:
         return content_hash(path)
-    store, key = Store.cached("hashes", {}), settings_hash([str(path.resolve()), state])
+    store = Store.cached("hashes", {})
+    key = settings_hash([str(path.resolve()), state])
     known = store.remembered(key, lambda: {"sha256": np.frombuffer(bytes.fromhex(content_hash(path)), np.uint8)})
     return known["sha256"].tobytes().hex()
 
 
 def _local_file(net: str, source: WeightsSource, local: Path) -> Path | None:
+    """The user's file for `net`, if `local` is or holds one."""
     if local.is_file():
+        if local.stem == net:
+            return local
         named_after = SOURCES.get(local.stem)
-        return local if local.stem == net or not (source.second or (named_after and named_after.second)) else None
-    return next((file for end in (".safetensors", ".pth", ".json") if (file := local / f"{net}{end}").is_file()), None)
+        is_for_another_network = source.second or (named_after and named_after.second)
+        return None if is_for_another_network else local
+    for suffix in (".safetensors", ".pth", ".json"):
+        file = local / f"{net}{suffix}"
+        if file.is_file():
+            return file
+    return None
 
 
 def _download(net: str, source: WeightsSource) -> Path:

@@ -18,13 +18,13 @@ from dietsense.storage.engines import merge_engines
 from tests.toy_network import ToyNetwork, rigged
 
 CPU = Runtime("cpu")
-OWN_STORE = backends._store
+REAL_STORE = backends._store
 
 
 @pytest.fixture(autouse=True)
 def new_process(empty_cache, monkeypatch):
     """Call it to forget what a process remembers. The choices go to this test's own cache."""
-    monkeypatch.setattr(backends, "_store", OWN_STORE)
+    monkeypatch.setattr(backends, "_store", REAL_STORE)
 
     def forget():
         monkeypatch.setattr(backends, "_choices", {})
@@ -126,7 +126,7 @@ def test_a_batch_that_overflows_fp16_is_redone_in_fp32():
     np.testing.assert_allclose(forward(1e6 * batch) / 1e6, batch @ weights.T, atol=1e-5)
 
 
-def test_the_choice_is_made_once_with_progress_and_holds_in_every_lane(new_process, trials_run):
+def test_the_choice_is_made_once_with_progress_and_holds_in_every_thread(new_process, trials_run):
     network, steps = ToyNetwork(), []
     first = backends.load(network, Runtime("cpu", progress=lambda *step: steps.append(step)), "auto")
     assert steps == [("Trying toy", done, 2) for done in range(3)]

@@ -75,7 +75,7 @@ def test_the_users_timeouts_apply(monkeypatch):
 def test_a_large_files_hash_is_kept_until_the_file_changes(monkeypatch):
     monkeypatch.setattr(weights, "_LARGE_BYTES", 0)
     hashed, path = [], Path("vgg16.safetensors")
-    monkeypatch.setattr(weights, "content_hash", lambda own: hashed.append(own) or content_hash(own))
+    monkeypatch.setattr(weights, "content_hash", lambda file: hashed.append(file) or content_hash(file))
     for data in (b"first", None, b"second"):
         if data:
             path.write_bytes(data)
