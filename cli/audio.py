@@ -67,9 +67,9 @@ def extract(
     """Encode clips into features (fc6 by default). A second run does only what is new."""
     from dietsense import audio
 
-    chosen: list[str | None] = [*layers] if layers else [None]
-    plots = partial(audio.FeatureSettings, cmap=cmap, window=window, hop=hop, bands=bands, rate=rate, mel=mel)
-    settings = [plots(net, layer, precision=precision) for layer in chosen]
+    chosen_layers: list[str | None] = [*layers] if layers else [None]
+    settings_for = partial(audio.FeatureSettings, cmap=cmap, window=window, hop=hop, bands=bands, rate=rate, mel=mel)
+    settings = [settings_for(net, layer, precision=precision) for layer in chosen_layers]
     with running(quiet, device, weights, scheduler) as runtime:
         extraction = audio.extract(paths or ".", settings, out=out, labels=labels, runtime=runtime)
     finish(extraction.results(), None, as_json, skip_bad)
@@ -145,7 +145,14 @@ def sweep(
     from dietsense import audio
 
     out = destination(out, force, "results/sweep")
-    grid = audio.Sweep(nets or (), layers or (), cmaps or (), words or (), fuse or (), precision)
+    grid = audio.Sweep(
+        nets=nets or (),
+        layers=layers or (),
+        cmaps=cmaps or (),
+        words=words or (),
+        fusions=fuse or (),
+        precision=precision,
+    )
     pool = audio.Pooling(pooling, assignments=assignments)
     design = audio.Design(labels, targets or (), group=group, task=task, pooling=pool, normalize=normalize, seed=seed)
     with running(quiet, device, weights, scheduler) as runtime:
@@ -236,11 +243,13 @@ def timeline(
     """Find the episodes of eating in long recordings."""
     from dietsense import audio
 
-    out, (first, *others) = destination(out, force, "results/timeline"), paths
+    out = destination(out, force, "results/timeline")
+    first, *others = paths
     is_model = any(first.name == name or (first / name).is_file() for name in ("model.json", "model.safetensors"))
     if is_model and not others:
         raise UsageError(f"{first} is a model. Name the recordings after it.")
-    model, recordings = (audio.AudioModel.load(first), others) if is_model else (None, paths)
+    model = audio.AudioModel.load(first) if is_model else None
+    recordings = others if is_model else paths
     with running(quiet, device, weights, scheduler, precision) as runtime:
         results = audio.timeline(model, recordings, background=background or (), truth=truth, runtime=runtime)
     finish(results, results.save(out, force=force), as_json, skip_bad)

@@ -1,4 +1,4 @@
-"""The arithmetic of codebooks. A model predicts with this alone, as importing scikit-learn takes a second."""
+"""The calculations of codebooks. A model predicts with this alone, as importing scikit-learn takes a second."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -24,14 +24,19 @@ class Codebook:
     device: str = "cpu"
 
     def transform(self, bags: Iterable[np.ndarray], count: int) -> np.ndarray:
-        """The (bags, words) vectors of `count` bags. Each frame counts for its nearest words."""
-        words, assignments = torch.from_numpy(self.words).to(self.device), fitting(self.assignments, len(self.words))
+        """Return the (bags, words) weighted counts of `bags`, which yields `count` (frames, features) arrays.
+
+        Each frame counts for its nearest words.
+        """
+        words = torch.from_numpy(self.words).to(self.device)
+        assignments = usable_assignments(self.assignments, len(self.words))
         half_norms = torch.linalg.vecdot(words, words) / 2
         counts = np.zeros((count, len(words)), np.float32)
-        for owners, block in blocks(bags):
+        for bag_numbers, block in blocks(bags):
             frames = torch.from_numpy(finite(standardised(block, self.mean, self.scale))).to(self.device)
             # |x − w|² / 2 without the |x|² / 2 that all words share
-            tally(counts, owners, smallest(torch.addmm(half_norms, frames, words.T, alpha=-1), assignments))
+            distances = torch.addmm(half_norms, frames, words.T, alpha=-1)
+            tally(counts, bag_numbers, smallest(distances, assignments))
         return weighted(counts)
 
 
@@ -45,79 +50,103 @@ class FrameStatistics:
 
     @classmethod
     def of(cls, bags: Iterable[np.ndarray]) -> "FrameStatistics":
+        """Return the statistics of `bags`, each a (frames, features) array, from one pass over them."""
         from sklearn.preprocessing import StandardScaler
 
-        scaler, owners = StandardScaler(), []
-        for own, block in blocks(bags, _SCALER_BLOCK):
+        scaler = StandardScaler()
+        bag_numbers = []
+        for block_bags, block in blocks(bags, _SCALER_BLOCK):
             scaler.partial_fit(finite(block).astype(np.float64))
-            owners.append(own)
-        return cls(np.bincount(np.concatenate(owners)), scaler.mean_, scaler.var_)
+            bag_numbers.append(block_bags)
+        return cls(np.bincount(np.concatenate(bag_numbers)), scaler.mean_, scaler.var_)
 
 
-def mean_and_scale(spreads: Sequence[FrameStatistics]) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and sample deviation of all their frames. A feature that varies only by rounding gets a scale of 1."""
-    frames = np.array([own.lengths.sum() for own in spreads])
-    mean = np.average([own.mean for own in spreads], axis=0, weights=frames)
-    variance = np.average([own.variance + (own.mean - mean) ** 2 for own in spreads], axis=0, weights=frames)
+def mean_and_scale(groups: Sequence[FrameStatistics]) -> tuple[np.ndarray, np.ndarray]:
+    """Return each feature's mean and sample deviation over the frames of all `groups`.
+
+    A feature that varies only by rounding gets a scale of 1.
+    """
+    frames = np.array([group.lengths.sum() for group in groups])
+    mean = np.average([group.mean for group in groups], axis=0, weights=frames)
+    variance = np.average([group.variance + (group.mean - mean) ** 2 for group in groups], axis=0, weights=frames)
     is_constant = variance <= (frames.sum() * np.finfo(float).eps * mean) ** 2
     scale = np.where(is_constant, 1, np.sqrt(variance * frames.sum() / max(1, frames.sum() - 1)))
     return mean.astype(np.float32), scale.astype(np.float32)
 
 
 def standardised(frames: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """Return a float32 copy of the (frames, features) `frames`, less each feature's `mean` and over its `scale`."""
     frames = np.subtract(frames, mean, dtype=np.float32)
     frames /= scale
     return frames
 
 
 def shuffled(lengths: Iterable[int], numbers: Iterable[int], seed: int) -> np.ndarray:
-    """The places of all frames of some bags, in a random order.
+    """Return the places of all frames of bags with these `lengths`, in a random order.
 
-    A frame's turn depends on its bag's number alone. So leaving bags out keeps the order of the others.
+    A frame's turn depends only on the `seed` and on its bag's entry in `numbers`. So leaving bags out keeps the order
+    of the others.
     """
-    turns = [np.random.default_rng([seed, number]).random(own) for own, number in zip(lengths, numbers, strict=True)]
-    return np.argsort(np.concatenate(turns), kind="stable")
+    sort_keys = [
+        np.random.default_rng([seed, number]).random(length) for length, number in zip(lengths, numbers, strict=True)
+    ]
+    return np.argsort(np.concatenate(sort_keys), kind="stable")
 
 
 def frames_at(bags: Sequence[np.ndarray], lengths: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """The frames at these rising places among those of all bags."""
+    """Return the (places, features) frames at rising `places` among all frames of `bags`, which have `lengths`."""
     starts = np.cumsum([0, *lengths])
-    shares = np.split(places, np.searchsorted(places, starts[1:-1]))
-    return np.concatenate([np.asarray(bags[i])[own - starts[i]] for i, own in enumerate(shares) if len(own)])
+    frames = []
+    for index, places_in_bag in enumerate(np.split(places, np.searchsorted(places, starts[1:-1]))):
+        if len(places_in_bag):
+            frames.append(np.asarray(bags[index])[places_in_bag - starts[index]])
+    return np.concatenate(frames)
 
 
-def fitting(assignments: int, words: int) -> int:
-    """The assignments in use. Counting a frame for every word would say nothing, so half is the most."""
+def usable_assignments(assignments: int, words: int) -> int:
+    """Return how many of the `assignments` a codebook of so many `words` allows.
+
+    Counting a frame for every word would say nothing, so it then counts for half of them.
+    """
     return assignments if assignments < words else max(1, words // 2)
 
 
 def smallest(distances: Tensor, count: int) -> np.ndarray:
-    """The columns of each row's `count` smallest values. Of equal ones, as from silent frames, the first win."""
+    """Return the columns of the `count` smallest values in each row of `distances`, as (rows, count).
+
+    Of equal values, as from silent frames, the first win.
+    """
     values, columns = distances.topk(min(count + 1, distances.shape[1]), largest=False)
-    columns, tied = columns[:, :count], (values[:, count:] == values[:, count - 1 : count]).any(dim=1)
+    columns = columns[:, :count]
+    tied = (values[:, count:] == values[:, count - 1 : count]).any(dim=1)
     columns[tied] = distances[tied].argsort(stable=True)[:, :count]
     return columns.cpu().numpy()
 
 
-def tally(counts: np.ndarray, owners: np.ndarray, nearest: np.ndarray) -> None:
-    """Add each frame's `nearest` words to its owner's row of (bags, words) counts."""
-    np.add.at(counts.reshape(-1), (owners[:, None] * counts.shape[1] + nearest).ravel(), counts.dtype.type(1))
+def tally(counts: np.ndarray, bag_numbers: np.ndarray, nearest: np.ndarray) -> None:
+    """Add the (frames, assignments) `nearest` words to the (bags, words) `counts`, in place.
+
+    `bag_numbers` gives each frame's row of `counts`.
+    """
+    cells = bag_numbers[:, None] * counts.shape[1] + nearest
+    np.add.at(counts.reshape(-1), cells.ravel(), counts.dtype.type(1))
 
 
 def weighted(counts: np.ndarray) -> np.ndarray:
+    """Return log10(1 + `counts`) in float32, which is openXBOW's weighting."""
     return np.log10(1 + counts.astype(np.float32, copy=False))
 
 
 def blocks(bags: Iterable[np.ndarray], size: int = _BLOCK) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Frames in blocks of about `size`, with the number of each frame's bag."""
+    """Yield the frames of `bags` in blocks of about `size`: the number of each frame's bag, and the frames."""
     parts: list[np.ndarray] = []
-    owners: list[int] = []
+    bag_numbers: list[int] = []
     for index, bag in enumerate(bags):
         for start in range(0, len(bag), size):
             parts.append(bag[start : start + size])
-            owners += [index] * len(parts[-1])
-            if len(owners) >= size:
-                yield np.array(owners), np.concatenate(parts)
-                parts, owners = [], []
+            bag_numbers += [index] * len(parts[-1])
+            if len(bag_numbers) >= size:
+                yield np.array(bag_numbers), np.concatenate(parts)
+                parts, bag_numbers = [], []
     if parts:
-        yield np.array(owners), np.concatenate(parts)
+        yield np.array(bag_numbers), np.concatenate(parts)

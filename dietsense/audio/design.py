@@ -11,7 +11,13 @@ from dietsense.storage.files import PathLike
 
 @dataclass(frozen=True)
 class Design:
-    """What to learn, and how. Anything left out is taken from the corpus and the features."""
+    """What to learn, and how. Anything left out is taken from the corpus and the features.
+
+    `labels` is a label table to use in place of the corpus's. `targets` names the columns to predict, and `group` the
+    column of speakers. `task` is `classification` or `regression`. `pooling` says how a clip's frames become one
+    vector. With `normalize="speaker"`, vectors are standardised within each speaker. `c` fixes the SVM's C, which is
+    otherwise chosen on inner folds. `seed` sets every random draw.
+    """
 
     labels: PathLike | None = None
     targets: Sequence[str] = ()

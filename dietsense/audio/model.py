@@ -11,8 +11,7 @@ import numpy as np
 from dietsense.audio.decoding import as_samples
 from dietsense.audio.encoders.encoders import encode_all
 from dietsense.audio.encoders.settings import FeatureSettings
-from dietsense.audio.moments import mean_and_deviation
-from dietsense.audio.pooling import Pooling
+from dietsense.audio.pooling import CODEBOOK_ARRAYS, Pooling
 from dietsense.errors import UsageError
 from dietsense.foods.keys import food_key
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
@@ -45,11 +44,13 @@ class Readout:
     trust: float = 1.0
 
     def predict(self, decisions: np.ndarray) -> np.ndarray:
+        """Return each clip's class name or quantity, from the (clips, outputs) `decisions`."""
         if self.classes:
             return np.array(self.classes)[decisions.argmax(axis=1)]
         return self.gain * decisions[:, 0] + self.offset
 
     def probabilities(self, decisions: np.ndarray) -> np.ndarray:
+        """Return the (clips, classes) probabilities, from the (clips, classes) `decisions`."""
         logits = self.trust * self.gain * decisions + (self.priors or 0)
         return np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
 
@@ -115,17 +116,19 @@ class AudioModel(SavedModel, AudioRecord):
 
     @classmethod
     def load(cls, path: PathLike) -> "AudioModel":
+        """Return the model that `audio train` saved in the folder `path`."""
         return cls._read(path)
 
     def _misfit(self) -> str | None:
         needed = {name for index, pooling in enumerate(self.pooling) for name in codebook_names(index, pooling)}
         needed |= {"mean", "weights", "bias"}
-        extra, count = self.arrays.keys() & {"spread", "directions"}, len(self.classes)
+        novelty_arrays = self.arrays.keys() & {"spread", "directions"}
+        class_count = len(self.classes)
         fits = {
-            "pooling": len(self.pooling) == len(self.features) and self.arrays.keys() - extra == needed,
-            "readout.classes": len(self.arrays.get("bias", ())) == max(1, count),
-            "readout.priors": len(self.readout.priors) in (0, count),
-            "reach": (len(self.reach), len(extra)) in ((0, 0), (count, 2)),
+            "pooling": len(self.pooling) == len(self.features) and self.arrays.keys() - novelty_arrays == needed,
+            "readout.classes": len(self.arrays.get("bias", ())) == max(1, class_count),
+            "readout.priors": len(self.readout.priors) in (0, class_count),
+            "reach": (len(self.reach), len(novelty_arrays)) in ((0, 0), (class_count, 2)),
             "background": set(self.background) <= set(self.classes),
         }
         return next((name for name, fit in fits.items() if not fit), None)
@@ -136,18 +139,21 @@ class AudioModel(SavedModel, AudioRecord):
         return self.readout.classes
 
     def decisions(self, bags: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
-        """(clips, outputs), from one list of bags per feature set."""
+        """Return the (clips, outputs) decision values. `bags` has, for each feature set, a list of the clips' bags."""
         return self._decisions(self._centred(bags))
 
     def recognise(self, bags: Sequence[Sequence[np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
-        """The (clips, classes) probabilities, and each clip's strangeness, which is 1 at its class's reach.
+        """Return the (clips, classes) probabilities, and each clip's novelty score, which is 1 at its class's reach.
+
+        `bags` has, for each feature set, a list of the clips' bags.
 
         However few clips a background class had in training, a recording holds it as often as any food.
         A model of few clips must still tell the two apart, so it gets full trust.
         """
-        centred, priors = self._centred(bags), self.readout.priors
+        centred = self._centred(bags)
         priors = tuple(
-            max(priors) if name in self.background else own for name, own in zip(self.classes, priors, strict=False)
+            max(self.readout.priors) if name in self.background else prior
+            for name, prior in zip(self.classes, self.readout.priors, strict=False)
         )
         probabilities = replace(self.readout, priors=priors, trust=1.0).probabilities(self._decisions(centred))
         if not self.reach:
@@ -156,15 +162,11 @@ class AudioModel(SavedModel, AudioRecord):
         return probabilities, distances / (probabilities @ self.reach)
 
     def _centred(self, bags: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
+        """The clips' pooled vectors, with the feature sets side by side, less the training clips' mean."""
         pooled = []
-        for index, (pooling, own) in enumerate(zip(self.pooling, bags, strict=True)):
-            if pooling.assignments:
-                from dietsense.audio.codebooks import Codebook
-
-                mean, scale, words = (self.arrays[name] for name in codebook_names(index, pooling))
-                pooled.append(Codebook(mean, scale, words, pooling.assignments).transform(own, len(own)))
-            else:
-                pooled.append(np.stack([mean_and_deviation(bag) for bag in own]))
+        for index, (pooling, set_bags) in enumerate(zip(self.pooling, bags, strict=True)):
+            codebook = [self.arrays[name] for name in codebook_names(index, pooling)]
+            pooled.append(pooling.apply(set_bags, codebook))
         return np.hstack(pooled) - self.arrays["mean"]
 
     def _decisions(self, centred: np.ndarray) -> np.ndarray:
@@ -176,42 +178,55 @@ class AudioModel(SavedModel, AudioRecord):
         return list(dict.fromkeys(settings.sample_rate for settings in self.features))
 
     def features_on(self, runtime: Runtime) -> list[FeatureSettings]:
-        """The settings to encode with: in the precision of the training features, unless the runtime asks for fp32."""
+        """Return the settings to encode with: in the precision of training, unless the `runtime` asks for fp32."""
         if runtime.precision == "auto":
             return self.features
         return [replace(settings, precision=runtime.precision) for settings in self.features]
 
     def needs_pieces(self, seconds: float) -> bool:
-        known = self.piece_seconds or seconds
-        return not known / self.length_factor <= seconds <= known * self.length_factor
+        """Return whether a clip of so many `seconds` is too far from the training clips' length to be taken whole."""
+        usual = self.piece_seconds or seconds
+        return not usual / self.length_factor <= seconds <= usual * self.length_factor
 
     def encode(self, by_rate: Mapping[int, np.ndarray], runtime: Runtime) -> list[np.ndarray]:
-        """A clip's (pieces, frames, features) bags, one array per feature set.
+        """Return a clip's (pieces, frames, features) bags, one array per feature set.
+
+        `by_rate` has the clip's samples at each of the model's `rates`. The `runtime` runs the networks.
 
         A clip of familiar length is one piece. Another is looped, or cut evenly, to the length of the training clips.
         """
-        seconds, length = len(by_rate[self.rates[0]]) / self.rates[0], self.piece_seconds
+        features = self.features_on(runtime)
+        seconds = len(by_rate[self.rates[0]]) / self.rates[0]
+        length = self.piece_seconds
         if not (length and self.needs_pieces(seconds)):
-            return [bag[None] for bag in encode_all(by_rate, self.features_on(runtime), runtime)]
+            return [bag[None] for bag in encode_all(by_rate, features, runtime)]
         pieces = []
         for start in np.linspace(0, max(0, seconds - length), math.ceil(seconds / length)):
-            sounds = {rate: _piece(own, int(start * rate), round(length * rate)) for rate, own in by_rate.items()}
-            pieces.append(encode_all(sounds, self.features_on(runtime), runtime))
-        return [np.stack(own) for own in zip(*pieces, strict=True)]
+            piece = {rate: _piece(sound, int(start * rate), round(length * rate)) for rate, sound in by_rate.items()}
+            pieces.append(encode_all(piece, features, runtime))
+        return [np.stack(set_bags) for set_bags in zip(*pieces, strict=True)]
 
     def decide(self, pieces: Sequence[np.ndarray]) -> np.ndarray:
-        """A clip's (outputs,) decision values, from what `encode` gave: the mean over its pieces."""
-        return self.decisions([list(own) for own in pieces]).mean(axis=0)
+        """Return a clip's (outputs,) decision values: the mean over the `pieces` that `encode` gave."""
+        return self.decisions([list(set_bags) for set_bags in pieces]).mean(axis=0)
 
     def predict(self, samples: np.ndarray, rate: int, *, runtime: Runtime = DEFAULT_RUNTIME) -> Prediction:
-        """Predict one clip from an array of samples."""
-        decisions = self.decide(self.encode({own: as_samples(samples, rate, own) for own in self.rates}, runtime))[None]
-        chances = dict(zip(self.classes, self.readout.probabilities(decisions)[0].tolist(), strict=False))
-        return Prediction(self.readout.predict(decisions)[0].item(), chances)
+        """Return the prediction for one clip.
+
+        `samples` are floats or integer PCM, mono or with several channels, at `rate` hertz. The `runtime` says where
+        the networks run, and where their weights are.
+        """
+        by_rate = {model_rate: as_samples(samples, rate, model_rate) for model_rate in self.rates}
+        decisions = self.decide(self.encode(by_rate, runtime))[None]
+        probabilities = self.readout.probabilities(decisions)[0].tolist()
+        return Prediction(
+            value=self.readout.predict(decisions)[0].item(),
+            probabilities=dict(zip(self.classes, probabilities, strict=False)),
+        )
 
 
 def background_classes(classes: Sequence[str], named: Sequence[str]) -> list[str]:
-    """The classes that are not eating: those `named`, and `No_Food` if the model has it."""
+    """Return those of a model's `classes` that are not eating: the `named` ones, and `No_Food` if it is there."""
     named = [named] if isinstance(named, str) else named
     if unknown := [name for name in named if food_key(name) not in map(food_key, classes)]:
         known = f"Its classes: {', '.join(classes)}" if classes else "It predicts a quantity"
@@ -223,7 +238,10 @@ def background_classes(classes: Sequence[str], named: Sequence[str]) -> list[str
 
 
 def unexplained(centred: np.ndarray, spread: np.ndarray, directions: np.ndarray) -> np.ndarray:
-    """Each (clips, features) vector's distance from the span of `directions`, in units of each feature's `spread`."""
+    """Return how far each of the (clips, features) `centred` vectors lies from the span of `directions`.
+
+    The distance is in units of each feature's `spread`.
+    """
     scaled = (centred / spread).astype(np.float32)
     return np.linalg.norm(scaled - scaled @ directions.T @ directions, axis=1)
 
@@ -233,5 +251,10 @@ def _piece(samples: np.ndarray, start: int, size: int) -> np.ndarray:
 
 
 def codebook_names(index: int, pooling: Pooling) -> dict[str, str]:
-    """The attributes of a fitted pooler, by their names among the model's arrays."""
-    return {f"{index}.{attribute}": attribute for attribute in ("mean_", "scale_", "codebook_") if pooling.words}
+    """Return a fitted pooler's attributes, by their names among the model's arrays.
+
+    `index` is the number of the feature set. A `pooling` without a codebook has none.
+    """
+    if not pooling.has_codebook:
+        return {}
+    return {f"{index}.{attribute}": attribute for attribute in CODEBOOK_ARRAYS}

@@ -8,7 +8,7 @@ _VALUES_AT_ONCE = 2**22  # a long clip is pooled in parts
 
 
 def mean_and_deviation(bag: np.ndarray) -> np.ndarray:
-    """From (frames, features) to each feature's mean, and then each one's standard deviation."""
+    """Return each feature's mean, and then each one's standard deviation, over a (frames, features) `bag`."""
     means, deviations = [], []
     width = max(64, _VALUES_AT_ONCE // len(bag))
     for start in range(0, bag.shape[1], width):
@@ -20,7 +20,7 @@ def mean_and_deviation(bag: np.ndarray) -> np.ndarray:
 
 
 def finite(values: np.ndarray) -> np.ndarray:
-    """The `values`, unless one is NaN or infinite."""
+    """Return the `values`, or raise `UsageError` if one is NaN or infinite."""
     if not np.isfinite(values).all():
         raise UsageError("A bag holds NaN or inf.")
     return values

@@ -28,7 +28,7 @@ from dietsense.tables.cells import spelling_key
 from dietsense.tables.columns import find_column
 from dietsense.tables.writing import OutputTable
 
-_DOUBTFUL_SHOWN = 25
+_LEAST_CERTAIN_SHOWN = 25
 
 
 def predict(
@@ -38,36 +38,44 @@ def predict(
     labels: PathLike | None = None,
     runtime: Runtime = DEFAULT_RUNTIME,
 ) -> Results:
-    """Predict every clip at `paths`. Labels come from `labels`, or from the tables and folders there."""
+    """Predict every clip at `paths`, which are files or folders, with a loaded `model`.
+
+    `labels` is a table to score against. Without it, labels come from the tables and folders at `paths`. The `runtime`
+    says where the networks run. Returns the predictions, and the scores of the clips that have labels.
+    """
     sources = [path.absolute() for path in as_paths(paths)]
     inputs = find_files(sources, AUDIO)
     files = inputs.paths
-    known, notes = None, []
+    clip_labels = None
+    notes = []
     if labels:
-        known = corpus_labels(sources, files, labels)
-        target_column(known, model.target)
+        clip_labels = corpus_labels(sources, files, labels)
+        target_column(clip_labels, model.target)
     elif any(source.is_dir() for source in sources):
         try:
-            known = corpus_labels(sources, files, None)
+            clip_labels = corpus_labels(sources, files, None)
         except InputError as error:
             notes.append(f"Not scored: {error}")
-    pieces = {"pieces": model.piece_seconds, "factor": model.length_factor}
+    piece_settings = {"pieces": model.piece_seconds, "factor": model.length_factor}
     features = model.features_on(runtime)
-    stores = [Store.cached("clips", asdict(with_weights(settings, runtime)) | pieces) for settings in features]
+    stores = [Store.cached("clips", asdict(with_weights(settings, runtime)) | piece_settings) for settings in features]
     prepare_networks(features, runtime)
     encode = partial(_encode_clip, model, runtime.for_worker())
-    clips = hash_files(files, open_clip, runtime).fill(
-        "Encoding clips", stores, encode, runtime, runtime.encoding_threads()
-    )
+    clips = hash_files(files, open_clip, runtime)
+    clips = clips.fill("Encoding clips", stores, encode, runtime, runtime.encoding_threads())
     if not clips.keys:
         raise InputError(f"No readable audio: {listing(map(' '.join, clips.failed.items()))}.")
     keys = runtime.track("Predicting", clips.keys.values(), len(clips.keys))
     decisions = np.stack([model.decide([store.get(key)["bag"] for store in stores]) for key in keys])
-    results = report(model, clips.keys, decisions, known)
-    scored = known.left_out if known and results.metrics["targets"] else {}
-    left_out, failed = inputs.left_out | scored, inputs.failed | clips.failed
-    engines = stamped_engines(stores, clips.keys.values())
-    return replace(results, notes=notes + results.notes, left_out=left_out, failed=failed, engines=engines)
+    results = report(model, clips.keys, decisions, clip_labels)
+    unscored = clip_labels.left_out if clip_labels and results.metrics["targets"] else {}
+    return replace(
+        results,
+        notes=notes + results.notes,
+        left_out=inputs.left_out | unscored,
+        failed=inputs.failed | clips.failed,
+        engines=stamped_engines(stores, clips.keys.values()),
+    )
 
 
 def _encode_clip(model: AudioModel, runtime: Runtime, key: str, path: Path) -> list[Arrays]:
@@ -77,18 +85,21 @@ def _encode_clip(model: AudioModel, runtime: Runtime, key: str, path: Path) -> l
 
 
 def report(model: AudioModel, clips: dict[str, str], decisions: np.ndarray, labels: Labels | None) -> Results:
-    """`clips` maps names to content hashes, in the order of the (clips, outputs) `decisions`."""
+    """Return the results of the `model`'s (clips, outputs) `decisions`, with scores if there are `labels`.
+
+    `clips` maps names to content hashes, in the order of the decisions.
+    """
     predicted = model.readout.predict(decisions)
     columns = ["file", "prediction"]
     rows = [[clip, value] for clip, value in zip(clips, predicted.tolist(), strict=True)]
     sections = []
     if model.classes:
         columns += ["confidence", *(f"p_{name}" for name in model.classes)]
-        for row, chances in zip(rows, model.readout.probabilities(decisions).tolist(), strict=True):
-            row += [chances[model.classes.index(row[1])], *chances]
-        doubtful = OutputTable(columns, sorted(rows, key=lambda row: row[2])[:_DOUBTFUL_SHOWN])
-        sections.append(Section("The least certain clips", "Review these first.", [doubtful]))
-    scores, scored, notes = _score(model, clips, predicted, labels) if labels else ({}, [], [])
+        for row, probabilities in zip(rows, model.readout.probabilities(decisions).tolist(), strict=True):
+            row += [probabilities[model.classes.index(row[1])], *probabilities]
+        least_certain = OutputTable(columns, sorted(rows, key=lambda row: row[2])[:_LEAST_CERTAIN_SHOWN])
+        sections.append(Section("The least certain clips", "Review these first.", [least_certain]))
+    scores, score_sections, notes = _score(model, clips, predicted, labels) if labels else ({}, [], [])
     answers = [value if model.classes else f"{value:.6g}" for value in predicted.tolist()]
     table = OutputTable(columns, rows)
     return Results(
@@ -98,7 +109,7 @@ def report(model: AudioModel, clips: dict[str, str], decisions: np.ndarray, labe
         settings={"model": model.fingerprint(), "features": [asdict(settings) for settings in model.features]},
         tables={"predictions.csv": table},
         files={"submission.csv": eat.submission(list(clips), answers)},
-        sections=scored + sections,
+        sections=score_sections + sections,
         notes=notes,
     )
 
@@ -121,19 +132,16 @@ def _score(
         if unknown := sorted(set(target.values[target.known]) - set(model.classes)):
             notes.append(f"The model lacks these classes, so their recall is 0: {listing(unknown)}.")
     trained_on = set(model.training.clips)
-    seen = np.array([key in trained_on for key in clips.values()]) & target.known
-    if seen.any():
-        notes.append(
-            f"Not scored, as the model was trained on them ({seen.sum()}): {listing(np.array(names)[seen], 5)}."
-        )
-    target.values[seen] = "" if model.classes else np.nan
+    in_training = np.array([key in trained_on for key in clips.values()]) & target.known
+    if in_training.any():
+        repeated = np.array(names)[in_training]
+        notes.append(f"Not scored, as the model was trained on them ({len(repeated)}): {listing(repeated, 5)}.")
+    target.values[in_training] = "" if model.classes else np.nan
     if not target.known.any():
         return {}, [], notes or ["The labels of these clips are withheld, so there is no score."]
     group = find_column(labels.cells, model.training.group or "speaker", *SPEAKER_COLUMNS)
     speakers = read_speakers(labels, group, names) if group else None
-    heard = {spelling_key(name).lstrip("0") for name in model.training.speakers}
-    tested = np.unique([] if speakers is None else speakers[target.known])
-    if both := [name for name in tested if name and spelling_key(name).lstrip("0") in heard]:
+    if speakers is not None and (both := _training_speakers_among(speakers[target.known], model)):
         notes.append(f"Speakers in both training and test, which inflates the score: {listing(both)}.")
     scores = score_target(target, predicted, speakers, model.training.seed)
     if eat.task_columns(labels) and (task := eat.task_of(column)):
@@ -143,3 +151,9 @@ def _score(
                 f"These are not EAT's {eat.TEST_CLIPS} test clips, so the published scores are not comparable."
             )
     return {model.target: scores}, [target_section(target, predicted, scores)], notes
+
+
+def _training_speakers_among(speakers: np.ndarray, model: AudioModel) -> list[str]:
+    """Those of the `speakers` that the `model` was trained on, whatever their spelling or leading zeros."""
+    training_keys = {spelling_key(name).lstrip("0") for name in model.training.speakers}
+    return [name for name in np.unique(speakers) if name and spelling_key(name).lstrip("0") in training_keys]

@@ -36,9 +36,9 @@ def test_bags_equal_a_slow_version(method, seed):
     for clip in clips:
         clip[:, 0] = 0.1  # a dead neuron
     bags = BagOfFeatures(30, 4, method, seed).fit(clips)
-    for clip, found in zip(clips, bags.transform(clips), strict=True):
+    for clip, vector in zip(clips, bags.transform(clips), strict=True):
         nearest = cdist((clip - bags.mean_) / bags.scale_, bags.codebook_).argsort(axis=1)[:, :4]
-        np.testing.assert_allclose(found, np.log10(1 + np.bincount(nearest.ravel(), minlength=30)), atol=1e-6)
+        np.testing.assert_allclose(vector, np.log10(1 + np.bincount(nearest.ravel(), minlength=30)), atol=1e-6)
     expected = [np.concatenate([clip.mean(axis=0, dtype=float), clip.std(axis=0, dtype=float)]) for clip in clips]
     np.testing.assert_allclose(MeanAndDeviation().transform(clips), expected, atol=1e-4)
 

@@ -15,9 +15,9 @@ def tones(rate):
     return 0.3 * np.sin(2 * np.pi * 440 * time) + 0.2 * np.sin(2 * np.pi * 1234 * time * (1 + time / 4))
 
 
-def assert_same(found, error):
-    assert 15900 < len(found) < 17200  # codecs work in whole frames
-    assert np.abs(found[500:15500] - tones(16000)[500:15500]).mean() < error
+def assert_same(decoded, error):
+    assert 15900 < len(decoded) < 17200  # codecs work in whole frames
+    assert np.abs(decoded[500:15500] - tones(16000)[500:15500]).mean() < error
 
 
 @pytest.mark.parametrize(

@@ -38,9 +38,9 @@ def test_summaries_are_the_moments_of_the_full_networks_frames_at_any_level():
     frames = audio.encode(0.05 * (CRISP - CRISP.mean()) / CRISP.std(), RATE, features).astype(float)[:, 384 : 3 * 384]
     exact = Runtime("cpu", precision="fp32")
     pieces = np.stack([CRISP, 0.001 * CRISP + 0.01])
-    found = summaries(pieces, Detector.load().network(exact), exact).reshape(2, 2, -1)
-    for own in found:
-        np.testing.assert_allclose(own[:, 384:], [frames.mean(axis=0), frames.std(axis=0)], atol=0.01)
+    by_piece = summaries(pieces, Detector.load().network(exact), exact).reshape(2, 2, -1)
+    for moments in by_piece:
+        np.testing.assert_allclose(moments[:, 384:], [frames.mean(axis=0), frames.std(axis=0)], atol=0.01)
 
 
 @given(st.integers(1, 4 * PIECE_SAMPLES))
@@ -78,13 +78,13 @@ def test_wrong_calls(run, eat_model, alexnet_weights):
     soundfile.write("r.wav", CRISP, RATE)
     assert "no audio model" in run("audio timeline r.wav --background talk", status=2).err
     assert "Name the recordings" in run("audio timeline", eat_model, status=2).err
-    assert "ears does not exist" in run("audio timeline ears r.wav", status=1).err
+    assert "audio-model does not exist" in run("audio timeline audio-model r.wav", status=1).err
     with pytest.raises(UsageError, match="loaded AudioModel"):
         audio.timeline(eat_model, "r.wav")
-    other = Runtime(weights=alexnet_weights)
+    alexnet_runtime = Runtime(weights=alexnet_weights)
     with pytest.raises(WeightsError, match="other whisper-tiny weights"):
-        audio.timeline("r.wav", runtime=other)
-    assert Detector.load().beside_others(other).weights is None
+        audio.timeline("r.wav", runtime=alexnet_runtime)
+    assert Detector.load().beside_others(alexnet_runtime).weights is None
 
 
 def test_real_eating_between_talk_with_no_model_named(run, shared):

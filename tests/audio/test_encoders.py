@@ -48,8 +48,8 @@ def test_features_equal_a_plain_torchvision_pass(net, alexnet_weights):
     expected = [plain.features(model, images, layer) for layer in LAYERS]
     network = network_of(features[0], runtime)
     for backend in candidates(network, runtime, "fp32"):
-        found = network.encode(CLIP, features, Builder(network).build(backend))
-        for ours, theirs in zip(found, expected, strict=True):
+        encoded = network.encode(CLIP, features, Builder(network).build(backend))
+        for ours, theirs in zip(encoded, expected, strict=True):
             np.testing.assert_allclose(ours, theirs, atol=1e-4 * theirs.max())
     quantised = audio.encode(CLIP, 16000, audio.FeatureSettings(net, precision="int8"), runtime=runtime)
     assert 0.995 < lowest_cosine(quantised, expected[0]) < 0.999999
@@ -77,8 +77,8 @@ def test_a_timm_model_equals_its_own_forward_pass():
     model = timm.create_model("resnet34.tv_in1k", pretrained=True, num_classes=0).eval()
     images = torch.from_numpy(np.stack([plain.plot(window) for window in plain.windows(CLIP)])) / 255
     inputs = (images - torch.tensor(model.pretrained_cfg["mean"])) / torch.tensor(model.pretrained_cfg["std"])
-    found = audio.encode(CLIP, 16000, audio.FeatureSettings("resnet34.tv_in1k", precision="fp32"))
-    np.testing.assert_allclose(found, model(inputs.permute(0, 3, 1, 2)).detach(), atol=1e-3)
+    encoded = audio.encode(CLIP, 16000, audio.FeatureSettings("resnet34.tv_in1k", precision="fp32"))
+    np.testing.assert_allclose(encoded, model(inputs.permute(0, 3, 1, 2)).detach(), atol=1e-3)
 
 
 @pytest.mark.parametrize("net", ["whisper-tiny", "whisper-base"])
@@ -88,8 +88,8 @@ def test_whisper_equals_the_reference_encoder_on_thirty_seconds(net):
     mel = WhisperFeatureExtractor()(samples, sampling_rate=16000, return_tensors="pt").input_features
     with torch.inference_mode():
         expected = torch.cat(reference(mel, output_hidden_states=True).hidden_states, dim=2)[0]
-    found = audio.encode(samples, 16000, audio.FeatureSettings(net, precision="fp32"), runtime=Runtime("cpu"))
-    np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3)  # stored as float16
+    encoded = audio.encode(samples, 16000, audio.FeatureSettings(net, precision="fp32"), runtime=Runtime("cpu"))
+    np.testing.assert_allclose(encoded, expected, rtol=1e-3, atol=1e-3)  # stored as float16
 
 
 @pytest.mark.parametrize(("points", "bands", "norm"), [(400, 80, "slaney"), (800, 48, None), (961, 48, None)])

@@ -51,10 +51,10 @@ def scores(path):
 @pytest.mark.parametrize("named", [False, True])
 def test_a_label_in_any_place_or_coding_is_no_feature(columns, named):
     clean, values = scores(write(NOISE)).metrics, np.column_stack(columns)
-    found = scores(write(values, [f"x{i}" for i in range(values.shape[1])] * named))
-    assert found.metrics == clean
-    assert found.metrics["targets"]["crunchy"]["uar"] < 0.7
-    assert str(found.notes).count("is a label and no feature") == values.shape[1] - 6
+    with_labels = scores(write(values, [f"x{i}" for i in range(values.shape[1])] * named))
+    assert with_labels.metrics == clean
+    assert with_labels.metrics["targets"]["crunchy"]["uar"] < 0.7
+    assert str(with_labels.notes).count("is a label and no feature") == values.shape[1] - 6
 
 
 def test_a_column_that_never_changes_within_a_clip_is_no_feature():

@@ -154,6 +154,10 @@ def test_doubts_stand_beside_the_score():
     features = change_labels(toy_features(), lambda i, _: {0: {"kind": "rare"}, 20: {"kind": "?"}}.get(i, {}))
     features = replace(features, by_clip=features.by_clip | {"s1_00.wav": features.by_clip["s2_00.wav"]})
     results = audio.loso(features, Design(targets=["kind"], pooling=Pooling("mean-std")))
-    for doubt in ("Only speaker 's0' has the class 'rare'", "s1_00.wav = s2_00.wav", "without a value for 'kind' (1)"):
-        assert doubt in str(results.notes)
+    for warning in (
+        "Only speaker 's0' has the class 'rare'",
+        "s1_00.wav = s2_00.wav",
+        "without a value for 'kind' (1)",
+    ):
+        assert warning in str(results.notes)
     assert results.metrics["targets"]["kind"]["clips"] == 59

@@ -23,8 +23,8 @@ QUIET = np.zeros(4 * RATE, np.float32)
 @pytest.fixture
 def episodes(eat_model):
     def find(path):
-        found = audio.timeline(audio.AudioModel.load(eat_model), path).metrics["episodes"]
-        return [edge for episode in found for edge in (episode["start"], episode["end"])]
+        detected = audio.timeline(audio.AudioModel.load(eat_model), path).metrics["episodes"]
+        return [edge for episode in detected for edge in (episode["start"], episode["end"])]
 
     return find
 
@@ -128,4 +128,7 @@ def test_a_file_that_is_cut_short_is_named(name, eat_model):
 def test_true_episodes_as_tools_write_them(text):
     Path("truth.txt").write_bytes(text.encode())
     truth, _ = read_truth("truth.txt", ["r.wav"], [])
-    assert [(own.start, own.end, own.label) for own in truth["r.wav"]] == [(0, 10, "burger"), (20, 30, "burger")]
+    assert [(episode.start, episode.end, episode.label) for episode in truth["r.wav"]] == [
+        (0, 10, "burger"),
+        (20, 30, "burger"),
+    ]

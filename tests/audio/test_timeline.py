@@ -57,7 +57,7 @@ def test_first_whether_then_what(row, detected, label):
     assert episodes_of([row] * 20, detected) == ([(0, 10, label)] if label else [])
 
 
-def test_episodes_bridge_pauses_ignore_blips_and_mark_doubt():
+def test_episodes_bridge_pauses_ignore_blips_and_mark_unsure_foods():
     apple, crisp, torn, talk, quiet = (
         [0.96, 0.02, 0.02],
         [0.02, 0.96, 0.02],
@@ -195,9 +195,11 @@ def test_a_model_of_a_microphone_that_the_detector_cannot_judge(shared):
         shutil.copyfile(clips[row["file"]], Path("corpus", row["sound"], row["file"]))
     model, _ = audio.train(audio.extract("corpus", audio.FeatureSettings("whisper-tiny")).sets, background=["speaking"])
     chewing = [row["file"] for row in rows[-3:] if row["sound"] == "chewing"]
-    found = audio.timeline(model, [clips[name] for name in chewing]).metrics
-    assert {episode["file"] for episode in found["episodes"] if episode["label"] == "chewing"} == set(chewing) != set()
-    assert not found["cannot_judge"]
+    metrics = audio.timeline(model, [clips[name] for name in chewing]).metrics
+    assert (
+        {episode["file"] for episode in metrics["episodes"] if episode["label"] == "chewing"} == set(chewing) != set()
+    )
+    assert not metrics["cannot_judge"]
 
 
 def test_real_sounds_spliced(spliceable):

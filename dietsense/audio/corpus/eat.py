@@ -29,19 +29,20 @@ PUBLISHED = {
 
 
 def task_of(column: str) -> str | None:
-    """`food`, `likability` or `difficulty`, if that is what the column's name says."""
+    """Return `food`, `likability` or `difficulty`, if that is what the name of the `column` says, or else None."""
     key = column_key(column)
     if key in map(column_key, _COLUMNS["food"]):
         return "food"
-    return next((task for task in ("likability", "difficulty") if any(n in key for n in _COLUMNS[task])), None)
+    return next((task for task in ("likability", "difficulty") if any(name in key for name in _COLUMNS[task])), None)
 
 
 def other_names(name: str) -> tuple[str, ...]:
+    """Return the usual column names of the EAT task that `name` means, or none if it means no task."""
     return _COLUMNS.get(task_of(name) or "", ())
 
 
 def task_columns(labels: Labels) -> list[str]:
-    """The columns of the challenge's tasks, or none if the labels are not in EAT's layout."""
+    """Return the columns of the challenge's tasks, or none if the `labels` are not in EAT's layout."""
     food = find_column(labels.cells, "food_type")
     foods = {column_key(text) for text, _ in labels.cells[food].values()} if food else set()
     if len(foods & set(map(column_key, FOODS))) < 2:
@@ -50,7 +51,10 @@ def task_columns(labels: Labels) -> list[str]:
 
 
 def submission(clips: Sequence[str], predictions: Sequence[str]) -> bytes:
-    """The challenge's format, `'test_001';'Crisp'`. Names keep their folders only where they need them."""
+    """Return a file of the `clips` and their `predictions`, in the challenge's format: `'test_001';'Crisp'`.
+
+    Names keep their folders only where they need them.
+    """
     names = [PurePosixPath(clip).stem for clip in clips]
     names = names if len(set(names)) == len(names) else list(clips)
 

@@ -16,9 +16,8 @@ from dietsense.tables.reading import Table
 
 SPEAKER_COLUMNS = ("subject_id", "speaker", "speaker_id", "subject", "participant", "participant_id")
 FOLDER_COLUMNS = ("class", "subfolder")
-CORPUS_TABLES = TableSearch(
-    AUDIO_SUFFIXES, SPEAKER_COLUMNS, anywhere=True, most_columns=100
-)  # a wider one holds features
+#: How a corpus's label tables are found. A wider table holds features.
+CORPUS_TABLES = TableSearch(AUDIO_SUFFIXES, SPEAKER_COLUMNS, anywhere=True, most_columns=100)
 
 
 @dataclass(frozen=True)
@@ -33,40 +32,49 @@ class Labels:
     left_out: dict[str, str]
 
     def text(self, column: str, clip: str) -> str:
+        """Return the text in this `column` for this `clip`, or '' if there is none."""
         return self.cells[column].get(clip, ("", ""))[0]
 
 
 def read_tables(paths: Iterable[Path], sources: Sequence[Path], clips: Collection[str]) -> list[Table]:
-    """Read a corpus's tables. For a source such as `corpus/test`, rows and tables of other partitions are dropped.
+    """Return the label tables at `paths`, for the `clips` that were found at `sources`.
 
-    Partitions often number their clips alike, and the clips' names lack the source's own.
+    For a source such as `corpus/test`, rows and tables of other partitions are dropped. Partitions often number their
+    clips alike, and the clips' names lack the name of the source.
     """
     tables = [CORPUS_TABLES.read(path, clips) for path in paths]
-    own = {source.name.casefold() for source in sources}
-    if not own or not own <= PARTITION_WORDS:
+    source_names = {source.name.casefold() for source in sources}
+    if not source_names or not source_names <= PARTITION_WORDS:
         return tables
-    own |= {folder.casefold() for clip in clips for folder in folders(clip)}
+    clip_folders = {folder.casefold() for clip in clips for folder in folders(clip)}
+    # Three letters tell a partition, so that `val` matches `validation`.
+    wanted = {name[:3] for name in (source_names | clip_folders) & PARTITION_WORDS}
 
     def is_foreign(names: Iterable[str]) -> bool:
-        found = PARTITION_WORDS.intersection(map(str.casefold, names))
-        return bool(found) and not any(word[:3] == other[:3] for word in found for other in own & PARTITION_WORDS)
+        partitions = PARTITION_WORDS.intersection(map(str.casefold, names))
+        return bool(partitions) and not any(partition[:3] in wanted for partition in partitions)
 
     kept = []
-    for table in (table for table in tables if not is_foreign(words(table.name))):
-        if rows := [row for row in table.rows if not any(is_foreign(folders(cell)) for cell in row.cells.values())]:
+    for table in tables:
+        if is_foreign(words(table.name)):
+            continue
+        rows = [row for row in table.rows if not any(is_foreign(folders(cell)) for cell in row.cells.values())]
+        if rows:
             kept.append(replace(table, rows=rows))
     return kept
 
 
 def corpus_labels(sources: Sequence[Path], clips: Collection[str], table: PathLike | None) -> Labels:
-    """The labels in `table` or, without one, those of the corpus at `sources`."""
-    return read_labels(
-        read_tables([Path(table)] if table else find_tables(sources, clips, CORPUS_TABLES), sources, clips), clips
-    )
+    """Return the labels of the `clips`: those in `table` or, without one, those of the corpus at `sources`."""
+    paths = [Path(table)] if table else find_tables(sources, clips, CORPUS_TABLES)
+    return read_labels(read_tables(paths, sources, clips), clips)
 
 
 def read_labels(tables: Sequence[Table], clips: Collection[str]) -> Labels:
-    """Join the tables by clip. Class folders add the column `class`, and `subfolder` below it."""
+    """Return the labels of the `clips`, with the `tables` joined by clip.
+
+    Class folders add the column `class`, and `subfolder` below it.
+    """
     cells: dict[str, dict[str, tuple[str, str]]] = {}
     left_out: dict[str, str] = {}
     listed_in: dict[str, str] = {}
@@ -75,10 +83,10 @@ def read_labels(tables: Sequence[Table], clips: Collection[str]) -> Labels:
         left_out |= matches.left_out()
         listed_in |= dict.fromkeys(matches.rows, table.name)
         for column in (column for column in table.columns if column != matches.column):
-            known = cells.setdefault(find_column(cells, column) or column, {})
+            column_cells = cells.setdefault(find_column(cells, column) or column, {})
             for clip, rows in matches.rows.items():
                 for row in rows:
-                    _add(known, clip, column, (row.cells[column], row.place))
+                    _add(column_cells, clip, column, (row.cells[column], row.place))
     source = listing(table.name for table in tables) or "The corpus (no label table)"
     if tables and not listed_in:
         raise InputError(f"No row of {source} names one of the clips, such as {next(iter(clips))}.")
@@ -89,15 +97,23 @@ def read_labels(tables: Sequence[Table], clips: Collection[str]) -> Labels:
     test = held_out(clips, cells[partition] if partition else {}, listed_in)
     cause = "has no row in the label table" if tables else "is in no class folder"
     left_out |= {clip: cause for clip in clips if clip not in labelled and cells}
-    return Labels(source, sorted(labelled), cells, list(by_folder), test if len(test) < len(clips) else set(), left_out)
+    return Labels(
+        source=source,
+        clips=sorted(labelled),
+        cells=cells,
+        from_folders=list(by_folder),
+        test=test if len(test) < len(clips) else set(),
+        left_out=left_out,
+    )
 
 
-def _add(known: dict[str, tuple[str, str]], clip: str, column: str, cell: tuple[str, str]) -> None:
-    earlier = known.setdefault(clip, cell)
+def _add(column_cells: dict[str, tuple[str, str]], clip: str, column: str, cell: tuple[str, str]) -> None:
+    """Note the `clip`'s `cell` in a column. It may fill a missing value, but not contradict an earlier one."""
+    earlier = column_cells.setdefault(clip, cell)
     value = number(cell[0])
     same = earlier[0].casefold() == cell[0].casefold() or (value is not None and value == number(earlier[0]))
     if is_missing(earlier[0]) and cell[0]:
-        known[clip] = cell
+        column_cells[clip] = cell
     elif not (same or is_missing(cell[0])):
         raise disagreement(clip, column, earlier, cell)
 

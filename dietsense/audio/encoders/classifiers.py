@@ -21,19 +21,24 @@ _POOLING = {"alexnet": (3, 6), "vgg16": (2, 7)}
 
 
 def load_classifier(net: str, weights: Weights) -> tuple[nn.Sequential, list[nn.Linear]]:
-    """The convolutional trunk, and fc6 to fc8, from a state dict in torchvision's or timm's naming."""
+    """Return the convolutional trunk of `net`, and its layers fc6 to fc8.
+
+    The `weights` are a state dict in torchvision's or timm's naming.
+    """
     state = weights.tensors()
-    for theirs, ours in _TIMM_TO_TORCHVISION.items():
-        if f"{theirs}.weight" in state and f"{theirs}.bias" in state:
-            state[f"{ours}.weight"] = state.pop(f"{theirs}.weight").flatten(1)
-            state[f"{ours}.bias"] = state.pop(f"{theirs}.bias")
-    (kernel, side), channels, trunk = _POOLING[net], 3, nn.Sequential()
+    for timm_name, name in _TIMM_TO_TORCHVISION.items():
+        if f"{timm_name}.weight" in state and f"{timm_name}.bias" in state:
+            state[f"{name}.weight"] = state.pop(f"{timm_name}.weight").flatten(1)
+            state[f"{name}.bias"] = state.pop(f"{timm_name}.bias")
+    pooling_kernel, side = _POOLING[net]
+    channels = 3
+    trunk = nn.Sequential()
     with torch.device("meta"):
         for stage in _STAGES[net]:
-            for outputs, *geometry in stage:
-                trunk.extend([nn.Conv2d(channels, outputs, geometry[0], geometry[1], geometry[2]), nn.ReLU(True)])
+            for outputs, kernel, stride, padding in stage:
+                trunk.extend([nn.Conv2d(channels, outputs, kernel, stride, padding), nn.ReLU(True)])
                 channels = outputs
-            trunk.append(nn.MaxPool2d(kernel, 2))
+            trunk.append(nn.MaxPool2d(pooling_kernel, 2))
         dense = [nn.Linear(channels * side**2, 4096), nn.Linear(4096, 4096), nn.Linear(4096, 1000)]
     classifier = nn.ModuleDict(zip("146" if net == "alexnet" else "036", dense, strict=True))  # type: ignore[arg-type]
     load_into(nn.ModuleDict({"features": trunk, "classifier": classifier}), state, net)
@@ -50,12 +55,16 @@ class PlotClassifier(nn.Module):
         self.fc6 = fc6
 
     def forward(self, cells: Tensor) -> Tensor:
+        """Return fc6's (batch, neurons) output for the (batch, rows, slices, 3) `cells`."""
         return torch.relu(self.fc6(self.trunk(self.normalisation(cells)).flatten(1)))
 
 
 @torch.inference_mode()
 def later_activations(net: str, weights: Weights, fc6: np.ndarray, count: int) -> list[np.ndarray]:
-    """From fc6's (windows, neurons), those of the next `count` layers: fc7, and then fc8."""
+    """Return the outputs of the `count` layers after the (windows, neurons) `fc6`: fc7, and then fc8.
+
+    The layers are those of `net`, with these `weights`.
+    """
     fc7_layer, fc8_layer = _later_layers(net, weights)
     fc7 = fc7_layer(torch.from_numpy(fc6)).relu()
     return [fc7.numpy()] if count == 1 else [fc7.numpy(), fc8_layer(fc7).numpy()]

@@ -34,10 +34,11 @@ class PlotNetwork(Network):
     plots: FeatureSettings
 
     def plotter(self, settings: FeatureSettings) -> Plotter:
-        """What draws the plots of the `settings` at the network's input size."""
+        """Return what draws the plots of the `settings` at the network's input size."""
         return _plotter(settings, 224)
 
     def sample(self, seed: int) -> np.ndarray:
+        """Return the cells of eight plots, of sounds that are generated from the `seed`."""
         return self._generated_cells(8, seed)
 
     def _generated_cells(self, count: int, seed: int) -> np.ndarray:
@@ -58,23 +59,25 @@ class PaperNetwork(PlotNetwork):
     TOLERANCE = 0.1
 
     def cpu_backends(self) -> tuple[Backend, ...]:
-        """Only VGG16 is pruned: it is the slow one, and the one whose scores were measured that way."""
+        """Return the candidates. Only VGG16 is pruned: it is the slow one, and its scores were measured that way."""
         if self.name == "vgg16":
             pruned = (replace(OPENVINO_INT8, pruned=True), replace(_WINOGRAD, pruned=True))
             return (*pruned, OPENVINO_INT8, _WINOGRAD)
         return (OPENVINO_INT8, *OPENVINO_FLOATS, _WINOGRAD)
 
     def module(self) -> "PlotClassifier":
+        """Return a new copy of the network as far as fc6."""
         from dietsense.audio.encoders.classifiers import PlotClassifier, load_classifier
 
         trunk, dense = load_classifier(self.name, self.weights)
         return PlotClassifier(trunk, dense[0], self.plotter(self.plots).columns)
 
     def pruned_module(self) -> "PlotClassifier":
-        """Pruning takes seconds, so the cache keeps its result."""
+        """Return `module` with fewer channels. Pruning takes seconds, so the cache keeps its result."""
         from dietsense.audio.encoders.pruning import pruned_weights, put_weights
 
-        module, key = self.module(), settings_hash([self.identity, dietsense.__version__])
+        module = self.module()
+        key = settings_hash([self.identity, dietsense.__version__])
         narrower = Store.cached("networks", {}).remembered(
             key, lambda: pruned_weights(self.module(), self._generated_cells(_PRUNING_PLOTS, seed=1))
         )
@@ -82,12 +85,16 @@ class PaperNetwork(PlotNetwork):
         return module
 
     def forward_by_winograd(self, module: "nn.Module") -> Forward:
+        """Return the forward pass of `module`, with Winograd's convolutions."""
         from dietsense.audio.encoders.winograd import WinogradClassifier
 
         return WinogradClassifier(cast("PlotClassifier", module))
 
     def encode(self, samples: np.ndarray, features: Sequence[FeatureSettings], forward: Forward) -> list[np.ndarray]:
-        """One (windows, neurons) array for each of the `features`. fc6 and fc7 are after their ReLU."""
+        """Return a (windows, neurons) bag of the clip's `samples` for each of the `features`, which differ in layer.
+
+        `forward` is the loaded network. fc6 and fc7 are taken after their ReLU.
+        """
         wanted = [LAYERS.index(str(settings.layer)) for settings in features]
         activations = [self._outputs(samples, features[0], forward, batch=64)]
         if max(wanted):
@@ -104,11 +111,13 @@ class TimmNetwork(PlotNetwork):
     TOLERANCE = 0.05
 
     def plotter(self, settings: FeatureSettings) -> Plotter:
+        """Return what draws the plots of the `settings` at the input size that timm gives."""
         import timm
 
         return _plotter(settings, timm.models.get_pretrained_cfg(self.name).input_size[-1])
 
     def module(self) -> "nn.Module":
+        """Return a new copy of the model without its classifier, which takes the cells of plots."""
         import timm
         from torch import nn
 
@@ -125,7 +134,7 @@ class TimmNetwork(PlotNetwork):
         return nn.Sequential(normalisation, widen, model, nn.Flatten()).eval()
 
     def encode(self, samples: np.ndarray, features: Sequence[FeatureSettings], forward: Forward) -> list[np.ndarray]:
-        """A single (windows, features) array."""
+        """Return one (windows, features) bag of the `samples`, plotted as `features` says and run by `forward`."""
         return [self._outputs(samples, features[0], forward, batch=16)]
 
 

@@ -1,10 +1,8 @@
-"""One door to every network that turns samples into a bag of frames."""
+"""Turn samples into a bag of frames, with whichever network the settings name."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 
@@ -22,34 +20,39 @@ AudioNetwork = PaperNetwork | TimmNetwork | WhisperNetwork
 
 
 def with_weights(settings: FeatureSettings, runtime: Runtime) -> FeatureSettings:
-    """The settings with the hash of the weights that they will run on."""
+    """Return the `settings` with the hash of the weights that the `runtime` finds for them."""
     return replace(settings, weights=weights_of(settings, runtime).sha256)
 
 
 def with_precision(settings: FeatureSettings, runtime: Runtime) -> FeatureSettings:
-    """The settings with a precision of `auto` settled: that of the fastest back end that agrees with fp32 here."""
+    """Return the `settings` with a precision of `auto` settled.
+
+    It becomes that of the fastest back end on the `runtime` that agrees with fp32.
+    """
     if settings.precision != "auto":
         return settings
     return replace(settings, precision=choose(network_of(settings, runtime), runtime, runtime.precision).precision)
 
 
 def network_of(settings: FeatureSettings, runtime: Runtime) -> AudioNetwork:
-    """The network for `settings`, with the weights that the `runtime` finds. It is shared by all of its layers."""
+    """Return the network for `settings`, with the weights that the `runtime` finds. All of its layers share it."""
     weights = weights_of(settings, runtime)
     if settings.is_whisper:
         return WhisperNetwork(settings.net, weights)
     plots = replace(settings, layer=None, hop=None, precision="auto", weights=None)
-    return (PaperNetwork if settings.net in PAPER_NETS else TimmNetwork)(settings.net, weights, plots)
+    if settings.net in PAPER_NETS:
+        return PaperNetwork(settings.net, weights, plots)
+    return TimmNetwork(settings.net, weights, plots)
 
 
 def prepare_networks(features: Sequence[FeatureSettings], runtime: Runtime) -> None:
-    """Fetch the weights for these `features`, and `prepare` their networks."""
+    """Fetch the weights for these `features`, and `prepare` their networks on the `runtime`."""
     for settings in features:
         prepare(network_of(settings, runtime), runtime, _precision(settings, runtime))
 
 
 def chosen_engines(features: Sequence[FeatureSettings], runtime: Runtime) -> Engines:
-    """What runs the networks of these `features` in this process."""
+    """Return, by network, the back end that runs these `features` on the `runtime` in this process."""
     return {
         settings.net: choose(network_of(settings, runtime), runtime, _precision(settings, runtime)).record()
         for settings in features
@@ -59,21 +62,31 @@ def chosen_engines(features: Sequence[FeatureSettings], runtime: Runtime) -> Eng
 def encode(
     samples: np.ndarray, rate: int, settings: FeatureSettings, *, runtime: Runtime = DEFAULT_RUNTIME
 ) -> np.ndarray:
-    """The (frames, features) bag of an array of samples: float or integer PCM, mono or multi-channel."""
-    return encode_all({settings.sample_rate: as_samples(samples, rate, settings.sample_rate)}, [settings], runtime)[0]
+    """Return the (frames, features) bag of one clip.
+
+    `samples` are floats or integer PCM, mono or with several channels, at `rate` hertz. `settings` names the network
+    and its options. The `runtime` says where the network runs, and where its weights are.
+    """
+    by_rate = {settings.sample_rate: as_samples(samples, rate, settings.sample_rate)}
+    return encode_all(by_rate, [settings], runtime)[0]
 
 
 def encode_all(
     by_rate: Mapping[int, np.ndarray], features: Sequence[FeatureSettings], runtime: Runtime
 ) -> list[np.ndarray]:
-    """One bag per setting, from a sound at each setting's rate. The layers of a network share a pass."""
+    """Return one (frames, features) bag for each of the `features`, encoded on the `runtime`.
+
+    `by_rate` has one sound's samples at each rate that the settings need. The layers of a network share a pass.
+    """
     bags: dict[FeatureSettings, np.ndarray] = {}
-    for settings in (settings for settings in features if settings not in bags):
-        shared = [other for other in features if settings.differences(other) in ([], ["layer"])]
+    for settings in features:
+        if settings in bags:
+            continue
+        same_pass = [sibling for sibling in features if settings.differences(sibling) in ([], ["layer"])]
         network = network_of(settings, runtime)
         forward = load(network, runtime, _precision(settings, runtime))
-        encoded = network.encode(by_rate[settings.sample_rate], shared, forward)
-        bags.update(zip(shared, encoded, strict=True))
+        encoded = network.encode(by_rate[settings.sample_rate], same_pass, forward)
+        bags.update(zip(same_pass, encoded, strict=True))
     return [bags[settings] for settings in features]
 
 
@@ -82,32 +95,24 @@ def _precision(settings: FeatureSettings, runtime: Runtime) -> str:
 
 
 def weights_of(settings: FeatureSettings, runtime: Runtime) -> Weights:
-    """Find or download the weights of the settings' network, and check that they are those that it names."""
+    """Return the weights of the network that `settings` names, from the `runtime`'s files or by download.
+
+    If the settings hold a hash, the weights must have it.
+    """
     source = SOURCES[settings.net] if settings.net in PAPER_NETS + WHISPER_NETS else _timm_source(settings.net)
     return fetch(settings.net, runtime.weights, source=source, expect=settings.weights)
 
 
 @cache
 def _timm_source(net: str) -> WeightsSource:
-    unknown = UsageError(
-        f"Unknown network '{net}'. Choose {', '.join(PAPER_NETS + WHISPER_NETS)}, "
-        "or a timm image model such as resnet18.a1_in1k."
-    )
-    if not _timm_mentions(net.partition(".")[0]):
-        raise unknown
     import timm
 
     try:
         config = timm.models.get_pretrained_cfg(net, allow_unregistered=False)
     except RuntimeError as error:
-        raise unknown from error
+        raise UsageError(
+            f"Unknown network '{net}'. Choose {', '.join(PAPER_NETS + WHISPER_NETS)}, "
+            "or a timm image model such as resnet18.a1_in1k."
+        ) from error
     location = config.hf_hub_id or f"timm/{net}"
     return next((source for source in SOURCES.values() if source.location == location), WeightsSource(location))
-
-
-def _timm_mentions(architecture: str) -> bool:
-    """Importing timm takes seconds. A typo shows sooner: each model is a function, or a quoted alias, in its source."""
-    spec = find_spec("timm")
-    marks = [mark.format(architecture).encode() for mark in ("def {}(", "'{}':")]
-    sources = map(Path.read_bytes, Path(str(spec and spec.origin)).parent.glob("models/*.py"))
-    return any(mark in source for source in sources for mark in marks)

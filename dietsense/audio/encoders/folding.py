@@ -46,7 +46,7 @@ def fold(trunk: nn.Sequential, columns: np.ndarray) -> tuple[list[FoldedStep], n
 
 
 def geometry(layer: nn.Conv2d | nn.MaxPool2d) -> tuple[int, int, int]:
-    """A square layer's kernel size, stride and padding."""
+    """Return the kernel size, stride and padding of a square `layer`."""
     kernel, stride, padding = (int(np.ravel(size)[0]) for size in (layer.kernel_size, layer.stride, layer.padding))
     return kernel, stride, padding
 
@@ -75,6 +75,7 @@ class FoldedTrunk(nn.Module):
         self.layers.extend(_picking(self.widen))
 
     def forward(self, maps: Tensor) -> Tensor:
+        """Return the trunk's (batch, channels, rows, columns) output for the narrow `maps`."""
         transposed: Tensor = self.layers(maps.transpose(2, 3))
         return transposed.transpose(2, 3)
 
@@ -88,9 +89,11 @@ class PickColumns(nn.Module):
     def __init__(self, columns: np.ndarray, axis: int) -> None:
         super().__init__()
         spans = np.split(columns, np.flatnonzero(np.diff(columns) != 1) + 1)
-        self.spans, self.axis = [(int(span[0]), len(span)) for span in spans], axis
+        self.spans = [(int(span[0]), len(span)) for span in spans]
+        self.axis = axis
 
     def forward(self, maps: Tensor) -> Tensor:
+        """Return the chosen columns of `maps`, side by side."""
         return torch.cat([maps.narrow(self.axis, start, length) for start, length in self.spans], dim=self.axis)
 
 

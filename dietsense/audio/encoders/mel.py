@@ -15,21 +15,28 @@ _WHISPER_POINTS, _WHISPER_HOP = 400, 160
 
 
 def mel_edges(bands: int) -> np.ndarray:
-    """In hertz. Band i rises from edge i, peaks at the next, and ends at the one after."""
+    """Return the `bands` + 2 edges in hertz. Band i rises from edge i, peaks at the next, and ends at the one after."""
     mels = np.linspace(0, _KNEE_MEL + np.log(WHISPER_RATE / 2 / _KNEE_HERTZ) / _GROWTH, bands + 2)
     return _KNEE_HERTZ * np.where(mels < _KNEE_MEL, mels / _KNEE_MEL, np.exp(_GROWTH * (mels - _KNEE_MEL)))
 
 
 def mel_filters(points: int, bands: int, *, equal_area: bool) -> np.ndarray:
-    """(bands, frequencies) triangles for a Fourier transform of so many points: of height 1, or of area 1."""
-    edges, hertz = mel_edges(bands), np.fft.rfftfreq(points, 1 / WHISPER_RATE)
+    """Return the (`bands`, frequencies) triangles for a Fourier transform of so many `points`.
+
+    Each has an area of 1 with `equal_area`, and otherwise a height of 1.
+    """
+    edges = mel_edges(bands)
+    hertz = np.fft.rfftfreq(points, 1 / WHISPER_RATE)
     heights = 2 / (edges[2:] - edges[:-2]) if equal_area else np.ones(bands)
     triangles = [np.interp(hertz, edges[band : band + 3], [0, heights[band], 0]) for band in range(bands)]
     return np.array(triangles, np.float32)
 
 
 def log_mel(sounds: np.ndarray) -> np.ndarray:
-    """Whisper's input: from (batch, samples) to (batch, bands, slices). Each sound keeps the 80 dB below its peak."""
+    """Return Whisper's (batch, bands, slices) input for (batch, samples) `sounds`.
+
+    Each sound keeps the 80 dB below its peak.
+    """
     taper, filters = _whisper_tables()
     margin = _WHISPER_POINTS // 2
     padded = np.pad(sounds.astype(np.float32, copy=False), [(0, 0), (margin, margin)], mode="reflect")

@@ -7,8 +7,12 @@ _RESONANCES = 14
 
 
 def calibration_sounds(count: int, length: int, seed: int) -> np.ndarray:
-    """(count, length) samples that mix coloured noise, harmonics and bursts. The first is silence."""
-    random, time = np.random.default_rng(seed), np.arange(length)
+    """Return (`count`, `length`) samples that mix coloured noise, harmonics and bursts, drawn from the `seed`.
+
+    The first sound is silence.
+    """
+    random = np.random.default_rng(seed)
+    time = np.arange(length)
     sounds = np.zeros((count, length), np.float32)
     for sound in sounds[1:]:
         spectrum = np.fft.rfft(random.normal(size=length))
@@ -21,15 +25,22 @@ def calibration_sounds(count: int, length: int, seed: int) -> np.ndarray:
 
 
 def sample_recordings(count: int, length: int, seed: int) -> np.ndarray:
-    """(count, length) samples, in which such sounds follow each other at a level of the recording's own."""
+    """Return (`count`, `length`) samples, in which `calibration_sounds` from the `seed` follow each other.
+
+    Each recording has a level of its own.
+    """
     sounds = calibration_sounds(1 + count * -(-length // _SOUND_SAMPLES), _SOUND_SAMPLES, seed)[1:]
     levels = 10 ** np.random.default_rng(seed).uniform(-2.5, -0.5, (count, 1))
     return (levels * sounds.reshape(count, -1)[:, :length]).astype(np.float32)
 
 
 def with_resonances(sounds: np.ndarray, seed: int) -> np.ndarray:
-    """(count, length) `sounds`, each with random peaks and dips in its spectrum, as a mouth or a room gives."""
-    random, spectra = np.random.default_rng(seed), np.fft.rfft(sounds)
+    """Return the (count, length) `sounds` with peaks and dips in their spectra, as a mouth or a room gives.
+
+    The `seed` draws them.
+    """
+    random = np.random.default_rng(seed)
+    spectra = np.fft.rfft(sounds)
     pitch = np.sqrt(np.linspace(0, 1, spectra.shape[1]))  # roughly the Mel scale
     for spectrum in spectra:
         spectrum *= 10 ** np.interp(pitch, np.linspace(0, 1, _RESONANCES), random.normal(0, 0.5, _RESONANCES))

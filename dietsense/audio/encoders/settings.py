@@ -24,9 +24,12 @@ _CHOICES = {"layer": LAYERS, "mel": ("htk", "slaney"), "precision": _PRECISIONS}
 class FeatureSettings:
     """A network and its options. One left out takes the paper's value; one that does not apply is an error.
 
-    `window` and `hop` are in seconds, `rate` in hertz. `weights` is the hash of the weights file,
-    which extraction fills in. It also settles a `precision` of `auto`.
-    A number keeps the type that it was given in, as folders are named after its hash.
+    `net` is one of `PAPER_NETS` or `WHISPER_NETS`, or a timm image model. The paper's networks have a `layer`: fc6, fc7
+    or fc8. Image networks see plots in the matplotlib colour map `cmap`. A plot shows `window` seconds, and one starts
+    every `hop` seconds. It has so many Mel `bands`, on the `mel` scale `htk` or `slaney`, of the sound at `rate` hertz.
+
+    `weights` is the hash of the weights file, which extraction fills in. It also settles a `precision` of `auto`. A
+    number keeps the type that it was given in, as folders are named after its hash.
     """
 
     net: str = "vgg16"
@@ -60,7 +63,8 @@ class FeatureSettings:
             if getattr(self, option) not in (None, *choices):
                 raise UsageError(f"--{option} must be one of {', '.join(choices)}, not '{getattr(self, option)}'.")
         for option, (low, high) in _RANGES.items():
-            if (value := getattr(self, option)) is not None and not low <= value <= high:
+            value = getattr(self, option)
+            if value is not None and not low <= value <= high:
                 raise UsageError(f"--{option} must lie between {low} and {high}, not {value}.")
         if self.cmap not in (None, *PAPER_CMAPS):
             import matplotlib
@@ -70,14 +74,17 @@ class FeatureSettings:
 
     @property
     def is_whisper(self) -> bool:
+        """Whether the network is a Whisper encoder, which takes no plots."""
         return self.net in WHISPER_NETS
 
     @property
     def has_int8(self) -> bool:
+        """Whether the network can run in 8-bit integers."""
         return self.net in PAPER_NETS + WHISPER_NETS
 
     @property
     def sample_rate(self) -> int:
+        """The rate of the samples that the network takes, in hertz."""
         return int(self.rate or WHISPER_RATE)
 
     @property
@@ -86,19 +93,25 @@ class FeatureSettings:
         return self.hop or WHISPER_STEP
 
     def seconds(self, frames: float) -> float:
-        """The time that so many frames cover."""
+        """Return the seconds that so many consecutive `frames` cover."""
         return float((frames - 1) * self.step + (self.window or self.step))
 
     @property
     def name(self) -> str:
-        """A folder name such as `vgg16-fc6-viridis`. Uncommon settings add a short digest."""
+        """A folder name such as `vgg16-fc6-viridis`. A precision other than `auto` or `fp32` is added to it.
+
+        Any other option that is not at its default adds a short digest.
+        """
         precision = "fp32" if self.precision == "auto" else self.precision
-        parts = [self.net, self.layer, self.cmap, precision if precision != "fp32" else None]
-        common = FeatureSettings(self.net, self.layer, self.cmap, precision=precision)
-        if (own := replace(self, precision=precision, weights=None)) != common:
-            parts.append(settings_hash(asdict(own))[:6])
-        return "-".join(part for part in parts if part)
+        parts = [part for part in (self.net, self.layer, self.cmap) if part]
+        if precision != "fp32":
+            parts.append(precision)
+        as_given = replace(self, precision=precision, weights=None)
+        as_named = FeatureSettings(self.net, self.layer, self.cmap, precision=precision)
+        if as_given != as_named:
+            parts.append(settings_hash(asdict(as_given))[:6])
+        return "-".join(parts)
 
     def differences(self, other: "FeatureSettings") -> list[str]:
-        """The names of the settings in which the two differ."""
+        """Return the names of the settings whose values differ in `other`."""
         return [name for name, value in asdict(self).items() if value != getattr(other, name)]

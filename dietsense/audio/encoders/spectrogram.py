@@ -34,23 +34,25 @@ class Plotter:
         form = (settings.cmap, settings.bands, slices, side)
         key = settings_hash([*form, self.rate, self.htk, version("librosa"), version("matplotlib")])
         tables = Store.cached("networks", {}).remembered(key, lambda: self._tables(*form))
-        self.filters, self.rows, self.columns = tables["filters"], tables["rows"], tables["columns"]
+        self.filters = tables["filters"]
+        self.rows = tables["rows"]
+        self.columns = tables["columns"]
         self.palette = tables["palette"] if settings.cmap in PAPER_CMAPS else _palette(settings.cmap)
 
     def windows(self, samples: np.ndarray) -> np.ndarray:
-        """A (windows, samples) view of every whole window. A shorter clip is padded to one."""
+        """Return a (windows, samples) view of every whole window of `samples`. A shorter clip is padded to one."""
         padded = np.pad(samples, (0, max(0, self.window - len(samples))))
         return sliding_window_view(padded, self.window)[:: self.hop]
 
     def decibels(self, windows: np.ndarray) -> np.ndarray:
-        """(windows, bands, slices) Mel power in dB below each window's peak, down to -80."""
+        """Return the (windows, bands, slices) Mel power of `windows`, in dB below each one's peak, down to -80."""
         slices = sliding_window_view(windows, self.slice_size, axis=-1)[:, :: self.slice_size // 2]
         power = np.abs(np.fft.rfft(slices * self.taper, self.fft)) ** 2
         level = 10 * np.log10(np.maximum(self.filters @ power.transpose(0, 2, 1), 1e-10))
         return np.maximum(level - level.max(axis=(1, 2), keepdims=True), -RANGE_DB)
 
     def cells(self, windows: np.ndarray) -> np.ndarray:
-        """(windows, side, slices, 3) colours: the plots, with each slice one pixel wide."""
+        """Return the plots of `windows` with each slice one pixel wide, as (windows, side, slices, 3) bytes."""
         level = self.decibels(windows)
         level -= level.min(axis=(1, 2), keepdims=True)
         level /= np.maximum(level.max(axis=(1, 2), keepdims=True), 1e-30)
@@ -58,7 +60,7 @@ class Plotter:
         return self.palette.take(shades.take(self.rows, axis=1), axis=0)
 
     def images(self, windows: np.ndarray) -> np.ndarray:
-        """(windows, side, side, 3) bytes."""
+        """Return the plots of the (windows, samples) `windows`, as (windows, side, side, 3) bytes."""
         return self.cells(windows).take(self.columns, axis=2)
 
     def _tables(self, cmap: str, bands: int, slices: int, side: int) -> Arrays:
@@ -82,12 +84,14 @@ class Plotter:
             )  # fmt: skip
             canvas.draw()
         cell = np.asarray(canvas.buffer_rgba())[..., :3].astype(np.intp) @ [1 << 16, 1 << 8, 1]
-        return {
+        tables = {
             "filters": librosa.filters.mel(sr=self.rate, n_fft=self.fft, n_mels=bands, htk=self.htk),
-            "palette": _palette(cmap),
             "rows": cell[:, side // 2] // slices,
             "columns": cell[side // 2] % slices,
         }
+        if cmap in PAPER_CMAPS:  # another name may mean other colours in the next program
+            tables["palette"] = _palette(cmap)
+        return tables
 
 
 def _palette(cmap: str) -> np.ndarray:

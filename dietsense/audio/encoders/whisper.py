@@ -32,27 +32,34 @@ class WhisperNetwork(Network):
     FREE_AXES = (2,)
 
     def cpu_backends(self) -> tuple[Backend, ...]:
+        """Return the candidates that suit a transformer."""
         return TRANSFORMER_BACKENDS
 
     def sample(self, seed: int) -> np.ndarray:
+        """Return the input for five seconds of sound that is generated from the `seed`."""
         return padded_mel(sample_recordings(1, 5 * WHISPER_RATE, seed)[0])[0]
 
     def calibration(self) -> list[np.ndarray]:
-        """None. A few frames of real sound reach values that no generated sound does, and must not be clipped."""
+        """Return no inputs. Real sound reaches values that no generated sound does, which must not be clipped."""
         return []
 
     def module(self) -> "nn.Module":
+        """Return a new copy of the whole encoder."""
         from dietsense.audio.encoders.whisper_layers import HiddenStates
 
         return HiddenStates(self.name, self.weights, *SIZES[self.name])
 
     def encode(self, samples: np.ndarray, features: Sequence[FeatureSettings], forward: Forward) -> list[np.ndarray]:
-        """A single (frames, (layers + 1) × width) float16 array. Past 30 s, a clip is cut in equal parts."""
+        """Return one (frames, (layers + 1) × width) float16 bag of the clip's `samples`, run by `forward`.
+
+        Past 30 s, a clip is cut in equal parts. `features` is not read, as Whisper has no options.
+        """
         samples = np.pad(samples, (0, max(0, _SHORTEST - len(samples))))
         parts = np.array_split(samples, -(-len(samples) // _LONGEST))
         width, depth = SIZES[self.name]
         # One array from the start: an hour's frames are too large to join afterwards.
-        frames, done = np.empty((len(samples) // _FRAME + len(parts), (depth + 1) * width), np.float16), 0
+        frames = np.empty((len(samples) // _FRAME + len(parts), (depth + 1) * width), np.float16)
+        done = 0
         for part in parts:
             mel, count = padded_mel(part)
             frames[done : done + count] = forward(mel)[:count]
@@ -71,21 +78,24 @@ class WhisperSummaryNetwork(Network):
     samples: int
 
     def cpu_backends(self) -> tuple[Backend, ...]:
+        """Return the candidates that suit a transformer."""
         return TRANSFORMER_BACKENDS
 
     def sample(self, seed: int) -> np.ndarray:
+        """Return the input for eight pieces of sound that are generated from the `seed`."""
         return levelled_mel(sample_recordings(8, self.samples, seed))
 
     def module(self) -> "nn.Module":
+        """Return a new copy of the encoder's first layers."""
         from dietsense.audio.encoders.whisper_layers import StateMoments
 
         return StateMoments(self.net, self.weights, SIZES[self.net][0], self.layers)
 
 
 def padded_mel(samples: np.ndarray) -> tuple[np.ndarray, int]:
-    """The input of a `WhisperNetwork`, and the number of frames that are the clip's.
+    """Return the input of a `WhisperNetwork` for a clip's `samples`, and the number of frames that are the clip's.
 
-    It is (1, bands + 1, slices). The last band is 1 for the clip's own slices, and 0 for the padding.
+    The input is (1, bands + 1, slices). The last band is 1 for the clip's own slices, and 0 for the padding.
     """
     mel = log_mel(samples[None])
     slices = mel.shape[2]
@@ -94,6 +104,6 @@ def padded_mel(samples: np.ndarray) -> tuple[np.ndarray, int]:
 
 
 def levelled_mel(pieces: np.ndarray) -> np.ndarray:
-    """The input of a `WhisperSummaryNetwork`, from (pieces, samples). Each piece is scaled to one level first."""
+    """Return the input of a `WhisperSummaryNetwork` for (pieces, samples) `pieces`, each scaled to one level."""
     centred = pieces - pieces.mean(axis=1, keepdims=True)
     return log_mel(_LEVEL * centred / np.maximum(centred.std(axis=1, keepdims=True), 1e-9))

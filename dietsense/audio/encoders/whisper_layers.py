@@ -30,7 +30,10 @@ class WhisperLayers(nn.Module):
         load_into(self, state | block_states(state, "layers", _PARTS, depth), net)
 
     def states(self, convolved: Tensor, bias: Tensor | None = None) -> list[Tensor]:
-        """The frames with their position embeddings, cut to fit, and then the output of each block."""
+        """Return the `convolved` frames with their position embeddings, cut to fit, and then each block's output.
+
+        All are (batch, frames, width). `bias` is added to the attention's logits.
+        """
         states = [convolved + self.embed_positions.weight[: convolved.shape[1]]]
         for block in self.blocks:
             states.append(block(states[-1], bias))
@@ -41,6 +44,7 @@ class HiddenStates(WhisperLayers):
     """For one clip's `padded_mel`, what transformers calls `hidden_states`, side by side and in float16."""
 
     def forward(self, padded: Tensor) -> Tensor:
+        """Return the (frames, (layers + 1) × width) states for the (1, bands + 1, slices) `padded` input."""
         mel, is_sound = padded[:, :WHISPER_BANDS], padded[:, WHISPER_BANDS:]
         convolved = gelu(self.conv2(gelu(self.conv1(mel)) * is_sound)).transpose(1, 2)
         ignore_padding = (is_sound[:, None, :, ::2] - 1) * _NO_ATTENTION
@@ -52,6 +56,7 @@ class StateMoments(WhisperLayers):
     """For each piece of sound, the means and then the deviations of the blocks' input and outputs."""
 
     def forward(self, mel: Tensor) -> Tensor:
+        """Return the (pieces, 2 × (layers + 1) × width) moments for the (pieces, bands, slices) `mel`."""
         convolved = gelu(self.conv2(gelu(self.conv1(mel)))).transpose(1, 2)
         states = [state.float() for state in (convolved, *self.states(convolved)[1:])]
         means = [state.mean(dim=1) for state in states]

@@ -46,7 +46,7 @@ class WinogradClassifier:
 class WinogradTrunk:
     """Size-keeping convolutions with ReLU, and max-pooling at stride 2, one share of the batch per core.
 
-    In a lane too it takes all cores: the lanes then fill each other's gaps, and a last long clip leaves none idle.
+    It takes all cores from any thread: the threads then fill each other's gaps, and a last long clip leaves none idle.
     """
 
     def __init__(self, steps: list[FoldedStep], widen: np.ndarray) -> None:
@@ -114,12 +114,12 @@ def _to_tiles(maps: np.ndarray, columns: np.ndarray, size: int, first: int, tile
     tile, half = np.empty((36, channels), np.float32), np.empty((36, channels), np.float32)
     strip, stretched, flat = tile.reshape(6, -1), half.reshape(6, -1), tiles.reshape(-1, channels)
     for index in range(tiles.shape[1]):
-        item, place = divmod(first + index, down * across)
+        image, place = divmod(first + index, down * across)
         top, left = place // across * size - (6 - size) // 2, place % across * size - (6 - size) // 2
         for tap in range(36):
             row, column = top + tap // 6, left + tap % 6
             if 0 <= row < height and 0 <= column < len(columns):
-                _copy(maps[item, row, columns[column]], tile[tap])
+                _copy(maps[image, row, columns[column]], tile[tap])
             else:
                 tile[tap] = 0
         _apply_b(strip, 0, stretched, 0, 1)
@@ -135,14 +135,14 @@ def _from_tiles(tiles: np.ndarray, bias: np.ndarray, size: int, first: int, maps
     half, line = np.empty((24, channels), np.float32), np.empty((4, channels), np.float32)
     flat, count = tiles.reshape(-1, channels), tiles.shape[1]
     for index in range(count):
-        item, place = divmod(first + index, down * across)
+        image, place = divmod(first + index, down * across)
         top, left = place // across * size, place % across * size
         for column in range(6):
             _apply_a(flat, column * count + index, 6 * count, half, 4 * column, size)
         for row in range(min(size, height - top)):
             _apply_a(half, row, 4, line, 0, size)
             for column in range(min(size, width - left)):
-                source, target = line[column], maps[item, top + row, left + column]
+                source, target = line[column], maps[image, top + row, left + column]
                 for channel in range(channels):
                     target[channel] = max(source[channel] + bias[channel], np.float32(0))
 
@@ -186,11 +186,11 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
 def _pool(maps: np.ndarray, columns: np.ndarray, kernel: int) -> np.ndarray:
     height, width = (maps.shape[1] - kernel) // 2 + 1, (len(columns) - kernel) // 2 + 1
     output = np.empty((len(maps), height, width, maps.shape[3]), np.float32)
-    for item, row, column in np.ndindex(output.shape[:3]):
-        target = output[item, row, column]
-        _copy(maps[item, 2 * row, columns[2 * column]], target)
+    for image, row, column in np.ndindex(output.shape[:3]):
+        target = output[image, row, column]
+        _copy(maps[image, 2 * row, columns[2 * column]], target)
         for tap in range(1, kernel * kernel):
-            source = maps[item, 2 * row + tap // kernel, columns[2 * column + tap % kernel]]
+            source = maps[image, 2 * row + tap // kernel, columns[2 * column + tap % kernel]]
             for i in range(len(target)):
                 target[i] = max(target[i], source[i])
     return output

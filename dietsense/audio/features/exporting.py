@@ -33,8 +33,14 @@ def export(
     force: bool = False,
     runtime: Runtime = DEFAULT_RUNTIME,
 ) -> Results:
-    """Write a row per frame (`name`, `timeStamp`, `neuron_0` …, labels) or, with `bags`, per clip."""
-    out, design = Path(out), design or Design()
+    """Write a feature set to `out`, a .csv or .arff file, and return the counts of clips and rows.
+
+    `features` is a set from `extract`, or its folder. The file has a row per frame (`name`, `timeStamp`, `neuron_0` …,
+    labels) or, with `bags`, one pooled row per clip. `design` gives the label table, and for `bags` the pooling and the
+    seed. `force` allows replacing the file. The `runtime` gives the device and shows progress.
+    """
+    out = Path(out)
+    design = design or Design()
     if out.suffix.lower() not in (".csv", ".arff"):
         raise UsageError("--out must end in .csv or .arff.")
     if not bags and design.pooling != Design().pooling:
@@ -43,24 +49,26 @@ def export(
     if not isinstance(source, FeatureSet):
         raise UsageError("Export takes features from `audio extract`.")
     clips = sorted(source.clips)
-    labels = read_labels([CORPUS_TABLES.read(design.labels, clips)] if design.labels else source.label_tables(), clips)
+    tables = [CORPUS_TABLES.read(design.labels, clips)] if design.labels else source.label_tables()
+    labels = read_labels(tables, clips)
     columns = {name: [labels.text(name, clip) for clip in clips] for name in labels.cells}
     if labels.test and not find_column(columns, *PARTITION_COLUMNS):
         columns["partition"] = ["test" if clip in labels.test else "train" for clip in clips]
     rows = 0
     with result_file(out, force) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         values, notes = _pooled(source, clips, labels.test, design, runtime) if bags else (source.bags(clips), [])
-        writer = _Writer(file, out.suffix.lower() == ".arff", None if bags else source.settings.step, columns)
+        step = None if bags else source.settings.step
+        writer = _Writer(file, arff=out.suffix.lower() == ".arff", step=step, labels=columns)
         for index, bag in enumerate(runtime.track("Writing", values, len(clips))):
             if not index:
                 writer.header(bag.shape[1])
             writer.clip(clips[index], index, bag)
             rows += len(bag)
-    rows_alone = {name: cause for name, cause in labels.left_out.items() if name not in source.clips}
+    unmatched_rows = {name: cause for name, cause in labels.left_out.items() if name not in source.clips}
     if unlabelled := [clip for clip in clips if clip in labels.left_out]:
         notes.append(f"Written without labels ({len(unlabelled)}): {listing(unlabelled, 5)}.")
     summary = OutputTable(["file", "clips", "rows"], [[str(out), len(clips), rows]])
-    return Results("Export", summary.records()[0], summary, notes=notes, left_out=rows_alone | source.failed)
+    return Results("Export", summary.records()[0], summary, notes=notes, left_out=unmatched_rows | source.failed)
 
 
 def _pooled(
@@ -81,29 +89,35 @@ class _Writer:
     """`step` is the time between a clip's rows, or None for one row per clip."""
 
     def __init__(self, file: TextIO, arff: bool, step: float | None, labels: dict[str, list[str]]) -> None:
-        self.file, self.arff, self.step, self.labels = file, arff, step, labels
+        self.file = file
+        self.arff = arff
+        self.step = step
+        self.labels = labels
         self.numeric = {name for name, texts in labels.items() if _is_quantity(texts)}
 
     def header(self, width: int) -> None:
-        numbers = (
-            ["timeStamp", *(f"neuron_{i}" for i in range(width))] if self.step else [f"bag_{i}" for i in range(width)]
-        )
+        """Write the names of the columns, for rows of `width` features."""
+        if self.step:
+            numeric_columns = ["timeStamp", *(f"neuron_{i}" for i in range(width))]
+        else:
+            numeric_columns = [f"bag_{i}" for i in range(width)]
         if not self.arff:
-            self.file.write(",".join(["name", *numbers, *map(self._text, self.labels)]) + "\n")
+            self.file.write(",".join(["name", *numeric_columns, *map(self._text, self.labels)]) + "\n")
             return
-        lines = [
-            "@relation dietsense",
-            "",
-            "@attribute name string",
-            *(f"@attribute {name} numeric" for name in numbers),
-        ]
-        for name, texts in self.labels.items():
-            classes = ",".join(self._text(text) for text in sorted(set(texts)) if not is_missing(text))
-            kind = "numeric" if name in self.numeric else f"{{{classes}}}" if classes else "string"
-            lines.append(f"@attribute {self._text(name)} {kind}")
-        self.file.write("\n".join([*lines, "", "@data", ""]))
+        lines = ["@relation dietsense", "", "@attribute name string"]
+        lines += [f"@attribute {name} numeric" for name in numeric_columns]
+        lines += [f"@attribute {self._text(name)} {self._arff_type(name)}" for name in self.labels]
+        lines += ["", "@data", ""]
+        self.file.write("\n".join(lines))
+
+    def _arff_type(self, column: str) -> str:
+        if column in self.numeric:
+            return "numeric"
+        classes = ",".join(self._text(text) for text in sorted(set(self.labels[column])) if not is_missing(text))
+        return f"{{{classes}}}" if classes else "string"
 
     def clip(self, name: str, index: int, bag: np.ndarray) -> None:
+        """Write a row for each frame in the `bag` of the clip `name`, whose labels are at `index`."""
         start = self._text(name)
         end = "".join(f",{self._label(column, texts[index])}" for column, texts in self.labels.items())
         layout = ",%.9g" * bag.shape[1]  # nine digits give a float32 back exactly

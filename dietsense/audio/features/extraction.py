@@ -35,10 +35,11 @@ class Extraction:
     left_out: dict[str, str]
 
     def results(self) -> Results:
-        rows = [[str(each.folder), len(each.clips), self.encoded] for each in self.sets]
+        """Return the summary that the command prints."""
+        rows = [[str(feature_set.folder), len(feature_set.clips), self.encoded] for feature_set in self.sets]
         tables = listing(Path(copy).name for copy in self.sets[0].table_copies)
         summary = OutputTable(["features", "clips", "encoded"], rows)
-        engines = merge_engines(each.engines() for each in self.sets)
+        engines = merge_engines(feature_set.engines() for feature_set in self.sets)
         metrics = {"sets": summary.records(), "encoded": self.encoded, "failed": self.failed, "engines": engines}
         notes = [f"Labels: {tables}."] if tables else []
         return Results("Extraction", metrics, summary, notes=notes, left_out=self.left_out, failed=self.failed)
@@ -52,43 +53,52 @@ def extract(
     labels: PathLike | None = None,
     runtime: Runtime = DEFAULT_RUNTIME,
 ) -> Extraction:
-    """Write one feature set per setting into `out`. Settings that differ only in the layer share a pass."""
-    wanted = [settings] if isinstance(settings, FeatureSettings) else settings or [FeatureSettings()]
+    """Encode the clips at `paths`, which are files or folders, and return the feature sets that were written.
+
+    Each of the `settings` gets a set in a subfolder of `out`. The default is the paper's VGG16. Settings that differ
+    only in the layer share a pass. `labels` is a label table to use in place of the corpus's. The `runtime` says where
+    the networks run, and where their weights are.
+    """
+    settings = settings or FeatureSettings()
+    wanted = [settings] if isinstance(settings, FeatureSettings) else settings
     sources = [path.absolute() for path in as_paths(paths)]
     inputs = find_files(sources, AUDIO)
     labels = labels and existing(labels)
-    pinned = [with_weights(each, runtime) for each in dict.fromkeys(wanted)]
+    pinned = [with_weights(options, runtime) for options in dict.fromkeys(wanted)]
     runtime.devices()
-    intake = hash_files(inputs.paths, open_clip, runtime).failing(inputs.failed)
-    sets = [_open_set(each, Path(out, each.name), sources, intake, runtime) for each in pinned]
-    intake = _encode_clips(intake, sets, runtime)
-    tables = [Path(labels).absolute()] if labels else find_tables(sources, intake.keys, CORPUS_TABLES)
-    for each in sets:
-        each.clips, each.failed, each.complete = intake.keys, intake.failed, True
-        each.roots = [str(path) for path in sources]
-        if tables or not each.table_copies:
-            each.sources = [str(path) for path in (tables if labels else sources)]
-            each.table_copies = [_copy_table(table, each.folder) for table in tables]
-        each.save()
-    return Extraction(sets, intake.encoded, intake.failed, inputs.left_out)
+    batch = hash_files(inputs.paths, open_clip, runtime).failing(inputs.failed)
+    sets = [_open_set(options, Path(out, options.name), sources, batch, runtime) for options in pinned]
+    batch = _encode_clips(batch, sets, runtime)
+    tables = [Path(labels).absolute()] if labels else find_tables(sources, batch.keys, CORPUS_TABLES)
+    for feature_set in sets:
+        feature_set.clips = batch.keys
+        feature_set.failed = batch.failed
+        feature_set.complete = True
+        feature_set.roots = [str(path) for path in sources]
+        if tables or not feature_set.table_copies:
+            feature_set.sources = [str(path) for path in (tables if labels else sources)]
+            feature_set.table_copies = [_copy_table(table, feature_set.folder) for table in tables]
+        feature_set.save()
+    return Extraction(sets, batch.encoded, batch.failed, inputs.left_out)
 
 
-def _encode_clips(intake: FileBatch, sets: list[FeatureSet], runtime: Runtime) -> FileBatch:
+def _encode_clips(batch: FileBatch, sets: list[FeatureSet], runtime: Runtime) -> FileBatch:
     passes: defaultdict[FeatureSettings, list[FeatureSet]] = defaultdict(list)
-    for each in sets:
-        passes[replace(each.settings, layer=None)].append(each)
-    for shared, own in passes.items():
-        stage = f"Encoding with {' '.join(filter(None, (shared.net, shared.cmap)))}"
-        layers, stores = [each.settings for each in own], [each.store for each in own]
+    for feature_set in sets:
+        passes[replace(feature_set.settings, layer=None)].append(feature_set)
+    for pass_settings, layer_sets in passes.items():
+        stage = f"Encoding with {' '.join(filter(None, (pass_settings.net, pass_settings.cmap)))}"
+        layers = [feature_set.settings for feature_set in layer_sets]
+        stores = [feature_set.store for feature_set in layer_sets]
         prepare_networks(layers, runtime)
         encode = partial(_encode_clip, layers, runtime.for_worker())
-        threads = runtime.encoding_threads() + 1  # bags are large, so one lane is often waiting for the disk
-        intake = intake.fill(stage, stores, encode, runtime, threads)
-    return intake
+        threads = runtime.encoding_threads() + 1  # bags are large, so one thread is often waiting for the disk
+        batch = batch.fill(stage, stores, encode, runtime, threads)
+    return batch
 
 
 def _open_set(
-    settings: FeatureSettings, folder: Path, sources: list[Path], intake: FileBatch, runtime: Runtime
+    settings: FeatureSettings, folder: Path, sources: list[Path], batch: FileBatch, runtime: Runtime
 ) -> FeatureSet:
     """A set to fill. A new one is marked as unfinished.
 
@@ -99,14 +109,15 @@ def _open_set(
     except DamagedError:
         earlier = None
     if earlier is None or not (earlier.clips or any(earlier.store.folder.glob("*.safetensors"))):
-        (fresh := FeatureSet(with_precision(settings, runtime), folder=folder)).save()
+        fresh = FeatureSet(with_precision(settings, runtime), folder=folder)
+        fresh.save()
         return fresh
     if settings.precision == "auto":
         settings = replace(settings, precision=earlier.settings.precision)
     fresh = FeatureSet(settings, folder=folder)
     if differing := fresh.settings.differences(earlier.settings):
         raise InputError(f"{fresh.folder} holds features made with other {', '.join(differing)}. Choose another --out.")
-    if lost := _lost_clips(earlier, sources, intake):
+    if lost := _lost_clips(earlier, sources, batch):
         raise UsageError(
             f"{fresh.folder} lists {len(lost)} clips that are not among these paths, such as {lost[0]}. "
             "Give all of a corpus's paths in one command, and each corpus a features folder of its own."
@@ -116,9 +127,10 @@ def _open_set(
     return fresh
 
 
-def _lost_clips(earlier: FeatureSet, sources: list[Path], intake: FileBatch) -> list[str]:
+def _lost_clips(earlier: FeatureSet, sources: list[Path], batch: FileBatch) -> list[str]:
     """The clips that a new list would drop, though the user has not deleted or changed them."""
-    kept, given = set(intake.keys.values()), [source.resolve() for source in sources]
+    kept = set(batch.keys.values())
+    given = [source.resolve() for source in sources]
     dropped = [clip for clip, key in earlier.clips.items() if key not in kept]
     roots = [Path(root).resolve() for root in earlier.roots if Path(root).suffix.lower() not in TABLE_SUFFIXES]
     elsewhere = [root for root in roots if not any(map(root.is_relative_to, given))]
@@ -126,9 +138,9 @@ def _lost_clips(earlier: FeatureSet, sources: list[Path], intake: FileBatch) -> 
         return []
     if len(dropped) == len(earlier.clips):  # another corpus, wherever the first one now is
         return dropped
-    now = {path.resolve() for path in intake.paths.values()}
-    there = (path for root in elsewhere for path in (walk(root, AUDIO_SUFFIXES) if root.is_dir() else [root]))
-    names = {path.name for path in there if path.exists() and path.resolve() not in now}
+    current_paths = {path.resolve() for path in batch.paths.values()}
+    paths_elsewhere = (path for root in elsewhere for path in (walk(root, AUDIO_SUFFIXES) if root.is_dir() else [root]))
+    names = {path.name for path in paths_elsewhere if path.exists() and path.resolve() not in current_paths}
     return [clip for clip in dropped if Path(clip).name in names]
 
 

@@ -37,25 +37,27 @@ class Features(ABC):
 
     @property
     def default_pooling(self) -> str:
+        """The pooling method that is used unless another is asked for."""
         return default_method(self.follows_position)
 
     @abstractmethod
     def frames(self, clip: str) -> np.ndarray:
-        """The clip's (frames, features) bag."""
+        """Return the (frames, features) bag of the `clip` with this name."""
 
     @abstractmethod
     def label_tables(self) -> list[Table]:
-        """The tables that came with the features."""
+        """Return the label tables that came with the features."""
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:
-        """The settings, for a run's record."""
+        """Return the settings, for a run's record."""
 
     def engines(self) -> Engines:
-        """What encoded the clips, where that is known."""
+        """Return the back ends that encoded the clips, where they are known."""
         return {}
 
     def bags(self, clips: Iterable[str]) -> "Bags":
+        """Return the (frames, features) bags of the named `clips`, as a list that reads each one when asked."""
         return Bags(self, list(clips))
 
 
@@ -110,41 +112,47 @@ class FeatureSet(FeatureIndex, Features):
 
     def __post_init__(self) -> None:
         self.folder = self.folder.absolute()
-        by_default = replace(self.settings, precision="auto").name  # that name does not tell the arithmetic
+        by_default = replace(self.settings, precision="auto").name  # that name does not tell the precision
         self.name = by_default if self.folder.name == by_default else self.settings.name
 
     @classmethod
     def load(cls, folder: PathLike) -> "FeatureSet":
-        """Open the set in `folder`, or the only set in its subfolders."""
+        """Return the feature set in `folder`, or the only set in its subfolders."""
         folder = Path(folder)
         if not (folder / INDEX).is_file():
             return _only_set(folder)
         return cls(**vars(FORMAT.read(folder / INDEX)), folder=folder)
 
     def save(self) -> None:
+        """Write the set's index to its folder. The bags are in `store` already."""
         FORMAT.write(self.folder / INDEX, self)
 
     @property
     def store(self) -> Store:
+        """Where the bags are kept, by the content hash of each clip."""
         return Store(self.folder / f"bags-{str(self.settings.weights)[:12]}")
 
     @property
     def follows_position(self) -> bool:
+        """Whether the frames are Whisper's."""
         return self.settings.is_whisper
 
     def frames(self, clip: str) -> np.ndarray:
+        """Return the stored (frames, features) bag of the `clip` with this name."""
         return self.store.get(self.clips[clip])["bag"]
 
     def label_tables(self) -> list[Table]:
-        """The corpus's tables as they are now or, if it has moved, as they were at extraction."""
+        """Return the corpus's tables as they are now or, if it has moved, as they were at extraction."""
         sources = [Path(source) for source in self.sources]
         paths = find_tables(sources, self.clips, CORPUS_TABLES) or [self.folder / copy for copy in self.table_copies]
         return read_tables(paths, sources, self.clips)
 
     def describe(self) -> dict[str, Any]:
+        """Return the feature settings by name."""
         return asdict(self.settings)
 
     def engines(self) -> Engines:
+        """Return the back ends that encoded the stored bags."""
         return stamped_engines([self.store], self.clips.values())
 
 
@@ -153,9 +161,10 @@ def _only_set(folder: Path) -> FeatureSet:
     if not sets:
         raise InputError(f"There are no features in {folder}. Run `dietsense audio extract` first.")
     if len(sets) > 1:
-        differing = dict.fromkeys(name for other in sets for name in sets[0].settings.differences(other.settings))
+        differing = dict.fromkeys(name for later in sets[1:] for name in sets[0].settings.differences(later.settings))
+        choices = " ".join(str(folder / feature_set.folder.name) for feature_set in sets)
         raise UsageError(
             f"{folder} holds {len(sets)} feature sets, which differ in {', '.join(differing)}. "
-            f"Name one, or several to fuse them: {' '.join(str(folder / each.folder.name) for each in sets)}"
+            f"Name one, or several to fuse them: {choices}"
         )
     return sets[0]

@@ -14,23 +14,20 @@ _MOST_CLASSES = 20
 
 
 def without_labels(features: TableFeatures, labels: Labels) -> TableFeatures:
-    """The features less each column that is a label, with notes that name what was kept and what was not."""
-    names, causes = list(features.columns), dict[int, str]()
+    """Return the `features` less each column that looks like a label or repeats one of the `labels`.
+
+    Their notes name what was kept and what was not.
+    """
+    names = list(features.columns)
     if not names:
         return features
-    if not NUMBERED.fullmatch(names[0]):  # those are known to be a network's outputs
-        values = np.stack([bag[0] for bag in features.by_clip.values()])
-        steady = np.logical_and.reduce([(bag == bag[0]).all(axis=0) for bag in features.by_clip.values()])
-        suspects = steady & (values != values[0]).any(axis=0)
-        has_frames = sum(len(bag) > 1 for bag in features.by_clip.values()) > len(values) / 2
-        if has_frames and not steady.all():
-            causes |= dict.fromkeys(np.flatnonzero(suspects).tolist(), "is the same in all of a clip's frames")
-        causes |= dict.fromkeys(_codes_at_the_ends(values, suspects), "holds only a few whole numbers")
-        for column in labels.cells:
-            texts = [labels.text(column, clip) for clip in features.by_clip]
-            causes |= dict.fromkeys(np.flatnonzero(suspects & _repeats(values, texts)).tolist(), f"repeats '{column}'")
+    are_network_outputs = NUMBERED.fullmatch(names[0])
+    causes = {} if are_network_outputs else _label_columns(features, labels)
     kept = [place for place in range(len(names)) if place not in causes]
-    notes = [f"{features.name}: '{names[at]}' {causes[at]}, so it is a label and no feature." for at in sorted(causes)]
+    notes = [
+        f"{features.name}: '{names[place]}' {causes[place]}, so it is a label and no feature."
+        for place in sorted(causes)
+    ]
     if not kept:
         raise InputError(" ".join([*notes, "That leaves no features."]))
     notes.append(
@@ -38,6 +35,24 @@ def without_labels(features: TableFeatures, labels: Labels) -> TableFeatures:
     )
     by_clip = {clip: bag[:, kept].copy() for clip, bag in features.by_clip.items()} if causes else features.by_clip
     return replace(features, by_clip=by_clip, columns=[names[place] for place in kept], notes=notes)
+
+
+def _label_columns(features: TableFeatures, labels: Labels) -> dict[int, str]:
+    """By the place of each column that is a label, the sign that shows it."""
+    bags = features.by_clip.values()
+    first_frames = np.stack([bag[0] for bag in bags])
+    steady = np.logical_and.reduce([(bag == bag[0]).all(axis=0) for bag in bags])
+    suspects = steady & (first_frames != first_frames[0]).any(axis=0)
+    has_frames = sum(len(bag) > 1 for bag in bags) > len(bags) / 2
+    causes: dict[int, str] = {}
+    if has_frames and not steady.all():
+        causes |= dict.fromkeys(np.flatnonzero(suspects).tolist(), "is the same in all of a clip's frames")
+    causes |= dict.fromkeys(_codes_at_the_ends(first_frames, suspects), "holds only a few whole numbers")
+    for column in labels.cells:
+        texts = [labels.text(column, clip) for clip in features.by_clip]
+        repeating = np.flatnonzero(suspects & _repeats(first_frames, texts))
+        causes |= dict.fromkeys(repeating.tolist(), f"repeats '{column}'")
+    return causes
 
 
 def _codes_at_the_ends(values: np.ndarray, suspects: np.ndarray) -> list[int]:
@@ -56,14 +71,17 @@ def _codes_at_the_ends(values: np.ndarray, suspects: np.ndarray) -> list[int]:
 def _repeats(values: np.ndarray, texts: list[str]) -> np.ndarray:
     """Which of the (clips, columns) follow from a label: by any coding of its classes, or any scale of a quantity."""
     known = np.array([not is_missing(text) for text in texts])
-    values, texts = values[known], [text for text in texts if not is_missing(text)]
-    found = np.zeros(values.shape[1], bool)
+    values = values[known]
+    texts = [text for text in texts if not is_missing(text)]
+    repeating = np.zeros(values.shape[1], bool)
     if len(texts) < 4:
-        return found
+        return repeating
     _, firsts, classes = np.unique([spelling_key(text) for text in texts], return_index=True, return_inverse=True)
     if len(firsts) <= len(texts) / 2:
-        found |= (values == values[firsts[classes]]).all(axis=0)
-    if np.isfinite(amounts := np.array([number(text) for text in texts], float)).all() and len(texts) >= 8:
-        amounts, centred = amounts - amounts.mean(), values - values.mean(axis=0, dtype=float)
-        found |= np.abs(amounts @ centred) > 0.9999 * np.linalg.norm(amounts) * np.linalg.norm(centred, axis=0)
-    return found & (values != values[0]).any(axis=0)
+        repeating |= (values == values[firsts[classes]]).all(axis=0)
+    amounts = np.array([number(text) for text in texts], float)
+    if np.isfinite(amounts).all() and len(texts) >= 8:
+        amounts = amounts - amounts.mean()
+        centred = values - values.mean(axis=0, dtype=float)
+        repeating |= np.abs(amounts @ centred) > 0.9999 * np.linalg.norm(amounts) * np.linalg.norm(centred, axis=0)
+    return repeating & (values != values[0]).any(axis=0)

@@ -1,4 +1,4 @@
-"""One door to feature sets and to other tools' feature tables."""
+"""Open features, whether they are a stored feature set or another tool's feature table."""
 
 import os
 from collections.abc import Iterable
@@ -15,6 +15,11 @@ FeatureSources = PathLike | Features | Iterable[PathLike | Features]
 
 
 def open_features(sources: FeatureSources, design: Design) -> list[Features]:
+    """Return the features at `sources`: folders of feature sets, feature tables, or features that are open.
+
+    In a table, the columns that the `design` names as labels are not read as features. An unfinished or empty set
+    raises `InputError`.
+    """
     opened: list[Features] = []
     for source in [sources] if isinstance(sources, Features | str | os.PathLike) else sources:
         if isinstance(source, Features):

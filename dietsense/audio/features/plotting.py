@@ -34,12 +34,21 @@ def plot(
     force: bool = False,
     runtime: Runtime = DEFAULT_RUNTIME,
 ) -> Results:
-    """Write `<clip>/spectrogram.png` and one 224 × 224 `<clip>/window-00000.png` per window."""
-    settings, inputs = settings or FeatureSettings(), find_files(paths, AUDIO)
+    """Draw the clips at `paths` into the folder `out`, and return the count of each clip's windows.
+
+    It writes `<clip>/spectrogram.png`, and one 224 × 224 `<clip>/window-00000.png` per window. `settings` gives the
+    plots' options, which are the paper's by default. `force` allows replacing an earlier run. The `runtime` shows
+    progress.
+    """
+    settings = settings or FeatureSettings()
+    inputs = find_files(paths, AUDIO)
     from dietsense.audio.encoders.spectrogram import Plotter
 
-    plotter, files = Plotter(settings), inputs.paths
-    rows, failed, pictures = [], inputs.failed, list[Picture]()
+    plotter = Plotter(settings)
+    files = inputs.paths
+    failed = inputs.failed
+    rows = []
+    pictures: list[Picture] = []
     with run_folder(out, force) as folder:
         for name, stem in runtime.track("Plotting", safe_stems(list(files)).items(), len(files)):
             try:
@@ -62,7 +71,7 @@ def plot(
             "Mel plots",
             {"clips": summary.records()},
             summary,
-            asdict(settings),
+            settings=asdict(settings),
             sections=sections,
             left_out=inputs.left_out,
             failed=failed,

@@ -27,13 +27,14 @@ class TableRows:
 
 
 def table_rows(file: TextIO) -> TableRows:
+    """Return the columns of the CSV or ARFF table in the open `file`, and its rows, which are read as needed."""
     head: list[str] = []
     while len(head) < 10 or (len(head) < SAMPLE and head[-1].lstrip()[:1] in ("", "%")):
         head.append(file.readline())
     lines = itertools.chain(filter(None, head), file)
-    return (
-        _arff(lines) if any(re.match(r"\s*@(relation|attribute)\s", line, re.I) for line in head) else _csv(head, lines)
-    )
+    if any(re.match(r"\s*@(relation|attribute)\s", line, re.I) for line in head):
+        return _arff(lines)
+    return _csv(head, lines)
 
 
 def _csv(head: list[str], lines: Iterable[str]) -> TableRows:
@@ -43,15 +44,19 @@ def _csv(head: list[str], lines: Iterable[str]) -> TableRows:
     while early[-1][0] < start:
         early.append(next(rows))
     header = early[-1][1]
-    numbers = [number(cell.strip()) for cell in header]
-    counted = [value for value in numbers if value is not None]
-    # openXBOW writes no header. pandas numbers the columns that have no names.
-    if len(counted) > 0.4 * len(header) and not (
-        find_column(header, *NAME_COLUMNS) or counted == [*range(len(counted))] != [0]
-    ):
+    if _holds_values(header):  # openXBOW writes no header
         names = [f"column {place}" for place in range(2, len(header) + 1)]
-        return TableRows(["name", *names], itertools.chain((own for own in early if len(own[1]) == len(header)), rows))
+        first_rows = [(line, row) for line, row in early if len(row) == len(header)]
+        return TableRows(["name", *names], itertools.chain(first_rows, rows))
     return TableRows([clean_cell(name) for name in header], rows)
+
+
+def _holds_values(row: list[str]) -> bool:
+    """Whether the `row` in a header's place is a clip's. pandas numbers the columns that have no names from 0."""
+    parsed = [number(cell.strip()) for cell in row]
+    numbers = [value for value in parsed if value is not None]
+    counts_columns = len(numbers) > 1 and numbers == list(range(len(numbers)))
+    return len(numbers) > 0.4 * len(row) and not find_column(row, *NAME_COLUMNS) and not counts_columns
 
 
 def _arff(text: Iterable[str]) -> TableRows:
@@ -59,9 +64,8 @@ def _arff(text: Iterable[str]) -> TableRows:
     header = itertools.takewhile(lambda line: not line[1].lower().startswith("@data"), lines)
     kinds = [(_unquoted(match[1]), match[2].lower()) for _, line in header if (match := _ATTRIBUTE.match(line))]
     text_columns = frozenset(name for name, kind in kinds if not kind.startswith(("numeric", "real", "integer")))
-    return TableRows(
-        [name for name, _ in kinds], ((place, _cells(line, len(kinds))) for place, line in lines), text_columns
-    )
+    rows = ((place, _cells(line, len(kinds))) for place, line in lines)
+    return TableRows([name for name, _ in kinds], rows, not_numeric=text_columns)
 
 
 def _cells(line: str, width: int) -> list[str]:

@@ -24,7 +24,7 @@ from dietsense.storage.engines import Engines, stamped_engines
 from dietsense.storage.files import listing
 from dietsense.storage.store import Store
 
-#: The log odds of a familiar sound fall by this much per unit of log strangeness.
+#: The log odds of a familiar sound fall by this much per unit of log novelty score.
 _EDGE = 25
 #: The detector moves them by this much at most.
 _MOST_SAY = 5
@@ -47,7 +47,7 @@ class Finding:
     all_unknown: bool
 
     def curve(self, steps: int) -> np.ndarray:
-        """The mean probability in each so many steps."""
+        """Return the mean probability of eating in each run of so many `steps`."""
         starts = np.arange(0, len(self.eating), steps)
         return np.add.reduceat(self.eating, starts) / np.diff(starts, append=len(self.eating))
 
@@ -62,7 +62,11 @@ class EatingSearch:
 
     @classmethod
     def using(cls, model: AudioModel | None, background: Sequence[str] = ()) -> "EatingSearch":
-        """Check the call, and load no network. `background` adds to the classes that the model has stored."""
+        """Return the search with the user's `model` or, without one, with the bundled detector.
+
+        It checks the call, and loads no network. `background` adds to the classes that the model has stored as not
+        eating.
+        """
         if not model:
             if background:
                 raise UsageError("--background names classes of your own model, and no audio model is given.")
@@ -74,12 +78,13 @@ class EatingSearch:
         return cls(detector, model, background_classes(model.classes, [*model.background, *named]))
 
     def fingerprint(self) -> str:
-        """The model's, or else the detector's."""
+        """Return the fingerprint of the model, or else of the detector."""
         used = self.model or self.detector
         assert used
         return used.fingerprint()
 
     def notes(self) -> list[str]:
+        """Return warnings about what the model will take for eating."""
         if not self.model:
             return []
         if self.model.reach:
@@ -92,68 +97,107 @@ class EatingSearch:
     def run(
         self, files: Mapping[str, Path], runtime: Runtime, *, beside_others: bool = False
     ) -> tuple[FileBatch, Iterator[tuple[str, Finding]]]:
-        """Scan what was not scanned before. The findings come by file name, and are read one at a time.
+        """Scan those of the `files`, given by name, that were not scanned before, on the `runtime`.
 
         `beside_others` says that a lone `--weights` file may be meant for a network that the caller runs.
+        Returns the batch of files, and the findings by file name, which are read one at a time.
         """
         jobs: list[tuple[Store, Scanner, Runtime]] = []
         if self.model:
             prepare_networks(self.model.features_on(runtime), runtime)
             jobs.append((scan_store(self.model.fingerprint(), runtime), partial(scan_with_model, self.model), runtime))
         if self.detector:
-            own = self.detector.beside_others(runtime) if beside_others or self.model else runtime
-            prepare(self.detector.network(own), own, own.precision)
-            jobs.append((scan_store(self.detector.fingerprint(), own), self.detector.scan, own))
-        intake, encoded = hash_files(files, open_audio, runtime), 0
-        for store, scanner, own in jobs:
-            intake = fill(store, scanner, replace(intake, encoded=0), own)
-            encoded = max(encoded, intake.encoded)
-        scans = ((name, [read_scan(job[0], key) for job in jobs]) for name, key in intake.keys.items())
-        return replace(intake, encoded=encoded), ((name, self._finding(*own)) for name, own in scans)
+            detector_runtime = self.detector.beside_others(runtime) if beside_others or self.model else runtime
+            prepare(self.detector.network(detector_runtime), detector_runtime, detector_runtime.precision)
+            store = scan_store(self.detector.fingerprint(), detector_runtime)
+            jobs.append((store, self.detector.scan, detector_runtime))
+        batch = hash_files(files, open_audio, runtime)
+        encoded = 0
+        for store, scanner, job_runtime in jobs:
+            batch = fill(store, scanner, replace(batch, encoded=0), job_runtime)
+            encoded = max(encoded, batch.encoded)
+
+        def findings() -> Iterator[tuple[str, Finding]]:
+            for name, key in batch.keys.items():
+                scans = [read_scan(store, key) for store, _, _ in jobs]
+                yield name, self._finding(*scans)
+
+        return replace(batch, encoded=encoded), findings()
 
     def engines(self, keys: Collection[str], runtime: Runtime) -> Engines:
-        """What scanned the recordings with these hashes."""
+        """Return the back ends that scanned the recordings with the content hashes `keys` on this `runtime`."""
         stores = [scan_store(used.fingerprint(), runtime) for used in (self.model, self.detector) if used]
         return stamped_engines(stores, keys)
 
     def _finding(self, scan: Scan, detected: Scan | None = None) -> Finding:
-        audible, flaw = scan.loudness.audible, scan.loudness.flaw
+        """`scan` is the model's, or else the detector's. `detected` is the detector's beside a model's."""
+        audible = scan.loudness.audible
+        flaw = scan.loudness.flaw
         if not self.model:
             eating = scan.scores[:, 0]
-            evidence = Evidence(eating, eating, audible, scan.scores[:, :0], [], scan.step, scan.seconds)
+            evidence = Evidence(
+                eating=eating,
+                detected=eating,
+                audible=audible,
+                foods=scan.scores[:, :0],
+                names=[],
+                step=scan.step,
+                seconds=scan.seconds,
+            )
             return Finding(scan, eating, find_episodes(evidence), flaw, all_unknown=False)
         evidence = weigh(scan, self.model.classes, self.background, None if flaw else detected)
-        episodes, known = find_episodes(evidence), np.mean(scan.scores[audible, -1] < 1) if audible.any() else 1
-        all_unknown = bool(known < _LEAST_SHARE) and not episodes
-        return Finding(scan, evidence.eating, episodes, flaw if known < _KNOWN_SHARE else None, all_unknown)
+        episodes = find_episodes(evidence)
+        known_share = np.mean(scan.scores[audible, -1] < 1) if audible.any() else 1
+        return Finding(
+            scan=scan,
+            eating=evidence.eating,
+            episodes=episodes,
+            flaw=flaw if known_share < _KNOWN_SHARE else None,
+            all_unknown=bool(known_share < _LEAST_SHARE) and not episodes,
+        )
 
 
 def weigh(scan: Scan, classes: Sequence[str], background: Sequence[str], detected: Scan | None) -> Evidence:
-    """First whether, then what, from a model's scan and the detector's.
+    """Return the evidence, at each step, of whether there is eating and of what.
+
+    `scan` is by a model of these `classes`, of which `background` are not eating. `detected` is the detector's scan.
 
     A sound is eating if it is of a kind that the model knows, and more like its best food than its background.
     Near the edge of what the model knows, the detector tips the scale.
     """
     probabilities, novelty_score = scan.scores[:, :-1], scan.scores[:, -1]
     is_food = np.array([name not in background for name in classes])
-    odds, heard = -_EDGE * np.log(np.maximum(novelty_score, 1e-3)), np.zeros(len(novelty_score))
-    foods = probabilities[:, is_food] * scipy.special.expit(odds)[:, None]
+    log_odds = -_EDGE * np.log(np.maximum(novelty_score, 1e-3))
+    detector_eating = np.zeros(len(novelty_score))
+    foods = probabilities[:, is_food] * scipy.special.expit(log_odds)[:, None]
     if detected:
-        steps = ((np.arange(len(odds)) + 0.5) * scan.step / detected.step).astype(int)
-        heard = detected.scores[:, 0].take(steps, mode="clip")
-        odds = odds + scipy.special.logit(heard).clip(-_MOST_SAY, _MOST_SAY)
+        steps = ((np.arange(len(log_odds)) + 0.5) * scan.step / detected.step).astype(int)
+        detector_eating = detected.scores[:, 0].take(steps, mode="clip")
+        log_odds = log_odds + scipy.special.logit(detector_eating).clip(-_MOST_SAY, _MOST_SAY)
     # The best food against the background. The sum of many unlikely foods must not outvote it.
-    best = probabilities[:, is_food].max(axis=1)
-    eating = scipy.special.expit(odds) * best / np.maximum(best + probabilities[:, ~is_food].sum(axis=1), 1e-9)
+    best_food = probabilities[:, is_food].max(axis=1)
+    eating = (
+        scipy.special.expit(log_odds) * best_food / np.maximum(best_food + probabilities[:, ~is_food].sum(axis=1), 1e-9)
+    )
     names = [name for name in classes if name not in background]
-    return Evidence(eating, heard, scan.loudness.audible, foods, names, scan.step, scan.seconds)
+    return Evidence(
+        eating=eating,
+        detected=detector_eating,
+        audible=scan.loudness.audible,
+        foods=foods,
+        names=names,
+        step=scan.step,
+        seconds=scan.seconds,
+    )
 
 
 def flaw_notes(flaws: Mapping[str, str]) -> list[str]:
-    """One note per flaw, from each flawed recording's name."""
-    return [
-        f"Cannot judge ({len(names)}): {listing(names, 5)}; cause: {cause}. "
-        "Eating there may be missed: train a model on that microphone."
-        for flaw, cause in FLAWS.items()
-        if (names := [name for name, own in flaws.items() if own == flaw])
-    ]
+    """Return one note per kind of flaw. `flaws` maps each flawed recording's name to its flaw."""
+    notes = []
+    for kind, cause in FLAWS.items():
+        if names := [name for name, flaw in flaws.items() if flaw == kind]:
+            notes.append(
+                f"Cannot judge ({len(names)}): {listing(names, 5)}; cause: {cause}. "
+                "Eating there may be missed: train a model on that microphone."
+            )
+    return notes

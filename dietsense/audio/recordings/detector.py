@@ -52,13 +52,14 @@ class Detector(SavedModel, DetectorRecord):
 
     @classmethod
     def load(cls, path: PathLike = BUNDLED) -> "Detector":
+        """Return the detector in the folder `path`, which is the bundled one by default."""
         return cls._read(path)
 
     def _misfit(self) -> str | None:
         return None if self.arrays.keys() == {"mean", "scale", "centres", "weights", "bias"} else "layers"
 
     def beside_others(self, runtime: Runtime) -> Runtime:
-        """The runtime without a lone `--weights` file that is another network's."""
+        """Return the `runtime` without a lone `--weights` file that is another network's."""
         if runtime.weights and Path(runtime.weights).is_file():
             try:
                 with_weights(self.features, runtime)
@@ -67,67 +68,88 @@ class Detector(SavedModel, DetectorRecord):
         return runtime
 
     def network(self, runtime: Runtime) -> WhisperSummaryNetwork:
-        """It runs in the runtime's precision, whichever the detector was trained in."""
+        """Return the detector's network, with the weights that the `runtime` finds.
+
+        It runs in the runtime's precision, whichever the detector was trained in.
+        """
         return summary_network(self.features, self.layers, runtime)
 
     def probabilities(self, pieces: np.ndarray, runtime: Runtime) -> np.ndarray:
-        """The probability of eating in each of (pieces, samples)."""
-        own = self.arrays
-        scaled = (summaries(pieces, self.network(runtime), runtime) - own["mean"]) / own["scale"]
-        return np.asarray(scipy.special.expit(closeness(scaled, self._centres) @ own["weights"] + own["bias"]))
+        """Return the probability of eating in each of the (pieces, samples) `pieces`, encoded on the `runtime`."""
+        vectors = summaries(pieces, self.network(runtime), runtime)
+        scaled = (vectors - self.arrays["mean"]) / self.arrays["scale"]
+        log_odds = closeness(scaled, self._centres) @ self.arrays["weights"] + self.arrays["bias"]
+        return np.asarray(scipy.special.expit(log_odds))
 
     @cached_property
     def _centres(self) -> np.ndarray:
         return self.arrays["centres"].astype(np.float32)
 
     def scan(self, file: Path, runtime: Runtime) -> Scan:
-        """The one score is the probability of eating. It is 0 in a piece that is silent or wholly steady."""
-        meter, chances, samples = Meter(STEP_SECONDS), bytearray(), 0
+        """Return the scan of the recording in `file`, made on the `runtime`.
 
-        def judge(stretch: np.ndarray) -> tuple[Loudness, np.ndarray, int]:
-            loudness, pieces = meter(stretch), pieces_of(stretch)
-            own, busy = np.zeros(len(pieces), np.float32), np.flatnonzero(_by_piece(loudness.eventful))
-            if len(busy):
-                own[busy] = self.probabilities(pieces[busy], runtime)
-            return loudness, own[: -(-len(loudness.peaks) // PIECE_STEPS)], len(stretch)
+        Its one score is the probability of eating, which is 0 in a piece that is silent or wholly steady.
+        """
+        meter = Meter(STEP_SECONDS)
+        probability_bytes = bytearray()
+        samples = 0
+
+        def scan_stretch(stretch: np.ndarray) -> tuple[Loudness, np.ndarray, int]:
+            loudness = meter(stretch)
+            pieces = pieces_of(stretch)
+            probabilities = np.zeros(len(pieces), np.float32)
+            eventful = np.flatnonzero(_by_piece(loudness.eventful))
+            if len(eventful):
+                probabilities[eventful] = self.probabilities(pieces[eventful], runtime)
+            piece_count = math.ceil(len(loudness.peaks) / PIECE_STEPS)
+            return loudness, probabilities[:piece_count], len(stretch)
 
         def parts() -> Iterator[Loudness]:
             nonlocal samples
             seconds = BATCH * PIECE_SAMPLES / WHISPER_RATE
             sound = stretches(file, WHISPER_RATE, seconds, least=PIECE_SAMPLES)
-            judged = map_in_threads(judge, sound, runtime.encoding_threads())
-            for loudness, own, size in runtime.track(file.name, judged, expected_stretches(file, seconds)):
-                chances.extend(own.tobytes())
+            scanned = map_in_threads(scan_stretch, sound, runtime.encoding_threads())
+            for loudness, probabilities, size in runtime.track(file.name, scanned, expected_stretches(file, seconds)):
+                probability_bytes.extend(probabilities.tobytes())
                 samples += size
                 yield loudness
 
         loudness = Loudness.joined(parts())
-        eating = np.repeat(np.frombuffer(chances, np.float32) * _by_piece(loudness.audible), PIECE_STEPS)
+        eating = np.repeat(np.frombuffer(probability_bytes, np.float32) * _by_piece(loudness.audible), PIECE_STEPS)
         network = self.network(runtime)
-        engines = {network.name: choose(network, runtime, runtime.precision).record()}
         return Scan(
-            eating[: len(loudness.peaks), None], loudness, samples / WHISPER_RATE, STEP_SECONDS, engines=engines
+            scores=eating[: len(loudness.peaks), None],
+            loudness=loudness,
+            seconds=samples / WHISPER_RATE,
+            step=STEP_SECONDS,
+            engines={network.name: choose(network, runtime, runtime.precision).record()},
         )
 
 
 def summary_network(features: FeatureSettings, layers: int, runtime: Runtime) -> WhisperSummaryNetwork:
-    """The first `layers` of the Whisper that `features` names, with the weights that the `runtime` finds."""
+    """Return the first `layers` of the Whisper that `features` names, with the weights that the `runtime` finds."""
     return WhisperSummaryNetwork("detector", weights_of(features, runtime), features.net, layers, PIECE_SAMPLES)
 
 
 def summaries(pieces: np.ndarray, network: WhisperSummaryNetwork, runtime: Runtime) -> np.ndarray:
-    """From (pieces, samples) to each piece's means, then deviations, of the network's layers and their input."""
+    """Return a vector for each of the (pieces, samples) `pieces`, from the `network` on the `runtime`.
+
+    It has the means, and then the deviations, of the network's layers and their input.
+    """
     return load(network, runtime, runtime.precision)(levelled_mel(pieces))
 
 
 def closeness(first: Rows, second: Rows) -> Rows:
-    """The Gaussian kernel exp(−|x − y|² / features) between all rows of two arrays."""
+    """Return the Gaussian kernel exp(−|x − y|² / features) between each row of `first` and each of `second`."""
     squares = (first * first).sum(1)[:, None] + (second * second).sum(1) - 2 * first @ second.T
     return math.e ** (-squares / first.shape[1])
 
 
 def pieces_of(samples: np.ndarray) -> np.ndarray:
-    """(pieces, samples). The last piece reaches back into the one before it, and a lone short one is looped."""
+    """Return the `samples` cut into (pieces, samples).
+
+    The last piece reaches back into the one before it, and a lone short one is looped.
+    """
     last = max(0, len(samples) - PIECE_SAMPLES)
     starts = [*range(0, last, PIECE_SAMPLES), last]
     return np.stack([np.resize(samples[start : start + PIECE_SAMPLES], PIECE_SAMPLES) for start in starts])

@@ -45,48 +45,70 @@ class Evidence:
 
 
 def find_episodes(evidence: Evidence) -> list[Episode]:
-    """Decide when there is eating, then which food. An episode starts and ends on sound."""
-    audible, step = evidence.audible, evidence.step
+    """Return the episodes that the `evidence` shows, in order. Each starts and ends on sound.
+
+    It decides first when there is eating, and then which food it is.
+    """
+    audible = evidence.audible
     logs = _log(np.stack([1 - evidence.eating, evidence.eating], axis=1))
     logs[~audible] = [0, -0.1]  # a pause says little, but must not draw an episode out
-    state = best_path(logs, _START_COST / step)
+    state = best_path(logs, _START_COST / evidence.step)
     for first, last in _runs(~audible):
-        if (last - first) * step > MAX_PAUSE_SECONDS:
+        if (last - first) * evidence.step > MAX_PAUSE_SECONDS:
             state[first:last] = 0
-    spans = (first + np.flatnonzero(audible[first:last]) for first, last in _runs(state == 1))
-    return [_episode(evidence, own) for steps in spans if len(steps) for own in _by_food(evidence, steps)]
+    episodes = []
+    for first, last in _runs(state == 1):
+        steps = first + np.flatnonzero(audible[first:last])
+        if len(steps):
+            episodes += [_episode(evidence, food_steps) for food_steps in _by_food(evidence, steps)]
+    return episodes
 
 
 def _by_food(evidence: Evidence, steps: np.ndarray) -> list[np.ndarray]:
+    """The `steps` of one run of eating, split where the food changes."""
     if not evidence.names:
         return [steps]
     foods = evidence.foods[steps]
     relative = foods / np.maximum(foods.max(axis=1, keepdims=True), 1e-9)
-    return np.split(steps, np.flatnonzero(np.diff(best_path(_log(relative), _CHANGE_COST / evidence.step))) + 1)
+    food_at_step = best_path(_log(relative), _CHANGE_COST / evidence.step)
+    return np.split(steps, np.flatnonzero(np.diff(food_at_step)) + 1)
 
 
 def _episode(evidence: Evidence, steps: np.ndarray) -> Episode:
-    chances, eating = (own[steps].mean(axis=0, dtype=np.float64) for own in (evidence.foods, evidence.eating))
-    if chances.max(initial=0) >= SURE_FROM:
-        label, confidence = evidence.names[int(chances.argmax())], chances.max()
+    foods = evidence.foods[steps].mean(axis=0, dtype=np.float64)
+    eating = evidence.eating[steps].mean(axis=0, dtype=np.float64)
+    if foods.max(initial=0) >= SURE_FROM:
+        label, confidence = evidence.names[int(foods.argmax())], foods.max()
     elif not evidence.names or evidence.detected[steps].mean() >= SURE_FROM:
         label, confidence = EATING, eating
     else:
-        label, confidence = UNSURE, chances.max()
-    start, end = steps[0] * evidence.step, min((steps[-1] + 1) * evidence.step, evidence.seconds)
-    return Episode(round(float(start), 3), round(float(end), 3), label, float(confidence), float(eating))
+        label, confidence = UNSURE, foods.max()
+    start = steps[0] * evidence.step
+    end = min((steps[-1] + 1) * evidence.step, evidence.seconds)
+    return Episode(
+        start=round(float(start), 3),
+        end=round(float(end), 3),
+        label=label,
+        confidence=float(confidence),
+        eating=float(eating),
+    )
 
 
 def best_path(evidence: np.ndarray, change_cost: float) -> np.ndarray:
-    """The states that maximise the summed (steps, states) evidence, less a cost per change (Viterbi)."""
+    """Return the state at each step that maximises the summed (steps, states) `evidence` (Viterbi).
+
+    Each change of state takes `change_cost` from the sum.
+    """
     total = np.zeros(evidence.shape[1])
-    stays, leaders = np.empty(evidence.shape, bool), np.empty(len(evidence), int)
+    stays = np.empty(evidence.shape, bool)
+    leaders = np.empty(len(evidence), int)
     for step, row in enumerate(evidence):
         leaders[step] = total.argmax()
         changed = total[leaders[step]] - change_cost
         stays[step] = total >= changed
         total = np.maximum(total, changed) + row
-    path, state = np.empty(len(evidence), int), int(total.argmax())
+    path = np.empty(len(evidence), int)
+    state = int(total.argmax())
     for step in reversed(range(len(evidence))):
         path[step] = state
         state = state if stays[step, state] else leaders[step]

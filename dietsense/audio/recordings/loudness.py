@@ -45,16 +45,21 @@ class Loudness:
 
     @classmethod
     def joined(cls, parts: Iterable["Loudness"]) -> "Loudness":
+        """Return the loudness of a recording, from that of its consecutive `parts`."""
         # Python's own buffers: hours of small arrays would fragment the heap between the network's large ones.
         peaks, rises, spectrum = bytearray(), bytearray(), bytearray()
         for part in parts:
             peaks += part.peaks.tobytes()
             rises += part.rises.tobytes()
             spectrum += part.spectrum.tobytes()
-        levels = (np.frombuffer(own, np.float32) for own in (peaks, rises))
-        return cls(next(levels), next(levels), np.frombuffer(spectrum, np.int8).reshape(-1, BANDS))
+        return cls(
+            peaks=np.frombuffer(peaks, np.float32),
+            rises=np.frombuffer(rises, np.float32),
+            spectrum=np.frombuffer(spectrum, np.int8).reshape(-1, BANDS),
+        )
 
     def arrays(self) -> Arrays:
+        """Return the fields by name, for a store."""
         return {"peaks": self.peaks, "rises": self.rises, "spectrum": self.spectrum}
 
     @property
@@ -69,6 +74,7 @@ class Loudness:
 
     @cached_property
     def audible(self) -> np.ndarray:
+        """The steps that hold more than silence or room noise."""
         least = np.where(self.eventful, self.level - _SILENT_DB, min(self.level - _ROOM_DB, _LOUDEST_ROOM_DBFS))
         return self.peaks > np.maximum(least, _NOTHING_DBFS)
 
@@ -96,16 +102,23 @@ class Meter:
         self.filters = mel_filters(self.slice_size, BANDS, equal_area=False)
 
     def __call__(self, samples: np.ndarray) -> Loudness:
+        """Return the loudness of each step of the `samples`."""
         steps = max(1, int(np.ceil((len(samples) - 1) / self.step_size)))
         slices = np.resize(samples, (steps, _SLICES_PER_STEP, self.slice_size))
         # The differences of samples, 10 ms at a time, show a crunch that a rumble hides, and a dense crackle.
         changes = np.diff(slices.reshape(steps, -1))
         moments = changes[:, changes.shape[1] % _MOMENT :].reshape(steps, -1, _MOMENT)
-        levels = [_decibels(slices.var(axis=2)), _decibels(np.square(moments).mean(axis=2))]
-        rises = np.maximum(*(own.max(axis=1) - np.median(own, axis=1) for own in levels))
+        slice_levels = _decibels(slices.var(axis=2))
+        moment_levels = _decibels(np.square(moments).mean(axis=2))
+        rises = np.maximum(_rise(slice_levels), _rise(moment_levels))
         power = (np.abs(scipy.fft.rfft(slices * self.window)) ** 2).mean(axis=1)
         spectrum = _decibels(np.einsum("sf,bf->sb", power, self.filters)).clip(max=127)
-        return Loudness(levels[0].max(axis=1), rises, spectrum.astype(np.int8))
+        return Loudness(peaks=slice_levels.max(axis=1), rises=rises, spectrum=spectrum.astype(np.int8))
+
+
+def _rise(levels: np.ndarray) -> np.ndarray:
+    """How far the highest of each step's `levels` lies above their median."""
+    return levels.max(axis=1) - np.median(levels, axis=1)
 
 
 def _decibels(power: np.ndarray) -> np.ndarray:

@@ -36,31 +36,38 @@ _Window = tuple[_Step, list[np.ndarray]]
 
 
 def scan_with_model(model: AudioModel, file: Path, runtime: Runtime) -> Scan:
-    """The scores are each class's probability, then the sound's strangeness. In silence, all are 0."""
+    """Return the `model`'s scan of the recording in `file`, made on the `runtime`.
+
+    The scores are each class's probability, and then the sound's novelty score. In silence, all are 0.
+    """
     # Features depend on a clip's length, so a stretch has the length in which training clips were encoded.
     usual = model.training.clip_seconds
     stretch = max(_SHORTEST_STRETCH, usual / math.ceil(usual / _LONGEST_STRETCH))
     length = max(1, round(stretch / STEP_SECONDS))
     step = stretch / length
     loudness, seconds = _measure(file, stretch, step)
-    scores, done = np.zeros((len(loudness.peaks), len(model.classes) + 1), np.float32), 0
-    for batch in _batched(_windows(_steps(model, file, loudness.audible, length, step, runtime), length), 16):
-        if heard := [index for index, (centre, _) in enumerate(batch) if centre.audible]:
-            bags = [[batch[i][1][which] for i in heard] for which in range(len(model.features))]
-            scores[done:][heard] = np.column_stack(model.recognise(bags))
+    scores = np.zeros((len(loudness.peaks), len(model.classes) + 1), np.float32)
+    steps = _steps(model, file, loudness.audible, length, step, runtime)
+    done = 0
+    for batch in _batched(_windows(steps, length), 16):
+        if audible := [index for index, (centre, _) in enumerate(batch) if centre.audible]:
+            bags_by_window = [bags for centre, bags in batch if centre.audible]
+            bags_by_set = list(zip(*bags_by_window, strict=True))
+            scores[done:][audible] = np.column_stack(model.recognise(bags_by_set))
         done += len(batch)
     return Scan(scores, loudness, seconds, step, engines=chosen_engines(model.features_on(runtime), runtime))
 
 
 def _measure(file: Path, stretch: float, step: float) -> tuple[Loudness, float]:
     """A first pass, as the whole recording decides what is silence."""
-    meter, samples = Meter(step), 0
+    meter = Meter(step)
+    samples = 0
 
     def parts() -> Iterator[Loudness]:
         nonlocal samples
-        for own in stretches(file, WHISPER_RATE, stretch):
-            samples += len(own)
-            yield meter(own)
+        for sound in stretches(file, WHISPER_RATE, stretch):
+            samples += len(sound)
+            yield meter(sound)
 
     return Loudness.joined(parts()), samples / WHISPER_RATE
 
@@ -81,28 +88,34 @@ def _windows(steps: Iterable[_Step], length: int) -> Iterator[_Window]:
         window.append(step)
         if len(window) == length and (centre := window[before]):
             around = [step.frames for step in window if step and step.frames]
-            whole = centre.audible and len(around) == length
-            yield centre, [np.concatenate(own) for own in zip(*around, strict=True)] if whole else centre.stretch
+            if centre.audible and len(around) == length:
+                yield centre, [np.concatenate(set_frames) for set_frames in zip(*around, strict=True)]
+            else:
+                yield centre, centre.stretch
 
 
 def _steps(
     model: AudioModel, file: Path, audible: np.ndarray, length: int, step: float, runtime: Runtime
 ) -> Iterator[_Step]:
-    def steps_of(item: tuple[np.ndarray, ...]) -> list[_Step]:
-        (heard, *sounds), bags = item, []
-        if heard.any():
-            rated = zip(model.rates, sounds, strict=True)
-            filled = {rate: _filled(own, step * rate, heard, length) for rate, own in rated}
+    """Every step of the recording with its frames, encoded in stretches of `length` steps."""
+
+    def steps_of(stretch: tuple[np.ndarray, ...]) -> list[_Step]:
+        """From a stretch's mask of audible steps, followed by its samples at each of the model's rates."""
+        mask, *sounds = stretch
+        bags = []
+        if mask.any():
+            by_rate = zip(model.rates, sounds, strict=True)
+            filled = {rate: _filled(samples, step * rate, mask, length) for rate, samples in by_rate}
             bags = encode_all(filled, model.features_on(runtime), runtime)
         sets = list(zip(bags, model.features, strict=False))
         return [
-            _Step(own, [_frames_at(bag, settings, index, step) for bag, settings in sets], bags)
-            for index, own in enumerate(heard)
+            _Step(is_audible, [_frames_at(bag, settings, index, step) for bag, settings in sets], bags)
+            for index, is_audible in enumerate(mask)
         ]
 
     masks = (audible[first : first + length] for first in range(0, len(audible), length))
-    items = zip(masks, *(stretches(file, rate, length * step) for rate in model.rates), strict=False)
-    encoded = map_in_threads(steps_of, items, runtime.encoding_threads())
+    streams = [stretches(file, rate, length * step) for rate in model.rates]
+    encoded = map_in_threads(steps_of, zip(masks, *streams, strict=False), runtime.encoding_threads())
     for steps in runtime.track(file.name, encoded, expected_stretches(file, length * step)):
         yield from steps
 

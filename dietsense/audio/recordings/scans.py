@@ -37,21 +37,24 @@ Scanner = Callable[[Path, Runtime], Scan]
 
 
 def scan_store(fingerprint: str, runtime: Runtime) -> Store:
-    """Where the scans by the model with this `fingerprint` are kept, for the runtime's precision."""
+    """Return where the scans by the model with this `fingerprint` are kept, for the `runtime`'s precision."""
     settings = {"scanner": fingerprint, "precision": runtime.precision, "release": dietsense.__version__}
     return Store.cached("recordings", settings)
 
 
 def fill(store: Store, scanner: Scanner, recordings: FileBatch, runtime: Runtime) -> FileBatch:
-    """Scan the recordings that the store lacks."""
+    """Run the `scanner` on the `runtime` for the `recordings` that the `store` lacks, and return the updated batch."""
     progress = None if runtime.scheduler else runtime.progress
     scan = partial(_stored, scanner, replace(runtime.for_worker(), progress=progress))
     return recordings.fill("Recordings", [store], scan, runtime)
 
 
 def read_scan(store: Store, key: str) -> Scan:
-    own = store.get(key)
-    return Scan(own["scores"], Loudness(own["peaks"], own["rises"], own["spectrum"]), *own["seconds"].tolist())
+    """Return the scan that the `store` keeps for the recording with the content hash `key`."""
+    arrays = store.get(key)
+    seconds, step, header_seconds = arrays["seconds"].tolist()
+    loudness = Loudness(peaks=arrays["peaks"], rises=arrays["rises"], spectrum=arrays["spectrum"])
+    return Scan(scores=arrays["scores"], loudness=loudness, seconds=seconds, step=step, stated_seconds=header_seconds)
 
 
 def _stored(scanner: Scanner, runtime: Runtime, key: str, file: Path) -> list[Arrays]:
@@ -61,11 +64,15 @@ def _stored(scanner: Scanner, runtime: Runtime, key: str, file: Path) -> list[Ar
 
 
 def stretches(file: Path, rate: int, seconds: float, *, least: int = 1) -> Iterator[np.ndarray]:
-    """The recording in equal stretches. The last has the rest, and at least `least` samples if there are so many."""
+    """Yield the recording in `file` as stretches of so many `seconds`, at `rate` hertz.
+
+    The last has the rest, and at least `least` samples if there are so many.
+    """
     return _cut(stream_audio(file, rate), round(seconds * rate), least)
 
 
 def expected_stretches(file: Path, seconds: float) -> int:
+    """Return how many stretches of so many `seconds` the header of `file` promises."""
     with open_audio(file) as container:
         return int(np.ceil(stated_seconds(container) / seconds))
 

@@ -33,7 +33,11 @@ def timeline(
 ) -> Results:
     """Find episodes: `timeline(recordings)` with the bundled detector, or `timeline(model, recordings)`.
 
-    `background` names classes that are not eating, besides `No_Food` and those that the model has stored.
+    `model` is a loaded `AudioModel`, and `recordings` are files or folders. `background` names classes that are not
+    eating, besides `No_Food` and those that the model has stored. `truth` is a table of true episodes to score against.
+    The `runtime` says where the networks run.
+
+    Returns the episodes, each recording's totals, label track and plot, and any scores. Times are in seconds.
     """
     if recordings is None and not isinstance(model, AudioModel):
         model, recordings = None, model
@@ -42,47 +46,89 @@ def timeline(
     search = EatingSearch.using(model, background)
     inputs = find_files(recordings, AUDIO)
     files = inputs.paths
-    true, left_out = read_truth(truth, list(files), search.background) if truth else ({}, {})
+    true_episodes, left_out = read_truth(truth, list(files), search.background) if truth else ({}, {})
     notes = search.notes()
-    if without := [name for name, episodes in true.items() if not episodes]:
-        notes.append(f"Scored as holding no eating, as the truth lists none ({len(without)}): {listing(without)}.")
-    (intake, findings), stems = search.run(files, runtime), safe_stems(list(files))
-    found, totals, unknown, outputs, pictures = {}, [], list[str](), {}, list[Picture]()
+    if without_eating := [name for name, episodes in true_episodes.items() if not episodes]:
+        notes.append(
+            f"Scored as holding no eating, as the truth lists none ({len(without_eating)}): {listing(without_eating)}."
+        )
+    batch, findings = search.run(files, runtime)
+    stems = safe_stems(list(files))
+    episodes_by_file = {}
+    totals = []
+    outputs = {}
+    pictures: list[Picture] = []
+    unknown: list[str] = []
     flawed: dict[str, str] = {}
     for name, finding in findings:
-        found[name] = finding.episodes
+        episodes_by_file[name] = finding.episodes
         totals.append([name, *_totals(finding)])
         if cut := cut_short(finding.scan.seconds, finding.scan.stated_seconds):
             notes.append(f"{name} {cut}.")
         if finding.flaw:
             flawed[name] = finding.flaw
-        unknown += [name] * finding.all_unknown
-        track = (f"{e.start:.6f}\t{e.end:.6f}\t{spreadsheet_text(e.label)}\n" for e in found[name])
-        outputs[f"{stems[name]}.labels.txt"] = "".join(track).encode()
-        outputs[f"{stems[name]}.png"] = _plot(finding, true.get(name), model.classes if model else ())
+        if finding.all_unknown:
+            unknown.append(name)
+        outputs[f"{stems[name]}.labels.txt"] = _label_track(finding.episodes)
+        outputs[f"{stems[name]}.png"] = _plot(finding, true_episodes.get(name), model.classes if model else ())
         if len(pictures) < MOST_PLOTS:
             pictures.append(Picture(outputs[f"{stems[name]}.png"], name, wide=True))
     notes += flaw_notes(flawed)
     if unknown:
         notes.append(f"Unlike the model's training clips throughout ({len(unknown)}): {listing(unknown, 5)}.")
-    whole = OutputTable(["file", "seconds", "eating_seconds", "eating_probability"], totals)
-    rows = [[name, e.start, e.end, e.label, round(e.confidence, 4)] for name, own in found.items() for e in own]
-    table = OutputTable(["file", "start", "end", "label", "confidence"], rows)
-    scores = score_episodes(found, true) if truth else {}
+    recording_table = OutputTable(["file", "seconds", "eating_seconds", "eating_probability"], totals)
+    episode_table = _episode_table(episodes_by_file)
+    scores = score_episodes(episodes_by_file, true_episodes) if truth else {}
     summary = OutputTable(["measure", "value"], [[name.replace("_", " "), value] for name, value in scores.items()])
     return Results(
         "Episodes of eating",
-        {**scores, "episodes": table.records(), "recordings": whole.records(), "cannot_judge": flawed},
-        summary if truth else table,
-        settings={"model": search.fingerprint(), "background": search.background, "encoded": intake.encoded},
-        engines=search.engines(intake.keys.values(), runtime),
-        tables={"episodes.csv": table, "recordings.csv": whole},
+        {
+            **scores,
+            "episodes": episode_table.records(),
+            "recordings": recording_table.records(),
+            "cannot_judge": flawed,
+        },
+        summary if truth else episode_table,
+        settings={"model": search.fingerprint(), "background": search.background, "encoded": batch.encoded},
+        engines=search.engines(batch.keys.values(), runtime),
+        tables={"episodes.csv": episode_table, "recordings.csv": recording_table},
         files=outputs,
-        sections=[Section("Recordings", "Times are in seconds.", [whole, table] if truth else [whole], pictures)],
+        sections=[
+            Section(
+                "Recordings",
+                "Times are in seconds.",
+                [recording_table, episode_table] if truth else [recording_table],
+                pictures,
+            )
+        ],
         notes=notes,
         left_out=inputs.left_out | left_out,
-        failed=inputs.failed | intake.failed,
+        failed=inputs.failed | batch.failed,
     )
+
+
+def _label_track(episodes: list[Episode]) -> bytes:
+    """A label file for Audacity."""
+    lines = (f"{episode.start:.6f}\t{episode.end:.6f}\t{spreadsheet_text(episode.label)}\n" for episode in episodes)
+    return "".join(lines).encode()
+
+
+def _episode_table(episodes_by_file: dict[str, list[Episode]]) -> OutputTable:
+    rows = [
+        [name, episode.start, episode.end, episode.label, round(episode.confidence, 4)]
+        for name, episodes in episodes_by_file.items()
+        for episode in episodes
+    ]
+    return OutputTable(["file", "start", "end", "label", "confidence"], rows)
+
+
+def _time_unit(seconds: float) -> tuple[str, int]:
+    """The name of the unit that suits a plot of so many `seconds`, and the seconds in it."""
+    if seconds > 7200:
+        return "hours", 3600
+    if seconds > 300:
+        return "minutes", 60
+    return "seconds", 1
 
 
 def _totals(finding: Finding) -> list[float]:
@@ -94,8 +140,9 @@ def _totals(finding: Finding) -> list[float]:
 def _plot(finding: Finding, truth: list[Episode] | None, classes: Sequence[str]) -> bytes:
     import matplotlib
 
-    scan, spectrum = finding.scan, finding.scan.loudness.spectrum
-    unit, per = ("hours", 3600) if scan.seconds > 7200 else ("minutes", 60) if scan.seconds > 300 else ("seconds", 1)
+    scan = finding.scan
+    spectrum = scan.loudness.spectrum
+    unit, unit_seconds = _time_unit(scan.seconds)
     steps = max(1, len(spectrum) // _PLOT_COLUMNS)
     starts = np.arange(0, len(spectrum), steps)
     levels = np.maximum.reduceat(spectrum, starts).T.astype(float)
@@ -103,19 +150,22 @@ def _plot(finding: Finding, truth: list[Episode] | None, classes: Sequence[str])
     colours = {EATING: ACCENT, UNSURE: "0.6"} | {name: palette(index % 10) for index, name in enumerate(classes)}
     with drawing(9, 3.6) as figure:
         bars, curve, axes = figure.subplots(3, sharex=True, height_ratios=[1, 1.3, 4])
-        edges = np.append(starts * scan.step, scan.seconds) / per
+        edges = np.append(starts * scan.step, scan.seconds) / unit_seconds
         curve.stairs(finding.curve(steps), edges, fill=True, color=ACCENT)
         curve.set(ylim=(0, 1), yticks=[0, 1], ylabel="P(eating)")
-        extent = (0, scan.seconds / per, 0, 1)
+        extent = (0, scan.seconds / unit_seconds, 0, 1)
         axes.imshow(levels, origin="lower", aspect="auto", cmap="Greys", extent=extent, vmin=levels.max() - 70)
         axes.set(xlabel=unit, ylabel="Mel frequency", yticks=[])
         handles = {}
+        bar_bottom = 0.0 if truth is None else 0.5  # true episodes are drawn below
         for episode in finding.episodes:
-            span = (episode.start / per, episode.end / per)
-            handles[episode.label] = bars.axvspan(*span, 0.5 * (truth is not None), 1, color=colours[episode.label])
+            span = (episode.start / unit_seconds, episode.end / unit_seconds)
+            handles[episode.label] = bars.axvspan(*span, bar_bottom, 1, color=colours[episode.label])
             axes.axvspan(*span, color=colours[episode.label], alpha=0.2, linewidth=0)
         for episode in truth or []:
-            handles["(truth)"] = bars.axvspan(episode.start / per, episode.end / per, 0, 0.35, color="black")
+            handles["(truth)"] = bars.axvspan(
+                episode.start / unit_seconds, episode.end / unit_seconds, 0, 0.35, color="black"
+            )
         bars.set_axis_off()
         if handles:
             figure.legend(list(handles.values()), list(handles), loc="outside upper center", ncols=8, frameon=False)

@@ -30,9 +30,10 @@ _LABELS = ("label", "food", "event_label", "food_type", "class", "annotation", "
 def read_truth(
     path: PathLike, recordings: Sequence[str], background: Sequence[str]
 ) -> tuple[dict[str, list[Episode]], dict[str, str]]:
-    """True episodes by recording, and the rows and columns that were not used.
+    """Return the true episodes of each of the `recordings`, and the rows and columns that were not used.
 
-    The table has `start`, `end`, optionally `label`, and `file` unless there is one recording.
+    The table at `path` has `start`, `end`, optionally `label`, and `file` unless there is one recording. Rows of the
+    `background` classes and of `No_Food` are not episodes.
     """
     expected = expecting(recordings, AUDIO_SUFFIXES, *_STARTS, *_ENDS, *_LABELS)
     table = _label_track(existing(path), recordings) or read_table(path, expected)
@@ -41,7 +42,9 @@ def read_truth(
     if not (start and end):
         raise no_column(table.name, "end" if start else "start", columns, "It needs file, start and end.")
     check_thousands((row.cells[column], row.place) for row in rows for column in (start, end))
-    file, by_file, left_out = None, {recordings[0]: rows}, {}
+    file = None
+    by_file = {recordings[0]: rows}
+    left_out = {}
     if find_column(columns, *(name for name in FILE_COLUMNS if name != "id")) or len(recordings) > 1:
         matches = match_rows(table, recordings, AUDIO_SUFFIXES)
         file, by_file, left_out = matches.column, matches.rows, matches.left_out()
@@ -53,10 +56,16 @@ def read_truth(
     label = next(telling, None) or find_column(columns, *_LABELS)
     left_out |= unread_columns(table, [file, start, end, label])
     truth: dict[str, list[Episode]] = {name: [] for name in recordings}
-    for name, row in ((name, row) for name, own in by_file.items() for row in own):
+    for name, row in ((name, row) for name, file_rows in by_file.items() for row in file_rows):
         if is_missing(row.cells[start]) and is_missing(row.cells[end]):
             continue  # this lists a recording that has no episode
-        episode = Episode(_seconds(row, start), _seconds(row, end), row.cells[label] if label else "", 1, 1)
+        episode = Episode(
+            start=_seconds(row, start),
+            end=_seconds(row, end),
+            label=row.cells[label] if label else "",
+            confidence=1,
+            eating=1,
+        )
         if episode.end < episode.start:
             raise InputError(f"{row.place}: the episode ends before it starts.")
         if episode.end == episode.start:
@@ -70,13 +79,10 @@ def _label_track(path: Path, recordings: Sequence[str]) -> Table | None:
     """Audacity's labels: start, end and text between tabs, with no header. A backslash starts a frequency range."""
     if not path.is_file() or zipfile.is_zipfile(path) or path.stat().st_size > MAX_TABLE_BYTES:
         return None
-    text = read_text(path).splitlines()
-    lines = [
-        (line, cells)
-        for line, cells in clean_lines(enumerate((own.split("\t") for own in text), 1))
-        if cells[0] != "\\"
-    ]
-    if not lines or len(lines[0][1]) < 2 or None in map(number, lines[0][1][:2]):
+    split_lines = (text.split("\t") for text in read_text(path).splitlines())
+    lines = [(line, cells) for line, cells in clean_lines(enumerate(split_lines, 1)) if cells[0] != "\\"]
+    first_cells = lines[0][1] if lines else []
+    if len(first_cells) < 2 or None in map(number, first_cells[:2]):
         return None
     if len(recordings) > 1:
         raise InputError(f"{path.name} is the label track of one recording, and there are {len(recordings)}.")
@@ -96,29 +102,41 @@ def _seconds(row: Row, column: str) -> float:
     return value
 
 
-def score_episodes(found: dict[str, list[Episode]], truth: dict[str, list[Episode]]) -> dict[str, Any]:
-    """An episode is a hit if it overlaps a true one by half of their union. Each is matched once at most."""
-    pairs = [pair for name, episodes in found.items() for pair in _match(episodes, truth[name])]
-    detected, true = sum(map(len, found.values())), sum(len(truth[name]) for name in found)
-    scores = detection_scores(np.array([[0, detected - len(pairs)], [true - len(pairs), len(pairs)]]))
-    labelled = [food_key(a.label) == food_key(b.label) for a, b in pairs if b.label]
-    errors = np.array([[a.start - b.start, (a.end - a.start) - (b.end - b.start)] for a, b in pairs])
+def score_episodes(detected: dict[str, list[Episode]], truth: dict[str, list[Episode]]) -> dict[str, Any]:
+    """Return the scores of the `detected` episodes against the `truth`, both by recording. Errors are in seconds.
+
+    An episode is a hit if it overlaps a true one by half of their union. Each is matched once at most.
+    """
+    pairs = [pair for name, episodes in detected.items() for pair in _match(episodes, truth[name])]
+    hits = len(pairs)
+    detected_count = sum(map(len, detected.values()))
+    true_count = sum(len(truth[name]) for name in detected)
+    scores = detection_scores(np.array([[0, detected_count - hits], [true_count - hits, hits]]))
+    labels_agree = [food_key(hit.label) == food_key(true.label) for hit, true in pairs if true.label]
+    errors = [[hit.start - true.start, (hit.end - hit.start) - (true.end - true.start)] for hit, true in pairs]
     onset, duration = np.median(np.abs(errors), axis=0) if pairs else (np.nan, np.nan)
     return {
-        "true_episodes": true,
+        "true_episodes": true_count,
         **{name: scores[name] for name in ("precision", "recall", "f1")},
         "median_onset_error": float(onset),
         "median_duration_error": float(duration),
-        "label_accuracy": float(np.mean(labelled)) if labelled else np.nan,
+        "label_accuracy": float(np.mean(labels_agree)) if labels_agree else np.nan,
     }
 
 
-def _match(found: list[Episode], truth: list[Episode]) -> list[tuple[Episode, Episode]]:
+def _match(detected: list[Episode], truth: list[Episode]) -> list[tuple[Episode, Episode]]:
     from scipy.optimize import linear_sum_assignment
 
-    ours, theirs = (np.reshape([(own.start, own.end) for own in side], (-1, 2)) for side in (found, truth))
-    later, earlier = np.maximum(ours[:, None], theirs), np.minimum(ours[:, None], theirs)
-    overlaps = (earlier[..., 1] - later[..., 0]) / (later[..., 1] - earlier[..., 0])  # (found, true)
+    detected_spans = _spans(detected)[:, None]
+    true_spans = _spans(truth)
+    later = np.maximum(detected_spans, true_spans)
+    earlier = np.minimum(detected_spans, true_spans)
+    overlaps = (earlier[..., 1] - later[..., 0]) / (later[..., 1] - earlier[..., 0])  # (detected, true)
     overlaps[overlaps < MIN_OVERLAP] = 0
     pairs = zip(*linear_sum_assignment(overlaps, maximize=True), strict=True)
-    return [(found[i], truth[j]) for i, j in pairs if overlaps[i, j]]
+    return [(detected[i], truth[j]) for i, j in pairs if overlaps[i, j]]
+
+
+def _spans(episodes: list[Episode]) -> np.ndarray:
+    """The (episodes, 2) starts and ends."""
+    return np.reshape([(episode.start, episode.end) for episode in episodes], (-1, 2))

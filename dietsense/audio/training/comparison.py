@@ -36,8 +36,9 @@ class SweepRow:
 
 def _entries(rows: list[SweepRow], target: LabelColumn, predictions: list[np.ndarray]) -> list[dict[str, Any]]:
     """Each row's score and its paired difference from the best, with intervals over the same speakers."""
-    known, experiment = np.flatnonzero(target.known), rows[0].experiment
-    groups, seed = np.asarray(experiment.speakers)[known], experiment.design.seed
+    known = np.flatnonzero(target.known)
+    groups = np.asarray(rows[0].experiment.speakers)[known]
+    seed = rows[0].experiment.design.seed
     best = max(predictions, key=lambda predicted: target.score(predicted, known))
 
     def entry(row: SweepRow, predicted: np.ndarray) -> dict[str, Any]:
@@ -48,9 +49,10 @@ def _entries(rows: list[SweepRow], target: LabelColumn, predictions: list[np.nda
             return score(drawn) - target.score(best, known[drawn])
 
         everything = np.arange(len(known))
+        poolings = [f"{pooling.method} {pooling.words or ''}".strip() for pooling in row.experiment.poolings]
         return {
             "features": row.experiment.name,
-            "pooling": " + ".join(f"{p.method} {p.words or ''}".strip() for p in row.experiment.poolings),
+            "pooling": " + ".join(poolings),
             target.metric: score(everything),
             "interval": bootstrap(score, groups, seed=seed),
             "difference": difference(everything),
@@ -61,7 +63,8 @@ def _entries(rows: list[SweepRow], target: LabelColumn, predictions: list[np.nda
 
 
 def _heat_map(rows: list[SweepRow], scores: list[float], title: str) -> bytes:
-    down, across = (list(dict.fromkeys(axis)) for axis in zip(*(row.place for row in rows), strict=True))
+    down = list(dict.fromkeys(row.place[0] for row in rows))
+    across = list(dict.fromkeys(row.place[1] for row in rows))
     cells = np.full((len(down), len(across)), np.nan)
     for row, score in zip(rows, scores, strict=True):
         cells[down.index(row.place[0]), across.index(row.place[1])] = score
@@ -79,30 +82,38 @@ def _markdown(grid: OutputTable, notes: list[str]) -> bytes:
 
 
 def compare(rows: list[SweepRow], record: dict[str, Any], notes: list[str], extraction: Extraction) -> Results:
+    """Return a sweep's results: for each target, the `rows` with their scores and differences from the best.
+
+    `record` has the settings of the run, `notes` what its reader should know, and `extraction` its features.
+    """
     first = rows[0].experiment
     stems = safe_stems([target.name for target in first.targets])
-    metrics, table, sections, files, predictions = {}, [], [], {}, []
+    metrics = {}
+    files = {}
+    sections = []
+    summary_rows = []
+    csv_rows = []
+    predictions = []
     for index, target in enumerate(first.targets):
         entries = _entries(rows, target, [row.predictions[index] for row in rows])
         metrics[target.name] = {"rows": entries}
-        table += [[target.name, target.metric.upper(), *entry.values()] for entry in entries]
-        picture = _heat_map(
-            rows, [entry[target.metric] for entry in entries], f"{target.name}: {target.metric.upper()}"
-        )
+        for entry in entries:
+            cells = [target.name, target.metric.upper(), entry["features"], entry["pooling"], entry[target.metric]]
+            summary_rows.append([*cells, entry["interval"], entry["difference"], entry["difference_interval"]])
+            csv_rows.append([*cells, *entry["interval"], entry["difference"], *entry["difference_interval"]])
+        scores = [entry[target.metric] for entry in entries]
+        picture = _heat_map(rows, scores, f"{target.name}: {target.metric.upper()}")
         files[f"heatmap-{stems[target.name]}.png"] = picture
         sections.append(Section(target.name, pictures=[Picture(picture, "Darker is better.")]))
         for row, entry in zip(rows, entries, strict=True):
             clips = zip(first.clips, target.values, row.predictions[index], target.known, strict=True)
             key = [entry["features"], entry["pooling"]]
             predictions += [[*key, clip, target.name, truth, guess] for clip, truth, guess, known in clips if known]
-    start = ["target", "metric", "features", "pooling", "score"]
-    summary = OutputTable([*start, "95% interval", "from best", "its 95% interval"], table)
-    flat = OutputTable(
-        [*start, "low", "high", "difference", "difference_low", "difference_high"],
-        [[*row[:5], *row[5], row[6], *row[7]] for row in table],
-    )
+    first_columns = ["target", "metric", "features", "pooling", "score"]
+    summary = OutputTable([*first_columns, "95% interval", "from best", "its 95% interval"], summary_rows)
+    flat = OutputTable([*first_columns, "low", "high", "difference", "difference_low", "difference_high"], csv_rows)
     per_clip = OutputTable(["features", "pooling", "file", "target", "truth", "prediction"], predictions)
-    standing = [OPTIMISM_NOTE, NORMALIZED_NOTE] if first.design.normalize else [OPTIMISM_NOTE]
+    caveats = [OPTIMISM_NOTE, NORMALIZED_NOTE] if first.design.normalize else [OPTIMISM_NOTE]
     return Results(
         "Feature sweep, leaving one speaker out",
         {"targets": metrics},
@@ -110,7 +121,7 @@ def compare(rows: list[SweepRow], record: dict[str, Any], notes: list[str], extr
         settings=record,
         engines=merge_engines(features.engines() for features in extraction.sets),
         tables={"sweep.csv": flat, "predictions.csv": per_clip},
-        files={**files, "sweep.md": _markdown(summary, standing)},
+        files={**files, "sweep.md": _markdown(summary, caveats)},
         sections=sections,
         notes=[OPTIMISM_NOTE, *notes],
         left_out=extraction.left_out | first.left_out,

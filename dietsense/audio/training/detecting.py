@@ -37,44 +37,55 @@ class TrainingSounds:
     """The clips' samples, by the name of their folder."""
 
     eating: dict[str, list[np.ndarray]]
-    other: dict[str, list[np.ndarray]]
+    everyday: dict[str, list[np.ndarray]]
 
     def example(self, is_eating: bool, random: np.random.Generator) -> tuple[np.ndarray, int]:
-        """One piece, and the number of its folder among those of its class."""
-        folders = self.eating if is_eating else self.other
+        """Return one piece of sound, drawn by `random`, and the number of its folder among those of its class.
+
+        `is_eating` chooses the class.
+        """
+        folders = self.eating if is_eating else self.everyday
         weights = np.array([_WEIGHTS.get(name, 1) for name in folders])
         number = int(random.choice(len(folders), p=weights / weights.sum()))
-        clips, strength, form = list(folders.values())[number], float(random.choice([0.25, 1])), random.random()
+        clips = list(folders.values())[number]
+        strength = float(random.choice([0.25, 1]))
+        form_draw = random.random()  # decides whether the sound is chewed, struck or left as it is
         if not is_eating:
             clips = [clips[random.integers(len(clips))]]
-        if form < (0.4 if is_eating else 0.15):
+        chewed_share = 0.4 if is_eating else 0.15
+        if form_draw < chewed_share:
             sound = chewed([excerpt(clips, PIECE_SAMPLES, random) for _ in range(random.integers(1, 9))], random)
         else:
             sound = excerpt(clips, PIECE_SAMPLES, random, strength)
-            sound = struck(sound, random) if not is_eating and form < 0.3 else sound
-        backgrounds = [clip for own in self.other.values() for clip in own]
+            if not is_eating and form_draw < 0.3:
+                sound = struck(sound, random)
+        backgrounds = [clip for folder_clips in self.everyday.values() for clip in folder_clips]
         return elsewhere(sound, backgrounds, random, strength), number
 
 
 def train_detector(
     eating: PathLike, everyday: PathLike, *, examples: int = EXAMPLES, seed: int = 0, runtime: Runtime = DEFAULT_RUNTIME
 ) -> Detector:
-    """A third of the `examples` are eating. Both classes pass through the same rooms, noises, levels and codecs."""
+    """Return a detector trained on the folders `eating` and `everyday`, which the module's docstring describes.
+
+    A third of the `examples` are eating. Both classes pass through the same rooms, noises, levels and codecs, which the
+    `seed` draws. The `runtime` encodes them.
+    """
     rows = [row.cells for row in read_table(Path(everyday, "sounds.csv")).rows]
     sounds = TrainingSounds(defaultdict(list), defaultdict(list))
     for path in find_files(eating, AUDIO).paths.values():  # the other sounds come as Ogg Vorbis
         sounds.eating[path.parent.name].append(through_vorbis(load_clip(path, WHISPER_RATE)))
     for path in sorted(Path(everyday, row["file"]) for row in rows):
-        sounds.other[path.parent.name].append(load_clip(path, WHISPER_RATE))
-    features, truth = (
-        with_weights(FeatureSettings("whisper-tiny", precision="fp32"), runtime),
-        np.arange(examples) % 3 == 0,
-    )
-    network, exact = summary_network(features, LAYERS, runtime), replace(runtime, precision="fp32")
+        sounds.everyday[path.parent.name].append(load_clip(path, WHISPER_RATE))
+    features = with_weights(FeatureSettings("whisper-tiny", precision="fp32"), runtime)
+    truth = np.arange(examples) % 3 == 0
+    network = summary_network(features, LAYERS, runtime)
+    exact = replace(runtime, precision="fp32")
 
     def encode(first: int) -> tuple[np.ndarray, tuple[int, ...]]:
         random = np.random.default_rng([seed, first])
-        pieces, folders = zip(*(sounds.example(own, random) for own in truth[first : first + BATCH]), strict=True)
+        drawn = [sounds.example(is_eating, random) for is_eating in truth[first : first + BATCH]]
+        pieces, folders = zip(*drawn, strict=True)
         return summaries(np.stack(pieces), network, exact), folders
 
     batches = runtime.map("Encoding", encode, range(0, examples, BATCH), threads=runtime.encoding_threads())
@@ -85,6 +96,7 @@ def train_detector(
 
 
 def main(eating: str, everyday: str, out: PathLike = BUNDLED) -> None:
+    """Train a detector on the folders `eating` and `everyday`, and save it in `out`."""
     train_detector(eating, everyday).save(out, force=True)
 
 

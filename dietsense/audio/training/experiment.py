@@ -42,21 +42,27 @@ class Experiment:
 
     @property
     def name(self) -> str:
+        """The names of the feature sets, joined by `+`."""
         return " + ".join(features.name for features in self.features)
 
     @property
     def is_eat(self) -> bool:
+        """Whether the labels are in the layout of the EAT corpus."""
         return bool(eat.task_columns(self.labels))
 
     def published(self, target: str, protocol: str) -> dict[str, float]:
-        """The paper's and the challenge's score on EAT for this target, if the corpus has EAT's layout."""
+        """Return the paper's and the challenge's score on EAT for this `target`, if the corpus has EAT's layout.
+
+        The `protocol` is `loso` or `test`.
+        """
         return eat.PUBLISHED[protocol].get(eat.task_of(target) or "", {}) if self.is_eat else {}
 
     def engines(self) -> Engines:
-        """What encoded the features."""
+        """Return the back ends that encoded the features."""
         return merge_engines(features.engines() for features in self.features)
 
     def describe(self) -> dict[str, Any]:
+        """Return the design with its defaults filled in, for a run's record."""
         return {
             **asdict(self.design),
             "labels": self.labels.source,
@@ -68,53 +74,86 @@ class Experiment:
 
 
 def prepare(sources: FeatureSources, design: Design, *, needs_speakers: bool) -> Experiment:
-    """Everything that can be checked before any fitting is checked here."""
-    features = open_features(sources, design)
-    features = [features[0], *(_named_like(other, features[0]) for other in features[1:])]
-    tables = [CORPUS_TABLES.read(design.labels, features[0].clips)] if design.labels else features[0].label_tables()
-    labels = read_labels(tables, [*features[0].clips, *features[0].failed])
-    features = [without_labels(each, labels) if isinstance(each, TableFeatures) else each for each in features]
-    left_out = labels.left_out | {clip: cause for each in features for clip, cause in each.failed.items()}
-    for each in features:
-        others = {clip for other in features for clip in other.clips}
-        left_out |= dict.fromkeys(sorted(others - each.clips.keys()), f"is not in {each.name}")
+    """Return the experiment that the `design` describes, on the features at `sources`.
+
+    With `needs_speakers`, labels without a column of speakers are an error. Everything that can be checked before any
+    fitting is checked here.
+    """
+    sets, labels = _features_and_labels(sources, design)
+    left_out = labels.left_out | _clips_without_features(sets)
     clips = [clip for clip in labels.clips if clip not in left_out and clip not in labels.test]
     group = speaker_column(labels, design.group, required=needs_speakers)
     speakers = read_speakers(labels, group, clips) if group else None
     if speakers is not None:
         left_out |= {clip: "has no speaker" for clip, speaker in zip(clips, speakers, strict=True) if not speaker}
-        clips, speakers = [clip for clip in clips if clip not in left_out], speakers[speakers != ""]
+        clips = [clip for clip in clips if clip not in left_out]
+        speakers = speakers[speakers != ""]
     check_size(clips)
     targets, notes = read_targets(labels, clips, design.targets, group, design.task)
     for target in targets:
-        notes += [target.note] if target.note else []
+        if target.note:
+            notes.append(target.note)
         if missing := [clip for clip, known in zip(clips, target.known, strict=True) if not known]:
             notes.append(f"Clips without a value for '{target.name}' ({len(missing)}): {listing(missing, 5)}.")
-    notes += [note for each in features for note in each.notes]
-    notes += _twin_notes(features[0], clips, speakers) + _eat_notes(labels, clips, speakers)
-    poolings = design.pooling.resolve([each.default_pooling for each in features])
-    return Experiment(design, features, poolings, labels, clips, group, speakers, targets, notes, left_out)
+    notes += [note for features in sets for note in features.notes]
+    notes += _twin_notes(sets[0], clips, speakers) + _eat_notes(labels, clips, speakers)
+    return Experiment(
+        design=design,
+        features=sets,
+        poolings=design.pooling.resolve([features.default_pooling for features in sets]),
+        labels=labels,
+        clips=clips,
+        group=group,
+        speakers=speakers,
+        targets=targets,
+        notes=notes,
+        left_out=left_out,
+    )
+
+
+def _features_and_labels(sources: FeatureSources, design: Design) -> tuple[list[Features], Labels]:
+    """The feature sets, under the first one's clip names and with no label among their columns, and the labels."""
+    opened = open_features(sources, design)
+    first = opened[0]
+    sets = [first, *(_named_like(features, first) for features in opened[1:])]
+    tables = [CORPUS_TABLES.read(design.labels, first.clips)] if design.labels else first.label_tables()
+    labels = read_labels(tables, [*first.clips, *first.failed])
+    sets = [without_labels(features, labels) if isinstance(features, TableFeatures) else features for features in sets]
+    return sets, labels
+
+
+def _clips_without_features(sets: list[Features]) -> dict[str, str]:
+    """The clips that one of the `sets` could not encode or does not have, with the cause."""
+    causes = {clip: cause for features in sets for clip, cause in features.failed.items()}
+    all_clips = {clip for features in sets for clip in features.clips}
+    for features in sets:
+        causes |= dict.fromkeys(sorted(all_clips - features.clips.keys()), f"is not in {features.name}")
+    return causes
 
 
 def check_size(clips: Sequence[str]) -> None:
+    """Raise `InputError` if there are more `clips` than can be fitted."""
     if len(clips) > MAX_CLIPS:
         raise InputError(f"{len(clips):,} labelled clips are more than the limit of {MAX_CLIPS:,}.")
 
 
-def _named_like(features: Features, model: Features) -> Features:
-    """The features under the clip names of `model`, which it is fused with."""
-    index = FileIndex(model.clips, AUDIO_SUFFIXES)
-    names = {clip: found[0] if len(found := index.find(clip)[0]) == 1 else clip for clip in features.clips}
+def _named_like(features: Features, first: Features) -> Features:
+    """The features under the clip names of the `first` set, which it is fused with."""
+    index = FileIndex(first.clips, AUDIO_SUFFIXES)
+    names = {}
+    for clip in features.clips:
+        matches = index.find(clip)[0]
+        names[clip] = matches[0] if len(matches) == 1 else clip
     if len(set(names.values())) < len(names):
         names = {clip: clip for clip in names}
     if isinstance(features, TableFeatures):
         return replace(features, by_clip={names[clip]: bag for clip, bag in features.by_clip.items()})
     assert isinstance(features, FeatureSet)
     clips = {names[clip]: key for clip, key in features.clips.items()}
-    changed = [clip for clip, key in clips.items() if model.clips.get(clip, key) != key]
-    if changed and isinstance(model, FeatureSet):
+    changed = [clip for clip, key in clips.items() if first.clips.get(clip, key) != key]
+    if changed and isinstance(first, FeatureSet):
         raise InputError(
-            f"{model.name} and {features.name} come from different audio for {listing(changed, 3)}. Extract both again."
+            f"{first.name} and {features.name} come from different audio for {listing(changed, 3)}. Extract both again."
         )
     return replace(features, clips=clips)
 
@@ -128,10 +167,11 @@ def _twin_notes(features: Features, clips: list[str], speakers: np.ndarray | Non
 
 
 def _eat_notes(labels: Labels, clips: list[str], speakers: np.ndarray | None) -> list[str]:
-    size = (len(clips), 0 if speakers is None else len(np.unique(speakers)))
-    if not eat.task_columns(labels) or size == (eat.TRAIN_CLIPS, eat.TRAIN_SPEAKERS):
+    speaker_count = 0 if speakers is None else len(np.unique(speakers))
+    has_eats_size = len(clips) == eat.TRAIN_CLIPS and speaker_count == eat.TRAIN_SPEAKERS
+    if not eat.task_columns(labels) or has_eats_size:
         return []
     return [
-        f"This corpus has EAT's layout but {size[0]} training clips from {size[1]} speakers, not EAT's "
+        f"This corpus has EAT's layout but {len(clips)} training clips from {speaker_count} speakers, not EAT's "
         f"{eat.TRAIN_CLIPS} from {eat.TRAIN_SPEAKERS}. Its scores cannot be compared with those published on EAT."
     ]

@@ -25,10 +25,13 @@ from dietsense.runtime import Runtime
 from dietsense.storage.files import settings_hash
 from dietsense.storage.store import Arrays, Store
 
-#: The fewest and most folds that share a search, and the counts that memory should hold.
-_BATCH, _COUNT_CELLS = (8, 24), 500_000_000
+#: The fewest and most folds that share a search.
+_BATCH = (8, 24)
+#: The word counts that memory should hold.
+_COUNT_CELLS = 500_000_000
 #: An SVM uses one core, so folds run side by side: as many as have room for their Gram matrices.
-_MOST_LANES, _GRAM_CELLS = 4, 32_000_000
+_MOST_LANES = 4
+_GRAM_CELLS = 32_000_000
 
 
 @dataclass(frozen=True)
@@ -63,31 +66,36 @@ class Moments:
     frames: np.ndarray
 
     def of_one_length(self, among: np.ndarray) -> bool:
-        """Whether the middle 80% of the clips lie within a factor of two."""
+        """Return whether the lengths of the middle 80% of the clips in the mask `among` lie within a factor of two."""
         short, long = np.quantile(self.frames[among], [0.1, 0.9])
         return bool(long < 2 * short)
 
 
 def pool_once(experiment: Experiment) -> list[Moments | None]:
-    """The moments of each set that has no codebook."""
+    """Return the moments of each of the `experiment`'s feature sets, or None for one that has a codebook."""
 
     def moments(features: Features) -> Moments:
-        bags = features.bags(experiment.clips)
-        vectors, frames = zip(*((MeanAndDeviation().transform([bag])[0], len(bag)) for bag in bags), strict=True)
+        vectors = []
+        frames = []
+        for bag in features.bags(experiment.clips):
+            vectors.append(MeanAndDeviation().transform([bag])[0])
+            frames.append(len(bag))
         return Moments(np.stack(vectors), np.array(frames))
 
     sets = zip(experiment.features, experiment.poolings, strict=True)
-    return [None if pooling.words else moments(features) for features, pooling in sets]
+    return [None if pooling.has_codebook else moments(features) for features, pooling in sets]
 
 
 def fit(
     experiment: Experiment, train: np.ndarray, pooled: Sequence[Moments | np.ndarray | None], runtime: Runtime
 ) -> FittedFold:
-    """Fit codebooks, scaling and one machine per target on the clips where `train` is true.
+    """Return the codebooks, scaling and one SVM per target, fitted on the `experiment`'s clips where `train` is true.
 
-    A set that is `pooled` already, by its moments or by these clips' codebook, fits no pooler.
+    `pooled` has for each feature set its moments, its vectors under these clips' codebook, or None. Only the last fits
+    a pooler, on the `runtime`'s device.
     """
-    design, speakers = experiment.design, experiment.speakers
+    design = experiment.design
+    speakers = experiment.speakers
     training_clips = [clip for clip, used in zip(experiment.clips, train, strict=True) if used]
     poolers, sizes, blocks, by_frames = [], [], [], []
     for features, pooling, ready in zip(experiment.features, experiment.poolings, pooled, strict=True):
@@ -96,8 +104,8 @@ def fit(
             pooler.fit(features.bags(training_clips), numbers=np.flatnonzero(train).tolist())  # type: ignore[call-arg]
             ready = pooler.transform(features.bags(experiment.clips))
         block = ready.vectors if isinstance(ready, Moments) else ready
-        at_risk = features.follows_position and not design.normalize
-        by_frames.append(at_risk and isinstance(ready, Moments) and ready.of_one_length(train))
+        position_matters = features.follows_position and not design.normalize
+        by_frames.append(position_matters and isinstance(ready, Moments) and ready.of_one_length(train))
         sizes.append(pooling.in_use(block))
         poolers.append(pooler)
         blocks.append(within_speakers(block, speakers) if design.normalize and speakers is not None else block)
@@ -107,18 +115,20 @@ def fit(
     gram = training @ training.T
     machines = []
     for target in experiment.targets:
-        known, used = target.known[train], target.known & train
+        known = target.known[train]
+        used = target.known & train
         groups = None if speakers is None else speakers[used]
         machines.append(fit_machine(gram[np.ix_(known, known)], target.values[used], groups, design.c))
-    return FittedFold(poolers, sizes, mean, scale, machines, vectors)
+    return FittedFold(poolers=poolers, sizes=sizes, mean=mean, scale=scale, machines=machines, vectors=vectors)
 
 
 def cross_validate(
     experiment: Experiment, runtime: Runtime, keep: Path | None = None
 ) -> tuple[list[Predictions], list[str]]:
-    """Every clip's prediction from the fold that left its speaker out, per target, and any notices.
+    """Return, per target, every clip's prediction from the fold that left its speaker out, and any notes.
 
-    Each finished fold is stored: in `keep` for good, or else in the cache until all are done.
+    The `experiment`'s folds run on the `runtime`. Each finished fold is stored: in the folder `keep` for good, or else
+    in the cache until all are done.
     """
     speakers = experiment.speakers
     assert speakers is not None
@@ -149,6 +159,7 @@ def cross_validate(
 
 
 def c_values(experiment: Experiment) -> tuple[float, ...]:
+    """Return the values of the SVM's C that the `experiment` tries."""
     return C_VALUES if experiment.design.c is None else (experiment.design.c,)
 
 
@@ -157,7 +168,7 @@ def _inputs(experiment: Experiment) -> dict[str, Any]:
     return {
         "release": dietsense.__version__,
         "settings": experiment.describe(),
-        "clips": [[each.clips[clip] for clip in experiment.clips] for each in experiment.features],
+        "clips": [[features.clips[clip] for clip in experiment.clips] for features in experiment.features],
         "speakers": np.asarray(experiment.speakers).tolist(),
         "targets": [target.values.tolist() for target in experiment.targets],
     }
@@ -173,25 +184,38 @@ def _run_folds(
         for index, (features, pooling) in enumerate(zip(experiment.features, experiment.poolings, strict=True))
         if Sharer.may_gain(pooling, len(names), runtime)
     }
-    moments, folds = pool_once(experiment), dict[str, Arrays]()
+    moments = pool_once(experiment)
+    folds: dict[str, Arrays] = {}
     threads = min(torch.get_num_threads(), _MOST_LANES, max(1, _GRAM_CELLS // len(experiment.clips) ** 2))
     cells = len(experiment.clips) * sum(sharer.pooling.words or 0 for sharer in sharers.values())
     size = np.clip(_COUNT_CELLS // cells, *_BATCH) if cells else len(names)
     for batch in map(np.ndarray.tolist, np.array_split(names, -(-len(names) // size))):
         if all(name in done for name in batch):
             continue
-        stores = {at: Store.cached("checkpoints", {"counts": [str(store.folder), batch, at]}) for at in sharers}
-        counts = {at: own for at, sharer in sharers.items() if (own := sharer.count(batch, stores[at]))}
-        todo = {
-            name: {at: own[fold] for at, own in counts.items()} for fold, name in enumerate(batch) if name not in done
+        count_stores = {
+            index: Store.cached("checkpoints", {"counts": [str(store.folder), batch, index]}) for index in sharers
         }
+        counts = _shared_counts(sharers, batch, count_stores)
+        todo = [name for name in batch if name not in done]
         task = partial(_run_fold, experiment, moments, store, runtime.for_worker())
-        folds.update(
-            zip(todo, runtime.map(f"Folds of {experiment.name}", task, [*todo.items()], threads=threads), strict=True)
-        )
-        for parts in stores.values():
-            parts.empty()
+        work = [(name, counts[name]) for name in todo]
+        finished = runtime.map(f"Folds of {experiment.name}", task, work, threads=threads)
+        folds.update(zip(todo, finished, strict=True))
+        for count_store in count_stores.values():
+            count_store.empty()
     return folds
+
+
+def _shared_counts(
+    sharers: dict[int, Sharer], speakers: list[str], stores: dict[int, Store]
+) -> dict[str, dict[int, np.ndarray]]:
+    """The (clips, words) counts, by the speaker that a fold leaves out and then by the number of the feature set."""
+    counts: dict[str, dict[int, np.ndarray]] = {speaker: {} for speaker in speakers}
+    for index, sharer in sharers.items():
+        if by_fold := sharer.count(speakers, stores[index]):
+            for speaker, fold_counts in zip(speakers, by_fold, strict=True):
+                counts[speaker][index] = fold_counts
+    return counts
 
 
 def _run_fold(
@@ -199,14 +223,15 @@ def _run_fold(
     moments: list[Moments | None],
     store: Store,
     runtime: Runtime,
-    item: tuple[str, dict[int, np.ndarray]],
+    speaker_and_counts: tuple[str, dict[int, np.ndarray]],
 ) -> Arrays:
     """From a speaker, and by their numbers the sets that are counted for that fold.
 
     Returns per target the number of the chosen C, and the speaker's predictions: as reported, then at each C.
     """
-    (speaker, counts), train = item, np.asarray(experiment.speakers != item[0])
-    pooled = [weighted(counts[at]) if at in counts else own for at, own in enumerate(moments)]
+    speaker, counts = speaker_and_counts
+    train = np.asarray(experiment.speakers != speaker)
+    pooled = [weighted(counts[index]) if index in counts else moments[index] for index in range(len(moments))]
     fitted = fit(experiment, train, pooled, runtime)
     products = fitted.vectors[~train] @ fitted.vectors.T
     fold = {
@@ -215,7 +240,7 @@ def _run_fold(
     }
     for index, (target, machine) in enumerate(zip(experiment.targets, fitted.machines, strict=True)):
         decisions = machine.decisions(products[:, train & target.known])
-        by_c = [Readout(machine.readout.classes).predict(each) for each in decisions]
+        by_c = [Readout(machine.readout.classes).predict(at_c) for at_c in decisions]
         values = np.stack([machine.readout.predict(decisions[machine.chosen]), *by_c])
         fold[f"target {index}"] = values if target.is_quantity else np.searchsorted(np.unique(target.values), values)
     store.put(settings_hash(speaker), fold)
@@ -225,13 +250,13 @@ def _run_fold(
 def _check_folds(target: LabelColumn, speakers: np.ndarray) -> list[str]:
     notes = []
     for speaker in np.unique(speakers):
-        rest = set(target.values[target.known & (speakers != speaker)].tolist())
-        if len(rest) < 2:
+        in_training = set(target.values[target.known & (speakers != speaker)].tolist())
+        if len(in_training) < 2:
             raise InputError(f"Without speaker '{speaker}', '{target.name}' has fewer than two values to learn from.")
         if not target.is_quantity:
-            own = set(target.values[target.known & (speakers == speaker)].tolist())
+            held_out = set(target.values[target.known & (speakers == speaker)].tolist())
             notes += [
                 f"Only speaker '{speaker}' has the class '{name}' of '{target.name}', so that fold cannot predict it."
-                for name in sorted(own - rest)
+                for name in sorted(held_out - in_training)
             ]
     return notes

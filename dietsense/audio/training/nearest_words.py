@@ -37,30 +37,42 @@ class SharedSearch:
 
     @classmethod
     def of(cls, words: np.ndarray, members: np.ndarray, scales: np.ndarray, assignments: int) -> "SharedSearch":
-        """From raw `words`, the (words, folds) truth of which fold has which, and each fold's scale."""
+        """Return the search among the (words, features) `words`, which are not standardised.
+
+        `members` is the (words, folds) mask of which fold has which word, and `scales` is (folds, features). Each frame
+        gets its `assignments` nearest words.
+        """
         # Not the mean: a feature that is rarely active stays at 0, which keeps its large weight from rounding.
         centre = np.median(words[:: -(-len(words) // 512)], axis=0).astype(np.float32)
-        words, weights = np.subtract(words, centre, dtype=np.float32), scales.astype(np.float32) ** -2
-        every = np.vstack([weights, weights.min(axis=0)])
-        norms = np.hstack([every @ np.square(part).T for part in np.array_split(words, 16)])
-        return cls(centre, words, weights, np.where(members, members.cumsum(axis=0) - 1, -1), norms, assignments)
+        words = np.subtract(words, centre, dtype=np.float32)
+        weights = scales.astype(np.float32) ** -2
+        weights_and_least = np.vstack([weights, weights.min(axis=0)])
+        norms = np.hstack([weights_and_least @ np.square(part).T for part in np.array_split(words, 16)])
+        places = np.where(members, members.cumsum(axis=0) - 1, -1)
+        return cls(centre=centre, words=words, weights=weights, places=places, norms=norms, assignments=assignments)
 
     def nearest(self, frames: np.ndarray) -> np.ndarray:
-        """(frames, folds, assignments) places in the folds' codebooks."""
-        frames, least = np.subtract(frames, self.centre, dtype=np.float32), self.weights.min(axis=0)
-        partial = self._without_own_norms(frames * least, (1 - _SLACK) * self.norms[-1])
-        bounds, order = (own.numpy() for own in partial.topk(min(_MOST_LOOKS, len(self.words)), largest=False))
-        bounds += (1 - _SLACK) * (np.square(frames) @ least)[:, None]
-        found, is_open = _look(frames, self.words, self.weights, self.places, order, bounds, self.assignments)
-        pairs = np.argwhere(is_open)
-        for rows, folds in (pairs[start : start + 512].T for start in range(0, len(pairs), 512)):
-            norms = np.where(self.places.T[folds] >= 0, self.norms[folds], np.inf)
-            found[rows, folds] = smallest(
-                self._without_own_norms(frames[rows] * self.weights[folds], norms), self.assignments
-            )
-        return self.places[found, np.arange(len(self.weights))[:, None]]
+        """Return the nearest words of the (frames, features) `frames`.
 
-    def _without_own_norms(self, weighted: np.ndarray, norms: np.ndarray) -> torch.Tensor:
+        The result is (frames, folds, assignments), and holds places in each fold's codebook.
+        """
+        frames = np.subtract(frames, self.centre, dtype=np.float32)
+        least_weights = self.weights.min(axis=0)
+        partial_bounds = self._without_frame_norms(frames * least_weights, (1 - _SLACK) * self.norms[-1])
+        candidates = partial_bounds.topk(min(_MOST_LOOKS, len(self.words)), largest=False)
+        order = candidates.indices.numpy()
+        bounds = candidates.values.numpy()
+        bounds += (1 - _SLACK) * (np.square(frames) @ least_weights)[:, None]
+        nearest, is_open = _look(frames, self.words, self.weights, self.places, order, bounds, self.assignments)
+        open_pairs = np.argwhere(is_open)
+        for start in range(0, len(open_pairs), 512):
+            rows, folds = open_pairs[start : start + 512].T
+            norms = np.where(self.places.T[folds] >= 0, self.norms[folds], np.inf)
+            distances = self._without_frame_norms(frames[rows] * self.weights[folds], norms)
+            nearest[rows, folds] = smallest(distances, self.assignments)
+        return self.places[nearest, np.arange(len(self.weights))[:, None]]
+
+    def _without_frame_norms(self, weighted: np.ndarray, norms: np.ndarray) -> torch.Tensor:
         """|w|² − 2 x·w, for each frame x and word w."""
         return torch.addmm(*map(torch.from_numpy, (norms, weighted, self.words.T)), alpha=-2)
 
@@ -77,22 +89,23 @@ def _look(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The (frames, folds, count) nearest words, and where a word past the `order` could still be nearer."""
     folds, candidates = len(weights), order.shape[1]
-    found, is_open = np.zeros((len(frames), folds, count), np.int64), np.zeros((len(frames), folds), np.bool_)
+    nearest = np.zeros((len(frames), folds, count), np.int64)
+    is_open = np.zeros((len(frames), folds), np.bool_)
     squares = np.empty((_LOOKS_AT_A_TIME, words.shape[1]), np.float32)
     for row, frame in enumerate(frames):
-        kept = np.full((folds, count), np.inf, np.float32)
+        nearest_distances = np.full((folds, count), np.inf, np.float32)
         for start in range(0, candidates, _LOOKS_AT_A_TIME):
-            if bounds[row, start] > kept[:, -1].max():
+            if bounds[row, start] > nearest_distances[:, -1].max():
                 break
             chosen = order[row, start : start + _LOOKS_AT_A_TIME]
-            for at, word in enumerate(chosen):
-                _squared_differences(frame, words[word], squares[at])
+            for slot, word in enumerate(chosen):
+                _squared_differences(frame, words[word], squares[slot])
             distances = squares[: len(chosen)] @ weights.T
-            for at, fold in np.ndindex(distances.shape):
-                if places[chosen[at], fold] >= 0:
-                    _insert(kept[fold], found[row, fold], distances[at, fold], chosen[at])
-        is_open[row] = (kept[:, -1] >= bounds[row, -1]) & (candidates < len(words))
-    return found, is_open
+            for slot, fold in np.ndindex(distances.shape):
+                if places[chosen[slot], fold] >= 0:
+                    _insert(nearest_distances[fold], nearest[row, fold], distances[slot, fold], chosen[slot])
+        is_open[row] = (nearest_distances[:, -1] >= bounds[row, -1]) & (candidates < len(words))
+    return nearest, is_open
 
 
 @numba.njit(nogil=True, cache=True)
@@ -102,12 +115,12 @@ def _squared_differences(first: np.ndarray, second: np.ndarray, squares: np.ndar
 
 
 @numba.njit(nogil=True, cache=True, inline="always")
-def _insert(kept: np.ndarray, found: np.ndarray, distance: float, word: int) -> None:
+def _insert(distances: np.ndarray, words: np.ndarray, distance: float, word: int) -> None:
     """Into lists that are sorted by distance and then by word. Their last entry drops out."""
-    at = len(kept)
-    while at and (distance, word) < (kept[at - 1], found[at - 1]):
-        at -= 1
-        if at + 1 < len(kept):
-            kept[at + 1], found[at + 1] = kept[at], found[at]
-    if at < len(kept):
-        kept[at], found[at] = distance, word
+    slot = len(distances)
+    while slot and (distance, word) < (distances[slot - 1], words[slot - 1]):
+        slot -= 1
+        if slot + 1 < len(distances):
+            distances[slot + 1], words[slot + 1] = distances[slot], words[slot]
+    if slot < len(distances):
+        distances[slot], words[slot] = distance, word

@@ -1,5 +1,6 @@
 """Learn how far from a model's training clips a sound of their kind may lie."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -27,40 +28,49 @@ HEARD_SHARE = 0.5
 
 
 def heard_share(features: FeatureSet, clips: Sequence[str], runtime: Runtime) -> float | None:
-    """How many of some clips the bundled detector takes for eating. Unknown without their files or its network."""
-    detector, heard = Detector.load(), []
+    """Return the share of a few of the `clips` that the bundled detector takes for eating, on the `runtime`.
+
+    Their files are looked for where the `features` found them. Without those or the detector's network, it is None.
+    """
+    detector = Detector.load()
+    heard = []
     with suppress(DietsenseError):
-        files, runtime = find_files(features.roots, AUDIO).paths, detector.beside_others(runtime)
-        there = [clip for clip in clips if clip in files]
-        for clip in there[:: -(-len(there) // _CLIPS_PLAYED) or 1]:
+        files = find_files(features.roots, AUDIO).paths
+        runtime = detector.beside_others(runtime)
+        available = [clip for clip in clips if clip in files]
+        stride = max(1, math.ceil(len(available) / _CLIPS_PLAYED))
+        for clip in available[::stride]:
             if content_hash(files[clip]) == features.clips[clip]:
                 pieces = pieces_of(load_clip(files[clip], WHISPER_RATE))[:_PIECES_PLAYED]
                 heard.append(detector.probabilities(pieces, runtime).mean() >= 0.5)
     return float(np.mean(heard)) if heard else None
 
 
-def fit_familiarity(
+def fit_novelty(
     vectors: np.ndarray, truth: np.ndarray, speakers: np.ndarray | None, heard: float | None, seed: int
 ) -> tuple[np.ndarray, np.ndarray, list[float]]:
-    """From centred (clips, features) vectors: the `spread` and `directions` for `unexplained`, and each class's reach.
+    """Return the `spread` and `directions` for `unexplained`, and each class's reach.
 
-    Clips are held out by speaker, so the reach allows for a new person. `heard` is from `heard_share`.
+    `vectors` is (clips, features) and centred, and `truth` has each clip's class. Clips are held out by their
+    `speakers`, so the reach allows for a new person. `heard` is from `heard_share`. The `seed` sets the search for the
+    directions.
     """
     classes = np.unique(truth)
     within = sum(vectors[truth == name].var(axis=0) * np.mean(truth == name) for name in classes)
     within = np.asarray(within if np.any(within) else np.ones(vectors.shape[1]))
     spread = np.sqrt(within + 0.1 * np.median(within[within > 0]))
-    distances, folds = np.empty(len(vectors)), inner_folds(truth, speakers)
+    distances = np.empty(len(vectors))
+    folds = inner_folds(truth, speakers)
     for fold in np.unique(folds):
-        known = vectors[folds != fold]
-        mean = known.mean(axis=0)
-        directions = _directions((known - mean) / spread, seed)
+        training = vectors[folds != fold]
+        mean = training.mean(axis=0)
+        directions = _directions((training - mean) / spread, seed)
         distances[folds == fold] = unexplained(vectors[folds == fold] - mean, spread, directions)
     # A class with few clips can be missing from a fold, and would then seem to reach anywhere.
     typical = np.median(distances)
-    own = np.clip([np.median(distances[truth == name]) for name in classes], 0.8 * typical, 1.2 * typical)
+    by_class = np.clip([np.median(distances[truth == name]) for name in classes], 0.8 * typical, 1.2 * typical)
     margin = np.mean(_MARGINS) if heard is None else np.interp(heard, (0, HEARD_SHARE), _MARGINS)
-    return spread, _directions(vectors / spread, seed), np.maximum(margin * own, 1e-3).tolist()
+    return spread, _directions(vectors / spread, seed), np.maximum(margin * by_class, 1e-3).tolist()
 
 
 def _directions(scaled: np.ndarray, seed: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from sklearn.preprocessing import StandardScaler
 
 
 def fit_scaling(blocks: Sequence[np.ndarray], by_frames: Sequence[bool]) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and divisor that standardise the blocks side by side, with equal weight for each block.
+    """Return the mean and divisor that standardise the (clips, features) `blocks` side by side, with equal weight.
 
     `by_frames` marks blocks of means and deviations that are scaled by their frames' spread, not their own.
     """
@@ -16,9 +16,8 @@ def fit_scaling(blocks: Sequence[np.ndarray], by_frames: Sequence[bool]) -> tupl
     scales = [
         _frame_scale(scaler) if marked else scaler.scale_ for scaler, marked in zip(scalers, by_frames, strict=True)
     ]
-    scale = np.concatenate(
-        [own * weight for own, weight in zip(scales, np.sqrt(varying / varying.mean()), strict=True)]
-    )
+    weights = np.sqrt(varying / varying.mean())
+    scale = np.concatenate([block_scale * weight for block_scale, weight in zip(scales, weights, strict=True)])
     return np.concatenate([scaler.mean_ for scaler in scalers]), scale
 
 
@@ -28,15 +27,19 @@ def _frame_scale(scaler: StandardScaler) -> np.ndarray:
     The deviation over clips would not do. A feature that follows a frame's position has almost none among
     clips of one length, so at any other length it would outvote all the rest.
     """
-    (between, of_deviations), (_, deviations) = np.split(scaler.var_, 2), np.split(scaler.mean_, 2)
-    spread = np.tile(np.sqrt(between + of_deviations + deviations**2), 2)
+    variance_of_means, variance_of_deviations = np.split(scaler.var_, 2)
+    _, mean_deviations = np.split(scaler.mean_, 2)
+    spread = np.tile(np.sqrt(variance_of_means + variance_of_deviations + mean_deviations**2), 2)
     spread[spread < 1e-12] = 1
     shares = (scaler.var_ / spread**2)[scaler.var_ > 0]
     return spread * np.sqrt(shares.mean()) if len(shares) else spread
 
 
 def within_speakers(vectors: np.ndarray, speakers: np.ndarray) -> np.ndarray:
-    """Standardise each speaker's vectors by that speaker's own mean and deviation."""
+    """Return the (clips, features) `vectors`, standardised by the mean and deviation of each one's speaker.
+
+    `speakers` has each clip's speaker.
+    """
     result = np.empty_like(vectors)
     for speaker in np.unique(speakers):
         result[speakers == speaker] = StandardScaler().fit_transform(vectors[speakers == speaker].astype(np.float64))

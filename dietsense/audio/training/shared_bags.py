@@ -24,49 +24,72 @@ class Sharer:
     """One feature set's bags, measured once for all folds."""
 
     def __init__(self, bags: Bags, speakers: np.ndarray, pooling: Pooling, seed: int, runtime: Runtime) -> None:
-        self.bags, self.speakers, self.pooling, self.runtime = bags, speakers, pooling, runtime
-        self.threads, names = torch.get_num_threads(), np.unique(speakers).tolist()
+        self.bags = bags
+        self.speakers = speakers
+        self.pooling = pooling
+        self.runtime = runtime
+        self.threads = torch.get_num_threads()
+        names = np.unique(speakers).tolist()
         groups = [bags.features.bags(np.array(bags.clips)[speakers == name].tolist()) for name in names]
-        self.spreads = dict(
-            zip(names, runtime.map("Measuring frames", FrameStatistics.of, groups, threads=self.threads), strict=True)
-        )
+        measured = runtime.map("Measuring frames", FrameStatistics.of, groups, threads=self.threads)
+        self.statistics = dict(zip(names, measured, strict=True))
         self.lengths = np.zeros(len(bags), int)
-        for name, spread in self.spreads.items():
-            self.lengths[speakers == name] = spread.lengths
+        for name, statistics in self.statistics.items():
+            self.lengths[speakers == name] = statistics.lengths
         self.order = shuffled(self.lengths, range(len(bags)), seed)
 
     @staticmethod
     def may_gain(pooling: Pooling, folds: int, runtime: Runtime) -> bool:
-        """A GPU does a fold's products in a moment."""
-        return pooling.method == "random" and folds >= _LEAST_FOLDS and runtime.torch_device().type == "cpu"
+        """Return whether so many `folds` with this `pooling` may gain from sharing, before any frame is measured.
+
+        They do not if the `runtime` has a GPU, which does a fold's products in a moment.
+        """
+        if pooling.method != "random" or folds < _LEAST_FOLDS:
+            return False
+        return _has_enough_words(pooling.words or 0, pooling) and runtime.torch_device().type == "cpu"
 
     def count(self, left_out: Sequence[str], store: Store) -> list[np.ndarray] | None:
-        """The (clips, words) counts of the folds that leave out these speakers. None if their codebooks are too small.
+        """Return the (clips, words) counts of each fold that leaves out one of the speakers `left_out`.
 
-        Finished parts are kept in `store`.
+        The result is None if a fold has too few frames for a codebook worth sharing. Finished parts are kept in
+        `store`.
         """
-        owners, assignments = self.speakers.repeat(self.lengths)[self.order], self.pooling.assignments or 0
-        chosen = [self.order[owners != name][: self.pooling.words] for name in left_out]
-        if min(map(len, chosen)) < _LEAST_WORDS * assignments:
+        frame_speakers = self.speakers.repeat(self.lengths)[self.order]
+        codebooks = [self.order[frame_speakers != speaker][: self.pooling.words] for speaker in left_out]
+        if not _has_enough_words(min(map(len, codebooks)), self.pooling):
             return None
-        union = np.unique(np.concatenate(chosen))
-        scales = [mean_and_scale([own for name, own in self.spreads.items() if name != out])[1] for out in left_out]
-        members = np.stack([np.isin(union, own) for own in chosen], axis=1)
-        search = SharedSearch.of(frames_at(self.bags, self.lengths, union), members, np.stack(scales), assignments)
-        starts = np.unique((self.lengths.cumsum() - self.lengths) // _FRAMES_A_TASK, return_index=True)[1]
-        parts = [slice(*ends) for ends in pairwise([*starts, len(self.bags)])]
+        union = np.unique(np.concatenate(codebooks))
+        search = SharedSearch.of(
+            words=frames_at(self.bags, self.lengths, union),
+            members=np.stack([np.isin(union, codebook) for codebook in codebooks], axis=1),
+            scales=np.stack([self._scale_without(speaker) for speaker in left_out]),
+            assignments=self.pooling.assignments or 0,
+        )
+        first_frames = self.lengths.cumsum() - self.lengths
+        _, starts = np.unique(first_frames // _FRAMES_A_TASK, return_index=True)
+        parts = [slice(start, end) for start, end in pairwise([*starts, len(self.bags)])]
         task = partial(_count, search, self.bags, store)
         counts = self.runtime.map("Finding the nearest words", task, parts, threads=self.threads)
         return [np.concatenate([part.pop(str(fold)) for part in counts]) for fold in range(len(left_out))]
 
+    def _scale_without(self, speaker: str) -> np.ndarray:
+        _, scale = mean_and_scale([statistics for name, statistics in self.statistics.items() if name != speaker])
+        return scale
+
+
+def _has_enough_words(words: int, pooling: Pooling) -> bool:
+    return words >= _LEAST_WORDS * (pooling.assignments or 0)
+
 
 def _count(search: SharedSearch, bags: Bags, store: Store, part: slice) -> dict[str, np.ndarray]:
-    if found := store.find(str(part.start)):
-        return dict(found)
+    if stored := store.find(str(part.start)):
+        return dict(stored)
     counts = [np.zeros((len(bags[part]), last + 1), np.uint32) for last in search.places.max(axis=0)]
-    for owners, block in blocks(bags[part], _FRAMES_A_TASK):
-        for own, nearest in zip(counts, search.nearest(block).swapaxes(0, 1), strict=True):
-            tally(own, owners, nearest)
-    arrays = {str(fold): own.astype(np.min_scalar_type(own.max())) for fold, own in enumerate(counts)}
+    for bag_numbers, block in blocks(bags[part], _FRAMES_A_TASK):
+        for fold_counts, nearest in zip(counts, search.nearest(block).swapaxes(0, 1), strict=True):
+            tally(fold_counts, bag_numbers, nearest)
+    arrays = {
+        str(fold): fold_counts.astype(np.min_scalar_type(fold_counts.max())) for fold, fold_counts in enumerate(counts)
+    }
     store.put(str(part.start), arrays)
     return arrays

@@ -31,63 +31,74 @@ class SvmPath:
     readout: Readout
 
     def decisions(self, gram: np.ndarray) -> np.ndarray:
-        """(C, new clips, outputs), from the products of new clips with the training clips."""
+        """Return the (C, new clips, outputs) decision values. `gram` is (new clips, training clips) products."""
         return gram @ self.duals + self.biases
 
 
 def fit_machine(gram: np.ndarray, truth: np.ndarray, speakers: np.ndarray | None, c: float | None = None) -> SvmPath:
-    """Solve at every C (or at `c`), and choose the one that predicts held-out training speakers best."""
+    """Return the SVM solved at every C, or only at `c`, and the C that predicts held-out training speakers best.
+
+    `gram` is the (clips, clips) matrix of products. `truth` has each clip's class or quantity, and `speakers` its
+    speaker.
+    """
     classes = () if truth.dtype.kind == "f" else tuple(np.unique(truth).tolist())
-    values = C_VALUES if c is None else (c,)
-    held_out = np.empty((len(values), len(truth), max(1, len(classes))))
-    folds, learnt = inner_folds(truth, speakers), np.empty(len(truth), bool)
+    c_values = C_VALUES if c is None else (c,)
+    held_out = np.empty((len(c_values), len(truth), max(1, len(classes))))
+    folds = inner_folds(truth, speakers)
+    learnt = np.empty(len(truth), bool)
     for fold in np.unique(folds):
         test, train = folds == fold, folds != fold
-        duals, biases = _solve(gram[np.ix_(train, train)], truth[train], classes, values)
+        duals, biases = _solve(gram[np.ix_(train, train)], truth[train], classes, c_values)
         held_out[:, test] = gram[np.ix_(test, train)] @ duals + biases
         learnt[test] = np.isin(truth[test], truth[train])
     readouts = [Readout(classes) if classes else _rescale(truth, decisions[:, 0]) for decisions in held_out]
     scores = [score(truth, readout.predict(decisions)) for readout, decisions in zip(readouts, held_out, strict=True)]
     chosen = int(np.argmax(np.nan_to_num(scores, nan=-1).round(9)))
-    learnt |= not learnt.any()  # a clip whose class its fold lacked says nothing about the calibration
+    # A clip whose class its fold lacked says nothing about the calibration. It is used only if all are like that.
+    if not learnt.any():
+        learnt[:] = True
     readout = _calibrate(truth[learnt], held_out[chosen, learnt], classes) if classes else readouts[chosen]
-    return SvmPath(*_solve(gram, truth, classes, values), chosen, readout)
+    duals, biases = _solve(gram, truth, classes, c_values)
+    return SvmPath(duals=duals, biases=biases, chosen=chosen, readout=readout)
 
 
 def inner_folds(truth: np.ndarray, speakers: np.ndarray | None) -> np.ndarray:
-    """Each clip's fold: by speaker or, with fewer than two speakers, by dealing out each class."""
+    """Return each clip's fold: by its `speakers` or, with fewer than two, by dealing out each class of `truth`."""
     if speakers is not None and len(names := np.unique(speakers)) > 1:
         return np.searchsorted(names, speakers) % INNER_FOLDS
     return np.argsort(np.argsort(truth, kind="stable")) % INNER_FOLDS
 
 
 def _solve(
-    gram: np.ndarray, truth: np.ndarray, classes: tuple[str, ...], values: tuple[float, ...]
+    gram: np.ndarray, truth: np.ndarray, classes: tuple[str, ...], c_values: tuple[float, ...]
 ) -> tuple[np.ndarray, np.ndarray]:
     """One class against the rest with balanced weights, or one regression on the standardised truth."""
     if not classes:
         spread = truth.std() or 1.0
-        duals, biases = _path(SVR(kernel="precomputed"), gram, (truth - truth.mean()) / spread, values)
+        duals, biases = _path(SVR(kernel="precomputed"), gram, (truth - truth.mean()) / spread, c_values)
         return spread * duals[..., None], (spread * biases + truth.mean())[:, None, None]
     machine = SVC(kernel="precomputed", class_weight="balanced")
     if len(classes) == 2:
-        duals, biases = _path(machine, gram, truth == classes[1], values)
+        duals, biases = _path(machine, gram, truth == classes[1], c_values)
         paths = [(-duals, -biases), (duals, biases)]
     else:
-        paths = [_path(machine, gram, truth == name, values) for name in classes]
-    return np.stack([duals for duals, _ in paths], axis=2), np.stack([b for _, b in paths], axis=1)[:, None]
+        paths = [_path(machine, gram, truth == name, c_values) for name in classes]
+    duals_by_class, biases_by_class = zip(*paths, strict=True)
+    return np.stack(duals_by_class, axis=2), np.stack(biases_by_class, axis=1)[:, None]
 
 
 def _path(
-    machine: SVC | SVR, gram: np.ndarray, y: np.ndarray, values: tuple[float, ...]
+    machine: SVC | SVR, gram: np.ndarray, y: np.ndarray, c_values: tuple[float, ...]
 ) -> tuple[np.ndarray, np.ndarray]:
     """(C, clips) dual coefficients and (C,) biases, for rising C."""
-    duals, biases = np.zeros((len(values), len(y))), np.zeros(len(values))
+    duals = np.zeros((len(c_values), len(y)))
+    biases = np.zeros(len(c_values))
     if (y == y[0]).all():  # an inner fold can lack a class
         return duals, biases + (2 * y[0] - 1 if y.dtype == bool else y[0])
-    for index, c in enumerate(values):
+    for index, c in enumerate(c_values):
         machine.set_params(C=c).fit(gram, y)
-        duals[index:], biases[index:] = 0, machine.intercept_[0]
+        biases[index:] = machine.intercept_[0]
+        duals[index:] = 0
         duals[index:, machine.support_] = machine.dual_coef_[0]
         bounds = c * machine.class_weight_[y.astype(int)] if isinstance(machine, SVC) else c
         if (np.abs(duals[index]) < 0.999 * bounds).all():
@@ -100,7 +111,7 @@ def _rescale(truth: np.ndarray, predicted: np.ndarray) -> Readout:
     if not score(truth, predicted) > 0:
         return Readout(())
     gain = truth.std() / predicted.std()
-    return Readout((), float(gain), float(truth.mean() - gain * predicted.mean()))
+    return Readout((), gain=float(gain), offset=float(truth.mean() - gain * predicted.mean()))
 
 
 def _calibrate(truth: np.ndarray, decisions: np.ndarray, classes: tuple[str, ...]) -> Readout:
@@ -110,20 +121,20 @@ def _calibrate(truth: np.ndarray, decisions: np.ndarray, classes: tuple[str, ...
     so it is trusted only as far as it beats the priors alone.
     """
     is_true = truth[:, None] == np.array(classes)
-    doubt = 1 / (is_true @ is_true.sum(axis=0) + 2)[:, None]
-    goals = np.where(is_true, 1 - doubt, doubt / (len(classes) - 1))
+    smoothing = 1 / (is_true @ is_true.sum(axis=0) + 2)[:, None]
+    soft_targets = np.where(is_true, 1 - smoothing, smoothing / (len(classes) - 1))
     unit = np.ptp(decisions, axis=1).mean() or 1.0
 
     def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         gain, priors = parameters[0] / unit, parameters[1:]
         logs = log_softmax(gain * decisions + priors, axis=1)
-        errors = np.exp(logs) - goals
+        errors = np.exp(logs) - soft_targets
         slopes = np.append((errors * decisions).sum() / unit, errors.sum(axis=0) + _PRIOR_PENALTY * priors)
-        return _PRIOR_PENALTY * priors @ priors / 2 - (goals * logs).sum(), slopes
+        return _PRIOR_PENALTY * priors @ priors / 2 - (soft_targets * logs).sum(), slopes
 
-    def fitted(least: float, most: float | None) -> OptimizeResult:
-        bounds = [(least, most), *[(None, None)] * len(classes)]
-        return minimize(loss, np.append(least, np.zeros(len(classes))), jac=True, bounds=bounds)
+    def fitted(least_gain: float, most_gain: float | None) -> OptimizeResult:
+        bounds = [(least_gain, most_gain), *((None, None) for _ in classes)]
+        return minimize(loss, np.append(least_gain, np.zeros(len(classes))), jac=True, bounds=bounds)
 
     best = fitted(0.01, None)
     evidence = max(0, 2 * (fitted(0, 0).fun - best.fun))

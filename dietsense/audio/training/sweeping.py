@@ -12,6 +12,7 @@ from dietsense.audio.design import Design
 from dietsense.audio.encoders.encoders import with_weights
 from dietsense.audio.encoders.settings import LAYERS, PAPER_CMAPS, PAPER_NETS, WHISPER_NETS, FeatureSettings
 from dietsense.audio.features.extraction import extract
+from dietsense.audio.features.features import FeatureSet
 from dietsense.audio.pooling import CODEBOOKS, Pooling, default_method
 from dietsense.audio.training.comparison import SweepRow, compare
 from dietsense.audio.training.experiment import check_size, prepare
@@ -29,7 +30,12 @@ DEFAULT_NETS = ("alexnet", "vgg16", "whisper-base")
 
 @dataclass(frozen=True)
 class Sweep:
-    """The rows to compare. Each of `fusions` joins feature set names with `+`."""
+    """The rows to compare. Anything left out takes its default.
+
+    `nets` are the networks, `layers` those of the paper's networks, and `cmaps` the colour maps of the image networks.
+    `words` are codebook sizes. Each of `fusions` joins feature set names with `+`. `precision` is every network's, with
+    one exception: if the sweep has one of the paper's networks, `int8` applies to those alone.
+    """
 
     nets: Sequence[str] = ()
     layers: Sequence[str] = ()
@@ -39,24 +45,26 @@ class Sweep:
     precision: str = "auto"
 
     def settings(self) -> list[FeatureSettings]:
+        """Return the settings of every feature set in the sweep."""
         nets = self.nets or DEFAULT_NETS
-        if self.layers and not set(nets) & set(PAPER_NETS):
+        has_paper_net = any(net in PAPER_NETS for net in nets)
+        if self.layers and not has_paper_net:
             raise UsageError("--layer applies only to vgg16 and alexnet.")
-        # Beside the paper's networks, int8 is meant for them.
-        quantised = PAPER_NETS if set(nets) & set(PAPER_NETS) else nets
         if self.cmaps and set(nets) <= set(WHISPER_NETS):
             raise UsageError("--cmap does not apply to Whisper.")
-        return [
-            FeatureSettings(
-                net,
-                layer,
-                cmap,
-                precision="auto" if self.precision == "int8" and net not in quantised else self.precision,
-            )
-            for net in dict.fromkeys(nets)
-            for cmap in ([None] if net in WHISPER_NETS else self.cmaps or PAPER_CMAPS)
-            for layer in ((self.layers or LAYERS) if net in PAPER_NETS else [None])
-        ]
+        settings = []
+        for net in dict.fromkeys(nets):
+            cmaps: Sequence[str | None] = self.cmaps or PAPER_CMAPS
+            layers: Sequence[str | None] = self.layers or LAYERS
+            precision = self.precision
+            if net in WHISPER_NETS:
+                cmaps = [None]
+            if net not in PAPER_NETS:
+                layers = [None]
+                if precision == "int8" and has_paper_net:  # it is meant for them
+                    precision = "auto"
+            settings += [FeatureSettings(net, layer, cmap, precision=precision) for cmap in cmaps for layer in layers]
+        return settings
 
 
 def sweep(
@@ -67,9 +75,15 @@ def sweep(
     features: PathLike = "features",
     runtime: Runtime = DEFAULT_RUNTIME,
 ) -> Results:
-    """Extract into `features` and score every row by LOSO. Finished clips and folds are not done again."""
-    grid, design, sources = grid or Sweep(), design or Design(), as_paths(paths)
-    defaults = [default_method(each.is_whisper) for each in grid.settings()]
+    """Encode the corpus at `paths`, score every row of the `grid` by leaving one speaker out, and return the results.
+
+    `design` says what to learn. Features and finished folds are kept in the folder `features`, and are not made again.
+    The `runtime` says where the work runs.
+    """
+    grid = grid or Sweep()
+    design = design or Design()
+    sources = as_paths(paths)
+    defaults = [default_method(options.is_whisper) for options in grid.settings()]
     sizes: list[int | None] = [*grid.words] or [design.pooling.words]
     for words in sizes:
         replace(design.pooling, words=words).resolve(defaults)  # refuses sizes that no row would use
@@ -78,25 +92,38 @@ def sweep(
     settings, notes = _available(grid, runtime)
     combinations = _combinations(settings, grid.fusions)
     extraction = extract(sources, settings, out=features, labels=design.labels, runtime=runtime)
-    sets = {each.name: each for each in extraction.sets}
+    sets = {feature_set.name: feature_set for feature_set in extraction.sets}
     from dietsense.audio.training.folds import cross_validate
 
     rows = []
     for names in combinations:
         members = [sets[name] for name in names]
-        has_codebook = any((design.pooling.method or each.default_pooling) in CODEBOOKS for each in members)
+        has_codebook = any(
+            (design.pooling.method or feature_set.default_pooling) in CODEBOOKS for feature_set in members
+        )
         for words in sizes if has_codebook else [None]:
             pooling = replace(design.pooling, words=words) if has_codebook else Pooling(design.pooling.method)
             experiment = prepare(members, replace(design, pooling=pooling), needs_speakers=True)
             predictions, notices = cross_validate(experiment, runtime, keep=Path(features) / ".sweep")
             notes += caveats(experiment) + notices
-            first = members[0].settings
-            label = " ".join(filter(None, (first.net, first.cmap))) if len(names) == 1 else experiment.name
-            label += f", {words} words" if grid.words and has_codebook else ""
-            layer = first.layer if len(names) == 1 else None
-            rows.append(SweepRow(experiment, [each.final for each in predictions], (label, layer or "all")))
+            place = _heat_map_place(members, experiment.name, words if grid.words else None)
+            rows.append(SweepRow(experiment, [predicted.final for predicted in predictions], place))
     record = {"sweep": asdict(grid), "rows": [row.experiment.describe() for row in rows]}
     return compare(rows, record, notes, extraction)
+
+
+def _heat_map_place(members: list[FeatureSet], fused_name: str, words: int | None) -> tuple[str, str]:
+    """The labels of a row's line and column in the heat map. `words` is given where sizes are compared."""
+    if len(members) == 1:
+        settings = members[0].settings
+        line = " ".join(filter(None, (settings.net, settings.cmap)))
+        column = settings.layer or "all"
+    else:
+        line = fused_name
+        column = "all"
+    if words is not None:
+        line += f", {words} words"
+    return line, column
 
 
 def _check_labels(sources: list[Path], design: Design) -> None:
@@ -110,12 +137,17 @@ def _check_labels(sources: list[Path], design: Design) -> None:
 
 def _available(grid: Sweep, runtime: Runtime) -> tuple[list[FeatureSettings], list[str]]:
     """A default network without weights is left out with a note. One that was asked for is an error."""
-    settings, missing = [], {}
-    for each in grid.settings():
+    settings = []
+    missing: dict[str, str] = {}
+    for wanted in grid.settings():
+        if wanted.net in missing:
+            continue
         try:
-            settings += [] if each.net in missing else [with_weights(each, runtime)]
+            settings.append(with_weights(wanted, runtime))
         except WeightsError as error:
-            missing[each.net] = f"No rows for {each.net}, as its weights could not be had. --weights FILE gives them."
+            missing[wanted.net] = (
+                f"No rows for {wanted.net}, as its weights could not be had. --weights FILE gives them."
+            )
             if grid.nets or len(missing) == len(DEFAULT_NETS):
                 raise
             log.warning("%s", error)
@@ -123,7 +155,7 @@ def _available(grid: Sweep, runtime: Runtime) -> tuple[list[FeatureSettings], li
 
 
 def _combinations(settings: list[FeatureSettings], fusions: Sequence[str]) -> list[list[str]]:
-    names = list(dict.fromkeys(each.name for each in settings))
+    names = list(dict.fromkeys(options.name for options in settings))
     fused = [[part.strip() for part in fusion.split("+")] for fusion in fusions]
     if unknown := [part for parts in fused for part in parts if part not in names]:
         raise UsageError(f"--fuse names '{unknown[0]}', which is not in this sweep: {', '.join(names)}.")

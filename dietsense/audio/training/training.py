@@ -33,9 +33,13 @@ def train(
     force: bool = False,
     runtime: Runtime = DEFAULT_RUNTIME,
 ) -> tuple[AudioModel, Results]:
-    """Returns the model and its results on the test partition, if there is one. With `out`, saves both.
+    """Train a model on the training partition of `features`: one feature set or its folder, or several to fuse.
 
-    `background` names the classes that are not eating, besides `No_Food`. Timelines and diaries go by it.
+    `design` says what to learn. `background` names the classes that are not eating, besides `No_Food`. Timelines and
+    diaries go by it. The `runtime` says where the work runs.
+
+    Returns the model, and its results on the test partition if there is one. With `out`, both are saved in that folder,
+    and `force` allows replacing an earlier run there.
     """
     if out:
         check_out(out, force)
@@ -43,10 +47,14 @@ def train(
     (target,) = experiment.targets
     classes = [] if target.is_quantity else np.unique(target.values[target.known]).tolist()
     model, notes = _fit_model(experiment, background_classes(classes, background), runtime)
-    test = [clip for clip in sorted(experiment.labels.test) if all(clip in each.clips for each in experiment.features)]
+    test = [
+        clip
+        for clip in sorted(experiment.labels.test)
+        if all(clip in feature_set.clips for feature_set in experiment.features)
+    ]
     if test:
         first = _feature_sets(experiment)[0]
-        decisions = model.decisions([each.bags(test) for each in experiment.features])
+        decisions = model.decisions([feature_set.bags(test) for feature_set in experiment.features])
         results = report(model, {clip: first.clips[clip] for clip in test}, decisions, experiment.labels)
         notes += _length_notes(model, first, test)
     else:
@@ -79,7 +87,7 @@ def _one_target(experiment: Experiment) -> Experiment:
 
 
 def _feature_sets(experiment: Experiment) -> list[FeatureSet]:
-    sets = [each for each in experiment.features if isinstance(each, FeatureSet)]
+    sets = [features for features in experiment.features if isinstance(features, FeatureSet)]
     if len(sets) < len(experiment.features):
         raise UsageError("A model must encode new audio, so it needs features from `audio extract`, not a table.")
     return sets
@@ -90,12 +98,13 @@ def _fit_model(experiment: Experiment, background: list[str], runtime: Runtime) 
     from dietsense.audio.training.folds import c_values, fit, pool_once
 
     fitted = fit(experiment, np.ones(len(experiment.clips), bool), pool_once(experiment), runtime)
-    (target,), (machine,) = experiment.targets, fitted.machines
+    (target,) = experiment.targets
+    (machine,) = fitted.machines
     training = AudioTraining(
         clips=sorted({sets[0].clips[clip] for clip in experiment.clips}),
         group=experiment.group,
         speakers=[] if experiment.speakers is None else np.unique(experiment.speakers).tolist(),
-        clip_seconds=max(_median_seconds(each, experiment.clips) for each in sets),
+        clip_seconds=max(_median_seconds(feature_set, experiment.clips) for feature_set in sets),
         c=float(c_values(experiment)[machine.chosen]),
         seed=int(experiment.design.seed),
     )
@@ -106,37 +115,46 @@ def _fit_model(experiment: Experiment, background: list[str], runtime: Runtime) 
     }
     for index, (pooling, pooler) in enumerate(zip(experiment.poolings, fitted.poolers, strict=True)):
         arrays |= {name: getattr(pooler, attribute) for name, attribute in codebook_names(index, pooling).items()}
-    pieces = training.clip_seconds if any(each.follows_position for each in sets) else None
-    features = [each.settings for each in sets]
-    model = AudioModel(target.name, features, experiment.poolings, machine.readout, training, pieces, arrays=arrays)
+    follows_position = any(feature_set.follows_position for feature_set in sets)
+    model = AudioModel(
+        target=target.name,
+        features=[feature_set.settings for feature_set in sets],
+        pooling=experiment.poolings,
+        readout=machine.readout,
+        training=training,
+        piece_seconds=training.clip_seconds if follows_position else None,
+        arrays=arrays,
+    )
     notes = reduction_notes(experiment.poolings, fitted.sizes)
     if len(training.speakers) < 2:
         notes.append("Without speakers, C and the calibration come from folds of clips: expect less on new people.")
     if target.is_quantity:
         return model, notes
-    model, more = _for_recordings(replace(model, background=background), experiment, fitted, runtime)
-    return model, notes + more
+    model, detector_notes = _for_recordings(replace(model, background=background), experiment, fitted, runtime)
+    return model, notes + detector_notes
 
 
 def _for_recordings(
     model: AudioModel, experiment: Experiment, fitted: "FittedFold", runtime: Runtime
 ) -> tuple[AudioModel, list[str]]:
     """The model with what a timeline needs to tell its classes from unknown sounds."""
-    from dietsense.audio.training.novelty import HEARD_SHARE, fit_familiarity, heard_share
+    from dietsense.audio.training.novelty import HEARD_SHARE, fit_novelty, heard_share
 
     (target,) = experiment.targets
-    known, truth = target.known, target.values[target.known]
+    known = target.known
+    truth = target.values[known]
     foods = np.array(experiment.clips)[known][~np.isin(truth, model.background)]
     heard = heard_share(_feature_sets(experiment)[0], foods.tolist(), runtime)
     speakers = None if experiment.speakers is None else experiment.speakers[known]
-    spread, directions, reach = fit_familiarity(fitted.vectors[known], truth, speakers, heard, model.training.seed)
+    spread, directions, reach = fit_novelty(fitted.vectors[known], truth, speakers, heard, model.training.seed)
     arrays = {**model.arrays, "spread": spread * fitted.scale, "directions": directions.astype(np.float16)}
     note = (
         "The clips or the whisper-tiny weights were not found, so the bundled detector could not be tried on them. "
         "In timelines, this model will judge alone."
     )
-    asks = heard is not None and heard >= HEARD_SHARE
-    return replace(model, reach=reach, asks_detector=asks, arrays=arrays), [note] if heard is None else []
+    asks_detector = heard is not None and heard >= HEARD_SHARE
+    notes = [note] if heard is None else []
+    return replace(model, reach=reach, asks_detector=asks_detector, arrays=arrays), notes
 
 
 def _length_notes(model: AudioModel, features: FeatureSet, test: list[str]) -> list[str]:

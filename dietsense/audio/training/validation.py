@@ -23,13 +23,19 @@ NORMALIZED_NOTE = (
 def loso(
     features: FeatureSources = "features", design: Design | None = None, *, runtime: Runtime = DEFAULT_RUNTIME
 ) -> Results:
-    """Leave-one-speaker-out scores on the training partition. Several feature sets are fused."""
+    """Return leave-one-speaker-out scores and predictions on the training partition.
+
+    `features` is a feature set, its folder or a feature table. Several are fused. `design` says what to learn, and the
+    `runtime` where the folds run.
+    """
     experiment = prepare(features, design or Design(), needs_speakers=True)
     assert experiment.speakers is not None
     from dietsense.audio.training.folds import cross_validate
 
     predictions, notices = cross_validate(experiment, runtime)
-    targets, sections, rows = {}, [], []
+    targets = {}
+    sections = []
+    rows = []
     for target, predicted in zip(experiment.targets, predictions, strict=True):
         targets[target.name] = _scores(experiment, target, predicted)
         sections.append(target_section(target, predicted.final, targets[target.name]))
@@ -39,7 +45,9 @@ def loso(
     how = "C was fixed" if experiment.design.c else "C was chosen on inner folds"
     poolings = "; ".join(map(str, experiment.poolings))
     method = f"{speakers} speakers; pooling: {poolings}. {how}; intervals resample speakers."
-    held_back = [f"The {len(experiment.labels.test)} clips of the test partition were not used."]
+    notes = [method, *caveats(experiment), *notices]
+    if experiment.labels.test:
+        notes.append(f"The {len(experiment.labels.test)} clips of the test partition were not used.")
     return Results(
         f"Leave one speaker out: {experiment.name}",
         {"targets": targets, "speakers": speakers, "normalize": experiment.design.normalize},
@@ -48,20 +56,21 @@ def loso(
         engines=experiment.engines(),
         tables={"predictions.csv": OutputTable(["file", "speaker", "target", "truth", "prediction"], rows)},
         sections=sections,
-        notes=[method, *caveats(experiment), *notices, *(held_back if experiment.labels.test else [])],
+        notes=notes,
         left_out=experiment.left_out,
     )
 
 
 def caveats(experiment: Experiment) -> list[str]:
+    """Return the notes that a reader of the `experiment`'s scores needs."""
     return [NORMALIZED_NOTE, *experiment.notes] if experiment.design.normalize else experiment.notes
 
 
 def _scores(experiment: Experiment, target: LabelColumn, predicted: "Predictions") -> dict[str, Any]:
     scores = score_target(target, predicted.final, experiment.speakers, experiment.design.seed)
     scores["by_c"] = {f"{c:g}": target.score(values, target.known) for c, values in predicted.by_c.items()}
-    for speaker, own in scores["speakers"].items():
-        own["c"] = predicted.chosen[speaker]
+    for speaker, speaker_scores in scores["speakers"].items():
+        speaker_scores["c"] = predicted.chosen[speaker]
     if published := experiment.published(target.name, "loso"):
         scores["published_on_eat"] = published
     return scores

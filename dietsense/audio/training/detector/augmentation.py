@@ -16,9 +16,13 @@ CODECS = {"aac": ("adts", 16_000, 64_000), "libopus": ("ogg", 12_000, 64_000), "
 
 
 def excerpt(clips: Sequence[np.ndarray], size: int, random: np.random.Generator, strength: float = 1) -> np.ndarray:
-    """`size` samples from random places of some clips: by `strength`, at another speed and with pauses between."""
+    """Return `size` samples from places in the `clips` that `random` draws.
+
+    `strength`, from 0 to 1, sets how far their speed changes, and how often there are pauses between them.
+    """
     speed = 2 ** (strength * random.uniform(-0.5, 0.6))
-    needed, parts = int(size * speed) + RATE // 10, list[np.ndarray]()
+    needed = int(size * speed) + RATE // 10
+    parts: list[np.ndarray] = []
     has_pauses = random.random() < 0.4 * strength
     while sum(map(len, parts)) < needed:
         clip = clips[int(random.integers(len(clips)))]
@@ -26,15 +30,20 @@ def excerpt(clips: Sequence[np.ndarray], size: int, random: np.random.Generator,
         starts = random.integers(len(clip) - length + 1, size=2)
         part = max((clip[start : start + length] for start in starts), key=np.var)  # many clips are padded
         parts.append(part * scipy.signal.windows.tukey(length, 0.02 * RATE / length))
-        parts += [np.zeros(int(random.uniform(0.1, 0.8) * RATE))] * has_pauses
+        pause = random.uniform(0.1, 0.8)  # drawn in any case, as the bundled detector's examples depend on it
+        if has_pauses:
+            parts.append(np.zeros(int(pause * RATE)))
     return np.asarray(soxr.resample(np.concatenate(parts)[:needed], RATE * speed, RATE))[:size]
 
 
 def struck(samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """The sound as knocks or strokes: bursts that swell and die away, at an even or an uneven pace."""
-    time, envelope = np.arange(len(samples)) / RATE, np.zeros(len(samples))
-    pace, unevenness = 2 ** random.uniform(-3, 0.3), random.random()
-    attack, decay = 10 ** random.uniform(-3.5, -0.8), 10 ** random.uniform(-2.1, -0.7)
+    """Return the `samples` as knocks or strokes: bursts that swell and die away, at a pace that `random` draws."""
+    time = np.arange(len(samples)) / RATE
+    envelope = np.zeros(len(samples))
+    pace = 2 ** random.uniform(-3, 0.3)
+    unevenness = random.random()
+    attack = 10 ** random.uniform(-3.5, -0.8)
+    decay = 10 ** random.uniform(-2.1, -0.7)
     onset = random.uniform(0, pace)
     while onset < time[-1]:
         shape = np.exp(-np.maximum((onset - time) / attack, (time - onset) / decay))
@@ -44,10 +53,15 @@ def struck(samples: np.ndarray, random: np.random.Generator) -> np.ndarray:
 
 
 def chewed(layers: Sequence[np.ndarray], random: np.random.Generator) -> np.ndarray:
-    """Sounds laid over each other, in swells at the pace of chewing. Eating then sounds like that of crisp food."""
+    """Return the sounds in `layers` laid over each other, in swells at a pace of chewing that `random` draws.
+
+    Eating then sounds like that of crisp food.
+    """
     time = np.arange(len(layers[0])) / RATE
     envelope = np.full(len(time), _gain(-random.uniform(20, 60)))
-    pace, width, fading = random.uniform(0.45, 0.95), random.uniform(0.04, 0.14), random.uniform(0, 4)
+    pace = random.uniform(0.45, 0.95)
+    width = random.uniform(0.04, 0.14)
+    fading = random.uniform(0, 4)
     for beat in np.arange(random.uniform(-0.2, pace), time[-1], pace):
         swell = np.exp(-(np.abs((time - beat - random.normal(0, 0.04)) / width) ** random.uniform(1.5, 4)))
         envelope += _gain(random.normal(0, 3) - fading * beat) * swell
@@ -57,7 +71,10 @@ def chewed(layers: Sequence[np.ndarray], random: np.random.Generator) -> np.ndar
 def elsewhere(
     samples: np.ndarray, backgrounds: Sequence[np.ndarray], random: np.random.Generator, strength: float = 1
 ) -> np.ndarray:
-    """The sound after a random room, background, microphone, level and codec. `strength` is for the first three."""
+    """Return the `samples` after a room, a background, a microphone, a level and a codec that `random` draws.
+
+    The background is one of the `backgrounds`, or noise. `strength`, from 0 to 1, sets how often the first three apply.
+    """
     if random.random() < 0.5 * strength:
         samples = _in_a_room(samples, random)
     if random.random() < 0.4 * strength:
@@ -68,14 +85,15 @@ def elsewhere(
         samples = _through_a_microphone(samples, random)
     samples = (samples / (np.abs(samples).max() + 1e-12) * _gain(random.uniform(-45, 6))).clip(-1, 1)
     samples = (np.rint(samples * 32767) / 32768).astype(np.float32)
-    if (choice := random.integers(len(CODECS) + 2)) < len(CODECS):
+    choice = random.integers(len(CODECS) + 2)  # the last two are Vorbis, and no codec
+    if choice < len(CODECS):
         codec = list(CODECS)[choice]
         return through_codec(samples, codec, int(random.integers(*CODECS[codec][1:])))
     return through_vorbis(samples) if choice == len(CODECS) else samples
 
 
 def through_codec(samples: np.ndarray, codec: str, bit_rate: int) -> np.ndarray:
-    """Float32 samples, encoded with one of `CODECS` and decoded again."""
+    """Return the float32 `samples` encoded and decoded again, by a `codec` of `CODECS` at `bit_rate` bits a second."""
     data = io.BytesIO()
     with av.open(data, "w", format=CODECS[codec][0]) as container:
         stream = container.add_stream(codec, RATE, layout="mono", bit_rate=bit_rate)
@@ -86,11 +104,12 @@ def through_codec(samples: np.ndarray, codec: str, bit_rate: int) -> np.ndarray:
     data.seek(0)
     with av.open(data, "r", format=CODECS[codec][0].replace("adts", "aac")) as encoded:
         frames = list(encoded.decode(audio=0))
-    decoded = soxr.resample(np.concatenate([own.to_ndarray()[0] for own in frames]), frames[0].sample_rate, RATE)
+    decoded = soxr.resample(np.concatenate([frame.to_ndarray()[0] for frame in frames]), frames[0].sample_rate, RATE)
     return np.resize(decoded[-len(samples) :], len(samples))  # an encoder's delay comes first
 
 
 def through_vorbis(samples: np.ndarray) -> np.ndarray:
+    """Return the `samples` encoded as Ogg Vorbis and decoded again."""
     data = io.BytesIO()
     soundfile.write(data, samples, RATE, format="OGG")
     data.seek(0)

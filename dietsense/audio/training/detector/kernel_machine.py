@@ -17,10 +17,14 @@ _STEPS = 200
 
 
 def fit_kernel_machine(vectors: np.ndarray, truth: np.ndarray, folds: np.ndarray, prior: float) -> Arrays:
-    """The arrays of a `Detector`. Its log odds are fitted on held-out `folds`, for a true share of `prior`."""
+    """Return the arrays of a `Detector` that tells the `truth` from the (examples, features) `vectors`.
+
+    Its log odds are fitted on held-out examples, by the number that `folds` gives each, for a true share of `prior`.
+    """
     scaler = StandardScaler().fit(vectors)
     scaled = scaler.transform(vectors).astype(np.float32)
-    kernel, held_out = closeness(scaled, scaled), np.empty(len(truth))
+    kernel = closeness(scaled, scaled)
+    held_out = np.empty(len(truth))
     machine = SVC(kernel="precomputed", C=_C, class_weight="balanced")
     for fold in np.unique(folds):
         test, train = folds == fold, folds != fold
@@ -40,16 +44,17 @@ def fit_kernel_machine(vectors: np.ndarray, truth: np.ndarray, folds: np.ndarray
 
 
 def reduce_set(support: np.ndarray, duals: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """At most `count` centres and their weights, whose kernels add up to nearly the same function.
+    """Return at most `count` centres and weights that give nearly the function of the `support` vectors and `duals`.
 
     The centres move to where they keep the most of that function's norm. For given centres, the best weights
     solve a linear system.
     """
-    vectors, given = torch.tensor(support, dtype=torch.float32), torch.tensor(duals, dtype=torch.float32)
-    centres = vectors[given.abs().argsort(descending=True)[:count]].clone().requires_grad_()
+    vectors = torch.tensor(support, dtype=torch.float32)
+    dual_weights = torch.tensor(duals, dtype=torch.float32)
+    centres = vectors[dual_weights.abs().argsort(descending=True)[:count]].clone().requires_grad_()
     optimiser = torch.optim.Adam([centres], lr=0.1)
     for step in range(_STEPS + 1):
-        shared = closeness(centres, vectors) @ given
+        shared = closeness(centres, vectors) @ dual_weights
         weights = torch.linalg.solve(closeness(centres, centres) + 1e-4 * torch.eye(len(centres)), shared)
         if step == _STEPS or len(vectors) <= count:
             break

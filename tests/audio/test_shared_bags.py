@@ -8,9 +8,7 @@ from scipy.spatial.distance import cdist
 
 from dietsense import audio
 from dietsense.audio import BagOfFeatures, Design, Pooling
-from dietsense.audio.training import folds
-from dietsense.audio.training import nearest_words as searching
-from dietsense.audio.training import shared_bags as sharing
+from dietsense.audio.training import folds, nearest_words, shared_bags
 from dietsense.audio.training.experiment import prepare
 from dietsense.runtime import Runtime
 from dietsense.storage.store import Store
@@ -23,37 +21,37 @@ def awkward_features(seed):
     """Sparse like a ReLU's, with a dead feature, one that only one speaker has, and clips that end in silence."""
     features, bags = toy_features(seed, speakers=6, dim=24), {}
     for number, (name, bag) in enumerate(features.by_clip.items()):
-        bags[name] = own = np.maximum(bag - 0.5, 0)
-        own[:, 0] = 0.25
-        own[:, 1] *= 30 if name.startswith("s2") else 1e-3
-        own[len(own) - 5 * (number % 3 == 0) :] = 0
+        bags[name] = sparse = np.maximum(bag - 0.5, 0)
+        sparse[:, 0] = 0.25
+        sparse[:, 1] *= 30 if name.startswith("s2") else 1e-3
+        sparse[len(sparse) - 5 * (number % 3 == 0) :] = 0
     return replace(features, by_clip=bags)
 
 
 def counts_by_fold(features, folder):
     experiment = prepare(features, Design(pooling=POOLING, seed=3), needs_speakers=True)
     names = np.unique(experiment.speakers).tolist()
-    sharer = sharing.Sharer(features.bags(experiment.clips), experiment.speakers, POOLING, 3, Runtime("cpu"))
+    sharer = shared_bags.Sharer(features.bags(experiment.clips), experiment.speakers, POOLING, 3, Runtime("cpu"))
     return experiment, dict(zip(names, sharer.count(names, Store(folder)), strict=True))
 
 
 @pytest.mark.parametrize("looks", [24, 72, 768])
 @pytest.mark.parametrize("seed", range(3))
 def test_bags_equal_a_plain_search_fold_by_fold(seed, looks, monkeypatch, tmp_path):
-    monkeypatch.setattr(searching, "_MOST_LOOKS", looks)
-    monkeypatch.setattr(sharing, "_FRAMES_A_TASK", 200)
+    monkeypatch.setattr(nearest_words, "_MOST_LOOKS", looks)
+    monkeypatch.setattr(shared_bags, "_FRAMES_A_TASK", 200)
     features = awkward_features(seed)
     experiment, counts = counts_by_fold(features, tmp_path)
     bags = list(features.bags(experiment.clips))
-    for speaker, found in counts.items():
+    for speaker, fold_counts in counts.items():
         train = np.flatnonzero(experiment.speakers != speaker).tolist()
         plain = BagOfFeatures(300, 7, random_state=3).fit([bags[at] for at in train], numbers=train)
         frames = np.concatenate([bags[at] for at in train]).astype(float)
         np.testing.assert_allclose(plain.scale_[1:], frames.std(axis=0, ddof=1)[1:], rtol=1e-6)
-        for bag, own, is_train in zip(bags, found, experiment.speakers != speaker, strict=True):
+        for bag, bag_counts, is_train in zip(bags, fold_counts, experiment.speakers != speaker, strict=True):
             if is_train or speaker != "s2":  # whose own feature outweighs what single precision can tell apart
                 nearest = cdist((bag - plain.mean_) / plain.scale_, plain.codebook_).argsort(kind="stable")[:, :7]
-                np.testing.assert_array_equal(own, np.bincount(nearest.ravel(), minlength=300))
+                np.testing.assert_array_equal(bag_counts, np.bincount(nearest.ravel(), minlength=300))
 
 
 def test_a_held_out_speaker_changes_no_other_clips_bag(tmp_path):
@@ -66,16 +64,24 @@ def test_a_held_out_speaker_changes_no_other_clips_bag(tmp_path):
     assert not np.array_equal(before["s1"][others], after["s1"][others])
 
 
+def test_no_frame_is_measured_for_a_codebook_that_is_too_small_to_share(monkeypatch):
+    monkeypatch.setattr(shared_bags, "FrameStatistics", None)
+    design = Design(targets=["kind"], pooling=Pooling("random", 30, 7))
+    assert audio.loso(toy_features(speakers=6), design, runtime=Runtime("cpu")).metrics["speakers"] == 6
+
+
 def test_scores_are_those_without_sharing_in_any_batches(monkeypatch):
-    searches, nearest = [], searching.SharedSearch.nearest
-    monkeypatch.setattr(searching.SharedSearch, "nearest", lambda own, x: searches.append(own) or nearest(own, x))
+    searches, nearest = [], nearest_words.SharedSearch.nearest
+    monkeypatch.setattr(
+        nearest_words.SharedSearch, "nearest", lambda search, x: searches.append(search) or nearest(search, x)
+    )
     features, design = toy_features(speakers=7, noise=3), Design(targets=["kind"], pooling=POOLING)
     whole = audio.loso(features, design, runtime=Runtime("cpu")).metrics
     monkeypatch.setattr(folds, "_BATCH", (3, 3))
     assert audio.loso(features, design, runtime=Runtime("cpu")).metrics == whole
-    monkeypatch.setattr(sharing, "_LEAST_FOLDS", 8)
+    monkeypatch.setattr(shared_bags, "_LEAST_FOLDS", 8)
     assert audio.loso(features, design, runtime=Runtime("cpu")).metrics == whole
-    assert [len(own.weights) for own in searches] == [7, 3, 2, 2]
+    assert [len(search.weights) for search in searches] == [7, 3, 2, 2]
 
 
 def test_a_stopped_search_keeps_its_finished_parts(monkeypatch, empty_cache):
@@ -83,9 +89,11 @@ def test_a_stopped_search_keeps_its_finished_parts(monkeypatch, empty_cache):
         if (stage, done) == ("Finding the nearest words", 4):
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(sharing, "_FRAMES_A_TASK", 100)
-    frames, nearest = [], searching.SharedSearch.nearest
-    monkeypatch.setattr(searching.SharedSearch, "nearest", lambda own, x: frames.append(len(x)) or nearest(own, x))
+    monkeypatch.setattr(shared_bags, "_FRAMES_A_TASK", 100)
+    frames, nearest = [], nearest_words.SharedSearch.nearest
+    monkeypatch.setattr(
+        nearest_words.SharedSearch, "nearest", lambda search, x: frames.append(len(x)) or nearest(search, x)
+    )
     features, design = toy_features(), Design(targets=["kind"], pooling=POOLING)
     with pytest.raises(KeyboardInterrupt):
         audio.loso(features, design, runtime=Runtime("cpu", progress=stop))
