@@ -130,7 +130,8 @@ def evaluate(
     """Score a model on the test split, leaving out any photo that it was trained on."""
     from dietsense import vision
 
-    out, loaded = destination(out, force, "results/evaluate"), vision.VisionModel.load(model, overlap=overlap)
+    out = destination(out, force, "results/evaluate")
+    loaded = vision.VisionModel.load(model, overlap=overlap)
     with running(quiet, device, weights, scheduler, precision) as runtime:
         loaded = loaded.with_foods(foods or (), menu, only=only, runtime=runtime)
         results = vision.evaluate(data, loaded, targets or (), labels=labels, seed=seed, runtime=runtime)
@@ -158,7 +159,8 @@ def predict(
     """Name and outline the foods in photos. A food's share is of the food area, not of weight."""
     from dietsense import vision
 
-    out, loaded = destination(out, force, "results/predict"), vision.VisionModel.load(model, overlap=overlap)
+    out = destination(out, force, "results/predict")
+    loaded = vision.VisionModel.load(model, overlap=overlap)
     with running(quiet, device, weights, scheduler, precision) as runtime:
         loaded = loaded.with_foods(foods or (), menu, only=only, runtime=runtime)
         results = vision.predict(paths or ".", out, loaded, force=force, runtime=runtime)

@@ -23,7 +23,8 @@ from dietsense.vision.encoders.encoding import Encoder, EncoderId
 from dietsense.vision.masks.drawing import draw_outline
 from dietsense.vision.masks.outlines import ClassMaps, Food, Outline
 from dietsense.vision.menus.editing import ModelFoods
-from dietsense.vision.methods.method import Method, MethodSettings
+from dietsense.vision.methods.method import Method
+from dietsense.vision.methods.settings import MethodSettings, PaperSettings
 from dietsense.vision.photos import as_photo, load_photo, reduced
 from dietsense.vision.targets import Grouping, Target
 
@@ -35,17 +36,17 @@ _LEAST_UNKNOWN = 0.08
 
 
 def photo_id(sha256: str) -> bytes:
-    """The part of a photo's hash that a model remembers."""
+    """Return the 12 bytes that a model remembers of a photo's hexadecimal `sha256` hash."""
     return bytes.fromhex(sha256[:24])
 
 
 def photo_rows(keys: Iterable[str]) -> np.ndarray:
-    """A model's array `photos`, from the hashes of those that it learns from."""
+    """Return a model's (photos, 12) array `photos`, from the hashes `keys` of those that it learns from."""
     return np.array([list(photo_id(key)) for key in keys], np.uint8)
 
 
 def learnt_photos(arrays: Arrays) -> frozenset[bytes]:
-    """The `photo_id` of each photo that a model has learnt from."""
+    """Return the `photo_id` of each photo that the model with these `arrays` has learnt from."""
     return frozenset(row.tobytes() for row in arrays["photos"])
 
 
@@ -92,20 +93,24 @@ class _VersionOne:
 
 @dataclass(frozen=True)
 class VisionModel(SavedModel, VisionRecord):
-    """Its arrays are the method's, and `photos`, which identifies the training photos."""
+    """A model that names and outlines foods. Its arrays are the method's, and `photos` for the training photos."""
 
     FORMAT: ClassVar = Format("vision", VisionRecord, REMEDY, {1: _one_to_two}, {"threshold": "a number from 0 to 1"})
 
     @classmethod
     def load(cls, path: PathLike | None = None, *, overlap: float | None = None) -> "VisionModel":
-        """A saved model, or the bundled one with the default menu. `overlap` is how densely a paper model looks."""
+        """Return the model saved at `path` or, without one, the bundled model with the default menu.
+
+        `overlap` applies to a model of the paper preset. It is the share by which the patches overlap in prediction.
+        """
         model = cls._read(path or BUNDLED)
         if overlap is not None:
             model = replace(model, settings=model.settings.with_overlap(overlap))
         if path:
             return model
         model = model.with_entries(list(default_menu().values()), DEFAULT_RUNTIME)
-        return replace(model, targets=[replace(own, name=ALIASES.get(own.name, own.name)) for own in model.targets])
+        targets = [replace(target, name=ALIASES.get(target.name, target.name)) for target in model.targets]
+        return replace(model, targets=targets)
 
     def _misfit(self) -> str | None:
         if self.settings.outputs not in self.arrays:
@@ -121,10 +126,12 @@ class VisionModel(SavedModel, VisionRecord):
 
     @cached_property
     def method(self) -> Method:
-        return self.settings.build(self.arrays)
+        """The method that the settings describe. The first use imports PyTorch."""
+        return _build_method(self.settings, self.arrays)
 
     @cached_property
     def grouping(self) -> Grouping:
+        """Which target each class belongs to."""
         return Grouping.of(self.classes, self.targets)
 
     @cached_property
@@ -133,7 +140,11 @@ class VisionModel(SavedModel, VisionRecord):
         return learnt_photos(self.arrays)
 
     def predict(self, photo: PathLike | Image.Image, *, runtime: Runtime = DEFAULT_RUNTIME) -> Outline:
-        """The foods in one photo, and their mask at its own size and upright."""
+        """Return the foods in one `photo`, and their mask, which is upright and has the photo's size.
+
+        `photo` is a path or a Pillow image. The `runtime` says where the networks run. A file that cannot be read
+        raises `BadFileError`.
+        """
         try:
             image = as_photo(photo) if isinstance(photo, Image.Image) else load_photo(Path(photo))
         except BadFileError as error:
@@ -143,44 +154,54 @@ class VisionModel(SavedModel, VisionRecord):
         return self.outline(self.read(encoded, runtime), small, size=image.size)
 
     def read(self, encoded: Sequence[Arrays], runtime: Runtime = DEFAULT_RUNTIME) -> ClassMaps:
-        """From the arrays of each of the method's encoders."""
+        """Return each target's probability and coarse map, for a photo that the model's encoders have `encoded`.
+
+        The `runtime` finds any further weights.
+        """
         return self.method.read(encoded, self.grouping, runtime)
 
     def outline(
         self,
-        reading: ClassMaps,
+        class_maps: ClassMaps,
         photo: Image.Image,
         *,
         size: tuple[int, int] | None = None,
         longest: int | None = None,
         also: int | None = None,
     ) -> Outline:
-        """Outline the targets judged present, and target number `also`.
+        """Return the outline of the targets that `class_maps` show in the `photo`, and of target number `also`.
 
-        The mask has the photo's size, or `size`. `longest` shrinks it.
+        The mask has the photo's size, or the (width, height) `size`. It is shrunk until no side exceeds `longest`
+        pixels.
         """
-        probabilities = reading.probabilities.tolist()
-        present = [index for index, chance in enumerate(probabilities) if chance >= self.threshold or index == also]
+        probabilities = class_maps.probabilities.tolist()
+        present = [
+            index for index, probability in enumerate(probabilities) if probability >= self.threshold or index == also
+        ]
         width, height = size or photo.size
         scale = min(1, longest / max(width, height)) if longest else 1
         size = (max(1, round(scale * width)), max(1, round(scale * height)))
-        chances = dict(zip((target.name for target in self.targets), probabilities, strict=True))
+        by_name = dict(zip((target.name for target in self.targets), probabilities, strict=True))
         chosen = [self.targets[index] for index in present]
-        maps = self.method.outline(reading, present, self.unknown is not None, photo).numpy()
+        maps = self.method.outline(class_maps, present, self.unknown is not None, photo).numpy()
         if self.unknown and maps[-1].sum() > _LEAST_UNKNOWN * maps[1:].sum():
             chosen.append(self.unknown)
-            chances[self.unknown.name] = float(np.average(reading.food, weights=_coarse(maps[-1], reading)))
+            by_name[self.unknown.name] = float(np.average(class_maps.food, weights=_coarse(maps[-1], class_maps)))
         elif self.unknown:
             maps = np.concatenate([maps[:1] + maps[-1:], maps[1:-1]])
-        outline = draw_outline(maps, chosen, chances, size)
-        foods = [replace(food, alternatives=self._alternatives(food, outline, reading)) for food in outline.foods]
+        outline = draw_outline(maps, chosen, by_name, size)
+        foods = [replace(food, alternatives=self._alternatives(food, outline, class_maps)) for food in outline.foods]
         return replace(outline, foods=foods)
 
-    def _alternatives(self, food: Food, outline: Outline, reading: ClassMaps) -> tuple[tuple[str, float], ...]:
-        area = _coarse(outline.heat[food.name], reading).ravel()
-        means = np.einsum("tp,p->t", reading.maps.flatten(1).numpy(), area / area.sum())
-        best = (index for index in np.argsort(-means)[: _ALTERNATIVES + 1] if self.targets[index].name != food.name)
-        return tuple((self.targets[index].name, round(float(means[index]), 4)) for index in best)[:_ALTERNATIVES]
+    def _alternatives(self, food: Food, outline: Outline, class_maps: ClassMaps) -> tuple[tuple[str, float], ...]:
+        area = _coarse(outline.heat[food.name], class_maps).ravel()
+        means = np.einsum("tp,p->t", class_maps.maps.flatten(1).numpy(), area / area.sum())
+        alternatives = [
+            (self.targets[index].name, round(float(means[index]), 4))
+            for index in np.argsort(-means)[: _ALTERNATIVES + 1]
+            if self.targets[index].name != food.name
+        ]
+        return tuple(alternatives[:_ALTERNATIVES])
 
     def with_foods(
         self,
@@ -190,9 +211,10 @@ class VisionModel(SavedModel, VisionRecord):
         only: bool = False,
         runtime: Runtime = DEFAULT_RUNTIME,
     ) -> "VisionModel":
-        """The same model with more foods, by name: `foods`, and those of a `table` or of `fndds`.
+        """Return the same model with more foods, which it finds by their names.
 
-        With `only`, they are the whole menu.
+        `foods` is one name or several. `table` is the path of a table of foods, or `fndds` for those of that database.
+        With `only`, these foods are the whole menu. The `runtime` says where new names are encoded.
         """
         entries = read_menu(foods, table)
         if only and not entries:
@@ -200,40 +222,66 @@ class VisionModel(SavedModel, VisionRecord):
         if not entries:
             return self
         model = self.with_entries(entries, runtime)
-        return replace(model, **vars(model._foods.only(entries))) if only else model
+        return model._with(model._foods.only(entries)) if only else model
 
     def with_entries(self, entries: Sequence[MenuEntry], runtime: Runtime, *, by_name: bool = True) -> "VisionModel":
-        """Unless they are to be found `by_name`, the foods only get their places."""
-        if not (naming := self.settings.naming):
+        """Return the same model with these menu `entries`, whose new names the `runtime` encodes.
+
+        Unless they are to be found `by_name`, the foods only get their places among the classes.
+        """
+        naming = self.settings.naming
+        if not naming:
             raise UsageError("This model cannot take more foods. Train it again, with the default preset.")
-        return replace(self, **vars(self._foods.with_entries(entries, naming.encoder if by_name else None, runtime)))
+        name_encoder = naming.encoder if by_name else None
+        return self._with(self._foods.with_entries(entries, name_encoder, runtime))
 
     def limited_to(self, targets: Sequence[Target], others: float) -> "VisionModel":
-        """With only these of its targets. If it has names, every other class gets the weight `others`."""
+        """Return the model with only these `targets`. If it has names, other classes get the weight `others`."""
         if not self.settings.naming:
             return replace(self, targets=list(targets))
-        return replace(self, **vars(self._foods.limited_to(targets, others)))
+        return self._with(self._foods.limited_to(targets, others))
 
     @property
     def _foods(self) -> ModelFoods:
         return ModelFoods(self.classes, self.targets, self.unknown, self.arrays)
 
+    def _with(self, foods: ModelFoods) -> "VisionModel":
+        return replace(self, classes=foods.classes, targets=foods.targets, unknown=foods.unknown, arrays=foods.arrays)
+
     def reporting(self, targets: Sequence[Target]) -> "VisionModel":
-        """The same model with other targets, which must be made of whole classes that it knows, and no unknown food."""
+        """Return the same model with other `targets`, and without unknown food.
+
+        The targets must be made of whole classes that the model knows.
+        """
         owners = Grouping.of(self.classes, targets).owners
         covered = {
             key
-            for own, owner in zip(self.classes, owners, strict=True)
+            for food_class, owner in zip(self.classes, owners, strict=True)
             if owner < len(targets)
-            for key in own.member_keys
+            for key in food_class.member_keys
         }
         if missing := [member for target in targets for member in target.members if food_key(member) not in covered]:
-            known = listing(own.name for own in self.classes)
+            known = listing(food_class.name for food_class in self.classes)
             raise UsageError(f"The model cannot tell '{missing[0]}' apart. It knows: {known}.")
         return replace(self, targets=list(targets), unknown=None)
 
 
-def _coarse(values: np.ndarray, reading: ClassMaps) -> np.ndarray:
-    """A map at the size of the reading's own, above 0 everywhere so that it can serve as weights."""
-    height, width = reading.food.shape
+def _build_method(settings: MethodSettings, arrays: Arrays) -> Method:
+    """The methods are imported only here, so that loading a model does not import PyTorch."""
+    if isinstance(settings, PaperSettings):
+        from dietsense.vision.methods.paper import PaperMethod
+
+        return PaperMethod(settings, arrays)
+    if settings.naming is None:
+        from dietsense.vision.methods.legacy import LegacyMethod
+
+        return LegacyMethod(settings, arrays)
+    from dietsense.vision.methods.default import DefaultMethod
+
+    return DefaultMethod(settings, settings.naming, arrays)
+
+
+def _coarse(values: np.ndarray, class_maps: ClassMaps) -> np.ndarray:
+    """A map at the size of the class maps, above 0 everywhere so that it can serve as weights."""
+    height, width = class_maps.food.shape
     return np.asarray(Image.fromarray(values).resize((width, height), Image.Resampling.BOX)) + 1e-9

@@ -40,14 +40,23 @@ _DECODER_ERRORS = (
     ImageCms.PyCMSError,
 )
 
-# Pillow refuses at twice its limit, which would fall short of ours.
-if Image.MAX_IMAGE_PIXELS:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2)
+
+def _raise_pillows_limit() -> None:
+    """Let Pillow open `MAX_PIXELS`. It refuses at twice its limit, which by default falls short of that.
+
+    Pillow has one limit for the whole process. One that is higher already, or switched off, is left alone.
+    """
+    if Image.MAX_IMAGE_PIXELS:
+        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2)
 
 
 @contextmanager
 def open_image(path: Path) -> Iterator[Image.Image]:
-    """Open an image without decoding it. Any failure in the block becomes a `BadFileError`."""
+    """Yield the image at `path` without decoding it. Any failure in the block becomes a `BadFileError`.
+
+    This raises Pillow's pixel limit, so that photos of up to `MAX_PIXELS` open.
+    """
+    _raise_pillows_limit()
     too_large = f"is larger than the limit of {MAX_PIXELS // 10**6} megapixels"
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
@@ -65,9 +74,9 @@ def open_image(path: Path) -> Iterator[Image.Image]:
 
 
 def load_photo(path: Path, least_side: int | None = None) -> Image.Image:
-    """Decode a photo. The result carries none of the file's metadata.
+    """Return the decoded photo at `path`, with none of the file's metadata.
 
-    With `least_side` it is `reduced`. A JPEG is decoded at that size, which is several times as fast.
+    With `least_side`, in pixels, it is `reduced`. A JPEG is decoded at that size, which is several times as fast.
     """
     with open_image(path) as image:
         if least_side:
@@ -77,13 +86,16 @@ def load_photo(path: Path, least_side: int | None = None) -> Image.Image:
 
 
 def reduced(photo: Image.Image, least_side: int = WORKING_SIDE) -> Image.Image:
-    """Halved for as long as the shorter side keeps `least_side` pixels."""
+    """Return the `photo`, halved for as long as its shorter side keeps `least_side` pixels."""
     times = min(photo.size) // least_side
-    return photo.reduce(1 << times.bit_length() - 1) if times > 1 else photo
+    if times <= 1:
+        return photo
+    halvings = times.bit_length() - 1
+    return photo.reduce(2**halvings)
 
 
 def as_photo(image: Image.Image) -> Image.Image:
-    """Apply the EXIF rotation and convert to RGB, with transparency on white."""
+    """Return the `image` turned by its EXIF rotation and in RGB, with transparency on white."""
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):
         image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
@@ -100,5 +112,5 @@ def as_photo(image: Image.Image) -> Image.Image:
 
 
 def square(photo: Image.Image, side: int, resample: Image.Resampling = Image.Resampling.BILINEAR) -> np.ndarray:
-    """The photo squeezed to (side, side, 3) bytes."""
+    """Return the `photo` squeezed to (side, side, 3) bytes, with Pillow's filter `resample`."""
     return np.array(photo.resize((side, side), resample))

@@ -28,17 +28,20 @@ class Target:
 
     @property
     def key(self) -> FoodKey:
+        """The name in the form by which foods are compared."""
         return food_key(self.name)
 
     @property
     def member_keys(self) -> frozenset[FoodKey]:
+        """The key of each member."""
         return frozenset(map(food_key, self.members))
 
 
 def parse_targets(specs: str | Sequence[str], classes: Mapping[int, str], known: Sequence[Target] = ()) -> list[Target]:
-    """Targets from `rice`, `meat` or `fruit=apple,banana`; without any, one per class.
+    """Return the targets that `specs` such as `rice`, `meat` or `fruit=apple,banana` ask for.
 
-    `known` are a model's targets, whose names may be used too.
+    `classes` maps the data's ids to names. Without any specs, each class is a target. `known` are a model's targets,
+    whose names may be used too.
     """
     ids = {food_key(name): number for number, name in classes.items()}
     groups = {food_key(name): members for name, members in GROUPS.items()}
@@ -48,13 +51,14 @@ def parse_targets(specs: str | Sequence[str], classes: Mapping[int, str], known:
         key = food_key(name.strip())
         if key in ids:
             return [classes[ids[key]]]
-        if found := [classes[ids[own]] for own in map(food_key, groups.get(key, ())) if own in ids]:
-            return found
+        member_keys = map(food_key, groups.get(key, ()))
+        if in_data := [classes[ids[member]] for member in member_keys if member in ids]:
+            return in_data
         if key in groups:
-            own = ",".join(list(classes.values())[:2])
+            example = ",".join(list(classes.values())[:2])
             raise UsageError(
                 f"'{key}' stands for {listing(groups[key])}, and the data has none of them. "
-                f"Name your own classes, as in --target {key}={own}."
+                f"Name your own classes, as in --target {key}={example}."
             )
         close = get_close_matches(name.casefold(), [*classes.values(), *groups], n=3)
         advice = f"Did you mean {' or '.join(close)}?" if close else f"Its classes: {listing(classes.values(), 12)}."
@@ -67,18 +71,18 @@ def parse_targets(specs: str | Sequence[str], classes: Mapping[int, str], known:
         name, equals, listed = (part.strip() for part in spec.partition("="))
         parts = [part for part in listed.split(",") if part.strip()] if equals else [name]
         members = tuple(dict.fromkeys(member for part in parts for member in members_of(part)))
-        if not name or not members or any(food_key(name) == other.key for other in targets):
+        if not name or not members or any(food_key(name) == earlier.key for earlier in targets):
             raise UsageError(f"--target '{spec}' needs a name of its own and classes, as in fruit=apple,banana.")
         if len(members) == 1:
             spelled = members[0] if food_key(name) in ids and not equals else name
             targets.append(Target(spelled, ids[food_key(members[0])], members))
         else:
-            targets.append(Target(name, max([*classes, *(other.id for other in targets)]) + 1, members))
+            targets.append(Target(name, max([*classes, *(earlier.id for earlier in targets)]) + 1, members))
     return targets
 
 
 def check_disjoint(targets: Sequence[Target]) -> None:
-    """A pixel has one label, so no class may belong to two targets."""
+    """Raise `UsageError` if a class belongs to two of the `targets`, because a pixel has one label."""
     owners: dict[str, str] = {}
     for target in targets:
         for member in target.members:
@@ -87,11 +91,11 @@ def check_disjoint(targets: Sequence[Target]) -> None:
 
 
 def membership(targets: Sequence[Target], classes: Mapping[int, str]) -> np.ndarray:
-    """(class ids, targets): whether the class belongs to the target."""
+    """Return a (class ids, targets) table of which of the `classes`, by id, belongs to which of the `targets`."""
     keys = [target.member_keys for target in targets]
     table = np.zeros((max(classes) + 1, len(targets)), bool)
     for number, name in classes.items():
-        table[number] = [food_key(name) in own for own in keys]
+        table[number] = [food_key(name) in member_keys for member_keys in keys]
     return table
 
 
@@ -104,9 +108,13 @@ class Grouping:
 
     @classmethod
     def of(cls, classes: Sequence[Target], targets: Sequence[Target]) -> "Grouping":
+        """Return the grouping of `classes` into `targets`."""
         by_key = {key: number for number, target in enumerate(targets) for key in target.member_keys}
-        own = ({by_key.get(key, len(targets)) for key in each.member_keys} for each in classes)
-        return cls(np.array([numbers.pop() if len(numbers) == 1 else len(targets) for numbers in own]), len(targets))
+        owners = []
+        for food_class in classes:
+            numbers = {by_key.get(key, len(targets)) for key in food_class.member_keys}
+            owners.append(numbers.pop() if len(numbers) == 1 else len(targets))
+        return cls(owners=np.array(owners), count=len(targets))
 
     @property
     def members(self) -> np.ndarray:

@@ -68,9 +68,9 @@ def test_heic_and_rotated_twins_give_the_clean_result(foodseg_slice):
             "turned.jpg": np.rot90(Image.open("turned.jpg"), -1),
             "phone.heic": pillow_heif.open_heif("phone.heic"),
         }
-        for twin, own in pixels.items():
-            assert np.abs(np.asarray(own, int) - photo).mean() < 3
-            clean = model.predict(Image.fromarray(np.asarray(own)))
+        for twin, expected in pixels.items():
+            assert np.abs(np.asarray(expected, int) - photo).mean() < 3
+            clean = model.predict(Image.fromarray(np.asarray(expected)))
             assert clean.foods
             np.testing.assert_array_equal(model.predict(twin).mask, clean.mask)
 

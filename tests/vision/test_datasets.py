@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import openpyxl
@@ -96,6 +97,15 @@ def test_parquet_equals_the_official_layout(plates):
     assert open_dataset("hub").splits["test"][0].path.read_bytes() == rows[0]["image"]["bytes"]
 
 
+def test_parquet_without_pyarrow_names_the_extra(run, monkeypatch):
+    touch("data/train-00000-of-00001.parquet")
+    Path("data/id2label.json").write_text('{"1": "rice"}')
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(UsageError, match=r"needs pyarrow.*\[parquet\]"):
+        open_dataset("data")
+    assert "[parquet]" in run("vision inspect data", status=2).err
+
+
 def test_targets():
     classes = {3: "apple", 5: "banana", 46: "steak", 48: "chicken duck"}
     fruit, meat, steak = parse_targets(["fruit = Apple, banana", "meat", "STEAK"], classes)
@@ -166,7 +176,7 @@ def test_two_names_never_merge(names, ticks):
     ticked = [["file", *names], ["a", 1, 0], ["b", 0, 1]]
     save_table("data/labels", ticked if ticks else [["file", "foods"], ["a", names[0]], ["b", names[1]]])
     counts = vision.inspect("data").metrics["splits"]["train"]
-    assert {name: own["positive"] for name, own in counts.items()} == dict.fromkeys(names, 1)
+    assert {name: count["positive"] for name, count in counts.items()} == dict.fromkeys(names, 1)
 
 
 def test_one_name_in_three_spellings_is_one_food():
@@ -189,12 +199,12 @@ def workbook(*sheets):
 
 
 @pytest.mark.parametrize(
-    "other", [LEGEND, [["name", "kcal", "fat"], ["rice", 1, 2]], [["file", "time"], ["a", 1], ["b", 2]]]
+    "decoy", [LEGEND, [["name", "kcal", "fat"], ["rice", 1, 2]], [["file", "time"], ["a", 1], ["b", 2]]]
 )
 @pytest.mark.parametrize("order", [1, -1])
-def test_the_sheet_that_fits_the_photos_is_read(other, order):
+def test_the_sheet_that_fits_the_photos_is_read(decoy, order):
     touch("a.jpg", "b.jpg")
-    workbook(*[other, LABELS][::order])
+    workbook(*[decoy, LABELS][::order])
     assert foods() == {"a.jpg": {"rice"}, "b.jpg": {"egg"}}
 
 

@@ -29,9 +29,9 @@ def pinned(kind, net):
 def test_dinov2_equals_timms():
     pixels = sample_pictures(1, 392, seed=5)
     theirs = timm.create_model("vit_small_patch14_dinov2.lvd142m", pretrained=True, img_size=392).eval()
-    found = pinned(Dinov2, "dinov2").encode(Image.fromarray(pixels[0]), EXACT)["bag"]
+    tokens = pinned(Dinov2, "dinov2").encode(Image.fromarray(pixels[0]), EXACT)["bag"]
     np.testing.assert_allclose(
-        found, theirs.forward_features(Normalisation()(torch.from_numpy(pixels)))[0].detach(), rtol=1e-3, atol=1e-3
+        tokens, theirs.forward_features(Normalisation()(torch.from_numpy(pixels)))[0].detach(), rtol=1e-3, atol=1e-3
     )
 
 
@@ -41,11 +41,13 @@ def test_int8_agrees_on_real_photos(kind, net):
     passes = [load(encoder.network(DEFAULT), DEFAULT, precision) for precision in ("fp32", "int8")]
     for path in DISHES[::6]:
         exact, rough = (encoder.bag(load_photo(path), forward, "0") for forward in passes)
-        assert 0.985 < torch.cosine_similarity(*(torch.tensor(own).float() for own in (exact, rough))).mean() < 0.9999
+        assert 0.985 < torch.cosine_similarity(*(torch.tensor(bag).float() for bag in (exact, rough))).mean() < 0.9999
 
 
 def test_fp32_takes_nothing_from_the_defaults_cache(empty_cache):
-    runs = [vision.predict(DISHES[0], str(n), runtime=own) for n, own in enumerate((DEFAULT, EXACT, DEFAULT, EXACT))]
+    runs = [
+        vision.predict(DISHES[0], str(n), runtime=runtime) for n, runtime in enumerate((DEFAULT, EXACT, DEFAULT, EXACT))
+    ]
     assert [run.settings["encoded"] for run in runs] == [1, 1, 0, 0]
 
 
@@ -62,12 +64,12 @@ def test_a_large_photo_is_decoded_once_and_outlined_like_a_small_one(empty_cache
     monkeypatch.setattr(
         Image, "_getdecoder", lambda mode, name, *rest: decoded.append(name) or decoder(mode, name, *rest)
     )
-    (found,) = vision.predict("large.jpg", "out").metrics["photos"].values()
+    (record,) = vision.predict("large.jpg", "out").metrics["photos"].values()
     assert decoded.count("jpeg") == 1
     mask, overlay = Image.open("out/masks/large.png"), Image.open("out/overlays/large.jpg")
     assert mask.size == overlay.size == (4400, 3300)
-    areas = np.array([mask.histogram()[food["id"]] for food in found["foods"]])
-    np.testing.assert_allclose(areas / areas.sum(), [food["share"] for food in found["foods"]])
+    areas = np.array([mask.histogram()[food["id"]] for food in record["foods"]])
+    np.testing.assert_allclose(areas / areas.sum(), [food["share"] for food in record["foods"]])
     expected = vision.VisionModel.load().predict(small).mask
     assert (np.array(mask.resize(small.size, Image.Resampling.NEAREST)) == expected).mean() > 0.95
 

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,6 +27,16 @@ def outline_of(maps, photo, folder=None, probability=1.0):
     """What the model in `folder` draws from these maps."""
     model = replace(vision.VisionModel.load(folder), targets=TARGETS[: len(maps)], unknown=None)
     return model.outline(ClassMaps(torch.full([len(maps)], probability), maps, maps.sum(dim=0)), photo)
+
+
+def test_loading_a_model_and_listing_its_encoders_does_not_import_pytorch():
+    script = """
+import sys
+from dietsense import vision
+vision.VisionModel.load().encoders
+print("torch" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
 
 
 @pytest.mark.parametrize(("overlap", "positions"), [(0.75, 841), (0.875, 3249)])
@@ -74,9 +86,9 @@ def test_masks_follow_edges_better_than_the_coarse_map():
     truth = (abs(rows - 271) < 117) & (abs(columns - 249) < 143)
     photo = Image.fromarray(np.where(truth[..., None], (190, 60, 30), (235, 235, 240)).astype(np.uint8))
     coarse = np.roll(truth, 7, axis=(0, 1)).reshape(28, 20, 28, 20).mean(axis=(1, 3), dtype=np.float32)
-    found = outline_of(torch.from_numpy(coarse)[None], photo).mask == 7
+    refined = outline_of(torch.from_numpy(coarse)[None], photo).mask == 7
     plain = np.array(Image.fromarray(coarse).resize(photo.size, Image.Resampling.BILINEAR)) > 0.5
-    assert (found != truth).sum() < 0.2 * (plain != truth).sum()
+    assert (refined != truth).sum() < 0.2 * (plain != truth).sum()
 
 
 @pytest.mark.parametrize("size", [(1, 1), (900, 3), (2, 700), (333, 217), (2500, 90)])
@@ -104,9 +116,11 @@ def test_overall_scores_equal_scikit_learn():
     random = np.random.default_rng(0)
     true, marked = (random.integers(3, size=(12, 50)), random.integers(4, size=(12, 50)))  # class 3 is never true
     present, chances = random.random((12, 3)) < [0.5, 0.5, 0], random.random((12, 3))
-    counts = [[np.bincount(own, minlength=4) for own in (t, m, t[t == m])] for t, m in zip(true, marked, strict=True)]
-    strangers = np.arange(12) % 3
-    scores = overall_scores(Tally(present, present, strangers, *[chances] * 6, *np.swapaxes(counts, 0, 1)), seed=0)
+    counts = [
+        [np.bincount(pixels, minlength=4) for pixels in (t, m, t[t == m])] for t, m in zip(true, marked, strict=True)
+    ]
+    unknown_foods = np.arange(12) % 3
+    scores = overall_scores(Tally(present, present, unknown_foods, *[chances] * 6, *np.swapaxes(counts, 0, 1)), seed=0)
     assert scores["match_rate"] == present.sum() / (present.sum() + 12)  # every target counts as reported
     assert scores["miou"] == pytest.approx(
         jaccard_score(true.ravel(), marked.ravel(), labels=[0, 1, 2], average="macro")

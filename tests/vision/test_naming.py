@@ -53,8 +53,8 @@ def test_vectors_equal_those_of_transformers(bundled, empty_cache):
     )
     ids = tokenizer(texts, padding="max_length", max_length=64, return_tensors="pt").input_ids
     expected = reference(input_ids=ids, pixel_values=pixels[None])
-    found = torch.from_numpy(prompt_vectors(texts, encoder.identity, Runtime()))
-    assert (found * expected.text_embeds).sum(dim=1).min() > 0.9998
+    vectors = torch.from_numpy(prompt_vectors(texts, encoder.identity, Runtime()))
+    assert (vectors * expected.text_embeds).sum(dim=1).min() > 0.9998
     encoded = encoder.encode(photo, Runtime("cpu", precision="fp32"))
     (region,), whole = pool_regions(encoder, encoded, torch.eye(196)[90:91], Runtime())
     assert whole @ expected.image_embeds[0] > 0.9999
@@ -108,8 +108,8 @@ def test_every_form_of_a_menu_gives_the_same_foods(form):
         ["Rice, fried", "rice; with egg"],
         ["crème  brûlée", "custard"],
     ]
-    found = read_menu(table=save_table("menu", rows, form))
-    assert [(entry.name, entry.description) for entry in found] == [
+    entries = read_menu(table=save_table("menu", rows, form))
+    assert [(entry.name, entry.description) for entry in entries] == [
         ("Crème brûlée", "custard"),
         ("Rice, fried", "rice; with egg"),
     ]
@@ -177,11 +177,12 @@ def test_a_few_photos_teach_new_foods_and_leave_the_rest(run, dishes, bundled, f
     model = vision.VisionModel.load("model")
     assert model.targets[:-2] == bundled.targets
     assert [row["class_id"] for row in taught] == [target.id for target in model.targets[-2:]]
-    found = [{food.name for food in model.predict(dishes[dish][-1]).foods} for dish in ("fried rice", "pizza")]
-    assert [names & {"class_01", "class_02"} for names in found] == [{"class_01"}, {"class_02"}]
+    reported = [{food.name for food in model.predict(dishes[dish][-1]).foods} for dish in ("fried rice", "pizza")]
+    assert [names & {"class_01", "class_02"} for names in reported] == [{"class_01"}, {"class_02"}]
     photos = foodseg_slice / "Images/img_dir/test"
     before, after = (
-        vision.predict(photos, name, own).tables["predictions.csv"] for name, own in (("a", bundled), ("b", model))
+        vision.predict(photos, name, predictor).tables["predictions.csv"]
+        for name, predictor in (("a", bundled), ("b", model))
     )
     assert [row[:3] for row in after.rows] == [row[:3] for row in before.rows]
     with pytest.raises(InputError, match="no test photo that the model was not trained on"):
@@ -195,15 +196,15 @@ def test_only_names_that_find_their_class_are_used(bundled):
     pairs = [("carrot", "carrot"), ("toasted bread", "toast"), ("class_07", "tomato"), ("steak", "lemon")]
     encoder, shown = bundled.settings.naming.encoder, torch.arange(40) % 4
     names, looks = (
-        torch.from_numpy(prompt_vectors([prompt(MenuEntry(name).text) for name in own], encoder, Runtime()))
-        for own in zip(*pairs, strict=True)
+        torch.from_numpy(prompt_vectors([prompt(MenuEntry(name).text) for name in foods], encoder, Runtime()))
+        for foods in zip(*pairs, strict=True)
     )
     noise = 0.01 * torch.randn(40, 3, 768, generator=torch.Generator().manual_seed(0))
     meanings = 0.5 * looks[shown, None] + noise
     regions = type("Stored", (), {"__getitem__": lambda _, at: SimpleNamespace(meanings=meanings[at])})()
     rivals = torch.from_numpy(bundled.arrays["menu.vectors"]).float()
     classes = [Target(name, 1, (name,)) for name, _ in pairs]
-    useful = default._telling(names, rivals, classes, regions, torch.eye(4)[shown], torch.arange(40))
+    useful = default._useful_names(names, rivals, classes, regions, torch.eye(4)[shown], torch.arange(40))
     assert useful.tolist() == [True, True, False, False]
 
 

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -5,7 +7,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from dietsense.errors import BadFileError
-from dietsense.vision.photos import load_photo
+from dietsense.vision.photos import load_photo, open_image
 
 RAMP = np.linspace(30, 220, 96).astype(np.uint8)
 PIXELS = np.stack([np.tile(RAMP, (64, 1)), np.tile(RAMP[:64, None], 96), np.full((64, 96), 90, np.uint8)], axis=2)
@@ -63,3 +65,23 @@ def test_cut_files_are_refused(suffix):
         path.write_bytes(whole[:length])
         with pytest.raises(BadFileError):
             load_photo(path)
+
+
+def test_importing_leaves_pillows_pixel_limit_alone():
+    script = """
+from PIL import Image
+before = Image.MAX_IMAGE_PIXELS
+import dietsense.vision.photos
+print(Image.MAX_IMAGE_PIXELS == before)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "True"
+
+
+def test_200_megapixels_open_under_pillows_default_limit_and_more_do_not(monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 89_478_485)
+    Image.new("1", (20_000, 10_000)).save("limit.png")
+    Image.new("1", (20_000, 10_001)).save("over.png")
+    with open_image(Path("limit.png")) as image:
+        assert image.size == (20_000, 10_000)
+    with pytest.raises(BadFileError, match="200 megapixels"):
+        load_photo(Path("over.png"))

@@ -37,8 +37,8 @@ def test_a_food_is_renamed_only_where_a_new_name_takes_over_its_photos():
     def renamed(shown_in, new_in, old_in=(), is_new=True):
         chances, labels = torch.zeros(10, 1, 2), torch.zeros(10, 2, dtype=torch.bool)
         chances[shown_in, 0, 0], labels[list(old_in), 0], labels[new_in, 1] = 0.9, True, True
-        seen = TaughtRegions(None, chances, torch.ones(10, 1), None, labels, torch.arange(2))
-        return renamed_foods(seen, torch.tensor([False, is_new]))
+        taught_regions = TaughtRegions(None, chances, torch.ones(10, 1), None, labels, torch.arange(2))
+        return renamed_foods(taught_regions, torch.tensor([False, is_new]))
 
     assert renamed([0, 1, 2, 3], [0, 1, 2]) == [[0, 1]]
     assert renamed([0, 1, 2], [0, 1, 2], old_in=[5]) == []
@@ -52,11 +52,11 @@ def test_corrected_meals_replace_a_name_that_nobody_lists(foodseg, precision):
     """The reviewer has another name for one food, whose photos the model gets right by its own."""
     runtime = Runtime(precision=precision)
     data, base = open_dataset(foodseg), vision.VisionModel.load()
-    own_name = {"carrot": "Carrots, raw"}
+    reviewers_names = {"carrot": "Carrots, raw"}
     meals = {}
     for photo in data.splits["test"][:40]:
         names = [data.classes[value] for value in np.unique(Image.open(photo.mask)) if value]
-        meals[photo.path] = [own_name.get(name, name) for name in names]
+        meals[photo.path] = [reviewers_names.get(name, name) for name in names]
     held, *others = (path for path, names in meals.items() if "Carrots, raw" in names)
     assert len(others) >= 5
     del meals[held]

@@ -41,27 +41,32 @@ class Dataset:
 
 
 def open_dataset(data: PathLike, labels: PathLike | None = None) -> Dataset:
-    """FoodSeg103 (official or Parquet), photos with a table, or a folder per class."""
+    """Return the data set at `data`: FoodSeg103 (official or Parquet), photos with a table, or a folder per class.
+
+    `labels` is the path of the table, if it should not be searched for. `data` may also be that table itself.
+    """
     root = existing(data)
     if root.is_file() and root.suffix.lower() in TABLE_SUFFIXES:
         root, labels = root.parent, root
     if not root.is_dir():
         raise InputError(f"{root} is not a folder.")
     name = root.resolve().name
-    if not labels and (found := foodseg.find(root)):
-        splits = {split: [Photo(*item) for item in items] for split, items in found.splits.items()}
-        return Dataset(name, found.classes, splits, found.left_out)
+    segmented = None if labels else foodseg.find(root)
+    if segmented:
+        splits = {split: [Photo(*files) for files in photos] for split, photos in segmented.splits.items()}
+        return Dataset(name, segmented.classes, splits, segmented.left_out)
     inputs = find_files(root, PHOTOS)
     files = inputs.paths
     tables = [Path(labels)] if labels else find_tables([root], files, PHOTO_TABLES)
     labelled = read_food_tables(tables, files) if tables else _class_folders(files)
-    spelling = usual_spellings((food for own in labelled.foods.values() for food in own), _food_spelling)
+    spelling = usual_spellings((food for foods in labelled.foods.values() for food in foods), _food_spelling)
     ids = {food: number for number, food in enumerate(sorted(set(spelling.values()), key=str.casefold), start=1)}
     if not ids:
         raise InputError(f"{root} has photos but no labels. Use a folder per class, or pass --labels TABLE.")
-    test, by_split = held_out(labelled.foods, labelled.splits, labelled.tables), defaultdict(list)
-    for photo, own in sorted(labelled.foods.items()):
-        numbers = frozenset(ids[spelling[food]] for food in own)
+    test = held_out(labelled.foods, labelled.splits, labelled.tables)
+    by_split = defaultdict(list)
+    for photo, foods in sorted(labelled.foods.items()):
+        numbers = frozenset(ids[spelling[food]] for food in foods)
         by_split["test" if photo in test else "train"].append(Photo(photo, files[photo], foods=numbers))
     classes = {number: food for food, number in ids.items()}
     return Dataset(name, classes, dict(by_split), inputs.left_out | labelled.left_out, inputs.failed)

@@ -31,7 +31,8 @@ FOOD_COLUMNS = (
 )
 PHOTO_TABLES = TableSearch(PHOTO_SUFFIXES, FOOD_COLUMNS, anywhere=False, list_columns=FOOD_COLUMNS)
 
-_YES, _NO = {"1", "1.0", "1,0", "x", "y", "yes", "true"}, {"", "0", "0.0", "0,0", "n", "no", "false"}
+_YES = {"1", "1.0", "1,0", "x", "y", "yes", "true"}
+_NO = {"", "0", "0.0", "0,0", "n", "no", "false"}
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,10 @@ class FoodLabels:
 
 
 def read_food_tables(paths: Sequence[Path], photos: Collection[str]) -> FoodLabels:
+    """Return the foods that the tables at `paths` give for the `photos`, which are names of files.
+
+    Rows that disagree about a photo raise `InputError`.
+    """
     labelled: dict[str, tuple[set[str], str]] = {}
     splits: dict[str, tuple[str, str]] = {}
     tables: dict[str, str] = {}
@@ -72,7 +77,7 @@ def read_food_tables(paths: Sequence[Path], photos: Collection[str]) -> FoodLabe
             if row_per_food:
                 known |= foods
             elif set(map(str.casefold, known)) != set(map(str.casefold, foods)):
-                first, second = (", ".join(sorted(own)) for own in (known, foods))
+                first, second = (", ".join(sorted(names)) for names in (known, foods))
                 raise disagreement(photo, "its foods", (first, place), (second, row.place))
     unlabelled = {name: cause for name, cause in left_out.items() if name not in labelled}
     return FoodLabels({photo: foods for photo, (foods, _) in labelled.items()}, unlabelled, splits, tables)
@@ -85,9 +90,13 @@ def _reader(
 
     `repeated` says whether some photo has several rows.
     """
-    others = [column for column in table.columns if column not in taken]
-    numbered = [column for column in others if re.fullmatch(r"(food|label|item|ingredient)\d+", column_key(column))]
-    if columns := [column] if (column := find_column(others, *FOOD_COLUMNS)) else numbered:
+    free_columns = [column for column in table.columns if column not in taken]
+    numbered = [
+        column for column in free_columns if re.fullmatch(r"(food|label|item|ingredient)\d+", column_key(column))
+    ]
+    food_column = find_column(free_columns, *FOOD_COLUMNS)
+    columns = [food_column] if food_column else numbered
+    if columns:
         singular = len(columns) == 1 and not column_key(columns[0]).endswith("s")
         commas_split = _commas_split(table, columns, repeated and singular)
 
@@ -96,15 +105,15 @@ def _reader(
             return {name for name in names if column_key(name) not in NO_FOOD} if names else None
 
         return columns, listed, singular and all(len(listed(row) or ()) <= 1 for row in table.rows)
-    ticked = [column for column in others if {row.cells[column].casefold() for row in table.rows} <= _YES | _NO]
-    if len(ticked) <= len(others) / 2:
+    ticked = [column for column in free_columns if {row.cells[column].casefold() for row in table.rows} <= _YES | _NO]
+    if len(ticked) <= len(free_columns) / 2:
         raise no_column(
             table.name,
             "foods",
             table.columns,
             "List each photo's foods under that name, or choose a table with --labels.",
         )
-    for column in (column for column in others if column not in ticked):
+    for column in (column for column in free_columns if column not in ticked):
         odd = [row for row in table.rows if row.cells[column].casefold() not in _YES | _NO]
         if len(odd) < len(table.rows) / 2:
             raise InputError(
@@ -141,4 +150,5 @@ def _split(cell: str, at_commas: bool) -> list[str]:
         quoted = [first or second for first, second in re.findall(r"""'([^']*)'|"([^"]*)\"""", cell)]
         return quoted or _split(cell[1:-1], True) or ["none"]
     comma = r",(?!\d)|(?<!\d)," if at_commas else r",(?![\d ])|(?<!\d),(?! )"
-    return [name for part in re.split(f"[;|]|{comma}", cell) if not is_missing(name := clean_cell(part))]
+    names = map(clean_cell, re.split(f"[;|]|{comma}", cell))
+    return [name for name in names if not is_missing(name)]

@@ -7,31 +7,32 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ImageOps
 
-from dietsense.errors import BadFileError, InputError
+from dietsense.errors import BadFileError, InputError, UsageError
 from dietsense.storage.cache import UNPACKED
 from dietsense.storage.discovery import walk
 from dietsense.storage.files import atomic, content_hash, unchanged, write_json
 from dietsense.storage.formats import read_json
 from dietsense.storage.store import Store
 from dietsense.tables.reading import read_text
+from dietsense.vision.masks.drawing import resampled
 from dietsense.vision.photos import PHOTO_SUFFIXES, open_image
 
-_Item = tuple[str, Path, Path]
+_MaskedPhoto = tuple[str, Path, Path]
 
 
 @dataclass(frozen=True)
 class FoodSeg:
-    """`splits` holds (name, photo, mask)."""
+    """`classes` maps ids to names, `splits` hold (name, photo, mask), and `left_out` has a cause by name."""
 
     classes: dict[int, str]
-    splits: dict[str, list[_Item]]
+    splits: dict[str, list[_MaskedPhoto]]
     left_out: dict[str, str]
 
 
 def find(root: Path) -> FoodSeg | None:
-    """The data set at `root` or one level below, if there is one."""
+    """Return the data set at `root` or one level below, or None if there is none."""
     for folder in (root, *sorted(root.glob("[!.]*/"))):
         if (folder / "Images" / "img_dir").is_dir():
             return _official(folder)
@@ -41,7 +42,7 @@ def find(root: Path) -> FoodSeg | None:
 
 
 def load_mask(path: Path) -> np.ndarray:
-    """A mask's class ids, at its own size, and turned if it has an EXIF rotation of its own."""
+    """Return the (height, width) class ids of the mask at `path`, turned if it has an EXIF rotation of its own."""
     try:
         with open_image(path) as image:
             mask = np.array(ImageOps.exif_transpose(image))
@@ -49,19 +50,22 @@ def load_mask(path: Path) -> np.ndarray:
         raise BadFileError(f"has a mask that {error}") from error
     if mask.ndim == 3 and (mask[..., :3] != mask[..., :1]).any():
         raise BadFileError("has a mask in colours, not in class ids")
-    return (mask[..., 0] if mask.ndim == 3 else mask).astype(np.uint8 if mask.itemsize == 1 else np.uint16)
+    if mask.ndim == 3:
+        mask = mask[..., 0]
+    return mask.astype(np.uint8 if mask.itemsize == 1 else np.uint16)
 
 
 def resized(mask: np.ndarray, side: int) -> np.ndarray:
-    """A mask squeezed to a square by nearest neighbour."""
-    return np.array(Image.fromarray(mask).resize((side, side), Image.Resampling.NEAREST))
+    """Return a `mask` squeezed to a square of `side` pixels, as the paper scores it."""
+    return resampled(mask, (side, side))
 
 
 def _official(root: Path) -> FoodSeg:
     if not (root / "category_id.txt").is_file():
         raise InputError(f"{root} looks like FoodSeg103 but has no category_id.txt.")
     lines = re.findall(r"^\s*(\d+)[ \t,;]+(\S.*)$", read_text(root / "category_id.txt"), re.MULTILINE)
-    splits, left_out = defaultdict(list), {}
+    splits = defaultdict(list)
+    left_out = {}
     for split in ("train", "test"):
         photos = {path.stem: path for path in walk(root / "Images" / "img_dir" / split, PHOTO_SUFFIXES)}
         index = root / "ImageSets" / f"{split}.txt"
@@ -90,17 +94,17 @@ def _parquet(root: Path) -> FoodSeg:
         raise InputError(f"{root} has Parquet files but no id2label.json with the class names.")
     names = read_json(root / "id2label.json", dict[str, str], "Download it again.")
     classes = _classes(names.items(), root / "id2label.json")
-    splits = {
-        split: [item for shard in shards for item in _unpack(shard, split)]
-        for split, prefix in (("train", "train"), ("test", "validation"))
-        if (shards := sorted(root.glob(f"**/{prefix}-*.parquet")))
-    }
-    return FoodSeg(classes, {split: sorted(items) for split, items in splits.items()}, {})
+    splits = {}
+    for split, prefix in (("train", "train"), ("test", "validation")):
+        if shards := sorted(root.glob(f"**/{prefix}-*.parquet")):
+            splits[split] = sorted(photo for shard in shards for photo in _unpack(shard, split))
+    return FoodSeg(classes, splits, left_out={})
 
 
-def _unpack(shard: Path, split: str) -> list[_Item]:
+def _unpack(shard: Path, split: str) -> list[_MaskedPhoto]:
     """Copy a shard's photos and masks into the cache, once, so that any one can be read on its own."""
-    store = Store.cached("photos", {"parquet": (key := content_hash(shard))})
+    key = content_hash(shard)
+    store = Store.cached("photos", {"parquet": key})
     folder = store.folder
     try:
         sizes = read_json(folder / UNPACKED, dict[str, int], "")
@@ -126,8 +130,13 @@ def _unpack(shard: Path, split: str) -> list[_Item]:
 
 
 def _parquet_files(shard: Path) -> Iterator[tuple[str, bytes]]:
-    import pyarrow
-    import pyarrow.parquet
+    try:
+        import pyarrow
+        import pyarrow.parquet
+    except ImportError as error:
+        raise UsageError(
+            f"Reading {shard.name} needs pyarrow. Install dietsense with its parquet extra: pip install '.[parquet]'"
+        ) from error
 
     try:
         for batch in pyarrow.parquet.ParquetFile(shard).iter_batches(16, columns=["id", "image", "label"]):

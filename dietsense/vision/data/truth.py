@@ -31,20 +31,24 @@ class Truth:
 
 
 def read_truth(photo: Photo, members: np.ndarray, size: tuple[int, int] | None = None) -> Truth:
-    """A photo's labels for the targets of a `membership` table. Its mask must fit the upright `size`, if given."""
+    """Return a `photo`'s labels for the targets of `members`, which is a `membership` table.
+
+    Its mask must fit the upright (width, height) `size`, if that is given.
+    """
     if photo.mask is None:
         present = members[sorted(photo.foods)].sum(axis=0) > 0
         return Truth(present, present.astype(np.int8), None)
-    mask, may_be_turned = load_mask(photo.mask), False
+    mask = load_mask(photo.mask)
+    may_be_turned = False
     if size:
         mask, may_be_turned = _upright(mask, size, _orientation(photo.path), _orientation(photo.mask))
-    found = np.flatnonzero(Image.fromarray(mask).histogram()) if mask.itemsize == 1 else np.unique(mask)
-    if found[-1] >= len(members):
-        raise BadFileError(f"has a mask with the unknown class id {found[-1]}")
+    class_ids = np.flatnonzero(Image.fromarray(mask).histogram()) if mask.itemsize == 1 else np.unique(mask)
+    if class_ids[-1] >= len(members):
+        raise BadFileError(f"has a mask with the unknown class id {class_ids[-1]}")
     mask = resized(mask, PAPER_SIDE)
     pixels = np.bincount(mask.ravel(), minlength=len(members)) @ members
     labels = np.select([pixels >= MIN_PIXELS, pixels > 0], [POSITIVE, EXCLUDED], NEGATIVE)
-    return Truth(members[found].sum(axis=0) > 0, labels.astype(np.int8), mask, may_be_turned)
+    return Truth(members[class_ids].sum(axis=0) > 0, labels.astype(np.int8), mask, may_be_turned)
 
 
 def _orientation(path: Path) -> int:
@@ -55,13 +59,14 @@ def _orientation(path: Path) -> int:
 def _upright(mask: np.ndarray, size: tuple[int, int], of_photo: int, of_mask: int) -> tuple[np.ndarray, bool]:
     """The mask, turned like its photo if it fits only the stored pixels, and whether it fits both ways."""
 
-    def fits(own: np.ndarray) -> bool:
-        return bool(abs(np.log(size[0] / size[1] * own.shape[0] / own.shape[1])) <= 0.05)
+    def fits(candidate: np.ndarray) -> bool:
+        return bool(abs(np.log(size[0] / size[1] * candidate.shape[0] / candidate.shape[1])) <= 0.05)
 
     image = Image.fromarray(mask)
     image.getexif()[ExifTags.Base.Orientation] = of_photo
     turned = np.array(ImageOps.exif_transpose(image))
     if not (fits(mask) or fits(turned)):
         raise BadFileError("has a mask of another shape")
-    in_doubt = of_photo in range(2, 9) and of_mask != of_photo and fits(mask) and fits(turned)
-    return mask if fits(mask) else turned, in_doubt
+    fits_both_ways = of_photo in range(2, 9) and of_mask != of_photo and fits(mask) and fits(turned)
+    upright = mask if fits(mask) else turned
+    return upright, fits_both_ways

@@ -35,6 +35,8 @@ class Dinov2(Encoder):
 
 @dataclass(frozen=True)
 class Dinov2Network(Network):
+    """From (1, 392, 392, 3) bytes to (785, 384) tokens."""
+
     TOLERANCE = 0.2
     FREE_AXES = ()
 

@@ -19,25 +19,46 @@ SHIPPED = Path(__file__).parent / "names"
 PLATES = tuple(
     TEMPLATE.format(text)
     for text in (
-        *("a plate with several separate foods", "a plate of meat with vegetables and side dishes"),
-        *("a plate of mixed vegetables", "pieces of assorted fruit on a plate"),
-        *("a breakfast plate with several foods", "a cafeteria plate with assorted food"),
+        "a plate with several separate foods",
+        "a plate of meat with vegetables and side dishes",
+        "a plate of mixed vegetables",
+        "pieces of assorted fruit on a plate",
+        "a breakfast plate with several foods",
+        "a cafeteria plate with assorted food",
     )
 )
 ANY_FOOD = tuple(f"a photo of {text}." for text in ("food", "a meal on a plate", "a drink", "a snack", "fruit"))
 NOT_FOOD = tuple(
     f"a photo of {text}."
     for text in (
-        *("an animal", "a person", "a landscape", "a plant", "a room", "a building", "a vehicle", "a household object"),
-        *("a tool", "clothing", "a screenshot or a document", "an empty plate", "a toy", "a table"),
+        "an animal",
+        "a person",
+        "a landscape",
+        "a plant",
+        "a room",
+        "a building",
+        "a vehicle",
+        "a household object",
+        "a tool",
+        "clothing",
+        "a screenshot or a document",
+        "an empty plate",
+        "a toy",
+        "a table",
     )
 )
 #: Pairs of a large and a small helping.
 HELPINGS = tuple(
     TEMPLATE.format(text)
     for text in (
-        *("a large meal", "a small snack", "a huge portion of food", "a tiny portion of food"),
-        *("a high-calorie meal", "a low-calorie meal", "a full plate heaped with food", "a nearly empty plate"),
+        "a large meal",
+        "a small snack",
+        "a huge portion of food",
+        "a tiny portion of food",
+        "a high-calorie meal",
+        "a low-calorie meal",
+        "a full plate heaped with food",
+        "a nearly empty plate",
     )
 )
 
@@ -45,30 +66,40 @@ _BATCH = 16
 
 
 def prompt(text: str) -> str:
+    """Return the sentence that the text model reads for a food's name or description, `text`."""
     return TEMPLATE.format(text.lower().replace("_", " "))
 
 
 def prompt_vectors(prompts: Sequence[str], encoder: EncoderId, runtime: Runtime) -> np.ndarray:
-    """(prompts, 768) unit vectors. New ones are kept in the cache."""
-    found = dict(_shipped("menu", encoder.weights))
-    if not found.keys() >= set(map(_id, prompts)):
-        found |= _shipped("fndds", encoder.weights)
+    """Return the (prompts, 768) unit vectors of `prompts`, in the space of the `encoder`.
+
+    Those that are neither shipped nor cached are encoded where the `runtime` says, and kept in the cache.
+    """
+    by_id = dict(_shipped("menu", encoder.weights))
+    if not by_id.keys() >= set(map(_prompt_id, prompts)):
+        by_id |= _shipped("fndds", encoder.weights)
     store = Store.cached("names", {"weights": encoder.weights})
-    for key in set(map(_id, prompts)) - found.keys():
+    for key in set(map(_prompt_id, prompts)) - by_id.keys():
         if stored := store.find(key.hex()):
-            found[key] = stored["vector"]
-    new = [text for text in dict.fromkeys(prompts) if _id(text) not in found]
-    for text, vector in zip(new, _encode(new, encoder, runtime) if new else [], strict=True):
-        store.put(_id(text).hex(), {"vector": vector})
-        found[_id(text)] = vector
-    vectors = np.array([found[_id(text)] for text in prompts], np.float32).reshape(len(prompts), -1 if prompts else 0)
+            by_id[key] = stored["vector"]
+    new = [text for text in dict.fromkeys(prompts) if _prompt_id(text) not in by_id]
+    if new:
+        for text, vector in zip(new, _encode(new, encoder, runtime), strict=True):
+            store.put(_prompt_id(text).hex(), {"vector": vector})
+            by_id[_prompt_id(text)] = vector
+    vectors = np.array([by_id[_prompt_id(text)] for text in prompts], np.float32).reshape(
+        len(prompts), -1 if prompts else 0
+    )
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
 def write_shipped(name: str, prompts: Sequence[str], vectors: np.ndarray) -> None:
-    """Only a vector's direction counts, and its square root spends a byte evenly on small and large values."""
+    """Write the (prompts, 768) `vectors` of `prompts` into the package, as the list called `name`.
+
+    Only a vector's direction counts, and its square root spends a byte evenly on small and large values.
+    """
     roots = np.sign(vectors) * np.sqrt(np.abs(vectors) / np.abs(vectors).max(axis=1, keepdims=True))
-    ids = np.array([list(_id(text)) for text in prompts], np.uint8)
+    ids = np.array([list(_prompt_id(text)) for text in prompts], np.uint8)
     write_arrays(SHIPPED / f"{name}.safetensors", {"ids": ids, "roots": np.rint(127 * roots).astype(np.int8)})
 
 
@@ -81,7 +112,7 @@ def _shipped(name: str, weights: str) -> dict[bytes, np.ndarray]:
     return dict(zip((row.tobytes() for row in arrays["ids"]), roots * np.abs(roots), strict=True))
 
 
-def _id(text: str) -> bytes:
+def _prompt_id(text: str) -> bytes:
     return hashlib.sha256(text.encode()).digest()[:12]
 
 

@@ -1,5 +1,6 @@
 """ResNet-34 on the paper's patches."""
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -27,7 +28,7 @@ _BATCH = 256
 
 
 def cut_patches(pixels: np.ndarray, corners: np.ndarray) -> Tensor:
-    """The (patches, 3, 64, 64) network input at `corners` of a 512-pixel square."""
+    """Return the (patches, 3, 64, 64) network input at the `corners` of (512, 512, 3) `pixels`."""
     patches: Tensor = Normalisation()(torch.from_numpy(_patch_bytes(pixels, corners)))
     return patches
 
@@ -37,7 +38,7 @@ def _patch_bytes(pixels: np.ndarray, corners: np.ndarray) -> np.ndarray:
 
 
 def build_resnet(weights: Weights) -> nn.Module:
-    """The network with these `weights`, without its classifier."""
+    """Return the network with these `weights`, without its classifier."""
     import timm
 
     network = timm.create_model("resnet34", num_classes=0)
@@ -61,15 +62,19 @@ class ResNet(Encoder):
         return ResNetNetwork(self.identity.net, self.weights(runtime))
 
     def bag(self, photo: Image.Image, forward: Forward, key: str) -> np.ndarray:
-        pixels, corners = square(photo, PAPER_SIDE), patch_grid(self.identity.overlap or 0)
+        pixels = square(photo, PAPER_SIDE)
+        corners = patch_grid(self.identity.overlap or 0)
         if self.identity.pool:
             corners = np.random.default_rng(int(key[:16], 16)).permutation(corners)[: self.identity.pool]
-        batches = np.array_split(corners, -(-len(corners) // _BATCH))
+        batches = np.array_split(corners, math.ceil(len(corners) / _BATCH))
         return np.concatenate([forward(_patch_bytes(pixels, batch)) for batch in batches]).astype(np.float16)
 
 
 def resnet_of(identity: EncoderId, arrays: Arrays) -> ResNet:
-    """A model's encoder. A fine-tuned backbone in its `arrays` becomes a file in the cache, which workers can read."""
+    """Return the encoder of a model with this `identity` and these `arrays`.
+
+    A fine-tuned backbone among the arrays becomes a file in the cache, which workers can read.
+    """
     backbone = {name.removeprefix("backbone."): arrays[name] for name in arrays if name.startswith("backbone.")}
     if not backbone:
         return ResNet(identity)
@@ -82,6 +87,8 @@ def resnet_of(identity: EncoderId, arrays: Arrays) -> ResNet:
 
 @dataclass(frozen=True)
 class ResNetNetwork(Network):
+    """From (patches, 64, 64, 3) bytes to (patches, 512) features."""
+
     TOLERANCE = 0.2
 
     def cpu_backends(self) -> tuple[Backend, ...]:

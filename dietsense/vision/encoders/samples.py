@@ -11,7 +11,7 @@ _DISHES = Path(__file__).parents[2] / "demo" / "dishes"
 
 
 def sample_photo(side: int, seed: int) -> np.ndarray:
-    """(1, side, side, 3) bytes of one of the demo's dishes.
+    """Return (1, side, side, 3) bytes of the demo's dish that `seed` chooses.
 
     A transformer needs real photos: its activations on them far exceed those on generated pictures.
     """
@@ -20,8 +20,12 @@ def sample_photo(side: int, seed: int) -> np.ndarray:
 
 
 def sample_pictures(count: int, side: int, seed: int) -> np.ndarray:
-    """(count, side, side, 3) bytes: blotches at several scales, from pale to clipped and from smooth to grainy."""
-    random, pictures = np.random.default_rng(seed), np.full((count, side, side, 3), 128.0)
+    """Return (count, side, side, 3) bytes, drawn by `seed`.
+
+    They show blotches at several scales, from pale to clipped and from smooth to grainy.
+    """
+    random = np.random.default_rng(seed)
+    pictures = np.full((count, side, side, 3), 128.0)
     for picture in pictures:
         contrast, roughness = random.uniform(0.3, 1.5), random.uniform(0.3, 0.9)
         for octave, cells in enumerate((2, 4, 8, 16, 32)):

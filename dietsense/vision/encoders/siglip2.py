@@ -35,6 +35,8 @@ class Siglip2(Encoder):
 
 @dataclass(frozen=True)
 class Siglip2Network(Network):
+    """From (1, 224, 224, 3) bytes to (196, 768) tokens."""
+
     TOLERANCE = 0.25
     FREE_AXES = ()
 

@@ -14,15 +14,15 @@ _HEADS = 12
 
 
 def pool_regions(encoder: Siglip2, encoded: Arrays, shares: Tensor, runtime: Runtime) -> tuple[Tensor, Tensor]:
-    """Unit vectors for each region, and for the whole photo.
+    """Return the (regions, 768) unit vectors of an `encoded` photo's regions, and the (768,) one of the whole.
 
-    The model's own pooling head makes both. For a region, its (regions, tokens) `shares` stand in for the
-    head's attention.
+    The pooling head of the `encoder` makes both, with the weights that the `runtime` finds. For a region, its (regions,
+    tokens) `shares` stand in for the head's attention.
     """
-    head, tokens = _pooling_head(encoder, runtime.for_worker()), torch.from_numpy(encoded["bag"]).float()
-    (queries, keys, values), (query_bias, _, value_bias) = (
-        head[f"attention.in_proj_{part}"].chunk(3) for part in ("weight", "bias")
-    )
+    head = _pooling_head(encoder, runtime.for_worker())
+    tokens = torch.from_numpy(encoded["bag"]).float()
+    queries, keys, values = head["attention.in_proj_weight"].chunk(3)
+    query_bias, _, value_bias = head["attention.in_proj_bias"].chunk(3)
     query = linear(head["probe"][0, 0], queries, query_bias).view(_HEADS, 1, -1)
     by_head = (_HEADS, -1, SIGLIP_DIM)
     attention = (query @ keys.view(by_head) @ tokens.T / query.shape[-1] ** 0.5).softmax(dim=-1)

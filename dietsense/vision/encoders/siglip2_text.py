@@ -19,7 +19,7 @@ _TOKENS = 64
 
 
 def tokenizer_for(runtime: Runtime) -> Tokenizer:
-    """The tokenizer among the runtime's weights, or the published one."""
+    """Return the tokenizer among the weights of the `runtime`, or else the published one."""
     return _read_tokenizer(fetch("siglip2-tokenizer", runtime.weights))
 
 

@@ -44,7 +44,7 @@ class VisionTransformer(nn.Module):
 
 
 def build_dinov2(weights: Weights, *, width: int, patch: int, grid: int) -> VisionTransformer:
-    """DINOv2 from timm's `weights`, for `grid` × `grid` patches of `patch` pixels."""
+    """Return DINOv2 from timm's `weights`, for `grid` × `grid` patches of `patch` pixels and tokens of `width`."""
     published = weights.tensors()
     state = published | block_states(published, "blocks", _DINO_PARTS, DEPTH)
     try:
@@ -66,7 +66,10 @@ def build_dinov2(weights: Weights, *, width: int, patch: int, grid: int) -> Visi
 
 
 def build_siglip2(weights: Weights, *, width: int, patch: int, grid: int) -> VisionTransformer:
-    """SigLIP 2's vision half, without its pooling head, from transformers' `weights`."""
+    """Return SigLIP 2's vision half, without its pooling head, from transformers' `weights`.
+
+    It takes `grid` × `grid` patches of `patch` pixels, and gives tokens of `width`.
+    """
     published = weights.tensors("vision_model.")
     state = block_states(published, "encoder.layers", _SIGLIP_PARTS, DEPTH) | {"leading": torch.empty(1, 0, width)}
     try:
@@ -90,5 +93,5 @@ def build_siglip2(weights: Weights, *, width: int, patch: int, grid: int) -> Vis
 
 
 def tanh_gelu(values: Tensor) -> Tensor:
-    """SigLIP 2's activation."""
+    """Return SigLIP 2's activation of `values`."""
     return gelu(values, approximate="tanh")

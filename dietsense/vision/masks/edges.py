@@ -13,14 +13,16 @@ _NEIGHBOURS = [(down, right) for down in (-1, 0, 1) for right in (-1, 0, 1) if d
 
 
 def follow_edges(maps: Tensor, photo: Image.Image) -> Tensor:
-    """Enlarge (classes, rows, columns) probabilities in stages, averaging among neighbours of like colour."""
+    """Return (classes, rows, columns) `maps` enlarged to 448 pixels along the `photo`'s longer side.
+
+    They grow in stages, and each stage averages among neighbours of like colour.
+    """
     small = photo.resize(_size(photo, STAGES[-1][0]), Image.Resampling.BILINEAR, reducing_gap=2)
     for longest, reaches in STAGES:
         size = _size(photo, longest)
         colours = torch.from_numpy(np.array(small.resize(size, Image.Resampling.BILINEAR).convert("YCbCr")))
-        colours = (
-            colours.permute(2, 0, 1).contiguous() * torch.tensor([0.5, 2, 2])[:, None, None]
-        )  # hue counts more than shade
+        # Hue counts more than shade.
+        colours = colours.permute(2, 0, 1).contiguous() * torch.tensor([0.5, 2, 2])[:, None, None]
         maps = interpolate(maps[None], size[::-1], mode="bilinear")[0]
         weights = {reach: _weights(colours, reach) for reach in set(reaches)}
         for reach in reaches:
@@ -37,7 +39,8 @@ def _size(photo: Image.Image, longest: int) -> tuple[int, int]:
 
 
 def _shifted(image: Tensor, reach: int) -> list[Tensor]:
-    padded, (height, width) = pad(image, [reach] * 4, mode="replicate"), image.shape[1:]
+    padded = pad(image, [reach] * 4, mode="replicate")
+    height, width = image.shape[1:]
     corners = ((reach * (1 + down), reach * (1 + right)) for down, right in _NEIGHBOURS)
     return [padded[:, top : top + height, left : left + width] for top, left in corners]
 

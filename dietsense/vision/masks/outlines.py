@@ -1,4 +1,4 @@
-"""What a model finds in a photo: first a reading, then an outline."""
+"""What a model finds in a photo: first a map per class, then an outline."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -44,6 +44,7 @@ class Food:
 
     @property
     def key(self) -> FoodKey:
+        """The name in the form by which foods are compared."""
         return food_key(self.name)
 
 
@@ -61,7 +62,7 @@ class Outline:
 
 
 def cover(mask: np.ndarray, foods: Sequence[Food], side: int) -> np.ndarray:
-    """(foods, side × side): the share of each cell of a grid that each food takes in the mask."""
+    """Return the (foods, side × side) share that each of the `foods` takes of each cell of a grid over the `mask`."""
     images = (Image.fromarray((mask == food.id).astype(np.float32)) for food in foods)
     cells = [np.asarray(image.resize((side, side), Image.Resampling.BOX)) for image in images]
     return np.array(cells, np.float32).reshape(len(cells), side * side)

@@ -13,8 +13,18 @@ from dietsense.vision.masks.outlines import Outline
 
 # Far apart from each other and, for the first few, from the browns and greens of food.
 COLOURS = (
-    *((0, 114, 255), (255, 0, 170), (0, 220, 220), (255, 214, 0), (150, 70, 255), (255, 90, 0)),
-    *((60, 230, 60), (255, 170, 200), (0, 70, 130), (150, 0, 40), (170, 210, 255), (90, 90, 90)),
+    (0, 114, 255),
+    (255, 0, 170),
+    (0, 220, 220),
+    (255, 214, 0),
+    (150, 70, 255),
+    (255, 90, 0),
+    (60, 230, 60),
+    (255, 170, 200),
+    (0, 70, 130),
+    (150, 0, 40),
+    (170, 210, 255),
+    (90, 90, 90),
 )
 _TINT = 0.35
 _FADE = 0.55
@@ -22,7 +32,7 @@ _STRIP_PIXELS = 500_000  # whole copies of a large photo would cost more than th
 
 
 def mask_image(mask: np.ndarray) -> Image.Image:
-    """Class ids as an indexed image, with a fixed colour per id. Ids past 255 make it 16-bit grey."""
+    """Return a `mask` of class ids as an indexed image with a fixed colour per id. Ids past 255 make it 16-bit grey."""
     if mask.max() > 255:
         return Image.fromarray(mask.astype(np.uint16))
     image = Image.fromarray(mask.astype(np.uint8, copy=False))
@@ -32,7 +42,27 @@ def mask_image(mask: np.ndarray) -> Image.Image:
 
 
 def overlay(photo: Image.Image, outline: Outline) -> Image.Image:
-    """The photo at the mask's size, with each food tinted and edged, and a legend drawn on it."""
+    """Return the `photo` at the size of the `outline`'s mask, with each food tinted and edged, and a legend on it."""
+    size = outline.mask.shape[::-1]
+    layers = _tint_layers(outline)
+    width, height = layers[0].size
+    picture = photo.resize(size)
+    step = max(1, _STRIP_PIXELS // size[0])
+    for top in range(0, size[1], step):
+        strip = picture.crop((0, top, size[0], min(top + step, size[1])))
+        box = (0, top * height / size[1], width, (top + strip.height) * height / size[1])
+        colours, tint, fade = (layer.resize(strip.size, Image.Resampling.NEAREST, box) for layer in layers)
+        if tint.getbbox():
+            # Food fades toward grey first: blue on yellow would match no colour of the legend.
+            strip.paste(strip.convert("L").convert("RGB"), mask=fade)
+            strip.paste(colours, mask=tint)
+            picture.paste(strip, (0, top))
+    _draw_legend(picture, outline)
+    return picture
+
+
+def _tint_layers(outline: Outline) -> tuple[Image.Image, Image.Image, Image.Image]:
+    """The foods' colours, how opaque those are, and how far the photo fades to grey. All may be reduced."""
     size = outline.mask.shape[::-1]
     scale = min(1, DRAWN_SIDE / (size[0] * size[1]) ** 0.5)
     width, height = (max(1, round(scale * side)) for side in size)
@@ -48,35 +78,30 @@ def overlay(photo: Image.Image, outline: Outline) -> Image.Image:
         alpha.paste(255, mask=ImageChops.difference(regions, moved).point([0] + [255] * 255))
     alpha = ImageChops.darker(alpha, regions.point([0] + [255] * 255))
     regions.putpalette([0, 0, 0, *(channel for place in range(255) for channel in COLOURS[place % len(COLOURS)])])
-    picture, step = photo.resize(size), max(1, _STRIP_PIXELS // size[0])
-    layers = (regions.convert("RGB"), alpha, faded)
-    for top in range(0, size[1], step):
-        strip = picture.crop((0, top, size[0], min(top + step, size[1])))
-        box = (0, top * height / size[1], width, (top + strip.height) * height / size[1])
-        colours, tint, fade = (own.resize(strip.size, Image.Resampling.NEAREST, box) for own in layers)
-        if tint.getbbox():
-            # Food fades toward grey first: blue on yellow would match no colour of the legend.
-            strip.paste(strip.convert("L").convert("RGB"), mask=fade)
-            strip.paste(colours, mask=tint)
-            picture.paste(strip, (0, top))
-    _draw_legend(picture, outline)
-    return picture
+    return regions.convert("RGB"), alpha, faded
 
 
 def _draw_legend(picture: Image.Image, outline: Outline) -> None:
     """In the corner that has the least food."""
     lines = [f"{food.name[:32]} {food.share:.0%}" for food in outline.foods] or ["no food found"]
     size = max(9, round(min((picture.width * picture.height) ** 0.5 / 32, picture.height / (1.4 * len(lines) + 1))))
-    font, row, pad = _font(size), round(1.3 * size), size // 2
-    width, height = round(max(map(font.getlength, lines))) + row + 2 * pad, row * len(lines) + pad
+    font = _font(size)
+    row = round(1.3 * size)
+    pad = size // 2
+    width = round(max(map(font.getlength, lines))) + row + 2 * pad
+    height = row * len(lines) + pad
     corners = [(x, y) for y in (0, max(0, picture.height - height)) for x in (0, max(0, picture.width - width))]
     left, top = min(
-        corners, key=lambda at: np.count_nonzero(outline.mask[at[1] : at[1] + height, at[0] : at[0] + width])
+        corners,
+        key=lambda corner: np.count_nonzero(
+            outline.mask[corner[1] : corner[1] + height, corner[0] : corner[0] + width]
+        ),
     )
     draw = ImageDraw.Draw(picture, "RGBA")
     draw.rectangle((left, top, left + width, top + height), fill=(255, 255, 255, 215))
     for place, text in enumerate(lines):
-        x, y = left + pad, top + pad // 2 + place * row + row // 2
+        x = left + pad
+        y = top + pad // 2 + place * row + row // 2
         if outline.foods:
             draw.rectangle((x, y - 0.4 * size, x + 0.8 * size, y + 0.4 * size), fill=COLOURS[place % len(COLOURS)])
         draw.text((x + row, y), text, fill="black", font=font, anchor="lm")

@@ -25,11 +25,11 @@ class Regions:
     context: Tensor
 
     def smooth(self, values: Tensor) -> Tensor:
-        """Half a region's own values, and half their spread."""
+        """Return the mean of (..., regions, n) `values` and their `spread`."""
         return (values + self.spread(values)) / 2
 
     def spread(self, values: Tensor) -> Tensor:
-        """Average (..., regions, n) values over similar regions, by softmax(cosine / temperature) and area."""
+        """Average (..., regions, n) `values` over similar regions, by softmax(cosine / temperature) and area."""
         directions = normalize(self.features, dim=-1)
         likeness = directions @ directions.mT / self.temperature
         return (likeness + self.areas.log().unsqueeze(-2)).softmax(dim=-1) @ values

@@ -25,24 +25,26 @@ class ModelFoods:
     arrays: Arrays
 
     def with_entries(self, entries: Sequence[MenuEntry], names: EncoderId | None, runtime: Runtime) -> "ModelFoods":
-        """A food that the model knows keeps its mask value. A new one takes its own, or else the next.
+        """Return these foods and the `entries`, whose names the encoder `names` reads where the `runtime` says.
 
-        Without an encoder of `names`, the foods only get their places.
+        A food that the model knows keeps its mask value. A new one takes its entry's, or else the next. Without an
+        encoder, the foods only get their places.
         """
-        classes, targets = list(self.classes), list(self.targets)
-        places = {own.key: place for place, own in enumerate(classes)}
-        groups, reported = (
-            {own.key for own in targets} - places.keys(),
-            {key for own in targets for key in own.member_keys},
-        )
+        classes = list(self.classes)
+        targets = list(self.targets)
+        places = {food_class.key: place for place, food_class in enumerate(classes)}
+        groups = {target.key for target in targets} - places.keys()
+        reported = {key for target in targets for key in target.member_keys}
         entries = [entry for entry in entries if entry.key not in groups]
-        ids = itertools.count(1 + max(own.id for own in (*classes, *targets, *filter(None, [self.unknown]))))
+        last_id = max(food.id for food in (*classes, *targets, self.unknown) if food)
+        ids = itertools.count(last_id + 1)
         for entry in entries:
             if entry.key not in places:
                 places[entry.key] = len(classes)
                 classes.append(Target(entry.name, entry.id or next(ids), (entry.name,)))
-            if (own := classes[places[entry.key]]).key not in reported:
-                targets.append(own)
+            food_class = classes[places[entry.key]]
+            if food_class.key not in reported:
+                targets.append(food_class)
         menu = Menu.of(self.arrays).grown(len(classes))
         if names:
             vectors = prompt_vectors([prompt(entry.text) for entry in entries], names, runtime)
@@ -52,12 +54,13 @@ class ModelFoods:
         return replace(self, classes=classes, targets=targets, arrays={**self.arrays, **menu.arrays()})
 
     def only(self, entries: Sequence[MenuEntry]) -> "ModelFoods":
-        """With these of its foods as the whole menu."""
+        """Return the foods with only these `entries` on the menu."""
         keys = {entry.key for entry in entries}
-        return self.limited_to([own for own in self.targets if own.key in keys or own.member_keys <= keys], OFF_MENU)
+        kept = [target for target in self.targets if target.key in keys or target.member_keys <= keys]
+        return self.limited_to(kept, OFF_MENU)
 
     def limited_to(self, targets: Sequence[Target], others: float) -> "ModelFoods":
-        """With only these of its targets, and the weight `others` for every other class."""
+        """Return the foods with only these `targets`, and the weight `others` for every other class."""
         kept = Grouping.of(self.classes, targets).owners < len(targets)
         menu = Menu.of(self.arrays).only(kept, others, self.arrays["head.learnt"])
         return replace(self, targets=list(targets), arrays={**self.arrays, **menu.arrays()})

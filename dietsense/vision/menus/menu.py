@@ -43,17 +43,20 @@ class Menu:
 
     @classmethod
     def of(cls, arrays: Arrays) -> "Menu":
-        return cls(*(arrays[f"menu.{own.name}"] for own in fields(cls)))
+        """Return the menu among a model's `arrays`."""
+        return cls(*(arrays[f"menu.{field.name}"] for field in fields(cls)))
 
     @classmethod
     def trained(cls, vectors: np.ndarray) -> "Menu":
+        """Return the menu of trained classes alone, whose names have these (classes, dim) `vectors`."""
         return cls(vectors.astype(np.float16), np.zeros(len(vectors), np.int8), np.ones(len(vectors), np.float32))
 
     def arrays(self) -> dict[str, np.ndarray]:
+        """Return the menu as a model stores it."""
         return {f"menu.{name}": array for name, array in vars(self).items()}
 
     def grown(self, classes: int) -> "Menu":
-        """A copy with room for so many classes. Nothing finds the new ones yet."""
+        """Return a copy with room for so many `classes`. Nothing finds the new ones yet."""
         more = classes - len(self.routes)
         return Menu(
             np.pad(self.vectors, ((0, more), (0, 0))),
@@ -62,13 +65,19 @@ class Menu:
         )
 
     def name(self, place: int, entry: MenuEntry, vector: np.ndarray, is_trained: bool) -> None:
-        """Let a class be found by its name. A trained one is left to the head, unless it may also be a whole dish."""
+        """Let the class at `place` be found by the name of its `entry`, which has this `vector`.
+
+        A class that `is_trained` is left to the head, unless it may also be a whole dish.
+        """
         self.weights[place] = 1
         if entry.kind in (FoodKind.DISH, FoodKind.COMMON_DISH) or not is_trained:
             self.vectors[place], self.routes[place] = vector, _ROUTES[entry.kind]
 
     def only(self, kept: np.ndarray, others: float, learnt: np.ndarray) -> "Menu":
-        """With the weight `others` for all but the `kept` classes. Those are not held back as extras or dishes."""
+        """Return the menu with the weight `others` for all but the classes flagged as `kept`.
+
+        Those are not held back as extras or dishes. `learnt` flags the classes that the head has learnt.
+        """
         trained = np.pad(learnt, (0, len(kept) - len(learnt)))
         routes = np.select([kept & trained, kept & (self.routes != Route.NONE)], [Route.NONE, Route.OWN], self.routes)
         if not others:

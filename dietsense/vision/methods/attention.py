@@ -25,7 +25,7 @@ class AttentionMIL(nn.Module):
     def forward(
         self, bags: Tensor, prior: Tensor | float = 0.0, hint: Tensor | float = 0.0
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """From (..., instances, dim) to the (..., classes) logits, and each instance's attention and vote.
+        """From (..., instances, dim) `bags` to (..., classes) logits, and each instance's attention and vote.
 
         ρ is linear, so ρ(Σ aₖ hₖ) = Σ aₖ ρ(hₖ): the bag's logit is the weighted mean of the votes.
         `prior` is added to the attention scores, and `hint` to the votes.

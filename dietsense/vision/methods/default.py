@@ -8,59 +8,45 @@ from torch import Tensor
 
 from dietsense.runtime import Runtime
 from dietsense.storage.store import Arrays
-from dietsense.vision.encoders.dinov2 import TOKEN_GRID
-from dietsense.vision.masks.edges import follow_edges
 from dietsense.vision.masks.outlines import ClassMaps
 from dietsense.vision.masks.scenes import Scene
-from dietsense.vision.methods.head import NamedHead, RegionHead
-from dietsense.vision.methods.method import DefaultSettings
-from dietsense.vision.methods.namers import HeadNamer, MenuClassifier, RegionClassifier
+from dietsense.vision.methods.classifier import MenuClassifier
+from dietsense.vision.methods.head import NamedHead
+from dietsense.vision.methods.region_maps import competing_maps, patch_maps
 from dietsense.vision.methods.regions import read_scene
+from dietsense.vision.methods.settings import DefaultSettings, Naming
 from dietsense.vision.methods.states import with_state
 from dietsense.vision.targets import Grouping
 
-#: A patch is unknown food if it is food with this probability, and no reported food takes it.
-UNKNOWN_FROM = 0.6
 _SLIVER = 0.01  # of the food's area
 
 
 class DefaultMethod:
-    def __init__(self, settings: DefaultSettings, arrays: Arrays) -> None:
-        self.settings, classes = settings, len(arrays["head.learnt"])
-        self.head: RegionHead
-        self.classifier: RegionClassifier
-        if settings.naming:
-            self.head = with_state(NamedHead(classes, len(arrays["head.prototypes"])), arrays, "head")
-            self.classifier = MenuClassifier(self.head, settings.naming, arrays)
-        else:
-            self.head = with_state(RegionHead(classes), arrays, "head")
-            self.classifier = HeadNamer(self.head)
+    """The `Method` of a model with these `settings` and their `naming`. Its `arrays` hold the head and the menu."""
+
+    def __init__(self, settings: DefaultSettings, naming: Naming, arrays: Arrays) -> None:
+        self.settings = settings
+        head = NamedHead(classes=len(arrays["head.learnt"]), prototypes=len(arrays["head.prototypes"]))
+        self.head = with_state(head, arrays, "head")
+        self.classifier = MenuClassifier(self.head, naming, arrays)
 
     def read(self, encoded: Sequence[Arrays], grouping: Grouping, runtime: Runtime) -> ClassMaps:
+        """Return the maps of the `grouping`'s targets in an `encoded` photo. The `runtime` finds SigLIP 2's weights."""
         return self.interpret(read_scene(encoded, self.settings, runtime), grouping)
 
     def interpret(self, scene: Scene, grouping: Grouping) -> ClassMaps:
-        """A group takes the sum of its classes' probabilities."""
-        food, chances, probabilities = self.classifier.read(scene, grouping)
-        probabilities *= self.head.likeness(scene.regions, food) >= self.head.min_likeness
-        maps = (scene.parts @ torch.cat([food, chances], dim=1)).T.reshape(-1, TOKEN_GRID, TOKEN_GRID)
-        return ClassMaps(probabilities, maps[1:], maps[0] * probabilities.any(), scene)
+        """Return the maps of the `grouping`'s targets in a `scene`. A group sums its classes' probabilities."""
+        food, by_region, in_photo = self.classifier.read(scene, grouping)
+        return patch_maps(scene, self.head, food, by_region, in_photo)
 
-    def outline(self, reading: ClassMaps, present: list[int], unknown: bool, photo: Image.Image) -> Tensor:
-        maps = reading.maps[present]
-        unreported = reading.food - maps.sum(dim=0)
-        if self.settings.naming:  # a food that the whole bag vouches for is that likely in its best place
-            maps = maps * (reading.probabilities[present] / maps.amax(dim=(1, 2))).clamp(1, 100)[:, None, None]
-        rivals = maps.sum(dim=0) + self.settings.unreported_weight * unreported
-        maps = maps * reading.food / rivals.clamp(min=1e-9)
-        rest = 1 - maps.sum(dim=0, keepdim=True)
-        if unknown:  # it takes only what would have been background
-            unclaimed = rest * (reading.food - maps.sum(dim=0) > UNKNOWN_FROM)
-            rest, maps = rest - unclaimed, torch.cat([maps, unclaimed])
-        if not maps.any():
-            return torch.cat([rest, maps])
-        maps = follow_edges(torch.cat([rest, maps]), photo)
-        return _without_slivers(maps) if self.settings.naming else maps
+    def outline(self, class_maps: ClassMaps, present: list[int], unknown: bool, photo: Image.Image) -> Tensor:
+        """Return the maps that compete for each pixel, as `Method.outline` describes."""
+        maps = class_maps.maps[present]
+        unreported = self.settings.unreported_weight * (class_maps.food - maps.sum(dim=0))
+        # A food that the whole bag vouches for is that likely in its best place.
+        gains = (class_maps.probabilities[present] / maps.amax(dim=(1, 2))).clamp(1, 100)
+        maps = maps * gains[:, None, None]
+        return _without_slivers(competing_maps(maps, class_maps.food, unreported, unknown, photo))
 
 
 def _without_slivers(maps: Tensor) -> Tensor:

@@ -17,6 +17,7 @@ SAMPLES = 768
 
 
 def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    """Return a network with one hidden layer. `inputs`, `hidden` and `outputs` are the widths of its layers."""
     return nn.Sequential(nn.Linear(inputs, hidden), nn.GELU(), nn.Linear(hidden, outputs))
 
 
@@ -46,22 +47,27 @@ class RegionHead(nn.Module):
         self.register_buffer("learnt", torch.ones(classes, dtype=torch.bool))
 
     def whiten(self, features: Tensor) -> Tensor:
+        """Return DINOv2's (..., dim) `features`, centred and whitened."""
         return whitened(features, self.mean, self.whitening)
 
     def inputs(self, regions: Regions) -> Tensor:
+        """Return the (..., regions, inputs) values from which `foods` classifies these `regions`."""
         return self.whiten(regions.features)
 
     def food(self, regions: Regions) -> Tensor:
-        """(..., regions, 1): the probability of food."""
+        """Return the (..., regions, 1) probability that each of the `regions` is food."""
         return regions.spread(self.is_food(self.whiten(regions.features)).softmax(dim=-1)[..., 1:])
 
     def foods(self, regions: Regions, inputs: Tensor, hint: Tensor | float = 0.0) -> Tensor:
-        """(..., regions, classes): the probability of each class, if the region is food. `hint` joins the logits."""
+        """Return each class's (..., regions, classes) probability, given that the region is food.
+
+        `inputs` are those of the `regions`, and `hint` is added to the logits.
+        """
         logits = self.which_food(inputs) + hint
         return regions.smooth(logits.masked_fill(~self.learnt, -torch.inf).softmax(dim=-1))
 
     def likeness(self, regions: Regions, food: Tensor) -> Tensor:
-        """The highest cosine between a photo's food regions and the prototypes."""
+        """Return the highest cosine between a prototype and those `regions` whose `food` probability is over 0.5."""
         cosines = (normalize(regions.features, dim=-1) @ self.prototypes.T).amax(dim=-1)
         return (cosines * (food[..., 0] > 0.5)).amax(dim=-1)
 
@@ -92,23 +98,28 @@ class NamedHead(RegionHead):
         self.register_buffer("samples", torch.zeros(SAMPLES, DINO_DIM + MEANING_DIM, dtype=torch.float16))
 
     def inputs(self, regions: Regions) -> Tensor:
+        """Return the whitened features and meanings of the `regions`, side by side."""
         meanings = whitened(regions.meanings, self.meaning_mean, self.meaning_whitening)
         return torch.cat([self.whiten(regions.features), meanings], dim=-1)
 
 
 def whitened(values: Tensor, mean: Tensor, whitening: Tensor) -> Tensor:
+    """Return `values` less their `mean`, times the (dim, width) `whitening`, and scaled to a mean square of 1."""
     return normalize((values - mean) @ whitening, dim=-1) * whitening.shape[1] ** 0.5
 
 
 def evidence(regions: Regions, chances: Tensor) -> Tensor:
-    """(..., targets, 3) inputs of a calibration: the best region's logit, the log of the area, and 1."""
+    """Return the (..., targets, 3) inputs of a calibration, from the (..., regions, targets) `chances` in `regions`.
+
+    They are the best region's logit, the log of the area, and 1.
+    """
     best = (chances * (regions.areas > 0)[..., None]).amax(dim=-2)
     area = (chances * normalize(regions.areas, p=1, dim=-1)[..., None]).sum(dim=-2)
     return torch.stack([best.logit(1e-6), (area + 1e-8).log(), torch.ones_like(best)], dim=-1)
 
 
 def by_target(values: Tensor, grouping: Grouping, reduce: str = "sum") -> Tensor:
-    """From (..., classes) to (..., targets)."""
+    """Return (..., classes) `values` as (..., targets), joining a `grouping`'s classes by PyTorch's `reduce`."""
     owners = torch.from_numpy(grouping.owners[: values.shape[-1]]).expand_as(values)
     empty = values.new_zeros(*values.shape[:-1], grouping.count + 1)
     return empty.scatter_reduce(-1, owners, values, reduce, include_self=False)[..., :-1]

@@ -13,13 +13,13 @@ from dietsense.vision.encoders.patches import PAPER_SIDE, PATCH
 from dietsense.vision.encoders.resnet import RESNET_DIM
 from dietsense.vision.masks.outlines import ClassMaps
 from dietsense.vision.methods.attention import AttentionMIL
-from dietsense.vision.methods.method import PaperSettings
+from dietsense.vision.methods.settings import PaperSettings
 from dietsense.vision.methods.states import with_state
 from dietsense.vision.targets import Grouping
 
 
 def heat_maps(attention: Tensor) -> Tensor:
-    """From a full patch grid's (patches, classes) attention to (classes, 512, 512) heat maps.
+    """From a full patch grid's (patches, classes) `attention` to (classes, 512, 512) heat maps.
 
     A pixel gets the mean attention of the patches that cover it, scaled to 0..1. A flat map is all 0.
     """
@@ -32,22 +32,32 @@ def heat_maps(attention: Tensor) -> Tensor:
 
 
 class PatchHead(nn.Module):
+    """Attention over ResNet-34's patch features, for so many `classes`."""
+
     def __init__(self, classes: int) -> None:
         super().__init__()
         self.mil = AttentionMIL(RESNET_DIM, classes)
 
 
 class PaperMethod:
+    """The `Method` of a model with the paper's `settings`. Its `arrays` hold the head."""
+
     def __init__(self, settings: PaperSettings, arrays: Arrays) -> None:
         self.settings = settings
         self.head = with_state(PatchHead(len(arrays[settings.outputs])), arrays, "head")
 
     def read(self, encoded: Sequence[Arrays], grouping: Grouping, runtime: Runtime) -> ClassMaps:
-        """A group takes the highest value of its classes."""
-        logits, attention, _ = self.head.mil(torch.from_numpy(encoded[0]["bag"]).float()[None])
-        by_class, belongs = heat_maps(attention[0]), torch.from_numpy(grouping.members)
-        maps = torch.stack([by_class[own].amax(dim=0) for own in belongs.T])
-        return ClassMaps((logits.sigmoid().T * belongs).amax(dim=0), maps, maps.amax(dim=0))
+        """Return the maps of the `grouping`'s targets in an `encoded` photo. The `runtime` is not needed.
 
-    def outline(self, reading: ClassMaps, present: list[int], unknown: bool, photo: Image.Image) -> Tensor:
-        return torch.cat([torch.full_like(reading.food, self.settings.heat_threshold)[None], reading.maps[present]])
+        A group takes the highest value of its classes.
+        """
+        logits, attention, _ = self.head.mil(torch.from_numpy(encoded[0]["bag"]).float()[None])
+        by_class = heat_maps(attention[0])
+        belongs = torch.from_numpy(grouping.members)
+        maps = torch.stack([by_class[members].amax(dim=0) for members in belongs.T])
+        return ClassMaps(probabilities=(logits.sigmoid().T * belongs).amax(dim=0), maps=maps, food=maps.amax(dim=0))
+
+    def outline(self, class_maps: ClassMaps, present: list[int], unknown: bool, photo: Image.Image) -> Tensor:
+        """Return a flat background at the threshold, then the heat maps, as `Method.outline` describes."""
+        background = torch.full_like(class_maps.food, self.settings.heat_threshold)
+        return torch.cat([background[None], class_maps.maps[present]])

@@ -18,40 +18,53 @@ from dietsense.vision.encoders.dinov2 import TOKEN_GRID
 from dietsense.vision.encoders.siglip2 import SIGLIP_GRID, Siglip2
 from dietsense.vision.encoders.siglip2_pooling import pool_regions
 from dietsense.vision.masks.scenes import Regions, Scene
-from dietsense.vision.methods.method import DefaultSettings
+from dietsense.vision.methods.settings import DefaultSettings
 
 _ON_BORDER = pad(torch.zeros(TOKEN_GRID - 2, TOKEN_GRID - 2), [1] * 4, value=1).flatten()
 
 
 def patch_tokens(encoded: Arrays) -> Tensor:
-    """The (patches, dim) tokens of a stored bag, without the class token."""
+    """Return the (patches, dim) tokens of an `encoded` photo, without the class token."""
     return torch.from_numpy(encoded["bag"][1:]).float()
 
 
 def find_regions(tokens: Tensor, settings: DefaultSettings) -> Regions:
-    """Ward's clustering of the tokens' directions. It has no random start, so a photo has one answer."""
+    """Merge (patches, dim) `tokens` into as many regions as the `settings` ask for, and return those.
+
+    This is Ward's clustering of the tokens' directions. It has no random start, so a photo has one answer.
+    """
     directions = normalize(tokens, dim=1)
     distances = (2 - 2 * directions @ directions.T).clamp(min=0).sqrt().numpy()
     labels = fcluster(linkage(squareform(distances, checks=False), "ward"), settings.regions, "maxclust") - 1
     members = one_hot(torch.from_numpy(labels).long(), settings.regions).float()  # (patches, regions)
     areas = members.sum(dim=0)
     return Regions(
-        members.T @ tokens / areas.clamp(min=1)[:, None],
-        areas,
-        _ON_BORDER @ members,
-        settings.spread,
-        tokens.new_zeros(len(areas), 0),
-        tokens.new_zeros(1, 0),
+        features=members.T @ tokens / areas.clamp(min=1)[:, None],
+        areas=areas,
+        borders=_ON_BORDER @ members,
+        temperature=settings.spread,
+        meanings=tokens.new_zeros(len(areas), 0),
+        context=tokens.new_zeros(1, 0),
     )
 
 
-def read_scene(encoded: Sequence[Arrays], settings: DefaultSettings, runtime: Runtime) -> Scene:
+def scene_without_meanings(encoded: Sequence[Arrays], settings: DefaultSettings) -> Scene:
+    """Return a photo's regions under these `settings`, from DINOv2's arrays, which come first in `encoded`."""
     tokens = patch_tokens(encoded[0])
     regions = find_regions(tokens, settings)
     # A patch on a border lies between two regions, and takes a part of each.
     parts = (normalize(tokens, dim=1) @ normalize(regions.features, dim=1).T / settings.blend).softmax(dim=1)
-    if not settings.naming:
-        return Scene(regions, parts, encoded)
-    shares = adaptive_avg_pool2d(parts.T.reshape(-1, TOKEN_GRID, TOKEN_GRID), SIGLIP_GRID).flatten(1)
-    meanings, whole = pool_regions(Siglip2(settings.naming.encoder), encoded[1], shares, runtime)
-    return Scene(replace(regions, meanings=meanings, context=whole[None]), parts, encoded)
+    return Scene(regions, parts, encoded)
+
+
+def read_scene(encoded: Sequence[Arrays], settings: DefaultSettings, runtime: Runtime) -> Scene:
+    """Return a photo's regions with their meanings, from the arrays of DINOv2 and SigLIP 2 in `encoded`.
+
+    The `settings` must have a naming. The `runtime` finds the weights of SigLIP 2's pooling head.
+    """
+    assert settings.naming
+    scene = scene_without_meanings(encoded, settings)
+    encoder = Siglip2(settings.naming.encoder)
+    shares = adaptive_avg_pool2d(scene.parts.T.reshape(-1, TOKEN_GRID, TOKEN_GRID), SIGLIP_GRID).flatten(1)
+    meanings, whole = pool_regions(encoder, encoded[1], shares, runtime)
+    return replace(scene, regions=replace(scene.regions, meanings=meanings, context=whole[None]))

@@ -15,6 +15,8 @@ _CASES = 4
 
 @dataclass(frozen=True)
 class Case:
+    """A test photo and its name."""
+
     name: str
     photo: Image.Image
 
@@ -27,7 +29,10 @@ class Gallery:
         self.kept: defaultdict[str, list[tuple[float, Picture]]] = defaultdict(list)
 
     def offer(self, target: str, iou: float, case: Case, maps: tuple[np.ndarray, ...], judged_present: bool) -> None:
-        """`maps` are the truth, the heat map and the mask."""
+        """Keep a picture of the `case` if its `iou` for the `target` is among the best or the worst so far.
+
+        `maps` are the truth, the heat map and the mask. The caption says so if the target was not `judged_present`.
+        """
         import matplotlib
 
         kept = self.kept[target if self.per_target else "all foods"]
@@ -41,17 +46,18 @@ class Gallery:
             strip.paste(panel.resize((_PANEL, _PANEL)), (place * (_PANEL + 4), 0))
         caption = f"{case.name}, {target}: IoU {iou:.2f}{'' if judged_present else ', judged absent'}"
         kept.append((iou, Picture(jpeg(strip, strip.width), caption)))
-        kept.sort(key=lambda item: -item[0])
+        kept.sort(key=lambda scored: -scored[0])
         del kept[_CASES : max(_CASES, len(kept) - _CASES)]
 
     def sections(self) -> list[Section]:
-        return [
-            Section(
-                f"{title} cases: {target}",
-                "Photo, truth, heat map and mask.",
-                pictures=[picture for _, picture in part],
-            )
-            for target, kept in self.kept.items()
-            for title, part in (("Best", kept[: (len(kept) + 1) // 2]), ("Worst", kept[(len(kept) + 1) // 2 :][::-1]))
-            if part
-        ]
+        """Return the report's sections of best and of worst cases."""
+        sections = []
+        for target, kept in self.kept.items():
+            pictures = [picture for _, picture in kept]
+            middle = (len(pictures) + 1) // 2
+            for title, shown in (("Best", pictures[:middle]), ("Worst", pictures[middle:][::-1])):
+                if shown:
+                    sections.append(
+                        Section(f"{title} cases: {target}", "Photo, truth, heat map and mask.", pictures=shown)
+                    )
+        return sections

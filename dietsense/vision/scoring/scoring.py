@@ -16,13 +16,13 @@ class Tally:
     """One photo's values per target or, stacked, every photo's.
 
     `iou`, `mask_iou`, `ap` and `area` are NaN unless the photo is positive by the paper's rule.
-    `strangers` counts the photo's foods that the model does not know.
+    `unknown_foods` counts the photo's foods that the model does not know.
     The pixel counts have the background in front, and are 0 for a photo without a mask.
     """
 
     present: np.ndarray
     labels: np.ndarray
-    strangers: np.ndarray
+    unknown_foods: np.ndarray
     probability: np.ndarray
     reported: np.ndarray
     iou: np.ndarray
@@ -35,20 +35,23 @@ class Tally:
 
     @classmethod
     def stack(cls, photos: list["Tally"]) -> "Tally":
+        """Return the tallies of single `photos` as one, with a row per photo."""
         return cls(*(np.stack([getattr(photo, field.name) for photo in photos]) for field in fields(cls)))
 
     def confusion(self, target: int, photos: np.ndarray) -> np.ndarray:
+        """Return the (truth, reported) confusion matrix of `target` over the numbered `photos`, less the excluded."""
         labels, reported = self.labels[photos, target], self.reported[photos, target]
         return confusion_matrix(labels[labels != EXCLUDED], reported[labels != EXCLUDED], 2)
 
     def class_iou(self, photos: np.ndarray, classes: Any = slice(None)) -> np.ndarray:
-        """IoU over the pooled pixels. A class that is absent from the truth has none."""
+        """Return the IoU of the `classes` over the pooled pixels of `photos`. One that is never true has NaN."""
         true, marked, right = (
             pixels[photos, classes].sum(axis=0) for pixels in (self.true_pixels, self.marked_pixels, self.right_pixels)
         )
         return ratio(right, (true + marked - right) * (true > 0))
 
     def photo_ap(self, target: int, photos: np.ndarray) -> float:
+        """Return the average precision with which the numbered `photos` are ranked for `target`."""
         return average_precision(self.present[photos, target], self.probability[photos, target])
 
 
@@ -67,34 +70,46 @@ def _with_intervals(
 
 
 def overall_scores(tally: Tally, seed: int) -> dict[str, Any]:
-    """mIoU (with the background), pixel accuracy, photo-level mAP, and the match and intrusion rates."""
+    """Return a `tally`'s mIoU (with the background), pixel accuracy, photo mAP, and match and intrusion rates.
+
+    `seed` draws the resamples for their intervals.
+    """
     targets = np.flatnonzero(tally.present.any(axis=0)).tolist()
-    present, reported = tally.present.astype(bool), tally.reported.astype(bool)
-    matched, present, reported = (own.sum(axis=1) for own in (present & reported, present, reported))
+    is_present = tally.present.astype(bool)
+    is_reported = tally.reported.astype(bool)
+    matched = (is_present & is_reported).sum(axis=1)
+    present = is_present.sum(axis=1)
+    reported = is_reported.sum(axis=1)
     measures: dict[str, Callable[[np.ndarray], float]] = {
-        "miou": lambda at: defined_mean(tally.class_iou(at)),
-        "pixel_accuracy": lambda at: float(ratio(tally.right_pixels[at].sum(), tally.true_pixels[at].sum())),
-        "map": lambda at: defined_mean(np.array([tally.photo_ap(target, at) for target in targets])),
-        "match_rate": lambda at: float(ratio(matched[at].sum(), (present + tally.strangers)[at].sum())),
-        "intrusion_rate": lambda at: float(1 - ratio(matched[at].sum(), reported[at].sum())),
+        "miou": lambda photos: defined_mean(tally.class_iou(photos)),
+        "pixel_accuracy": lambda photos: float(
+            ratio(tally.right_pixels[photos].sum(), tally.true_pixels[photos].sum())
+        ),
+        "map": lambda photos: defined_mean(np.array([tally.photo_ap(target, photos) for target in targets])),
+        "match_rate": lambda photos: float(ratio(matched[photos].sum(), (present + tally.unknown_foods)[photos].sum())),
+        "intrusion_rate": lambda photos: float(1 - ratio(matched[photos].sum(), reported[photos].sum())),
     }
     scores = _with_intervals(measures, len(tally.labels), seed)
     return scores | {"background_iou": float(tally.class_iou(np.arange(len(tally.labels)), 0))}
 
 
 def target_scores(tally: Tally, target: int, seed: int) -> dict[str, Any]:
-    """The paper's Tables III to V for one target, and its pooled IoU and photo-level AP."""
+    """Return the paper's Tables III to V for one `target` of a `tally`, and its pooled IoU and photo-level AP.
+
+    `seed` draws the resamples for their intervals.
+    """
     measures: dict[str, Callable[..., float]] = {
-        name: lambda at, name=name: detection_scores(tally.confusion(target, at))[name]
+        name: lambda photos, name=name: detection_scores(tally.confusion(target, photos))[name]
         for name in ("accuracy", "precision", "recall", "f1")
     }
     for name in ("iou", "mask_iou", "ap"):
-        measures[name] = lambda at, name=name: defined_mean(getattr(tally, name)[at, target])
-    measures["pooled_iou"] = lambda at: float(tally.class_iou(at, 1 + target))
-    measures["photo_ap"] = lambda at: tally.photo_ap(target, at)
+        measures[name] = lambda photos, name=name: defined_mean(getattr(tally, name)[photos, target])
+    measures["pooled_iou"] = lambda photos: float(tally.class_iou(photos, 1 + target))
+    measures["photo_ap"] = lambda photos: tally.photo_ap(target, photos)
     (rejected, false_alarms), (missed, hits) = tally.confusion(target, np.arange(len(tally.labels))).tolist()
     many = tally.labels.shape[1] > 10  # a thousand resamples of nine scores for a hundred foods would take long
-    return _with_intervals(measures, len(tally.labels), seed, ("f1", "iou", "pooled_iou") if many else None) | {
+    resampled = ("f1", "iou", "pooled_iou") if many else None
+    return _with_intervals(measures, len(tally.labels), seed, only=resampled) | {
         "every_pixel_iou": defined_mean(tally.area[:, target]),
         "photos": int(tally.present[:, target].sum()),
         "positive": hits + missed,

@@ -18,9 +18,9 @@ from dietsense.vision.encoders.encoding import Encoder, EncoderId, stores_of
 from dietsense.vision.encoders.prompts import ANY_FOOD, NOT_FOOD, PLATES, prompt, prompt_vectors
 from dietsense.vision.encoders.siglip2 import Siglip2
 from dietsense.vision.menus.menu import Menu
+from dietsense.vision.methods.classifier import SCALE, RegionLogits
 from dietsense.vision.methods.head import MEANING_DIM, NamedHead, by_target, evidence
-from dietsense.vision.methods.method import DefaultSettings, Naming
-from dietsense.vision.methods.namers import SCALE, RegionLogits
+from dietsense.vision.methods.settings import DefaultSettings, Naming
 from dietsense.vision.methods.states import state_arrays
 from dietsense.vision.targets import Target
 from dietsense.vision.training.distributed import DistributedContext
@@ -41,6 +41,8 @@ _FEW = 5  # photos; with fewer, a ranking says nothing
 
 
 class DefaultLearner:
+    """The `Learner` of the default method, for a `recipe`. The `runtime` finds the encoders' weights."""
+
     def __init__(self, recipe: Recipe, runtime: Runtime) -> None:
         self.epochs = recipe.epochs or 0
         dinov2, siglip2 = (EncoderId(net, fetch(net, runtime.weights).sha256) for net in ("dinov2", "siglip2"))
@@ -49,38 +51,42 @@ class DefaultLearner:
         self.encoders: list[Encoder] = [Dinov2(dinov2), Siglip2(siglip2)]
 
     def start(self, examples: Examples, distributed: DistributedContext) -> DistributedContext:
+        """Refuse a `distributed` run, whatever the `examples`, and return this process on the CPU."""
         if distributed.size > 1:
             raise UsageError("torchrun applies to --preset paper. To spread this preset's encoding, use --scheduler.")
-        return DistributedContext(
-            torch.device("cpu")
-        )  # the head is so small that a GPU would only wait for its batches
+        # The head is so small that a GPU would only wait for its batches.
+        return DistributedContext(torch.device("cpu"))
 
     def learn(self, training_data: TrainingData, trainer: Trainer) -> FitResult:
-        """A first head, trained without the validation photos, sets the trust in names, the calibration, the threshold
+        """Return the head that the `trainer` learns from the `training_data`, with its settings and threshold.
+
+        A first head, trained without the validation photos, sets the trust in names, the calibration, the threshold
         and the guard against photos without food. The final head learns from all photos and takes those over.
         """
-        stores, runtime = stores_of(self.encoders, trainer.runtime), trainer.runtime
-        regions = StoredRegions(training_data.examples.keys, stores, self.settings, runtime)
-        labels, everything = (
-            torch.from_numpy(training_data.examples.labels).float(),
-            torch.arange(len(training_data.examples.keys)),
-        )
-        texts = [prompt(MenuEntry(own.name).text) for own in training_data.classes]
+        runtime = trainer.runtime
+        examples = training_data.examples
+        regions = StoredRegions(examples.keys, stores_of(self.encoders, runtime), self.settings, runtime)
+        labels = torch.from_numpy(examples.labels).float()
+        texts = [prompt(MenuEntry(food_class.name).text) for food_class in training_data.classes]
         names = torch.from_numpy(prompt_vectors(texts, self.naming.encoder, runtime))
         menu = [prompt(entry.text) for entry in default_menu().values()]
         rivals = torch.from_numpy(prompt_vectors(menu, self.naming.encoder, runtime))
-        names *= _telling(names, rivals, training_data.classes, regions, labels, training_data.train)[:, None]
-        trial = HeadTraining(regions, labels, names, self.naming, training_data.train, trainer, "Trial").learn(
-            self.epochs
-        )
+        names *= _useful_names(names, rivals, training_data.classes, regions, labels, training_data.train)[:, None]
+
+        def train_head(photos: Tensor, name: str) -> NamedHead:
+            return HeadTraining(regions, labels, names, self.naming, photos, trainer, name).learn(self.epochs)
+
+        trial = train_head(training_data.train, "Trial")
         truth = by_target(labels[training_data.validation], training_data.grouping).clamp(max=1)
         namings = (self.naming, replace(self.naming, context_weight=0.0, name_photos=0.0))
-        best = max(
-            (_Check.of(trial, own, names, regions, training_data, truth) for own in namings), key=lambda own: own.map
-        )
-        head = HeadTraining(regions, labels, names, self.naming, everything, trainer, "Final").learn(self.epochs)
-        head.presence_calibration, head.calibration = best.calibration, best.by_name
-        if len(with_food := best.likeness[labels[training_data.validation].any(dim=1) & (best.likeness > 0)]):
+        validations = [_Validation.of(trial, naming, names, regions, training_data, truth) for naming in namings]
+        best = max(validations, key=lambda validation: validation.map)
+
+        head = train_head(torch.arange(len(examples.keys)), "Final")
+        head.presence_calibration = best.calibration
+        head.calibration = best.by_name
+        with_food = best.likeness[labels[training_data.validation].any(dim=1) & (best.likeness > 0)]
+        if len(with_food):
             head.min_likeness = 0.85 * with_food.quantile(0.01)
         # Photos that names do not describe, such as drawings, must not be turned away as no food.
         naming = best.naming if names.any(dim=1).float().mean() > 0.5 else replace(best.naming, least_margin=-200.0)
@@ -88,11 +94,11 @@ class DefaultLearner:
         settings = DefaultSettings(self.settings.encoder, naming=naming)
         surplus = _SURPLUS if training_data.grouping.count == len(training_data.classes) else 1
         threshold = _best_threshold(truth.numpy(), best.probabilities, surplus)
-        return FitResult(settings, arrays, threshold, best.probabilities, "set the threshold")
+        return FitResult(settings, arrays, threshold, best.probabilities, validation_use="set the threshold")
 
 
 @dataclass(frozen=True)
-class _Check:
+class _Validation:
     """A trial head on the validation photos, with one way of using the names.
 
     `by_name` is the calibration for foods that have only a name: that of the names alone, if they say enough.
@@ -114,29 +120,35 @@ class _Check:
         regions: StoredRegions,
         training_data: TrainingData,
         truth: Tensor,
-    ) -> "_Check":
+    ) -> "_Validation":
+        """Score the `head` on the validation photos of the `training_data`, whose labels are `truth`.
+
+        It uses the vectors `names` as the `naming` says. `regions` are those of all photos.
+        """
+        grouping = training_data.grouping
         informed, alone, likeness = [], [], []
-        for chunk in training_data.validation.split(CHUNK):
-            own = regions[chunk]
-            food, clues = head.food(own), RegionLogits.of(head, own, names)
-            informed.append(
-                clues.informed(by_target(food * clues.fused(naming), training_data.grouping), training_data.grouping)
-            )
-            alone.append(evidence(own, by_target(food * clues.logs.exp(), training_data.grouping)))
-            likeness.append(head.likeness(own, food))
+        for photos in training_data.validation.split(CHUNK):
+            chunk = regions[photos]
+            food = head.food(chunk)
+            region_logits = RegionLogits.of(head, chunk, names)
+            informed.append(region_logits.informed(by_target(food * region_logits.fused(naming), grouping), grouping))
+            alone.append(evidence(chunk, by_target(food * region_logits.logs.exp(), grouping)))
+            likeness.append(head.likeness(chunk, food))
         calibration = _calibrate(torch.cat(informed), truth)
-        logits, named = (
-            torch.cat(informed) @ calibration,
-            by_target(names.any(dim=1).float(), training_data.grouping, "amin") > 0,
-        )
+        logits = torch.cat(informed) @ calibration
+        is_named = by_target(names.any(dim=1).float(), grouping, "amin") > 0
         precisions = np.array(list(map(average_precision, truth.T.numpy() > 0, logits.T.numpy())))
-        by_name = _calibrate(torch.cat(alone)[:, named], truth[:, named])
         return cls(
-            naming, calibration, by_name, logits.sigmoid().numpy(), defined_mean(precisions), torch.cat(likeness)
+            naming=naming,
+            calibration=calibration,
+            by_name=_calibrate(torch.cat(alone)[:, is_named], truth[:, is_named]),
+            probabilities=logits.sigmoid().numpy(),
+            map=defined_mean(precisions),
+            likeness=torch.cat(likeness),
         )
 
 
-def _telling(
+def _useful_names(
     names: Tensor, rivals: Tensor, classes: list[Target], regions: StoredRegions, labels: Tensor, photos: Tensor
 ) -> Tensor:
     """Which names help to find their class. Each is held against the default menu, where `class_07` fits nothing."""
@@ -145,12 +157,13 @@ def _telling(
     for chunk in photos.split(CHUNK):
         meanings = regions[chunk].meanings
         scores.append((SCALE * meanings @ names.T - (SCALE * meanings @ rivals.T).logsumexp(2, keepdim=True)).amax(1))
-    found, useful = torch.cat(scores).numpy(), []
-    for own, truth, score in zip(classes, labels[photos].T.numpy() > 0, found.T, strict=True):
+    by_photo = torch.cat(scores).numpy()
+    useful = []
+    for food_class, truth, score in zip(classes, labels[photos].T.numpy() > 0, by_photo.T, strict=True):
         if min(truth.sum(), (~truth).sum()) < _FEW:
-            useful.append(own.key in entries or (truth.any() and np.median(score[truth]) > _LEAST_FIT))
+            useful.append(food_class.key in entries or (truth.any() and np.median(score[truth]) > _LEAST_FIT))
         else:
-            fits = own.key in entries or np.median(score[truth]) > _LEAST_FIT
+            fits = food_class.key in entries or np.median(score[truth]) > _LEAST_FIT
             useful.append(fits and roc_auc_score(truth, score) >= _LEAST_AUC)
     return torch.from_numpy(np.array(useful, bool))
 
@@ -159,26 +172,29 @@ def _fixed_arrays(naming: Naming, runtime: Runtime) -> dict[str, np.ndarray]:
     """The prompts that every menu needs, and room for what is taught later."""
     prompts = {"plates": PLATES, "any_food": ANY_FOOD, "not_food": NOT_FOOD}
     arrays = {
-        f"prompts.{kind}": prompt_vectors(own, naming.encoder, runtime).astype(np.float16)
-        for kind, own in prompts.items()
+        f"prompts.{kind}": prompt_vectors(texts, naming.encoder, runtime).astype(np.float16)
+        for kind, texts in prompts.items()
     }
     lifts = np.zeros((0, DINO_DIM + MEANING_DIM + 1), np.float32)
     return arrays | {"taught.classes": np.zeros(0, np.int64), "taught.lifts": lifts}
 
 
-def _calibrate(found: Tensor, truth: Tensor) -> Tensor:
+def _calibrate(features: Tensor, truth: Tensor) -> Tensor:
     """Logistic regression for all targets together, drawn toward the best region's logit when labels are few.
 
     Only the constant, which is the third input, may count against a food.
     """
-    width = found.shape[-1]
-    inputs, labels, raw = found.reshape(-1, width).double().numpy(), truth.flatten().numpy(), np.eye(width)[0]
+    width = features.shape[-1]
+    inputs = features.reshape(-1, width).double().numpy()
+    labels = truth.flatten().numpy()
+    uncalibrated = np.eye(width)[0]
 
     def cost(weights: np.ndarray) -> float:
         logits = (inputs * weights).sum(axis=1)
-        return float((np.logaddexp(0, logits) - labels * logits).sum() + ((weights - raw) ** 2).sum() / 2)
+        return float((np.logaddexp(0, logits) - labels * logits).sum() + ((weights - uncalibrated) ** 2).sum() / 2)
 
-    return torch.tensor(minimize(cost, raw, bounds=[(0.1, None), (0, None), (None, None), (0, None)][:width]).x).float()
+    bounds = [(0.1, None), (0, None), (None, None), (0, None)][:width]
+    return torch.tensor(minimize(cost, uncalibrated, bounds=bounds).x).float()
 
 
 def _best_threshold(truth: np.ndarray, probabilities: np.ndarray, surplus: float) -> float:

@@ -1,4 +1,4 @@
-"""The processes that `torchrun` starts. Without it, the team is this process alone."""
+"""The processes that `torchrun` starts. Without it, there is this process alone."""
 
 import os
 from collections.abc import Iterator
@@ -18,25 +18,30 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class DistributedContext:
+    """This process's `device`, and its `rank` among `size` processes."""
+
     device: torch.device
     rank: int = 0
     size: int = 1
 
     def gather(self, value: Value) -> list[Value]:
-        """Every process's value. All must call it, so it is also a barrier."""
+        """Return every process's `value`. All must call this, so it is also a barrier."""
         values = [value] * self.size
         if self.size > 1:
             distributed.all_gather_object(values, value)
         return values
 
     def replicate(self, module: nn.Module) -> nn.Module:
-        """The module, with its gradients averaged over the team."""
+        """Return the `module`, with its gradients averaged over the processes."""
         return nn.parallel.DistributedDataParallel(module) if self.size > 1 else module
 
 
 @contextmanager
 def joined(device: torch.device) -> Iterator[DistributedContext]:
-    """Join the team. On CUDA, each process takes the GPU of its local rank."""
+    """Join the other processes, and yield this one's context on `device`.
+
+    On CUDA, each process takes the GPU of its local rank.
+    """
     if not under_torchrun():
         yield DistributedContext(device)
         return

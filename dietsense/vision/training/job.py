@@ -23,14 +23,18 @@ class Job:
 
     @cached_property
     def grouping(self) -> Grouping:
+        """Which target each class belongs to."""
         return Grouping.of(self.classes, self.targets)
 
     def check(self, examples: Examples) -> list[str]:
-        """A named target needs photos with and without it. Among all classes, those that lack them get a note."""
+        """Return notes on the targets that the `examples` cannot teach, for lack of photos with or without them.
+
+        This raises `InputError` instead if the user named the targets, or if none can be learnt.
+        """
         problems = {
-            target.name: f"is in {'every' if (own == POSITIVE).any() else 'no'} training photo"
-            for target, own in zip(self.targets, examples.truth(self.grouping.members).T, strict=True)
-            if not {POSITIVE, NEGATIVE} <= set(own.tolist())
+            target.name: f"is in {'every' if (labels == POSITIVE).any() else 'no'} training photo"
+            for target, labels in zip(self.targets, examples.truth(self.grouping.members).T, strict=True)
+            if not {POSITIVE, NEGATIVE} <= set(labels.tolist())
         }
         described = listing(f"'{name}' {problem}" for name, problem in problems.items())
         if problems and (self.named or len(problems) == len(self.targets)):

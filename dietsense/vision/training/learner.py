@@ -9,7 +9,7 @@ from torch import Tensor
 
 from dietsense.storage.store import Arrays
 from dietsense.vision.encoders.encoding import Encoder
-from dietsense.vision.methods.method import MethodSettings
+from dietsense.vision.methods.settings import MethodSettings
 from dietsense.vision.targets import Grouping, Target
 from dietsense.vision.training.distributed import DistributedContext
 from dietsense.vision.training.examples import Examples
@@ -49,6 +49,10 @@ class Learner(Protocol):
         """Their stores are filled before `learn`."""
 
     def start(self, examples: Examples, distributed: DistributedContext) -> DistributedContext:
-        """Check or announce what lies ahead, before any encoding. Returns the team that will learn."""
+        """Check or announce what lies ahead for these `examples`, before any encoding.
 
-    def learn(self, training_data: TrainingData, trainer: Trainer) -> FitResult: ...
+        `distributed` has the processes that were started. Returns the context in which to learn.
+        """
+
+    def learn(self, training_data: TrainingData, trainer: Trainer) -> FitResult:
+        """Return what the `trainer` learns from the `training_data`."""

@@ -40,6 +40,7 @@ class Phase:
     chances: Tensor | None = None
 
     def batches(self, random: torch.Generator, multiple: int) -> tuple[Tensor, ...]:
+        """Return an epoch's batches of photo numbers, drawn by `random`. Each size is a multiple of `multiple`."""
         count = multiple * math.ceil(self.draws / multiple)
         if self.chances is None:
             rounds = range(math.ceil(count / len(self.photos)))
@@ -49,7 +50,7 @@ class Phase:
         return self.photos[order].split(multiple * math.ceil(self.batch / multiple))
 
     def rate_at(self, progress: float) -> float:
-        """A warm-up over the first tenth, then a cosine to zero."""
+        """Return the learning rate at a `progress` from 0 to 1: a warm-up for a tenth, then a cosine to zero."""
         return self.learning_rate * min(10 * progress, (1 + math.cos(math.pi * (progress - 0.1) / 0.9)) / 2)
 
 
@@ -64,10 +65,14 @@ class Trainer:
     history: list[tuple[str, int, float, float]] = field(default_factory=list)
 
     def generator(self, *purpose: object) -> torch.Generator:
+        """Return a random generator that depends only on the seed and the `purpose`."""
         return torch.Generator().manual_seed(zlib.crc32(repr((self.seed, *purpose)).encode()))
 
     def create(self, build: Callable[[], Module], *purpose: object) -> Module:
-        """A module whose initial weights depend on the seed, not on the process's global state."""
+        """Return the module that `build` makes, on the training device.
+
+        Its initial weights depend on the seed and the `purpose`, not on the process's global state.
+        """
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self.generator(*purpose).initial_seed())
             return build().to(self.distributed.device)
@@ -81,7 +86,11 @@ class Trainer:
         *,
         keep_best: bool = True,
     ) -> None:
-        """Train the module's unfrozen parameters. With `keep_best`, end at the epoch where `validate` is lowest."""
+        """Train the unfrozen parameters of the `module` to lower the `loss`, for one `phase`.
+
+        `validate` gives the validation loss after each epoch. With `keep_best`, the module ends at the epoch where that
+        is lowest.
+        """
         weights = {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
         optimiser = torch.optim.AdamW(
             weights.values(), weight_decay=phase.weight_decay, fused=self.distributed.device.type != "mps"
@@ -89,11 +98,13 @@ class Trainer:
         state = _State(weights, optimiser)
         saved = self.checkpoints.find(phase.name)
         # Every process must go on from the same epoch, even if they do not share the cache.
-        if len(set(self.distributed.gather(len(saved["losses"]) if saved else 0))) == 1 and saved:
+        epochs_saved = self.distributed.gather(len(saved["losses"]) if saved else 0)
+        if saved and len(set(epochs_saved)) == 1:
             state.restore(saved)
         if 0 < len(state.losses) < phase.epochs:
             log.info("%s goes on after epoch %d.", phase.name, len(state.losses))
-        replica, epochs = self.distributed.replicate(module), range(len(state.losses), phase.epochs)
+        replica = self.distributed.replicate(module)
+        epochs = range(len(state.losses), phase.epochs)
         for epoch in self.runtime.track(phase.name, epochs, len(epochs)):
             training = self._epoch(phase, epoch, replica, optimiser, loss)
             with torch.no_grad():
@@ -107,13 +118,13 @@ class Trainer:
     def _epoch(
         self, phase: Phase, epoch: int, module: nn.Module, optimiser: torch.optim.Optimizer, loss: Loss
     ) -> float:
-        batches, total = phase.batches(self.generator(phase.name, epoch), self.distributed.size), 0.0
+        batches = phase.batches(self.generator(phase.name, epoch), self.distributed.size)
+        total = 0.0
         for step, batch in enumerate(batches):
             optimiser.param_groups[0]["lr"] = phase.rate_at((epoch + (step + 0.5) / len(batches)) / phase.epochs)
             optimiser.zero_grad()
-            value = loss(
-                module, batch[self.distributed.rank :: self.distributed.size], self.generator(phase.name, epoch, step)
-            )
+            share = batch[self.distributed.rank :: self.distributed.size]
+            value = loss(module, share, self.generator(phase.name, epoch, step))
             value.backward()
             optimiser.step()
             total += value.item()
@@ -141,10 +152,11 @@ class _State:
     def arrays(self) -> dict[str, np.ndarray]:
         tensors: dict[str, Tensor] = {f"best/{name}": tensor for name, tensor in self.best.items()}
         for name, weight in self.weights.items():
-            tensors |= {
-                f"{kind}/{name}": value for kind, value in {"now": weight, **self.optimiser.state[weight]}.items()
-            }
-        return {"losses": np.array(self.losses), **{name: t.detach().cpu().numpy() for name, t in tensors.items()}}
+            tensors[f"now/{name}"] = weight
+            for kind, value in self.optimiser.state[weight].items():
+                tensors[f"{kind}/{name}"] = value
+        arrays = {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
+        return {"losses": np.array(self.losses), **arrays}
 
     def restore(self, arrays: Arrays) -> None:
         self.losses = [(training, validation) for training, validation in arrays["losses"].tolist()]

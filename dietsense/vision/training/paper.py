@@ -20,8 +20,8 @@ from dietsense.vision.data.truth import EXCLUDED, NEGATIVE, POSITIVE
 from dietsense.vision.encoders.encoding import EncoderId
 from dietsense.vision.encoders.patches import PAPER_SIDE, PATCH, patch_grid
 from dietsense.vision.encoders.resnet import RESNET_DIM, ResNet, build_resnet, cut_patches
-from dietsense.vision.methods.method import PaperSettings
 from dietsense.vision.methods.paper import PatchHead
+from dietsense.vision.methods.settings import PaperSettings
 from dietsense.vision.methods.states import state_arrays
 from dietsense.vision.photos import square
 from dietsense.vision.training.distributed import DistributedContext
@@ -47,7 +47,8 @@ class _Network(nn.Module):
 
     def __init__(self, backbone: nn.Module, head: PatchHead) -> None:
         super().__init__()
-        self.backbone, self.mil = backbone.requires_grad_(True), head.mil
+        self.backbone = backbone.requires_grad_(True)
+        self.mil = head.mil
 
     def forward(self, instances: Tensor, kept: Tensor | float = 1.0) -> Tensor:
         """The bags' logits. `kept` multiplies the features."""
@@ -55,63 +56,77 @@ class _Network(nn.Module):
 
 
 class PaperLearner:
+    """The `Learner` of the paper's method, for a `recipe`. The `runtime` finds ResNet-34's weights."""
+
     def __init__(self, recipe: Recipe, runtime: Runtime) -> None:
-        self.recipe, self.weights = recipe, fetch("resnet34", runtime.weights)
+        self.recipe = recipe
+        self.weights = fetch("resnet34", runtime.weights)
         self.identity = EncoderId("resnet34", self.weights.sha256, TRAINING_OVERLAP, recipe.pool)
-        self.encoders, self.runtime = [ResNet(self.identity)], runtime
+        self.encoders = [ResNet(self.identity)]
+        self.runtime = runtime
 
     def start(self, examples: Examples, distributed: DistributedContext) -> DistributedContext:
-        """Time a few patches, and say what the schedule will take."""
-        recipe, photos, store = self.recipe, len(examples.keys), self.identity.store(self.runtime)
+        """Time a few patches, and log what the schedule will take for these `examples`. Returns `distributed`."""
+        recipe = self.recipe
+        photos = len(examples.keys)
+        store = self.identity.store(self.runtime)
         to_encode = sum(not store.path(key).exists() for key in examples.keys) * (recipe.pool or 0)
         # A backward pass costs 2.5 forward ones.
         per_epoch = 3.5 * (recipe.finetune_photos or photos) + photos * (recipe.validation or 0)
         to_tune = (recipe.finetune_epochs or 0) * per_epoch * BAG
 
         def expected(patches: float, seconds_a_bag: Callable[[torch.device], float]) -> timedelta:
-            return timedelta(
-                seconds=round(patches and patches / BAG * seconds_a_bag(distributed.device) / distributed.size)
-            )
+            if not patches:
+                return timedelta()
+            return timedelta(seconds=round(patches / BAG * seconds_a_bag(distributed.device) / distributed.size))
 
         log.info(
             "Expected time: %s to encode patches and %s to fine-tune. "
             "--schedule short, --pool, --finetune-epochs and --finetune-photos shorten it.",
-            *(expected(to_encode, self._seconds_to_encode), expected(to_tune, self._seconds_in_pytorch)),
+            expected(to_encode, self._seconds_to_encode),
+            expected(to_tune, self._seconds_in_pytorch),
         )
         return distributed
 
     def _seconds_to_encode(self, device: torch.device) -> float:
         runtime = replace(self.runtime, device=str(device)) if under_torchrun() else self.runtime
-        encoder, blank = ResNet(replace(self.identity, pool=BAG)), Image.new("RGB", (PAPER_SIDE, PAPER_SIDE))
+        encoder = ResNet(replace(self.identity, pool=BAG))
+        blank = Image.new("RGB", (PAPER_SIDE, PAPER_SIDE))
         return min(timeit.repeat(lambda: encoder.encode(blank, runtime), number=1, repeat=3))
 
     def _seconds_in_pytorch(self, device: torch.device) -> float:
-        network, patches = build_resnet(self.weights).to(device), torch.zeros(BAG, 3, PATCH, PATCH, device=device)
+        network = build_resnet(self.weights).to(device)
+        patches = torch.zeros(BAG, 3, PATCH, PATCH, device=device)
         return min(timeit.repeat(lambda: network(patches).cpu(), number=1, repeat=3))
 
     def learn(self, training_data: TrainingData, trainer: Trainer) -> FitResult:
-        phases = _Phases(training_data.examples, (training_data.train, training_data.validation), self.recipe, trainer)
+        """Return what the `trainer` learns from the `training_data`, in one phase or in both."""
+        phases = _Phases(training_data.examples, training_data.train, training_data.validation, self.recipe, trainer)
         arrays, probabilities = phases.run(self.identity.store(self.runtime), self.weights)
         settings = PaperSettings(replace(self.identity, overlap=self.recipe.overlap, pool=None))
         use = "chose the epoch" if phases.keeps_best else None
-        return FitResult(settings, arrays, 0.5, probabilities.numpy(), use)
+        return FitResult(settings, arrays, threshold=0.5, probabilities=probabilities.numpy(), validation_use=use)
 
 
 @dataclass
 class _Phases:
     examples: Examples
-    split: tuple[Tensor, Tensor]
+    train: Tensor
+    validation: Tensor
     recipe: Recipe
     trainer: Trainer
 
     def __post_init__(self) -> None:
         self.labels = torch.from_numpy(self.examples.labels).float()
-        self.dropout, self.keeps_best = (_SHORT_DROPOUT, False) if self.recipe.schedule == "short" else (0.0, True)
+        is_short = self.recipe.schedule == "short"
+        self.dropout = _SHORT_DROPOUT if is_short else 0.0
+        self.keeps_best = not is_short
 
     def run(self, store: Store, weights: Weights) -> tuple[Arrays, Tensor]:
         """The head's arrays with the backbone's if it was fine-tuned, and the validation photos' probabilities."""
         head = self.trainer.create(lambda: PatchHead(self.labels.shape[1]))
-        train, recipe = self.split[0], self.recipe
+        train = self.train
+        recipe = self.recipe
 
         def stored(photos: Tensor, seed: int) -> Tensor:
             pools = (store.get(self.examples.keys[photo])["bag"] for photo in photos)
@@ -120,7 +135,13 @@ class _Phases:
             ).float()
 
         frozen = Phase(
-            "Frozen backbone", recipe.epochs or 0, train, len(train), 3e-4, 0.05, 32, self._balanced_chances()
+            name="Frozen backbone",
+            epochs=recipe.epochs or 0,
+            photos=train,
+            draws=len(train),
+            learning_rate=3e-4,
+            weight_decay=0.05,
+            chances=self._balanced_chances(),
         )
         probabilities = self._run(frozen, _Network(nn.Identity(), head), stored)
         if not recipe.finetune_epochs:
@@ -128,13 +149,21 @@ class _Phases:
         network = _Network(build_resnet(weights), head).to(self.trainer.distributed.device)
         draws = recipe.finetune_photos or len(train)
         tuning = Phase(
-            "Fine-tuning", recipe.finetune_epochs, train, draws, _FINETUNE_RATE, 0.05, _FINETUNE_BATCH, frozen.chances
+            name="Fine-tuning",
+            epochs=recipe.finetune_epochs,
+            photos=train,
+            draws=draws,
+            learning_rate=_FINETUNE_RATE,
+            weight_decay=0.05,
+            batch=_FINETUNE_BATCH,
+            chances=frozen.chances,
         )
         probabilities = self._run(tuning, network, self._patches)
         return state_arrays(head, "head") | state_arrays(network.backbone, "backbone"), probabilities
 
     def _run(self, phase: Phase, network: nn.Module, bags: _Bags) -> Tensor:
-        distributed, validation = self.trainer.distributed, self.split[1]
+        distributed = self.trainer.distributed
+        validation = self.validation
 
         def loss(module: nn.Module, batch: Tensor, random: torch.Generator) -> Tensor:
             seed = random.initial_seed()
@@ -144,8 +173,8 @@ class _Phases:
         @torch.no_grad()
         def validation_logits() -> Tensor:
             logits = torch.zeros(len(validation), self.labels.shape[1])
-            for at in torch.arange(len(validation)).split(phase.batch)[distributed.rank :: distributed.size]:
-                logits[at] = network(bags(validation[at], self.recipe.seed).to(distributed.device)).cpu()
+            for rows in torch.arange(len(validation)).split(phase.batch)[distributed.rank :: distributed.size]:
+                logits[rows] = network(bags(validation[rows], self.recipe.seed).to(distributed.device)).cpu()
             return torch.stack(distributed.gather(logits)).sum(dim=0)
 
         def validate() -> float:
@@ -164,15 +193,15 @@ class _Phases:
         return binary_cross_entropy_with_logits(logits, labels.clamp(min=0), weight=(labels != EXCLUDED).float())
 
     def _patches(self, photos: Tensor, seed: int) -> Tensor:
-        pixels = (square(self.examples.photo(int(photo)), PAPER_SIDE) for photo in photos)
+        squares = (square(self.examples.photo(int(photo)), PAPER_SIDE) for photo in photos)
         grid = patch_grid(TRAINING_OVERLAP)
         return torch.stack(
-            [cut_patches(own, _draw(grid, seed, photo)) for own, photo in zip(pixels, photos, strict=True)]
+            [cut_patches(pixels, _draw(grid, seed, photo)) for pixels, photo in zip(squares, photos, strict=True)]
         )
 
     def _balanced_chances(self) -> Tensor:
         """Oversample, so that each target's positives are drawn as often as its negatives."""
-        labels = self.labels[self.split[0]]
+        labels = self.labels[self.train]
         kinds = torch.cat([labels == POSITIVE, labels == NEGATIVE], dim=1).float()
         return (kinds / kinds.sum(dim=0).clamp(min=1)).sum(dim=1)
 

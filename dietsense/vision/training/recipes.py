@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dietsense.errors import UsageError
 from dietsense.vision.encoders.patches import patch_grid
-from dietsense.vision.methods.method import DefaultSettings, MethodSettings, PaperSettings
+from dietsense.vision.methods.settings import DefaultSettings, MethodSettings, PaperSettings
 
 BAG = 50
 TRAINING_OVERLAP = 0.75
@@ -32,9 +32,11 @@ _PAPER = {
     "validation": 0.1,
 }
 PRESETS = {
-    "dinov2": Preset(DefaultSettings, False, {"full": {"epochs": 30, "validation": 0.2}}),
+    "dinov2": Preset(DefaultSettings, labels_by_area=False, schedules={"full": {"epochs": 30, "validation": 0.2}}),
     "paper": Preset(
-        PaperSettings, True, {"full": _PAPER, "short": _PAPER | {"epochs": 30, "finetune_epochs": 0, "pool": 256}}
+        PaperSettings,
+        labels_by_area=True,
+        schedules={"full": _PAPER, "short": _PAPER | {"epochs": 30, "finetune_epochs": 0, "pool": 256}},
     ),
 }
 _RANGES = {
@@ -50,9 +52,12 @@ _RANGES = {
 class Recipe:
     """A preset and its options. One left out takes the preset's value; one that does not apply is an error.
 
-    For the paper preset, `pool` is how many of a photo's 841 patches are encoded for the frozen
-    phase, `finetune_photos` the length of a fine-tuning epoch, and `overlap` that of prediction.
-    Its `schedule` is the paper's `full` one, or a `short` one for CPUs.
+    `preset` is `dinov2` or `paper`. `epochs` are those with the encoder frozen, `validation` is the share of photos
+    kept for validation, and `seed` decides every random choice.
+
+    For the paper preset, `pool` is how many of a photo's 841 patches are encoded for the frozen phase. Fine-tuning
+    takes `finetune_epochs` epochs of `finetune_photos` photos each, and `overlap` is that of prediction. Its `schedule`
+    is the paper's `full` one, or a `short` one for CPUs.
     """
 
     preset: str = "dinov2"
@@ -70,10 +75,12 @@ class Recipe:
             raise UsageError(f"--preset must be {' or '.join(PRESETS)}, not '{self.preset}'.")
         if self.schedule not in PRESETS["paper"].schedules:
             raise UsageError(f"--schedule must be full or short, not '{self.schedule}'.")
-        if (defaults := PRESETS[self.preset].schedules.get(self.schedule)) is None:
+        defaults = PRESETS[self.preset].schedules.get(self.schedule)
+        if defaults is None:
             raise UsageError(f"--schedule {self.schedule} applies only to --preset paper.")
         for name in _PAPER:
-            value, option = getattr(self, name), f"--{name.replace('_', '-')}"
+            value = getattr(self, name)
+            option = f"--{name.replace('_', '-')}"
             if value is None:
                 object.__setattr__(self, name, defaults.get(name))
             elif name not in defaults:

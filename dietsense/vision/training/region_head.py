@@ -18,9 +18,9 @@ from torch.nn.functional import binary_cross_entropy, binary_cross_entropy_with_
 from dietsense.vision.encoders.dinov2 import DINO_DIM
 from dietsense.vision.masks.scenes import Regions
 from dietsense.vision.methods.attention import AttentionMIL
+from dietsense.vision.methods.classifier import HINT, name_logs
 from dietsense.vision.methods.head import MEANING_DIM, PROTOTYPES, SAMPLES, NamedHead, perceptron
-from dietsense.vision.methods.method import Naming
-from dietsense.vision.methods.namers import HINT, name_logs
+from dietsense.vision.methods.settings import Naming
 from dietsense.vision.training.loop import Phase, Trainer
 from dietsense.vision.training.rows import Rows, StoredRegions
 
@@ -55,14 +55,17 @@ class HeadTraining:
         self.head = self.trainer.create(lambda: NamedHead(self.labels.shape[1]), "head")
         self.head.photos = self.labels[self.photos].sum(dim=0)
         self.head.learnt = self.head.photos > 0
-        self.head.mean, self.head.whitening = self._whitening(lambda own: own.features, DINO_DIM)
-        self.head.meaning_mean, self.head.meaning_whitening = self._whitening(lambda own: own.meanings, MEANING_DIM)
-        self.looks = self._each(lambda own, _: self.head.whiten(own.features))
-        self.inputs = self._each(lambda own, _: self.head.inputs(own))
-        self.named = self._each(lambda own, _: name_logs(own, self.names))
+        self.head.mean, self.head.whitening = self._whitening(lambda regions: regions.features, DINO_DIM)
+        self.head.meaning_mean, self.head.meaning_whitening = self._whitening(
+            lambda regions: regions.meanings, MEANING_DIM
+        )
+        self.whitened = self._for_all_photos(lambda regions, _: self.head.whiten(regions.features))
+        self.inputs = self._for_all_photos(lambda regions, _: self.head.inputs(regions))
+        self.name_logs = self._for_all_photos(lambda regions, _: name_logs(regions, self.names))
         self.prior = self._attention_prior()
 
     def learn(self, epochs: int) -> NamedHead:
+        """Run all steps, and return the frozen head. The which-food step takes `epochs`, and the others fewer."""
         seeds = self.seeds(self.fit_mil(max(1, epochs // 2)))
         food = self.fit_is_food(seeds, max(1, epochs // 8))
         self.fit_which_food(seeds, food, epochs)
@@ -71,60 +74,73 @@ class HeadTraining:
         return self.head.requires_grad_(False)
 
     def fit_presence(self, epochs: int) -> None:
+        """Train the head for `epochs` to judge from the whole bag whether a class is there."""
         self.head.presence.classify.bias.data.fill_(-1)
 
         def loss(module: nn.Module, batch: Tensor, random: torch.Generator) -> Tensor:
-            bags = _dropout(inputs := self.inputs[batch], random, (len(batch), 1, inputs.shape[2]))
-            return binary_cross_entropy_with_logits(module(bags, hint=HINT * self.named[batch])[0], self.labels[batch])
+            inputs = self.inputs[batch]
+            bags = _dropout(inputs, random, (len(batch), 1, inputs.shape[2]))
+            logits = module(bags, hint=HINT * self.name_logs[batch])[0]
+            return binary_cross_entropy_with_logits(logits, self.labels[batch])
 
-        self.trainer.fit(self._phase("presence", epochs, 2e-3, 0.3), self.head.presence, loss)
+        self.trainer.fit(
+            self._phase("presence", epochs, learning_rate=2e-3, weight_decay=0.3), self.head.presence, loss
+        )
 
     def fit_mil(self, epochs: int) -> AttentionMIL:
+        """Return attention over the regions, trained for `epochs` on the photos' labels."""
         mil = self.trainer.create(lambda: AttentionMIL(DINO_DIM, self.labels.shape[1], hidden=None))
         positives = self.labels[self.photos].sum(dim=0)
         emphasis = ((len(self.photos) - positives + 1) / (positives + 1)).sqrt()
         mil.classify.bias.data = -1 - emphasis.log()
 
         def loss(module: nn.Module, batch: Tensor, random: torch.Generator) -> Tensor:
-            bags = _dropout(self.looks[batch], random, (len(batch), 1, DINO_DIM))
+            bags = _dropout(self.whitened[batch], random, (len(batch), 1, DINO_DIM))
             logits = module(bags, self.prior[batch])[0]
             return binary_cross_entropy_with_logits(logits, self.labels[batch], pos_weight=emphasis)
 
-        self.trainer.fit(self._phase("attention", epochs, 4e-3, 0.5), mil, loss)
+        self.trainer.fit(self._phase("attention", epochs, learning_rate=4e-3, weight_decay=0.5), mil, loss)
         return mil
 
     def seeds(self, mil: AttentionMIL) -> Rows:
-        """(photos, regions, classes) from 0 to 1, for the foods that each photo is known to hold."""
+        """Return where `mil` finds the foods that each photo holds, as (photos, regions, classes) from 0 to 1."""
 
-        def compute(own: Regions, at: Tensor) -> Tensor:
-            _, attention, votes = mil(self.looks[at], self.prior[at])
-            spread = own.spread(own.spread(attention * votes.sigmoid()))
-            return spread / spread.amax(dim=1, keepdim=True).clamp(min=1e-30) * self.labels[at, None]
+        def compute(regions: Regions, photos: Tensor) -> Tensor:
+            _, attention, votes = mil(self.whitened[photos], self.prior[photos])
+            spread = regions.spread(regions.spread(attention * votes.sigmoid()))
+            return spread / spread.amax(dim=1, keepdim=True).clamp(min=1e-30) * self.labels[photos, None]
 
-        return self._each(compute)
+        return self._for_all_photos(compute)
 
     def fit_is_food(self, seeds: Rows, epochs: int) -> Tensor:
-        """Returns each region's (photos, regions) probability of food."""
-        seeded = self._per_region(lambda _, at: seeds[at].amax(dim=2))
+        """Train the food-or-not classifier from the `seeds`, in four rounds of `epochs` each.
+
+        Returns each region's (photos, regions) probability of food.
+        """
+        seeded = self._per_region(lambda _, photos: seeds[photos].amax(dim=2))
         clear = torch.stack([seeded < 0.1, seeded > 0.5], dim=2)  # (photos, regions, 2)
-        for training_data in range(1, 5):
+        for round_number in range(1, 5):
             goals = clear * self.regions.areas.sqrt()[..., None]
             goals *= len(self.photos) / 2 / goals[self.photos].sum(dim=(0, 1)).clamp(min=1)
 
             def loss(module: nn.Module, batch: Tensor, random: torch.Generator, goals: Tensor = goals) -> Tensor:
-                inputs = _dropout(self.looks[batch], random, (len(batch), 1, DINO_DIM))
+                inputs = _dropout(self.whitened[batch], random, (len(batch), 1, DINO_DIM))
                 return -(goals[batch] * module(inputs).log_softmax(dim=2)).sum() / len(batch)
 
-            self.head.is_food = self.trainer.create(lambda: perceptron(DINO_DIM, 64, 2), "food", training_data)
-            self.trainer.fit(self._phase(f"food or not {training_data}", epochs, 3e-3, 0.3), self.head.is_food, loss)
+            self.head.is_food = self.trainer.create(lambda: perceptron(DINO_DIM, 64, 2), "food", round_number)
+            self.trainer.fit(
+                self._phase(f"food or not {round_number}", epochs, learning_rate=3e-3, weight_decay=0.3),
+                self.head.is_food,
+                loss,
+            )
             food = self._per_region(
-                lambda own, at: self.head.food(own)[..., 0] * self.labels[at].amax(dim=1, keepdim=True)
+                lambda regions, photos: self.head.food(regions)[..., 0] * self.labels[photos].amax(dim=1, keepdim=True)
             )
             clear = torch.stack([(food < 0.4) & (seeded < 0.5), (food > 0.6) | (seeded > 0.8)], dim=2)
         return food.float()
 
     def fit_which_food(self, seeds: Rows, food: Tensor, epochs: int) -> None:
-        """Learn what the names get wrong.
+        """Learn for `epochs` what the names get wrong, from the `seeds` and the (photos, regions) chance of `food`.
 
         A region's goal is the one of its photo's foods on which the seeds, the names and the head itself agree.
         The best region must also show each of the photo's foods, and no other.
@@ -135,16 +151,22 @@ class HeadTraining:
 
         def loss(module: nn.Module, batch: Tensor, random: torch.Generator) -> Tensor:
             drawn = torch.multinomial(mass[batch], _DRAWN_PER_PHOTO, generator=random)[..., None]
-            inputs, seeded, named, is_food = (
-                rows[batch].take_along_dim(drawn, dim=1) for rows in (self.inputs, seeds, self.named, food[..., None])
+            inputs, seeded, by_name, is_food = (
+                rows[batch].take_along_dim(drawn, dim=1)
+                for rows in (self.inputs, seeds, self.name_logs, food[..., None])
             )
-            logits = module(_dropout(inputs, random, inputs.shape, 0.55)) + self.naming.name_weight * named + commonness
-            goals = self._among_present(0.75 * (1.5 * (seeded + 1e-6).log() + named) + 0.5 * logits.detach(), batch)
+            logits = (
+                module(_dropout(inputs, random, inputs.shape, 0.55)) + self.naming.name_weight * by_name + commonness
+            )
+            agreement = 0.75 * (1.5 * (seeded + 1e-6).log() + by_name) + 0.5 * logits.detach()
+            goals = self._among_present(agreement, batch)
             by_region = -(goals * logits.log_softmax(dim=2) * is_food).sum() / is_food.sum().clamp(min=1)
             best = (logits.softmax(dim=2) * is_food).amax(dim=1).clamp(1e-5, 1 - 1e-5)
             return by_region + 0.8 * binary_cross_entropy(best, self.labels[batch], reduction="sum") / len(batch)
 
-        self.trainer.fit(self._phase("which food", epochs, 1.5e-3, 4.0), self.head.which_food, loss)
+        self.trainer.fit(
+            self._phase("which food", epochs, learning_rate=1.5e-3, weight_decay=4.0), self.head.which_food, loss
+        )
 
     def _attention_prior(self) -> Rows:
         """(photos, regions, classes), against regions like the photo's border or like photos without the class.
@@ -156,21 +178,24 @@ class HeadTraining:
         others = self.photos[order[:_OTHER_PHOTOS]]
         directions = normalize(self.regions[others].features, dim=2)
 
-        def compute(own: Regions, at: Tensor) -> Tensor:
-            cosines = torch.einsum("prd,osd->opsr", normalize(own.features, dim=2), directions).amax(dim=2)
-            familiar = torch.zeros(len(at), self.count, self.labels.shape[1])
-            for other, nearest in zip(others, cosines, strict=True):
-                familiar = familiar.maximum((nearest * (at != other)[:, None])[..., None] * (1 - self.labels[other]))
-            return -8 * familiar - 10 * own.spread((own.borders / own.areas.clamp(min=1))[..., None])
+        def compute(regions: Regions, photos: Tensor) -> Tensor:
+            cosines = torch.einsum("prd,osd->opsr", normalize(regions.features, dim=2), directions).amax(dim=2)
+            familiar = torch.zeros(len(photos), self.count, self.labels.shape[1])
+            for other_photo, nearest in zip(others, cosines, strict=True):
+                familiar = familiar.maximum(
+                    (nearest * (photos != other_photo)[:, None])[..., None] * (1 - self.labels[other_photo])
+                )
+            return -8 * familiar - 10 * regions.spread((regions.borders / regions.areas.clamp(min=1))[..., None])
 
-        return self._each(compute)
+        return self._for_all_photos(compute)
 
     def _whitening(self, values: Callable[[Regions], Tensor], width: int) -> tuple[Tensor, Tensor]:
         """The mean, and a map onto the strongest axes that goes half-way to white: all the way would amplify noise."""
         total = products = torch.zeros(())
-        for chunk in self.photos.split(CHUNK):
-            rows = values(self.regions[chunk]).flatten(0, 1)
-            total, products = total + rows.sum(dim=0), products + rows.T @ rows
+        for photos in self.photos.split(CHUNK):
+            rows = values(self.regions[photos]).flatten(0, 1)
+            total = total + rows.sum(dim=0)
+            products = products + rows.T @ rows
         mean = total / (self.count * len(self.photos))
         variances, axes = torch.linalg.eigh(products / (self.count * len(self.photos)) - mean.outer(mean))
         variances, axes = variances[-width:], axes[:, -width:]
@@ -182,18 +207,19 @@ class HeadTraining:
             food[self.photos].flatten() ** 4 + 1e-9, count, generator=self.trainer.generator("prototypes")
         )
         sample = torch.empty(count, DINO_DIM)
-        for rows, own in zip(sample.split(CHUNK), places.split(CHUNK), strict=True):
-            features = self.regions[self.photos[own // self.count]].features
-            rows[:] = normalize(features[torch.arange(len(own)), own % self.count], dim=1)
+        for rows, drawn in zip(sample.split(CHUNK), places.split(CHUNK), strict=True):
+            features = self.regions[self.photos[drawn // self.count]].features
+            rows[:] = normalize(features[torch.arange(len(drawn)), drawn % self.count], dim=1)
         search = KMeans(min(PROTOTYPES, count), init="random", n_init=1, max_iter=10, random_state=self.trainer.seed)
         with warnings.catch_warnings(action="ignore"):  # flat pictures have fewer distinct regions than that
             centres = torch.from_numpy(search.fit(sample.numpy()).cluster_centers_)
         self.head.prototypes[: len(centres)] = normalize(centres, dim=1)
         inputs, classes = [], []
-        for own in places[torch.arange(SAMPLES) % count].split(CHUNK):
-            photos, at = self.photos[own // self.count], (torch.arange(len(own)), own % self.count)
-            inputs.append(self.inputs[photos][at])
-            logits = self.head.which_food(inputs[-1]) + self.naming.name_weight * self.named[photos][at]
+        for drawn in places[torch.arange(SAMPLES) % count].split(CHUNK):
+            photos = self.photos[drawn // self.count]
+            index = (torch.arange(len(drawn)), drawn % self.count)
+            inputs.append(self.inputs[photos][index])
+            logits = self.head.which_food(inputs[-1]) + self.naming.name_weight * self.name_logs[photos][index]
             classes.append(self._among_present(logits[:, None], photos)[:, 0].argmax(dim=1))
         self.head.samples, self.head.sample_classes = torch.cat(inputs).half(), torch.cat(classes)
 
@@ -202,12 +228,12 @@ class HeadTraining:
         return (logits + 1e4 * (present - 1)).softmax(dim=2) * present
 
     @torch.no_grad()
-    def _each(self, compute: Callable[[Regions, Tensor], Tensor]) -> Rows:
-        return Rows(compute(self.regions[at], at) for at in torch.arange(len(self.labels)).split(CHUNK))
+    def _for_all_photos(self, compute: Callable[[Regions, Tensor], Tensor]) -> Rows:
+        return Rows(compute(self.regions[photos], photos) for photos in torch.arange(len(self.labels)).split(CHUNK))
 
     def _per_region(self, compute: Callable[[Regions, Tensor], Tensor]) -> Tensor:
         """A (photos, regions) result is small enough for memory."""
-        return self._each(compute)[torch.arange(len(self.labels))].half()
+        return self._for_all_photos(compute)[torch.arange(len(self.labels))].half()
 
     def _phase(self, name: str, epochs: int, learning_rate: float, weight_decay: float) -> Phase:
         draws = max(len(self.photos), _MIN_DRAWS)

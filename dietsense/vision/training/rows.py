@@ -15,8 +15,8 @@ from dietsense.storage.files import writing_in
 from dietsense.storage.store import Store
 from dietsense.vision.encoders.dinov2 import DINO_DIM
 from dietsense.vision.masks.scenes import Regions
-from dietsense.vision.methods.method import DefaultSettings
 from dietsense.vision.methods.regions import read_scene
+from dietsense.vision.methods.settings import DefaultSettings
 
 
 class Rows:
@@ -55,13 +55,23 @@ class StoredRegions:
 
         def values() -> Iterator[Tensor]:
             for index, key in enumerate(runtime.track("Finding regions", keys, len(keys))):
-                own = read_scene([store.get(key) for store in stores], settings, runtime).regions
-                self.areas[index], self._borders[index] = own.areas, own.borders
-                yield torch.cat([pad(own.features, [0, 0, 0, 1]), torch.cat([own.meanings, own.context])], dim=1)[None]
+                regions = read_scene([store.get(key) for store in stores], settings, runtime).regions
+                self.areas[index] = regions.areas
+                self._borders[index] = regions.borders
+                # One more row holds the whole photo's meaning, and has no features.
+                features = pad(regions.features, [0, 0, 0, 1])
+                meanings = torch.cat([regions.meanings, regions.context])
+                yield torch.cat([features, meanings], dim=1)[None]
 
         self._values = Rows(values())
 
     def __getitem__(self, photos: Tensor) -> Regions:
         features, meanings = self._values[photos].tensor_split([DINO_DIM], dim=2)
-        sizes = (self.areas[photos], self._borders[photos])
-        return Regions(features[:, :-1], *sizes, self.settings.spread, meanings[:, :-1], meanings[:, -1:])
+        return Regions(
+            features=features[:, :-1],
+            areas=self.areas[photos],
+            borders=self._borders[photos],
+            temperature=self.settings.spread,
+            meanings=meanings[:, :-1],
+            context=meanings[:, -1:],
+        )

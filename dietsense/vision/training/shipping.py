@@ -19,6 +19,7 @@ from dietsense.vision.encoders.prompts import (
 
 
 def main() -> None:
+    """Write the vectors of the default menu's prompts and of FNDDS's names into the package."""
     encoder = EncoderId("siglip2", fetch("siglip2", None).sha256)
     lists = {
         "menu": [*(prompt(entry.text) for entry in default_menu().values()), *PLATES, *ANY_FOOD, *NOT_FOOD, *HELPINGS],

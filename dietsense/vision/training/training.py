@@ -42,10 +42,15 @@ def train(
     force: bool = False,
     runtime: Runtime = DEFAULT_RUNTIME,
 ) -> tuple[VisionModel, Results]:
-    """Returns the model and its scores on the validation photos. With `out`, saves both.
+    """Train a model on the labelled photos in `data`. Returns it, and its scores on the validation photos.
 
-    The default preset learns every class of the data and reports the `targets`: knowing the other
-    foods is what keeps them out of a target's mask. With `extend`, that model is taught the data's foods instead.
+    `targets` are the foods or groups to report, such as `meat` or `fruit=apple,banana`, or else every class. The
+    default preset learns every class of the data in any case: knowing the other foods is what keeps them out of a
+    target's mask. The `recipe` has the preset and its options. `labels` is the path of a table of the photos' foods.
+    With `extend`, that model is taught the data's foods instead.
+
+    With `out`, the model and the results are saved in that folder, where `force` lets them replace earlier ones. The
+    `runtime` says where the networks run.
     """
     recipe = recipe or Recipe()
     if extend and (replace(recipe, seed=0) != Recipe() or not extend.settings.naming):
@@ -57,7 +62,7 @@ def train(
     check_disjoint(chosen)
     preset = PRESETS[recipe.preset]
     classes = parse_targets((), dataset.classes) if preset.method.LEARNS_EVERY_CLASS else chosen
-    job = Job(dataset.name, classes, chosen, bool(targets), recipe)
+    job = Job(data=dataset.name, classes=classes, targets=chosen, named=bool(targets), recipe=recipe)
     if extend and len(dataset.splits.get("train", [])) > MAX_TAUGHT:
         raise InputError(
             f"{dataset.name} has more than the limit of {MAX_TAUGHT:,} photos for --extend. Train a new model."
@@ -96,11 +101,11 @@ def _save(model: VisionModel, results: Results, out: PathLike | None, force: boo
 
 
 def _taught(model: VisionModel, job: Job, examples: Examples, as_meals: bool) -> Results:
-    ids, photos = (
-        {own.key: own.id for own in model.classes},
-        (examples.truth(job.grouping.members) == POSITIVE).sum(axis=0),
-    )
-    rows = [[own.name, ids[own.key], int(count)] for own, count in zip(job.targets, photos, strict=True) if count]
+    ids = {food_class.key: food_class.id for food_class in model.classes}
+    counts = (examples.truth(job.grouping.members) == POSITIVE).sum(axis=0)
+    rows = [
+        [target.name, ids[target.key], int(count)] for target, count in zip(job.targets, counts, strict=True) if count
+    ]
     summary = OutputTable(["food", "class_id", "photos"], rows)
     notes = ["All photos were taught, so there is no score. For one, run `dietsense vision evaluate` on other photos."]
     if as_meals:
@@ -118,7 +123,7 @@ def _thin_notes(counts: dict[str, int]) -> list[str]:
     thin = [name for name, count in counts.items() if 0 < count < _FEW_PHOTOS]
     notes = [f"Foods in fewer than {_FEW_PHOTOS} photos are hard to learn ({len(thin)}): {listing(thin)}."]
     for name in thin:
-        commoner = {other.casefold(): other for other, count in counts.items() if count > counts[name]}
+        commoner = {food.casefold(): food for food, count in counts.items() if count > counts[name]}
         for close in get_close_matches(name.casefold(), commoner, n=1, cutoff=0.88):
             notes.append(
                 f"'{name}' and '{commoner[close]}' are learnt as two foods. If they are one, spell it one way."
@@ -127,12 +132,16 @@ def _thin_notes(counts: dict[str, int]) -> list[str]:
 
 
 def _results(fitted: "FittedModel", notes: list[str]) -> Results:
-    model, truth, scores = fitted.model, fitted.truth, {}
-    for target, own, chances in zip(model.targets, truth.T, fitted.probabilities.T, strict=True):
-        labels, chances = own[own != EXCLUDED], chances[own != EXCLUDED]
-        scores[target.name] = detection_scores(confusion_matrix(labels, chances >= model.threshold, 2))
-        scores[target.name]["photo_ap"] = average_precision(labels == POSITIVE, chances)
-    rows = [[name, model.training.positives[name], own["f1"], own["photo_ap"]] for name, own in scores.items()]
+    model = fitted.model
+    truth = fitted.truth
+    scores = {}
+    for target, all_labels, all_probabilities in zip(model.targets, truth.T, fitted.probabilities.T, strict=True):
+        is_scored = all_labels != EXCLUDED
+        labels = all_labels[is_scored]
+        probabilities = all_probabilities[is_scored]
+        scores[target.name] = detection_scores(confusion_matrix(labels, probabilities >= model.threshold, 2))
+        scores[target.name]["photo_ap"] = average_precision(labels == POSITIVE, probabilities)
+    rows = [[name, model.training.positives[name], score["f1"], score["photo_ap"]] for name, score in scores.items()]
     validation = {"photos": len(truth), "map": defined_mean(np.array([row[3] for row in rows])), "targets": scores}
     used = f"The {len(truth)} validation photos also {fitted.validation_use}. " if fitted.validation_use else ""
     return Results(

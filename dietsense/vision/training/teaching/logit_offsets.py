@@ -27,33 +27,43 @@ class TaughtRegions:
 
     @classmethod
     def of(
-        cls, head: NamedHead, photos: Sequence[Regions], chances: Tensor, labels: Tensor, places: Tensor
+        cls, head: NamedHead, photos: Sequence[Regions], food: Tensor, chances: Tensor, labels: Tensor, places: Tensor
     ) -> "TaughtRegions":
-        """`chances` and `labels` have all the model's classes."""
-        food = torch.stack([head.food(own)[:, 0] for own in photos])
-        weights = food * normalize(torch.stack([own.areas for own in photos]).sqrt(), p=1, dim=1)
-        inputs = torch.stack([head.inputs(own) for own in photos])
-        return cls(inputs, chances[..., places], food, weights, labels[:, places], places)
+        """Gather what the `head` sees in the regions of these `photos`, for the classes at `places`.
+
+        `food` is (photos, regions). `chances` is (photos, regions, classes) and `labels` is (photos, classes), both
+        with all of the model's classes.
+        """
+        areas = torch.stack([regions.areas for regions in photos])
+        return cls(
+            inputs=torch.stack([head.inputs(regions) for regions in photos]),
+            chances=chances[..., places],
+            food=food,
+            weights=food * normalize(areas.sqrt(), p=1, dim=1),
+            labels=labels[:, places],
+            places=places,
+        )
 
 
 def kept_chances(head: NamedHead, places: Tensor) -> Tensor:
-    """(samples, foods): what the regions that the head kept from its own training are taken to be."""
+    """Return the (samples, foods) probabilities of the classes at `places` in the samples that the `head` kept."""
     return 0.9 * (head.sample_classes[:, None] == places)
 
 
 def with_rest(chances: Tensor) -> Tensor:
-    """With one more column, for all the classes that are not lifted."""
+    """Return the (..., foods) `chances` with one more column, for all the classes that are not lifted."""
     return torch.cat([chances, (1 - chances.sum(dim=-1, keepdim=True)).clamp(min=1e-6)], dim=-1)
 
 
-def least(loss: Callable[[Tensor], Tensor], seen: TaughtRegions, steps: int) -> Tensor:
-    """The (foods, inputs + 1) values with the least loss, by L-BFGS from zero."""
-    values = torch.zeros(len(seen.places), seen.inputs.shape[2] + 1, requires_grad=True)
+def minimise(loss: Callable[[Tensor], Tensor], taught: TaughtRegions, steps: int) -> Tensor:
+    """Return the (`taught` foods, inputs + 1) values with the least `loss`, after `steps` of L-BFGS from zero."""
+    values = torch.zeros(len(taught.places), taught.inputs.shape[2] + 1, requires_grad=True)
     optimiser = torch.optim.LBFGS([values], max_iter=steps, line_search_fn="strong_wolfe")
 
     def step() -> Tensor:
         optimiser.zero_grad()
-        (value := loss(values)).backward()
+        value = loss(values)
+        value.backward()
         return value
 
     optimiser.step(step)
