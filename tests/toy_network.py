@@ -44,6 +44,8 @@ def rigged(forward, fault):
         time.sleep({"slow": 0.05, "none": 0.005}.get(fault, 0))
         if fault == "raises":
             raise RuntimeError("no such instruction")
+        if fault == "no memory":
+            raise RuntimeError("MPS backend out of memory")
         return forward(batch) * {"scaled": 1.2, "nan": np.nan, "slightly off": 1.01}.get(fault, 1)
 
     return run

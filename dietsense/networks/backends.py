@@ -25,7 +25,7 @@ from dietsense.storage.files import settings_hash
 from dietsense.storage.store import Arrays, Store
 
 #: The variables that hold the engines to fewer instructions than the CPU has.
-_INSTRUCTION_LIMITS = ("ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA", "ATEN_CPU_CAPABILITY")
+_INSTRUCTION_LIMITS = ("ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA", "OV_CPU_MAX_ISA", "ATEN_CPU_CAPABILITY")
 
 #: This process's choices, by the key of their record. They outlast a cache that is cleared or cannot be written.
 _choices: dict[str, Backend] = {}
@@ -134,7 +134,8 @@ def _measure(network: Network, backends: list[Backend], runtime: Runtime) -> Bac
     from dietsense.networks.trials import fastest
 
     with _one_at_a_time():
-        if winner := _remembered(network, backends):  # another command has just measured
+        # Another thread or command may have measured while this one waited.
+        if winner := _choices.get(_choice_key(network, backends)) or _remembered(network, backends):
             return winner
         winner, forward = fastest(network, backends, runtime)
         if winner.engine == "openvino":
@@ -216,9 +217,10 @@ def _digest(network: Network, backends: tuple[Backend, ...]) -> str:
 @once_per_process
 def _hardware(device: str) -> list[object]:
     if device == "cpu":
+        cpu = openvino_engine.cpu_description()  # first, as importing the engine may set a limit
         instructions = np.show_config("dicts")["SIMD Extensions"]
         limits = [os.environ.get(name) for name in _INSTRUCTION_LIMITS]
-        return [*openvino_engine.cpu_description(), instructions, limits, platform.system(), version("torch")]
+        return [*cpu, instructions, limits, platform.system(), version("torch")]
     if device == "mps":
         return [platform.mac_ver(), version("torch")]
     import torch

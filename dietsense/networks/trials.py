@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import torch
 from torch import nn
 
 from dietsense.errors import DietsenseError
@@ -88,9 +87,9 @@ def fastest(network: Network, backends: Sequence[Backend], runtime: Runtime) -> 
             _check(forward(builder.sample), exact, tolerance)
             agreeing.append(backend)
             leader = _race(builder, leader, (backend, forward)) if leader else (backend, forward)
-        except (MemoryError, torch.OutOfMemoryError):
-            raise  # that may pass, and so must not be remembered
         except Exception as error:
+            if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):
+                raise  # that may pass, and so must not be remembered
             causes.append(f"{backend} {_cause(error)}")
             log.info("%s: %s.", network.name, causes[-1])
     if not leader:

@@ -79,6 +79,15 @@ def test_a_slow_a_wrong_and_a_failing_candidate_lose_wherever_they_stand(place, 
         assert line in log.text
 
 
+def test_a_lack_of_memory_is_not_remembered_as_a_loss(faults):
+    quick = Backend("quick", int8=True)
+    network, faults[quick] = ToyNetwork(backends=(quick, REFERENCE)), "no memory"
+    with pytest.raises(RuntimeError, match="out of memory"):
+        backends.choose(network, CPU, "auto")
+    faults.clear()
+    assert backends.choose(network, CPU, "auto") == quick
+
+
 def test_fp32_takes_nothing_that_rounds_and_nothing_that_only_claims_to_be_fp32(faults):
     rounding, claiming = Backend("slightly off", int8=True), Backend("slightly off")
     network = ToyNetwork(backends=(rounding, claiming, REFERENCE))

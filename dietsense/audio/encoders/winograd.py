@@ -40,7 +40,9 @@ class WinogradClassifier:
             widen, convolve = PickColumns(self.strided.columns, axis=2), self.strided.layer
             maps = torch.cat([convolve(widen(part)).relu_() for part in maps.mT.split(4)]).mT
         maps = torch.from_numpy(self.trunk(maps.permute(0, 2, 3, 1).contiguous().numpy()))
-        return torch.relu(self.classifier.fc6(maps.permute(0, 3, 1, 2).flatten(1))).numpy()
+        fc6, inputs = self.classifier.fc6, maps.permute(0, 3, 1, 2).flatten(1)
+        outputs = (fc6.weight @ inputs.T).T + fc6.bias  # for a few plots, twice as fast as the layer's own product
+        return outputs.relu().contiguous().numpy()
 
 
 class WinogradTrunk:

@@ -30,7 +30,7 @@ _BATCH = (8, 24)
 #: The word counts that memory should hold.
 _COUNT_CELLS = 500_000_000
 #: An SVM uses one core, so folds run side by side: as many as have room for their Gram matrices.
-_MOST_LANES = 4
+_MOST_THREADS = 4
 _GRAM_CELLS = 32_000_000
 
 
@@ -186,7 +186,7 @@ def _run_folds(
     }
     moments = pool_once(experiment)
     folds: dict[str, Arrays] = {}
-    threads = min(torch.get_num_threads(), _MOST_LANES, max(1, _GRAM_CELLS // len(experiment.clips) ** 2))
+    threads = min(torch.get_num_threads(), _MOST_THREADS, max(1, _GRAM_CELLS // len(experiment.clips) ** 2))
     cells = len(experiment.clips) * sum(sharer.pooling.words or 0 for sharer in sharers.values())
     size = np.clip(_COUNT_CELLS // cells, *_BATCH) if cells else len(names)
     for batch in map(np.ndarray.tolist, np.array_split(names, -(-len(names) // size))):
