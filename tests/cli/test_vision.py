@@ -57,6 +57,18 @@ def test_the_paper_preset_on_real_photos(run, foodseg_slice):
     )
 
 
+def test_the_paper_preset_outlines_meat_clearly_better_than_marking_every_pixel(run, foodseg_slice):
+    """The short schedule keeps its last epoch, so rounding cannot choose another one.
+
+    Marking every pixel gives an IoU and an AP of 0.175. Three seeds give IoUs of 0.24 to 0.31 and APs of 0.40 to 0.46.
+    """
+    options = "--preset paper --schedule short --target meat --pool 50 --epochs 60 --overlap 0"
+    run("vision train", foodseg_slice, options, "--out model")
+    meat = run("vision evaluate", foodseg_slice, "--model model --json").json["targets"]["meat"]
+    assert meat["iou"] > 1.25 * meat["every_pixel_iou"]
+    assert meat["ap"] > 2 * meat["every_pixel_iou"]
+
+
 def test_heic_and_rotated_twins_give_the_clean_result(foodseg_slice):
     """A codec's loss can tip a food near the threshold, so each twin is compared with its own pixels, saved plainly."""
     model, exif = vision.VisionModel.load(), Image.Exif()
