@@ -1,6 +1,7 @@
 """Build a network on each of its back ends, check it against fp32, and time it."""
 
 import logging
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,6 +28,8 @@ _CLEAR_LEAD = 0.96
 _ROUNDS = 7
 #: It ends sooner once one side takes this many times as long as the other.
 _HOPELESS = 1.5
+#: How PyTorch and OpenVINO say it in a `RuntimeError`.
+_OUT_OF_MEMORY = re.compile(r"out of memory|bad_alloc|(can.t|failed to) allocate", re.IGNORECASE)
 
 
 class DisagreementError(DietsenseError):
