@@ -15,25 +15,21 @@ GROUPS: dict[str, tuple[str, ...]] = {
 }
 
 
+#: The name of a food that fits no name on the menu.
 UNKNOWN = "unknown food"
 
 #: FoodSeg103's `green beans` are peas. This is the menu's name for what people mean by them.
 _SPOKEN = {food_key(name): "French beans" for name in ("green beans", "green bean", "string beans")}
 
-
-def as_on_menu(typed: str) -> str:
-    """A name that a person typed, as the default menu calls that food."""
-    return _SPOKEN.get(food_key(typed), typed)
-
-
-#: `python -m dietsense.nutrition.bundling` writes it.
+#: The codes and names of FNDDS's foods. `python -m dietsense.nutrition.bundling` writes this file.
 FNDDS_NAMES = Path(__file__).with_name("fndds.csv")
 
 
 class FoodKind(StrEnum):
-    """A dish is made of other foods, and is looked for only in a photo that as a whole shows a dish.
+    """What sort of food a menu's entry is. `OWN` is one that the user added.
 
-    A common one is eaten so widely that it is the likelier name wherever a rarer one looks the same.
+    A dish is made of other foods, and is looked for only in a photo that as a whole shows a dish. A common one is eaten
+    so widely that it is the likelier name wherever a rarer one looks the same.
     """
 
     FOOD = "food"
@@ -54,6 +50,7 @@ class MenuEntry:
 
     @property
     def key(self) -> FoodKey:
+        """The food's identity, which its spelling does not change."""
         return food_key(self.name)
 
     @property
@@ -65,16 +62,25 @@ class MenuEntry:
 
 @cache
 def default_menu() -> dict[FoodKey, MenuEntry]:
-    """FoodSeg103's ingredients under its own ids, then other foods, dishes and drinks. A model chose those."""
+    """Return the default menu's entries, by their keys.
+
+    FoodSeg103's ingredients come first, under that data set's ids. Then come other foods, dishes and drinks, which a
+    model chose.
+    """
     with Path(__file__).with_name("menu.csv").open(encoding="utf-8") as file:
         entries = [
-            MenuEntry(row["name"], row["description"], FoodKind(row["kind"]), int(row["id"]))
+            MenuEntry(name=row["name"], description=row["description"], kind=FoodKind(row["kind"]), id=int(row["id"]))
             for row in csv.DictReader(file)
         ]
     return {entry.key: entry for entry in entries}
 
 
+def as_on_menu(typed: str) -> str:
+    """Return the default menu's name for the food that a person `typed`. Most names stay as they are."""
+    return _SPOKEN.get(food_key(typed), typed)
+
+
 def fndds_names() -> list[str]:
-    """The foods of the US Department of Agriculture's FNDDS 2021–2023."""
+    """Return the foods' names in the US Food and Nutrient Database for Dietary Studies (FNDDS), 2021–2023."""
     with FNDDS_NAMES.open(encoding="utf-8") as file:
         return [row["name"] for row in csv.DictReader(file)]

@@ -11,6 +11,9 @@ ALIASES = {"hamburg": "hamburger"}
 
 
 def food_key(name: str) -> FoodKey:
-    """The same for `Ice cream`, `ice_cream` and `ice-cream`, but not for `milk 1.5%` and `milk 15%`."""
+    """Return the key by which the food called `name` is compared with others.
+
+    It is the same for `Ice cream`, `ice_cream` and `ice-cream`, but not for `milk 1.5%` and `milk 15%`.
+    """
     key = name_key(name)
     return FoodKey(ALIASES.get(key, key))

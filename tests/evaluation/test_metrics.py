@@ -1,3 +1,5 @@
+"""Scores and their intervals, against independent implementations and published tables."""
+
 import audmetric
 import numpy as np
 import pytest
