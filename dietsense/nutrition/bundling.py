@@ -1,6 +1,7 @@
 """Rebuild the bundled FNDDS: python -m dietsense.nutrition.bundling FOLDER
 
-FOLDER holds the "FNDDS At A Glance" workbooks of the US Department of Agriculture.
+FNDDS is the US Department of Agriculture's Food and Nutrient Database for Dietary Studies. FOLDER holds its
+"FNDDS At A Glance" workbooks.
 """
 
 import csv
@@ -17,31 +18,55 @@ from dietsense.nutrition.composition.table import BUNDLED, Composition, FoodRow
 from dietsense.tables.headers import Expected
 from dietsense.tables.reading import read_table
 
-_CODE, _NAME, _USUAL = "Food code", "Main food description", "Quantity not specified"
+_CODE = "Food code"
+_NAME = "Main food description"
+#: The measure that FNDDS assumes when nobody says how much was eaten.
+_USUAL = "Quantity not specified"
 
 
 def build_fndds(folder: Path) -> Composition:
-    """Every food of the database, also one without nutrient values, with its portions."""
-    nutrients = load_composition(workbook := _workbook(folder, "Nutrient Values"))
-    measures: defaultdict[str, dict[str, float]] = defaultdict(dict)
+    """Return FNDDS as the workbooks in `folder` give it: every food with its portions, even one without nutrients."""
+    workbook = _workbook(folder, "Nutrient Values")
+    nutrient_table = load_composition(workbook)
+    foods = _foods_with_portions(folder)
+    values = np.full((len(foods), len(nutrient_table.nutrients)), np.nan)
+    for index, food in enumerate(foods):
+        row = nutrient_table.row(food.code)
+        if row is not None:
+            values[index] = nutrient_table.values[row]
+    years = workbook.name.split()[0]
+    return Composition(
+        name=f"FNDDS {years}", nutrients=nutrient_table.nutrients, foods=foods, values=values, is_bundled=True
+    )
+
+
+def _foods_with_portions(folder: Path) -> list[FoodRow]:
+    measures_by_code: defaultdict[str, dict[str, float]] = defaultdict(dict)
     for row in _rows(folder, "Portions and Weights"):
         if grams := float(row["Portion weight; (g)"]):
-            measures[row[_CODE]][row["Portion description"]] = grams
+            measures_by_code[row[_CODE]][row["Portion description"]] = grams
     foods = []
     for row in _rows(folder, "Foods and Beverages"):
-        others = tuple(filter(None, map(str.strip, row["Additional food description"].split(";"))))
-        own = measures[row[_CODE]]
-        foods.append(FoodRow(row[_CODE], row[_NAME], others, own.pop(_USUAL, None), tuple(own.items())))
-    unknown = np.full(len(nutrients.nutrients), np.nan)
-    values = [unknown if (at := nutrients.row(food.code)) is None else nutrients.values[at] for food in foods]
-    return Composition(f"FNDDS {workbook.name.split()[0]}", nutrients.nutrients, foods, np.array(values), [], True)
+        other_names = [name.strip() for name in row["Additional food description"].split(";")]
+        measures = measures_by_code[row[_CODE]]
+        usual_grams = measures.pop(_USUAL, None)
+        foods.append(
+            FoodRow(
+                code=row[_CODE],
+                name=row[_NAME],
+                other_names=tuple(name for name in other_names if name),
+                usual_grams=usual_grams,
+                measures=tuple(measures.items()),
+            )
+        )
+    return foods
 
 
 def _workbook(folder: Path, part: str) -> Path:
-    found = list(folder.glob(f"[0-9]*FNDDS*{part}.xlsx"))
-    if len(found) != 1:
+    paths = list(folder.glob(f"[0-9]*FNDDS*{part}.xlsx"))
+    if len(paths) != 1:
         raise InputError(f"{folder} needs one workbook called like '2021-2023 FNDDS At A Glance - {part}.xlsx'.")
-    return found[0]
+    return paths[0]
 
 
 def _rows(folder: Path, part: str) -> list[dict[str, str]]:
@@ -49,10 +74,13 @@ def _rows(folder: Path, part: str) -> list[dict[str, str]]:
 
 
 def main(folder: str) -> None:
+    """Build FNDDS from the workbooks in `folder`, and overwrite the package's copy and its list of names."""
     table = build_fndds(Path(folder))
     table.write(BUNDLED)
     with FNDDS_NAMES.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows([("code", "name"), *zip(table.codes, table.names, strict=True)])
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["code", "name"])
+        writer.writerows(zip(table.codes, table.names, strict=True))
 
 
 if __name__ == "__main__":

@@ -30,13 +30,19 @@ class Match:
     nutrients: dict[str, float | None]
 
     def record(self) -> dict[str, Any]:
-        own = {"query": self.query, "code": self.code, "name": self.name}
-        return own | {column: self.nutrients[column] for column in MACROS} | {"usual_grams": self.usual_grams}
+        """Return the match as a row of the summary, by column: the food, its energy and macronutrients, its portion."""
+        food = {"query": self.query, "code": self.code, "name": self.name}
+        macros = {column: self.nutrients[column] for column in MACROS}
+        return food | macros | {"usual_grams": self.usual_grams}
 
 
 @dataclass(frozen=True)
 class Lookup:
-    """Each name's matches in turn, best first. `not_found` are the names without any."""
+    """What `look_up` found in the table that `composition` names.
+
+    `foods` has each name's matches in turn, best first, and `not_found` the names without any. `notes` say how the
+    table was read.
+    """
 
     composition: str
     foods: list[Match]
@@ -44,14 +50,16 @@ class Lookup:
     notes: list[str]
 
     def record(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """Return what `--json` prints."""
         foods = [match.record() | {"nutrients": match.nutrients} for match in self.foods]
         return {"composition": self.composition, "foods": foods, "not_found": self.not_found, "notes": self.notes}
 
     @property
     def summary(self) -> OutputTable:
+        """A table with a row for each match."""
         records = [match.record() for match in self.foods]
-        return OutputTable(list(records[0]) if records else [], [list(record.values()) for record in records])
+        columns = list(records[0]) if records else []
+        return OutputTable(columns, [list(record.values()) for record in records])
 
 
 def look_up(
@@ -61,20 +69,29 @@ def look_up(
     links: PathLike | None = None,
     most: int = 10,
 ) -> Lookup:
-    """Find `most` rows for each name or code, in FNDDS or a national table. A food's linked row comes first."""
+    """Find foods in a composition table, and return the matches with their nutrients per 100 g.
+
+    `names` is a food's name or code, or several. `composition` is a national table's file or a loaded table, and by
+    default the bundled FNDDS. A file is read once, and again only after it has changed. `links` is the user's table of
+    `food` and `code`. Each name gets at most `most` rows, and its linked row comes first.
+    """
     names = [names] if isinstance(names, str) else list(names)
     if not names or not all(map(words, names)):
         raise UsageError("Give the name of a food to look up.")
     table = composition if isinstance(composition, Composition) else _table_at(composition)
     index = index_of(table)
-    linked = link_foods(map(as_on_menu, names), table, read_links(links, table) if links else {})
-    foods, not_found = [], []
+    own_links = read_links(links, table) if links else {}
+    linked = link_foods(map(as_on_menu, names), table, own_links)
+    matches: list[Match] = []
+    not_found = []
     for name in names:
-        rows = [table.row(linked[food_key(as_on_menu(name))].code), table.row(name.strip()), *index.search(name, most)]
-        found = list(dict.fromkeys(row for row in rows if row is not None))[:most]
-        foods += [_match(name, table, row) for row in found]
-        not_found += [name] * (not found)
-    return Lookup(table.name, foods, not_found, table.notes)
+        link = linked[food_key(as_on_menu(name))]
+        candidates = [table.row(link.code), table.row(name.strip()), *index.search(name, most)]
+        rows = list(dict.fromkeys(row for row in candidates if row is not None))[:most]
+        matches += [_match(name, table, row) for row in rows]
+        if not rows:
+            not_found.append(name)
+    return Lookup(composition=table.name, foods=matches, not_found=not_found, notes=table.notes)
 
 
 def _table_at(path: PathLike | None) -> Composition:
@@ -86,10 +103,12 @@ def _table_at(path: PathLike | None) -> Composition:
 
 @lru_cache(maxsize=2)
 def _read_table(path: Path, state: FileState) -> Composition:
+    """`state` is only part of the cache's key, so that a changed file misses the cache."""
     return load_composition(path)
 
 
 def _match(query: str, table: Composition, row: int) -> Match:
     values = zip(table.nutrients, table.values[row].tolist(), strict=True)
     nutrients = {nutrient.column: None if math.isnan(value) else value for nutrient, value in values}
-    return Match(query, table.codes[row], table.names[row], table.foods[row].usual_grams, nutrients)
+    food = table.foods[row]
+    return Match(query=query, code=food.code, name=food.name, usual_grams=food.usual_grams, nutrients=nutrients)

@@ -65,7 +65,7 @@ def agency_rows(shared, part, count):
 
 def test_bundled_values_equal_the_agencys(shared):
     header, *lines = agency_rows(shared, "Nutrient Values", 400)
-    first = [header.index(own) for own in ("Energy (kcal)", "Protein (g)", "Total Fat (g)", "Carbohydrate (g)")]
+    first = [header.index(heading) for heading in ("Energy (kcal)", "Protein (g)", "Total Fat (g)", "Carbohydrate (g)")]
     order = first + [place for place in range(4, len(header)) if place not in first]
     for line in lines:
         assert fndds().values[fndds().row(str(line[0]))].tolist() == [line[place] for place in order]
@@ -89,10 +89,11 @@ def test_the_bundle_is_whole():
 
 def test_ciqual_equals_the_agencys_file(shared):
     (path,) = (shared / "data/composition").glob("*.xls")
-    table, sheet = load_composition(path), xlrd.open_workbook(path).sheet_by_index(0)
+    table = load_composition(path)
+    sheet = xlrd.open_workbook(path).sheet_by_index(0)
     order = [10, 14, 17, 16, 13, 15, *range(18, sheet.ncols)]
-    for at in range(1, sheet.nrows, 7):
-        line = sheet.row_values(at)
+    for sheet_row in range(1, sheet.nrows, 7):
+        line = sheet.row_values(sheet_row)
         cells = [str(line[place]).replace(",", ".").replace("traces", "0").strip("-") or "nan" for place in order]
         expected = [float(cell[1:]) / 2 if cell[0] == "<" else float(cell) for cell in cells]
         row = table.row(str(int(line[6])))
@@ -182,7 +183,7 @@ LAYOUTS = {
     ),
     "no-units": ("food_id|food|energy|protein|fat|carbs", "code name kj protein fat carb"),
     "camel-case": ("FoodID|FoodName|EnergyKJ|ProteinG|TotalFat|Carbs", "code name kj protein fat carb"),
-    "our-own": ("code|name|kcal|protein_g|fat_g|carb_g", "code name kcal protein fat carb"),
+    "dietsense": ("code|name|kcal|protein_g|fat_g|carb_g", "code name kcal protein fat carb"),
 }
 
 
@@ -229,7 +230,9 @@ def test_what_a_cell_means(cells, meaning):
 
 def test_gaps_stay_unknown_and_are_named():
     lines = plain()
-    lines[1][2], lines[2][3], lines[3][4] = "-", "see note", "-1"
+    lines[1][2] = "-"
+    lines[2][3] = "see note"
+    lines[3][4] = "-1"
     table = load_composition(save_table("t", lines))
     assert np.argwhere(np.isnan(table.values[:, :4])).tolist() == [[0, 0], [1, 1], [2, 2]]
     assert value(table, "01", "kcal_filled") == 126.3 and value(table, "02", "kcal_filled") == 54
@@ -307,9 +310,11 @@ def test_any_heading_gives_a_plain_column(name, unit):
 @settings(max_examples=25)
 @given(st.permutations(range(6)), st.sampled_from(list(TABLE_FORMS)), st.sets(st.integers(0, 11), max_size=3))
 def test_columns_in_any_order_with_any_gaps(order, form, gaps):
-    lines, expected = plain(), EXPECTED.copy()
+    lines = plain()
+    expected = EXPECTED.copy()
     for food, column in (divmod(gap, 3) for gap in gaps):
-        lines[food + 1][column + 3], expected[food, column + 1] = "-", np.nan
+        lines[food + 1][column + 3] = "-"
+        expected[food, column + 1] = np.nan
     table = load_composition(save_table("t", [[line[place] for place in order] for line in lines], form))
     assert tuple(nutrient.column for nutrient in table.nutrients) == MACROS
     np.testing.assert_array_equal(table.values, expected)

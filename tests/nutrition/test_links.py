@@ -7,15 +7,15 @@ import pytest
 from dietsense.errors import InputError
 from dietsense.foods.catalogue import default_menu
 from dietsense.foods.keys import food_key
-from dietsense.nutrition.composition.links import link_foods, links_grid, read_links
+from dietsense.nutrition.composition.links import link_foods, links_table, read_links
 from dietsense.nutrition.composition.national.reader import load_composition
 from dietsense.nutrition.composition.table import BUNDLED, fndds
 from dietsense.tables.writing import write_csv
 from tests.helpers import TABLE_FORMS, save_table
 
 
-def linked(names, table, own=None):
-    links = link_foods(names, table, own).values()
+def linked(names, table, own_links=None):
+    links = link_foods(names, table, own_links).values()
     return {link.food: link.code and table.names[table.row(link.code)] for link in links}
 
 
@@ -59,7 +59,7 @@ def test_names_beyond_the_menu():
     assert linked(expected, fndds()) == expected
 
 
-def test_a_name_of_fndds_gets_its_own_row():
+def test_a_name_of_fndds_gets_the_row_of_that_name():
     names = fndds().names[::5]
     assert linked(names, fndds()) == dict(zip(names, names, strict=True))
 
@@ -90,7 +90,7 @@ def test_the_users_links_win(form):
 @pytest.mark.parametrize("names", [[], ["rice", "raisins", "=1+1", "Attiéké", "NA"]])
 def test_written_links_read_back(national, names, tmp_path):
     links = link_foods(names, national)
-    write_csv(tmp_path / "links.csv", links_grid(links, national))
+    write_csv(tmp_path / "links.csv", links_table(links, national))
     assert read_links("links.csv", national) == {key: link.code for key, link in links.items()}
 
 

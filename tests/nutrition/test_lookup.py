@@ -1,10 +1,14 @@
 """Finding a food by what a person types."""
 
+import os
+from unittest.mock import Mock
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from dietsense.foods.catalogue import default_menu
+from dietsense.nutrition import look_up, lookup
 from dietsense.nutrition.composition.links import link_foods
 from dietsense.nutrition.composition.search import FoodIndex
 from dietsense.nutrition.composition.table import fndds
@@ -58,10 +62,10 @@ def test_any_text_gives_distinct_rows(index, text):
 
 
 def test_the_command(run):
-    found = run("nutrition lookup rice xyzzy 11111000 --json").json
+    printed = run("nutrition lookup rice xyzzy 11111000 --json").json
     first = {"name": "Rice, cooked, NFS", "code": "56205000", "kcal": 129, "usual_grams": 118}
-    assert first.items() <= found["foods"][0].items() and found["not_found"] == ["xyzzy"]
-    assert found["foods"][10]["name"] == "Milk, whole" and found["foods"][10]["nutrients"]["calcium_mg"] == 123
+    assert first.items() <= printed["foods"][0].items() and printed["not_found"] == ["xyzzy"]
+    assert printed["foods"][10]["name"] == "Milk, whole" and printed["foods"][10]["nutrients"]["calcium_mg"] == 123
     assert "No food of FNDDS 2021-2023 matches 'xyzzy'" in run("nutrition lookup xyzzy", status=1).err
 
 
@@ -72,3 +76,27 @@ def test_the_command_with_a_national_table_and_links(run):
     assert outcome.out.splitlines()[1].split() == ["rice", "07", "Riz,", "cuit", "100", "–", "–", "–", "–"]
     assert "kcal from 'kJ' ÷ 4.184" in outcome.err
     assert run("nutrition lookup riz --composition t.CSV --json").json["foods"][0]["fat_g"] is None
+
+
+def test_a_composition_file_is_read_once_and_again_only_after_it_has_changed(monkeypatch, tmp_path):
+    reader = Mock(wraps=lookup.load_composition)
+    monkeypatch.setattr(lookup, "load_composition", reader)
+    path = tmp_path / "national.csv"
+
+    def kcal(name, composition=path):
+        return look_up(name, composition).foods[0].nutrients["kcal"]
+
+    path.write_text("code,name,kcal\n01,Rice,130\n02,Apple,54\n")
+    assert [kcal("rice"), kcal("apple"), kcal("rice", "national.csv")] == [130, 54, 130]
+    assert reader.call_count == 1
+
+    path.write_text("code,name,kcal\n01,Rice,131.5\n02,Apple,54\n")
+    assert [kcal("rice"), kcal("apple")] == [131.5, 54]
+    assert reader.call_count == 2
+
+    # An edit that keeps the file's size shows in its time.
+    a_minute_later = path.stat().st_mtime + 60
+    path.write_text("code,name,kcal\n01,Rice,142.5\n02,Apple,54\n")
+    os.utime(path, (a_minute_later, a_minute_later))
+    assert [kcal("rice"), kcal("apple")] == [142.5, 54]
+    assert reader.call_count == 3

@@ -17,6 +17,7 @@ from dietsense.storage.formats import Format
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
 
+#: The columns of energy and the three macronutrients, with which every table starts.
 MACROS = ("kcal", "protein_g", "fat_g", "carb_g")
 
 
@@ -29,7 +30,13 @@ class Nutrient:
     unit: str
 
 
-MACRO_NUTRIENTS = tuple(map(Nutrient, MACROS, ("Energy", "Protein", "Fat", "Carbohydrate"), ("kcal", "g", "g", "g")))
+#: The nutrients of `MACROS`, in the same order.
+MACRO_NUTRIENTS = (
+    Nutrient(column="kcal", name="Energy", unit="kcal"),
+    Nutrient(column="protein_g", name="Protein", unit="g"),
+    Nutrient(column="fat_g", name="Fat", unit="g"),
+    Nutrient(column="carb_g", name="Carbohydrate", unit="g"),
+)
 
 
 @dataclass(frozen=True)
@@ -77,14 +84,19 @@ class Composition:
 
     @cached_property
     def codes(self) -> list[str]:
+        """Each row's code."""
         return [food.code for food in self.foods]
 
     @cached_property
     def names(self) -> list[str]:
+        """Each row's main name."""
         return [food.name for food in self.foods]
 
     def row(self, code: str | None) -> int | None:
-        """Where a code stands. Case and the leading zeros that a spreadsheet drops matter only between two rows."""
+        """Return the number of the row that has `code`, or None if no row has it.
+
+        Case, and the leading zeros that a spreadsheet drops, matter only where they tell two rows apart.
+        """
         return self._rows.get(code, self._loose_rows.get(_loose(code))) if code else None
 
     @cached_property
@@ -96,11 +108,16 @@ class Composition:
         return rows
 
     def usual_grams(self, code: str | None) -> float | None:
-        """The portion that the table assumes when nobody says how much was eaten."""
-        return None if (row := self.row(code)) is None else self.foods[row].usual_grams
+        """Return the grams that the table assumes for the food `code` when nobody gives an amount, or else None."""
+        row = self.row(code)
+        return None if row is None else self.foods[row].usual_grams
 
     def measures(self, code: str | None) -> list[Measure]:
-        return [] if (row := self.row(code)) is None else [Measure(*pair) for pair in self.foods[row].measures]
+        """Return the household measures of the food `code`. A code that the table lacks has none."""
+        row = self.row(code)
+        if row is None:
+            return []
+        return [Measure(name=name, grams=grams) for name, grams in self.foods[row].measures]
 
     @cached_property
     def _rows(self) -> dict[str, int]:
@@ -114,29 +131,40 @@ class Composition:
         return loose
 
     def write(self, folder: Path) -> None:
-        """Write `composition.json` and `composition.zip`. The same table gives the same bytes."""
+        """Write `composition.json` and `composition.zip` into `folder`. The same table gives the same bytes."""
         values = io.BytesIO()
         np.save(values, np.asfortranarray(self.values))  # a nutrient's values resemble each other, and so pack well
         with atomic(folder / "composition.zip") as scratch, zipfile.ZipFile(scratch, "w") as archive:
             for name, data in (("foods.json", msgspec.json.encode(self.foods)), ("values.npy", values.getvalue())):
                 archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
-        FORMAT.write(folder / "composition.json", _Description(self.name, self.nutrients, self.notes, self.is_bundled))
+        description = _Description(
+            name=self.name, nutrients=self.nutrients, notes=self.notes, is_bundled=self.is_bundled
+        )
+        FORMAT.write(folder / "composition.json", description)
 
     @classmethod
     def read(cls, folder: Path) -> "Composition":
-        """What `write` wrote."""
-        own, path = FORMAT.read(folder / "composition.json"), folder / "composition.zip"
+        """Return the table that `write` put into `folder`. Its values are read-only."""
+        description = FORMAT.read(folder / "composition.json")
+        path = folder / "composition.zip"
         try:
             with zipfile.ZipFile(path) as archive:
                 foods = msgspec.json.decode(archive.read("foods.json"), type=list[FoodRow])
                 values = np.load(io.BytesIO(archive.read("values.npy")), allow_pickle=False)
         except (OSError, zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, msgspec.MsgspecError) as error:
             raise DamagedError(f"{path} is missing or damaged. {FORMAT.remedy}") from error
-        if values.shape != (len(foods), len(own.nutrients)):
+        if values.shape != (len(foods), len(description.nutrients)):
             raise FORMAT.damaged(folder / "composition.json", f"`nutrients` does not fit {path.name}")
         values = np.ascontiguousarray(values)
         values.flags.writeable = False
-        return cls(own.name, own.nutrients, foods, values, own.notes, own.is_bundled)
+        return cls(
+            name=description.name,
+            nutrients=description.nutrients,
+            foods=foods,
+            values=values,
+            notes=description.notes,
+            is_bundled=description.is_bundled,
+        )
 
 
 def _loose(code: str) -> str:
@@ -145,5 +173,5 @@ def _loose(code: str) -> str:
 
 @cache
 def fndds() -> Composition:
-    """The US Department of Agriculture's Food and Nutrient Database for Dietary Studies, 2021–2023."""
+    """Return the US Department of Agriculture's Food and Nutrient Database for Dietary Studies, 2021–2023."""
     return Composition.read(BUNDLED)

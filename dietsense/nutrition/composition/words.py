@@ -8,7 +8,7 @@ _LETTERS = str.maketrans({"œ": "oe", "æ": "ae", "ø": "o", "ł": "l", "đ": "d
 
 
 def fold(text: str) -> str:
-    """Lower case, without accents."""
+    """Return `text` in lower case, without accents."""
     text = text.casefold()
     if text.isascii():
         return text
@@ -16,30 +16,34 @@ def fold(text: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    """The folded words. A number keeps its decimals, and `shepherd's` is `shepherd`."""
+    """Return the folded words of `text`. A number keeps its decimals, and `shepherd's` is `shepherd`."""
     text = re.sub(r"['’]s\b", "", fold(text))
-    found = re.findall(r"\d+(?:[.,]\d+)?|[^\s\d!-/:-@\[-`{-~\u00a0-\u00bf\u2000-\u206f\u3000-\u3003]+", text)
-    return [word.replace(",", ".") for word in found]
+    # A number, or a run of characters that are no spaces, digits or punctuation.
+    tokens = re.findall(r"\d+(?:[.,]\d+)?|[^\s\d!-/:-@\[-`{-~\u00a0-\u00bf\u2000-\u206f\u3000-\u3003]+", text)
+    return [word.replace(",", ".") for word in tokens]
 
 
 @lru_cache(maxsize=100_000)
 def stem(word: str) -> str:
-    """One form for the singular and the plural, in English, French, Spanish and Portuguese."""
+    """Return one form for a folded `word`'s singular and plural, in English, French, Spanish and Portuguese."""
     word = re.sub(r"(?<=\w\w[^s])s$|(?<=\wu)x$", "", word)
     word = re.sub(r"(?<=\w\w\w)e$", "", word)
-    return re.sub(r"(?<=\w\w)v$", "f", re.sub(r"(?<=\w\w)y$", "i", word))
+    word = re.sub(r"(?<=\w\w)y$", "i", word)  # berry, berries
+    return re.sub(r"(?<=\w\w)v$", "f", word)  # loaf, loaves
 
 
 def stems_of(text: str) -> frozenset[str]:
+    """Return the set of the stems in `text`."""
     return frozenset(map(stem, words(text)))
 
 
 def content_stems(text: str) -> tuple[str, ...]:
-    """The stems in their order, without those that only join others, unless there is nothing else."""
+    """Return the stems of `text` in order, without those that only join others, unless there is nothing else."""
     stems = tuple(map(stem, words(text)))
-    return tuple(own for own in stems if own not in JOINING) or stems
+    return tuple(word for word in stems if word not in JOINING) or stems
 
 
+#: Words that only join others.
 JOINING = stems_of("a an and or of in on with w de du d des l la le au aux en et ou avec mit und med og och van met")
 #: How FNDDS says that a food is of no special kind.
 UNSTATED = re.compile(r"from restaurant or fast food|(?<=\bNS )as to [^,;]+")

@@ -99,7 +99,11 @@ _SYNONYMS = re.compile(r"synon|english")
 
 @dataclass(frozen=True)
 class Heading:
-    """`name` is `text` without its unit. `role` is a key of `_ROLES`, for which the lower `rank` wins."""
+    """A column's heading. `name` is `text` without its unit.
+
+    `role` is a key of `_ROLES`, if the column holds one of those nutrients. Of two columns with one role, that with the
+    lower `rank` is taken.
+    """
 
     text: str
     name: str
@@ -114,58 +118,99 @@ class Heading:
 
     @property
     def is_nutrient(self) -> bool:
+        """Whether the column holds a nutrient per 100 g of food."""
         is_weight = self.is_serving or re.match("edible|refuse", self.name, re.I)
-        return bool((self.unit or self.role) and not other_amount(self.text) and not is_weight)
+        return bool((self.unit or self.role) and not is_for_other_amount(self.text) and not is_weight)
 
     @property
     def column(self) -> str:
-        """A name that R and pandas keep as it is."""
-        name = re.sub("[^a-z0-9]+", "_", fold(self.name).replace("α", "alpha").replace("β", "beta")).strip("_")
-        return f"{name if name[:1].isalpha() else f'nutrient_{name}'.rstrip('_')}_{(self.unit or 'g').lower()}"
+        """A name for the nutrient's column that R and pandas keep as it is."""
+        spelt_out = fold(self.name).replace("α", "alpha").replace("β", "beta")
+        name = re.sub("[^a-z0-9]+", "_", spelt_out).strip("_")
+        if not name[:1].isalpha():
+            name = f"nutrient_{name}".rstrip("_")
+        unit = self.unit or "g"
+        return f"{name}_{unit.lower()}"
 
 
 @lru_cache(maxsize=4096)
 def read_heading(cell: str) -> Heading:
+    """Return the nutrient's name, unit and role that a header's `cell` gives."""
     text = " ".join(cell.replace("; ", " ").split())  # a line break within the cell
-    plain = re.sub(r"(?i)\bk (?=j\b|cal\b)", "k", re.sub("μ(?=g)", "u", unicodedata.normalize("NFKC", text)))
-    name = _PER_100_G.sub("", re.sub("(?<=[a-z]{3})(?=[A-Z])", " ", plain))
+    name, unit = _name_and_unit(text)
+    keywords = {word for word in words(_METHOD.sub(" ", fold(name))) if not word[0].isdigit()}
+    if unit in ("kcal", "kJ"):
+        keywords.add("kcal")
+    role = None if "%" in name else _role(keywords, unit)
+    if role == "energy" and unit is None:
+        unit = _implied_energy_unit(keywords)
+    return Heading(text=text, name=name, unit=unit, role=role, rank=_rank(name, role))
+
+
+def _name_and_unit(text: str) -> tuple[str, str | None]:
+    """Take the last unit out of a heading, with the brackets around it and any `per 100 g`."""
+    name = unicodedata.normalize("NFKC", text)
+    name = re.sub("μ(?=g)", "u", name)
+    name = re.sub(r"(?i)\bk (?=j\b|cal\b)", "k", name)
+    name = re.sub("(?<=[a-z]{3})(?=[A-Z])", " ", name)  # as in `TotalFat`
+    name = _PER_100_G.sub("", name)
     unit = None
-    if found := [own for own in _UNIT.finditer(name) if own[1] != "Mg"]:
-        unit, before, after = _UNITS[found[-1][1].casefold()], name[: found[-1].start()], name[found[-1].end() :]
-        if (opened := re.search(r"[(\[][^()\[\]]*$", before)) and (closed := re.match(r"[^()\[\]]*[)\]]", after)):
-            before, after = before[: opened.start()], after[closed.end() :]
+    unit_matches = [match for match in _UNIT.finditer(name) if match[1] != "Mg"]  # that is magnesium
+    if unit_matches:
+        last = unit_matches[-1]
+        unit = _UNITS[last[1].casefold()]
+        before, after = name[: last.start()], name[last.end() :]
+        opening = re.search(r"[(\[][^()\[\]]*$", before)
+        closing = re.match(r"[^()\[\]]*[)\]]", after)
+        if opening and closing:
+            before, after = before[: opening.start()], after[closing.end() :]
         name = f"{before} {after}"
-    name = " ".join(re.sub(r"[(\[]\W*[)\]]|_|\b(in|en) *$", " ", name).split()).strip(" ,/:-")
-    name = f"Fatty acid {name}" if re.match(r"\d+:\d", name) else name
-    said = {word for word in words(_METHOD.sub(" ", fold(name))) if not word[0].isdigit()}
-    said |= {"kcal"} if unit in ("kcal", "kJ") else set()
-    role = next((role for role, own in _ROLES.items() if said & own and said <= own | _QUALIFIERS), None)
-    if "%" in name or (role and role != "energy" and unit not in (None, "g", "mg")):
-        role = None
-    if role == "energy" and unit not in ("kcal", "kJ"):
-        role, unit = (None, unit) if unit else (role, _energy_unit(said))
-    every = set(words(name))
-    rank = bool(every & _LAST_CHOICE and role != "protein_g") - bool(every & _FIRST_CHOICE)
-    return Heading(text, name, unit, role, rank + bool(re.search(r"(without|sans|excl)\D*fib", fold(name))))
+    name = re.sub(r"[(\[]\W*[)\]]|_|\b(in|en) *$", " ", name)  # empty brackets, and the `in` before a unit
+    name = " ".join(name.split()).strip(" ,/:-")
+    if re.match(r"\d+:\d", name):
+        name = f"Fatty acid {name}"
+    return name, unit
 
 
-def _energy_unit(said: set[str]) -> str | None:
-    if any(re.search("[ck]alor|калор|enercc", word) for word in said):
+def _role(keywords: set[str], unit: str | None) -> str | None:
+    """The role that a heading's words name, if its unit suits that role."""
+    for role, vocabulary in _ROLES.items():
+        if keywords & vocabulary and keywords <= vocabulary | _QUALIFIERS:
+            suitable_units = ("kcal", "kJ") if role == "energy" else ("g", "mg")
+            return role if unit is None or unit in suitable_units else None
+    return None
+
+
+def _rank(name: str, role: str | None) -> int:
+    name_words = set(words(name))
+    rank = 0
+    if name_words & _FIRST_CHOICE:
+        rank -= 1
+    if name_words & _LAST_CHOICE and role != "protein_g":
+        rank += 1
+    if re.search(r"(without|sans|excl)\D*fib", fold(name)):
+        rank += 1
+    return rank
+
+
+def _implied_energy_unit(keywords: set[str]) -> str | None:
+    if any(re.search("[ck]alor|калор|enercc", word) for word in keywords):
         return "kcal"
-    return "kJ" if any(re.search("joule|enercj", word) for word in said) else None
+    return "kJ" if any(re.search("joule|enercj", word) for word in keywords) else None
 
 
 def says_per_100_g(text: str) -> bool:
+    """Return whether `text`, a heading or a title, says that values are per 100 g of food."""
     return bool(_PER_100_G.search(text)) and not _OTHER_AMOUNT.search(text)
 
 
-def other_amount(text: str) -> bool:
-    """Whether a heading or a title is about a serving, 100 ml, or another amount than 100 g of food."""
+def is_for_other_amount(text: str) -> bool:
+    """Return whether `text`, a heading or a title, is about a serving, 100 ml, or any amount but 100 g of food."""
     return bool(_OTHER_AMOUNT.search(text) or (_PER_100_ML.search(text) and not _PER_100_G.search(text)))
 
 
 def is_unit(cell: str) -> bool:
-    """Whether a cell holds a unit and nothing else, as in a row of units."""
+    """Return whether `cell` holds a unit and nothing else, as in a row of units."""
     heading = read_heading(cell)
     return bool(heading.unit and not heading.name) or bool(re.fullmatch(rf"\W*{_UNIT.pattern}\W*{_PER}.*", cell, re.I))
 
@@ -173,29 +218,34 @@ def is_unit(cell: str) -> bool:
 def _label(cell: str) -> str:
     """The words of a heading that may say which food a row is. `FoodID` has two."""
     label = " ".join(words(re.sub(r"(?<=[a-z])(?=[A-Z])|[↓→]", " ", cell)))
-    return "" if len(label) > 60 or is_about_others(cell) or read_heading(cell).unit else label
+    return "" if len(label) > 60 or is_metadata(cell) or read_heading(cell).unit else label
 
 
-def is_about_others(cell: str) -> bool:
-    """Whether a heading is about a food's group, source or parts."""
+def is_metadata(cell: str) -> bool:
+    """Return whether the heading in `cell` is about a food's group, source or parts, and not the food itself."""
     return bool(_NOT_THE_FOOD.search(" ".join(words(cell))))
 
 
 def is_code(cell: str) -> bool:
+    """Return whether the heading in `cell` may stand over foods' codes."""
     return bool(_CODE.search(_label(cell)))
 
 
 def name_rank(cell: str) -> int | None:
-    """0 for a heading that surely stands over foods' names, more for a less sure one, and None for any other."""
-    return None if is_code(cell) else next((at for at, own in enumerate(_NAMES) if own.search(_label(cell))), None)
+    """Return 0 if the heading in `cell` surely stands over foods' names, more if less surely, and otherwise None."""
+    if is_code(cell):
+        return None
+    label = _label(cell)
+    return next((rank for rank, pattern in enumerate(_NAMES) if pattern.search(label)), None)
 
 
 def is_other_name(cell: str) -> bool:
+    """Return whether the heading in `cell` may stand over foods' further names, such as translations."""
     return name_rank(cell) == 0 or bool(_SYNONYMS.search(_label(cell)))
 
 
 def is_heading(cell: str) -> bool:
-    """Whether a cell looks like part of a composition table's header."""
+    """Return whether `cell` looks like part of a composition table's header."""
     if len(cell) > 150 or is_unit(cell):
         return False
     heading = read_heading(cell)

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import takewhile, zip_longest
 
 from dietsense.nutrition.composition.national.headings import (
     Heading,
-    is_about_others,
     is_code,
     is_heading,
+    is_metadata,
     is_other_name,
     is_unit,
     name_rank,
@@ -24,7 +24,10 @@ _MOST_HEADER_ROWS = 4
 
 @dataclass(frozen=True)
 class SheetLayout:
-    """`titles` is the text above the header. Each line of `body` has at least a cell for each heading."""
+    """The parts of a sheet. `code`, `name` and `other_names` are the numbers of those columns, from 0.
+
+    `titles` is the text above the header. Each line of `body` has at least a cell for each heading.
+    """
 
     titles: list[str]
     headings: list[Heading]
@@ -35,68 +38,115 @@ class SheetLayout:
 
 
 def find_layout(lines: Lines) -> SheetLayout:
-    _, at = find_header(lines, EXPECTED)
-    main = lines[at][1]
-    following = (cells for _, cells in lines[at + 1 : at + _MOST_HEADER_ROWS])
-    below = list(takewhile(lambda cells: _continues(main, cells), following))
-    preceding = (cells for _, cells in reversed(lines[max(0, at - _MOST_HEADER_ROWS + 1) : at]))
-    above = list(takewhile(lambda cells: len(cells) > 2, preceding))[::-1]
+    """Return the layout of the sheet that has these `lines`, each of which is a line number and its cells."""
+    _, main_index = find_header(lines, EXPECTED)
+    main = lines[main_index][1]
+    above, below = _further_header_rows(lines, main_index)
     width = max(map(len, (main, *below)))
-    header = [(cells + [""] * width)[:width] for cells in (*above, main, *below)]
-    body = [(n, cells + [""] * (width - len(cells))) for n, cells in lines[at + 1 + len(below) :]]
-    body = [(n, cells) for n, cells in body if cells not in header]  # a header that is repeated on every page
-    headings = [read_heading(text) for text in _joined(header, len(above))]
-    others = [place for place, heading in enumerate(headings) if not heading.is_nutrient]
-    variety = {place: _variety([cells[place] for _, cells in body]) for place in others}
-    texts = [place for place in others if _is_text([cells[place] for _, cells in body])]
-    codes = [place for place in others if is_code(headings[place].text)]
-    code = max(codes, key=lambda place: round(variety[place], 1), default=None)
-    name = _name(headings, {place: variety[place] for place in texts if place != code})
-    other_names = [place for place in texts if place not in (name, code) and is_other_name(headings[place].text)]
-    return SheetLayout([cell for _, cells in lines[:at] for cell in cells], headings, body, code, name, other_names)
+    header = [_padded(cells, width)[:width] for cells in (*above, main, *below)]
+    headings = [read_heading(text) for text in _heading_texts(header, main_index=len(above))]
+    body = [(line, _padded(cells, width)) for line, cells in lines[main_index + 1 + len(below) :]]
+    body = [(line, cells) for line, cells in body if cells not in header]  # a header that is repeated on every page
+    code, name, other_names = _identifying_columns(headings, body)
+    titles = [cell for _, cells in lines[:main_index] for cell in cells]
+    return SheetLayout(titles=titles, headings=headings, body=body, code=code, name=name, other_names=other_names)
 
 
-def _continues(main: list[str], cells: list[str]) -> bool:
+def _padded(cells: list[str], width: int) -> list[str]:
+    return cells + [""] * (width - len(cells))
+
+
+def _further_header_rows(lines: Lines, main_index: int) -> tuple[list[list[str]], list[list[str]]]:
+    """The header's rows above its main row, and those below it."""
+    main = lines[main_index][1]
+    preceding = [cells for _, cells in lines[max(0, main_index - _MOST_HEADER_ROWS + 1) : main_index]]
+    above = list(takewhile(lambda cells: len(cells) > 2, reversed(preceding)))
+    above.reverse()
+    following = [cells for _, cells in lines[main_index + 1 : main_index + _MOST_HEADER_ROWS]]
+    below = list(takewhile(lambda cells: _continues_header(main, cells), following))
+    return above, below
+
+
+def _continues_header(main: list[str], cells: list[str]) -> bool:
     """Whether a row below the main header still belongs to it, with units, translations or the nutrients' codes."""
-    pairs = [(main[place] if place < len(main) else "", cell) for place, cell in enumerate(cells) if cell]
-    if any(is_code(cell) for _, cell in pairs) and any(name_rank(cell) == 0 for _, cell in pairs):
+    filled = [cell for cell in cells if cell]
+    if any(is_code(cell) for cell in filled) and any(name_rank(cell) == 0 for cell in filled):
         return True
-    under = [cell for top, cell in pairs if not top or read_heading(top).is_nutrient]
-    has_values = any(number(cell) is not None for _, cell in pairs)
-    return not has_values and 2 * sum(amount(cell) is None for cell in under) > len(under) and len(pairs) > 1
+    if len(filled) < 2 or any(number(cell) is not None for cell in filled):
+        return False
+    under_nutrients = [
+        cell
+        for heading, cell in zip_longest(main, cells, fillvalue="")
+        if cell and (not heading or read_heading(heading).is_nutrient)
+    ]
+    return _is_mostly_text(under_nutrients)
 
 
-def _joined(header: list[list[str]], main: int) -> list[str]:
+def _heading_texts(header: list[list[str]], main_index: int) -> list[str]:
     """One heading for each column. The other rows add the unit, and what the main row leaves open."""
-    counts, texts, spanning = Counter(header[main]), [], ""
-    below = [any(row[place] for row in header[main + 1 :]) for place in range(len(header[main]))]
-    for place, own in enumerate(header[main]):
-        parts = [row[place] for row in header if row[place] and number(row[place]) is None]
+    main = header[main_index]
+    repeats = Counter(main)
+    has_subheading = [any(row[column] for row in header[main_index + 1 :]) for column in range(len(main))]
+    texts = []
+    # A merged cell, such as `Fat` over `saturated` and `total`, has its text only in its first column.
+    merged_text = ""
+    for column, cell in enumerate(main):
+        parts = [row[column] for row in header if row[column] and number(row[column]) is None]
         units = [part for part in parts if is_unit(part)]
         labels = [part for part in parts if is_code(part) or name_rank(part) is not None]
-        spans = header[main][place + 1 : place + 2] == [""] and below[place + 1]
-        spanning = own if spans else "" if own else spanning
-        if labels and not units and not read_heading(own).is_nutrient:
-            texts.append(own if is_about_others(own) else labels[-1])
-        elif not own or spans or counts[own] > 1 or own in units:
-            texts.append(" ".join(dict.fromkeys(filter(None, [spanning * below[place], *parts]))))
+        spans_next = column + 1 < len(main) and not main[column + 1] and has_subheading[column + 1]
+        if spans_next:
+            merged_text = cell
+        elif cell:
+            merged_text = ""
+
+        if labels and not units and not read_heading(cell).is_nutrient:
+            texts.append(cell if is_metadata(cell) else labels[-1])
+        elif not cell or spans_next or repeats[cell] > 1 or cell in units:
+            if merged_text and has_subheading[column]:
+                parts.insert(0, merged_text)
+            texts.append(" ".join(dict.fromkeys(parts)))
+        elif units and not read_heading(cell).unit:
+            texts.append(f"{cell} ({units[0].strip('()[]')})")
         else:
-            texts.append(f"{own} ({units[0].strip('()[]')})" if units and not read_heading(own).unit else own)
+            texts.append(cell)
     return texts
 
 
-def _variety(cells: list[str]) -> float:
-    return len(set(filter(None, cells))) / max(1, len(cells))
+def _identifying_columns(headings: list[Heading], body: Lines) -> tuple[int | None, int | None, list[int]]:
+    """The column of the foods' codes, that of their names, and those of their other names."""
+    cells_by_column = {
+        column: [cells[column] for _, cells in body]
+        for column, heading in enumerate(headings)
+        if not heading.is_nutrient
+    }
+    variety = {column: _distinct_share(cells) for column, cells in cells_by_column.items()}
+    code_columns = [column for column in cells_by_column if is_code(headings[column].text)]
+    code = max(code_columns, key=lambda column: round(variety[column], 1), default=None)
+    text_columns = [column for column, cells in cells_by_column.items() if column != code and _is_mostly_text(cells)]
+    name = _name_column(headings, {column: variety[column] for column in text_columns})
+    other_names = [column for column in text_columns if column != name and is_other_name(headings[column].text)]
+    return code, name, other_names
 
 
-def _is_text(cells: list[str]) -> bool:
-    filled = list(filter(None, cells))
+def _distinct_share(cells: list[str]) -> float:
+    return len(set(cells) - {""}) / max(1, len(cells))
+
+
+def _is_mostly_text(cells: list[str]) -> bool:
+    filled = [cell for cell in cells if cell]
     return 2 * sum(amount(cell) is None for cell in filled) > len(filled)
 
 
-def _name(headings: list[Heading], variety: dict[int, float]) -> int | None:
+def _name_column(headings: list[Heading], variety: dict[int, float]) -> int | None:
     """The column of names. A column of groups is told by its heading, and by how often its cells repeat."""
-    own = {place: share for place, share in variety.items() if not is_about_others(headings[place].text)}
-    varied = [place for place, share in own.items() if share > 0.6 * max(own.values())]
-    ranks = {place: rank for place in varied if (rank := name_rank(headings[place].text)) is not None}
-    return min(ranks, key=lambda place: ranks[place]) if ranks else varied[0] if len(varied) == 1 else None
+    candidates = {column: share for column, share in variety.items() if not is_metadata(headings[column].text)}
+    varied = [column for column, share in candidates.items() if share > 0.6 * max(candidates.values())]
+    ranks = {}
+    for column in varied:
+        rank = name_rank(headings[column].text)
+        if rank is not None:
+            ranks[column] = rank
+    if ranks:
+        return min(ranks, key=lambda column: ranks[column])
+    return varied[0] if len(varied) == 1 else None

@@ -11,14 +11,16 @@ from dietsense.tables.cells import is_missing, number
 
 _TRACE = re.compile(r"tr|traces?|sp|spur|spuren|spor|spår|spar|trazas?|tracce|tracos?|<? ?lo[dq]( or <? ?lo[dq])?")
 _UNKNOWN = re.compile(r"n|m|n\W? ?[adv]|k\W? ?a|nm|\*+|-+|\.+|unknown|not analy[sz]ed")
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+_DECIMAL = re.compile(r"[<( ]*(?P<number>\d+(?P<mark>[.,])\d+)\)?")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?P<mark>[.,])\d{3}")
 
 
 @lru_cache(maxsize=2**16)
 def amount(cell: str) -> float | None:
-    """A trace is 0, `< x` is x / 2, and an unknown value is NaN. Text that means none of these gives None.
+    """Return the amount of a nutrient that a `cell` gives, in its column's unit.
 
-    The brackets and stars by which agencies mark an estimate are dropped.
+    A trace is 0, `< x` is x / 2, and an unknown value is NaN. Text that means none of these gives None. The brackets
+    and stars by which agencies mark an estimate are dropped.
     """
     if (value := number(cell)) is not None:
         return value
@@ -33,7 +35,10 @@ def amount(cell: str) -> float | None:
 
 
 def without_unit(cells: list[str], heading: Heading) -> list[str]:
-    """`2.7 g` is 2.7 in a column of grams. A cell in another unit stays as it is."""
+    """Return a column's `cells` without the unit of its `heading`: `2.7 g` is `2.7` in a column of grams.
+
+    A cell in another unit stays as it is.
+    """
     unit = {"mcg": "(mc|[uµμ])g"}.get(heading.unit or "", heading.unit or "g")
     after_number = re.compile(rf"(?<=\d) ?{unit}$", re.I)
     bare = {cell: after_number.sub("", cell) for cell in set(cells)}
@@ -41,12 +46,21 @@ def without_unit(cells: list[str], heading: Heading) -> list[str]:
 
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
-    """The marks that some cell uses for decimals beyond doubt: `0,125` does, and `1,250` does not."""
-    numbers = (found for cell in cells if (found := re.fullmatch(r"[<( ]*(\d+([.,])\d+)\)?", cell)))
-    return {found[2] for found in numbers if not _THOUSANDS.fullmatch(found[1])}
+    """Return the marks that one of the `cells` surely uses for decimals: `0,125` does, and `1,250` does not."""
+    marks = set()
+    for cell in cells:
+        decimal = _DECIMAL.fullmatch(cell)
+        if decimal and not _THOUSANDS.fullmatch(decimal["number"]):
+            marks.add(decimal["mark"])
+    return marks
 
 
 def without_thousands(cell: str, marks: set[str]) -> str:
-    """`1,250` is 1250 in a table whose decimals follow a point."""
-    found = _THOUSANDS.fullmatch(cell)
-    return cell.replace(found[1], "") if found and marks and found[1] not in marks else cell
+    """Return `cell` without its thousands separator, in a table with these decimal `marks`.
+
+    `1,250` is `1250` in a table whose decimals follow a point.
+    """
+    grouped = _THOUSANDS.fullmatch(cell)
+    if grouped and marks and grouped["mark"] not in marks:
+        return cell.replace(grouped["mark"], "")
+    return cell
