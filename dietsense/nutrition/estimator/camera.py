@@ -17,16 +17,20 @@ from dietsense.vision.encoders.siglip2 import SIGLIP_DIM
 MOST_LAYOUTS = 1000
 
 _NEIGHBOURS = 3
+#: This share of the cells is added to those that two photos have free, so that a few cells make no close match.
 _LEAST_FREE = 0.05
 _ZOOM_MARGIN = 2  # cells
+#: Below every cosine. It marks a photo that may not be a neighbour.
+_BARRED = -2
 
 
 class CameraCheck(nn.Module):
-    """A photo's strangeness sums four standardised distances to its nearest remembered photos.
+    """Remembers the layouts of so many `photos` of one set-up, and scores how novel another photo is among them.
 
-    They are by the fine layout, less the `trend` that comes from a plate's fullness; by the coarse one; by the whole
-    photo's meaning; and by how much better the photo would fit from closer up. `usual` has the strangeness of each
-    remembered photo among those of other groups.
+    A photo's novelty score sums four standardised distances to its nearest remembered photos. They are by the `fine`
+    layout, less the `trend` that comes from a plate's fullness; by the `coarse` one; by the whole photo's SigLIP 2
+    embedding, kept in `meanings`; and by how much better the photo would fit from closer up. `weights` standardise the
+    four. `usual` has the novelty score of each remembered photo among those of other groups.
     """
 
     fine: Tensor
@@ -41,48 +45,66 @@ class CameraCheck(nn.Module):
 
     def __init__(self, photos: int) -> None:
         super().__init__()
-        shapes = {"fine": [FINE_DIM, FINE, FINE], "coarse": [COARSE_DIM, COARSE, COARSE], "free": [1, FINE, FINE]}
-        for name, shape in (shapes | {"meanings": [SIGLIP_DIM], "usual": []}).items():
-            self.register_buffer(name, torch.zeros(photos, *shape))
-        for name, size in {"fine_mean": FINE_DIM, "coarse_mean": COARSE_DIM, "trend": 3, "weights": 4}.items():
-            self.register_buffer(name, torch.zeros(size))
+        self.register_buffer("fine", torch.zeros(photos, FINE_DIM, FINE, FINE))
+        self.register_buffer("coarse", torch.zeros(photos, COARSE_DIM, COARSE, COARSE))
+        self.register_buffer("free", torch.zeros(photos, 1, FINE, FINE))
+        self.register_buffer("meanings", torch.zeros(photos, SIGLIP_DIM))
+        self.register_buffer("usual", torch.zeros(photos))
+        self.register_buffer("fine_mean", torch.zeros(FINE_DIM))
+        self.register_buffer("coarse_mean", torch.zeros(COARSE_DIM))
+        self.register_buffer("trend", torch.zeros(3))
+        self.register_buffer("weights", torch.zeros(4))
 
     def fit(self, layouts: Sequence[PlateLayout], groups: Tensor) -> None:
-        self.fine_mean = torch.stack([own.fine.float().mean(dim=0) for own in layouts]).mean(dim=0)
-        self.coarse_mean = torch.stack([own.coarse.float().mean(dim=0) for own in layouts]).mean(dim=0)
+        """Remember the `layouts`, and learn how far apart they usually are.
+
+        `groups` is (photos,), and numbers each photo's group. Photos of one group are not each other's neighbours.
+        """
+        self.fine_mean = torch.stack([layout.fine.float().mean(dim=0) for layout in layouts]).mean(dim=0)
+        self.coarse_mean = torch.stack([layout.coarse.float().mean(dim=0) for layout in layouts]).mean(dim=0)
         for row, layout in enumerate(layouts):
-            self.fine[row], self.coarse[row], self.free[row], self.meanings[row] = self._prepared(layout)
-        scores = self._scores(self.fine, self.coarse, self.free, self.meanings, groups[:, None] == groups)
-        self.trend = torch.linalg.lstsq(_fullness(self.free), scores[:, :1], driver="gelsd").solution[:, 0]
-        scores[:, 0] -= _fullness(self.free) @ self.trend
-        self.weights = 1 / (scores.quantile(0.8, dim=0) - scores.quantile(0.2, dim=0)).clamp(min=1e-3)
-        self.usual = scores @ self.weights
+            self.fine[row], self.coarse[row], self.free[row] = self._grids(layout)
+            self.meanings[row] = layout.meaning
+        same_group = groups[:, None] == groups
+        distances = self._distances(self.fine, self.coarse, self.free, self.meanings, barred=same_group)
+        self.trend = torch.linalg.lstsq(_fullness(self.free), distances[:, :1], driver="gelsd").solution[:, 0]
+        distances[:, 0] -= _fullness(self.free) @ self.trend
+        spreads = distances.quantile(0.8, dim=0) - distances.quantile(0.2, dim=0)
+        self.weights = 1 / spreads.clamp(min=1e-3)
+        self.usual = distances @ self.weights
 
     def likeness(self, layout: PlateLayout) -> float:
-        """The share of the set-up's own photos that are stranger than this one."""
-        fine, coarse, free, meaning = self._prepared(layout)
-        scores = self._scores(fine[None], coarse[None], free[None], meaning[None], torch.tensor(False))
-        return float((self.usual >= scores[0] @ self.weights).sum() / (len(self.usual) + 1))
+        """Return the share of the remembered photos that are at least as novel as the photo with this `layout`."""
+        fine, coarse, free = self._grids(layout)
+        distances = self._distances(
+            fine[None], coarse[None], free[None], layout.meaning[None], barred=torch.tensor(False)
+        )
+        novelty = distances[0] @ self.weights
+        return float((self.usual >= novelty).sum() / (len(self.usual) + 1))
 
-    def _prepared(self, layout: PlateLayout) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Grids of unit vectors about the mean, each weighted by how free of food its cell is."""
+    def _grids(self, layout: PlateLayout) -> tuple[Tensor, Tensor, Tensor]:
+        """The fine grid, the coarse one, and how free of food each fine cell is, each as (values, rows, columns).
+
+        The first two hold unit vectors about the mean, each weighted by how free of food its cell is.
+        """
         free = layout.free.view(1, FINE, FINE)
         fine = normalize(layout.fine - self.fine_mean, dim=1).T.view(-1, FINE, FINE) * free
         coarse = normalize(layout.coarse - self.coarse_mean, dim=1).T.view(-1, COARSE, COARSE) * _coarser(free)
-        return fine, coarse, free, layout.meaning
+        return fine, coarse, free
 
-    def _scores(self, fine: Tensor, coarse: Tensor, free: Tensor, meanings: Tensor, barred: Tensor) -> Tensor:
-        """(photos, 4). `barred` marks the (photos, remembered photos) that may not be neighbours."""
+    def _distances(self, fine: Tensor, coarse: Tensor, free: Tensor, meanings: Tensor, barred: Tensor) -> Tensor:
+        """The (photos, 4) distances. `barred` marks the (photos, remembered photos) that may not be neighbours."""
 
-        def nearest(cosines: Tensor) -> Tensor:
-            best = cosines.masked_fill(barred, torch.nan).nan_to_num(-2).topk(_NEIGHBOURS).values
-            return 1 - best.where(best > -2, torch.nan).nanmean(dim=1)
+        def to_neighbours(cosines: Tensor) -> Tensor:
+            best = cosines.masked_fill(barred, torch.nan).nan_to_num(_BARRED).topk(_NEIGHBOURS).values
+            return 1 - best.where(best > _BARRED, torch.nan).nanmean(dim=1)
 
-        as_is = nearest(_overlap(fine, free, self.fine, self.free))
-        closer = nearest(_overlap(_zoomed(fine), _zoomed(free), self.fine, self.free))
-        roughly = nearest(_overlap(coarse, _coarser(free), self.coarse, _coarser(self.free)))
-        whole = nearest(meanings @ self.meanings.T)
-        return torch.stack([as_is - _fullness(free) @ self.trend, roughly, whole, as_is - closer], dim=1)
+        by_fine = to_neighbours(_overlap(fine, free, self.fine, self.free))
+        by_zoomed = to_neighbours(_overlap(_zoomed(fine), _zoomed(free), self.fine, self.free))
+        by_coarse = to_neighbours(_overlap(coarse, _coarser(free), self.coarse, _coarser(self.free)))
+        by_meaning = to_neighbours(meanings @ self.meanings.T)
+        detrended = by_fine - _fullness(free) @ self.trend
+        return torch.stack([detrended, by_coarse, by_meaning, by_fine - by_zoomed], dim=1)
 
 
 def _overlap(grids: Tensor, free: Tensor, others: Tensor, others_free: Tensor) -> Tensor:

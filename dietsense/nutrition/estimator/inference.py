@@ -18,36 +18,38 @@ from dietsense.vision.methods.states import with_state
 
 
 class Estimator:
-    """`spreads` has the targets that were learnt."""
+    """A portion model's networks, built from its `arrays`. `spreads` has the errors of each target that was learnt."""
 
     def __init__(self, arrays: Arrays, spreads: Mapping[str, ErrorSpread]) -> None:
-        prefix, self.spreads = "describer.", spreads
-        self.describe = DishFeaturiser(
-            {name.removeprefix(prefix): own for name, own in arrays.items() if name.startswith(prefix)}
+        self.spreads = spreads
+        prefix = "describer."
+        self.featuriser = DishFeaturiser(
+            {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
         )
         self.network = with_state(PortionNetwork(), arrays, "network")
-        self.setup = with_state(CameraCheck(len(arrays["setup.usual"])), arrays, "setup").float()
+        self.camera_check = with_state(CameraCheck(len(arrays["setup.usual"])), arrays, "setup").float()
 
     @torch.no_grad()
     def estimate(self, scene: Scene, outline: Outline) -> Estimate | None:
-        """None for a photo unlike those that the model learnt from.
+        """Return the totals of the dish in `scene`, and the share of them that each food in `outline` has.
 
-        The outlined foods share the whole total, each by what the regions under it hold.
+        The outlined foods share the whole total, each by what the regions under it hold. A photo unlike those that the
+        model learnt from gives None.
         """
-        dish, layout, within = self.describe(scene)
-        if (likeness := self.setup.likeness(layout)) < LEAST_LIKENESS:
+        dish, layout, patch_shares = self.featuriser(scene)
+        likeness = self.camera_check.likeness(layout)
+        if likeness < LEAST_LIKENESS:
             return None
-        amounts, learnt = self.network(dish[None])[0], [TARGETS.index(name) for name in self.spreads]
-        totals = amounts.sum(dim=0)[learnt].tolist()
-        under = cover(outline.mask, outline.foods, TOKEN_GRID).astype(np.float64) @ (
-            (within @ amounts[:, learnt]).numpy() + 1e-9
-        )
-        parts = (under / under.sum(axis=0)).tolist()
-        return Estimate(
-            {name: spread.around(value) for (name, spread), value in zip(self.spreads.items(), totals, strict=True)},
-            {
-                food.name: dict(zip(self.spreads, own, strict=True))
-                for food, own in zip(outline.foods, parts, strict=True)
-            },
-            round(likeness, 3),
-        )
+        region_amounts = self.network(dish[None])[0]
+        learnt_columns = [TARGETS.index(target) for target in self.spreads]
+        sums = region_amounts.sum(dim=0)[learnt_columns].tolist()
+        totals = {target: self.spreads[target].around(total) for target, total in zip(self.spreads, sums, strict=True)}
+
+        patch_amounts = (patch_shares @ region_amounts[:, learnt_columns]).numpy() + 1e-9
+        food_amounts = cover(outline.mask, outline.foods, TOKEN_GRID).astype(np.float64) @ patch_amounts
+        food_shares = (food_amounts / food_amounts.sum(axis=0)).tolist()
+        parts = {
+            food.name: dict(zip(self.spreads, shares, strict=True))
+            for food, shares in zip(outline.foods, food_shares, strict=True)
+        }
+        return Estimate(totals=totals, parts=parts, likeness=round(likeness, 3))

@@ -11,7 +11,7 @@ from dietsense.storage.files import PathLike
 from dietsense.storage.formats import Format
 from dietsense.storage.models import SavedModel
 from dietsense.vision.encoders.encoding import EncoderId
-from dietsense.vision.methods.method import DefaultSettings
+from dietsense.vision.methods.settings import DefaultSettings
 from dietsense.vision.model import VisionModel
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Regioning:
+class RegionSettings:
     """All that decides a photo's regions and their vectors."""
 
     encoders: tuple[EncoderId, EncoderId]
@@ -28,18 +28,28 @@ class Regioning:
     blend: float
 
     @classmethod
-    def of(cls, vision_model: VisionModel) -> "Regioning | None":
-        own = vision_model.settings
-        if not isinstance(own, DefaultSettings) or not own.naming:
+    def of(cls, vision_model: VisionModel) -> "RegionSettings | None":
+        """Return the settings of `vision_model`, or None if it lacks the two encoders that a portion model needs."""
+        settings = vision_model.settings
+        if not isinstance(settings, DefaultSettings) or not settings.naming:
             return None
-        return cls((own.encoder, own.naming.encoder), own.regions, own.spread, own.blend)
+        return cls(
+            encoders=(settings.encoder, settings.naming.encoder),
+            regions=settings.regions,
+            spread=settings.spread,
+            blend=settings.blend,
+        )
 
 
 @dataclass(frozen=True)
 class PortionRecord:
-    """What `model.json` holds. `spreads` has each target that was learnt, with its cross-validated errors."""
+    """What `model.json` holds.
 
-    regioning: Regioning
+    `spreads` has each target that was learnt, with its cross-validated errors. `data` is the name of the weighed dishes
+    that it learnt from, and `dishes` their number.
+    """
+
+    regioning: RegionSettings
     spreads: dict[str, ErrorSpread]
     data: str
     dishes: int
@@ -47,13 +57,17 @@ class PortionRecord:
 
 @dataclass(frozen=True)
 class PortionModel(SavedModel, PortionRecord):
-    """Its array `photos` identifies the photos that it learnt from."""
+    """Estimates a dish's grams, energy and macronutrients from a photo taken with one camera set-up.
+
+    Its array `photos` identifies the photos that it learnt from.
+    """
 
     FORMAT: ClassVar = Format("portions", PortionRecord, "Copy it again, or calibrate it again.")
     MAKER: ClassVar = "nutrition calibrate"
 
     @classmethod
     def load(cls, path: PathLike) -> "PortionModel":
+        """Return the model that `nutrition calibrate` saved in the folder `path`."""
         return cls._read(path)
 
     def _misfit(self) -> str | None:
@@ -62,7 +76,8 @@ class PortionModel(SavedModel, PortionRecord):
         return None if "network.scales" in self.arrays else "kind"
 
     def check_fits(self, vision_model: VisionModel) -> None:
-        if Regioning.of(vision_model) != self.regioning:
+        """Raise a `UsageError` unless `vision_model` finds regions as the one used for calibration did."""
+        if RegionSettings.of(vision_model) != self.regioning:
             raise UsageError(
                 "--portions needs a vision model with the encoders that it was calibrated on. "
                 "Leave out --model, or train that model again with the default preset."
@@ -70,12 +85,13 @@ class PortionModel(SavedModel, PortionRecord):
 
     @cached_property
     def estimator(self) -> "Estimator":
+        """The networks that apply this model to a photo. The first use imports PyTorch."""
         from dietsense.nutrition.estimator.inference import Estimator
 
         return Estimator(self.arrays, self.spreads)
 
 
 def fallback_notes(unlike: int, photos: int) -> list[str]:
-    """For a run with a portion model, which refused so many of its photos with food."""
+    """Return the note of a run whose portion model refused `unlike` of its `photos` with food, if it refused any."""
     note = f"{unlike} of {photos} photos are unlike those that the portion model learnt from, and got usual portions."
     return [note] if unlike else []
