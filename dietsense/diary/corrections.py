@@ -19,11 +19,11 @@ import msgspec
 
 from dietsense.diary.study.moments import Moment
 from dietsense.diary.study.spans import Span
-from dietsense.errors import InputError
+from dietsense.errors import DamagedError, InputError
 from dietsense.storage.files import FileState, file_state, unreadable, writing_in
+from dietsense.storage.formats import Format, LaterVersionError
 
 CORRECTIONS = "corrections.jsonl"
-VERSION = 1
 
 #: A photo shows a plate as served, the same plate again, or what was left on it.
 Role = Literal["before", "repeat", "after"]
@@ -110,121 +110,186 @@ class Step:
     undoes: str | None = None
 
     def anchors(self) -> Iterator[Anchor]:
-        yield from (own.photo for own in self.plates)
-        yield from (own.photo for own in self.photos)
+        """Yield each photo and each stretch of a recording that the step names."""
+        yield from (coding.photo for coding in self.plates)
+        yield from (mark.photo for mark in self.photos)
         yield from (anchor for meal in self.meals for anchor in meal.members)
 
     def lost(self, keys: Container[str]) -> Anchor | None:
-        """A file that the step names, and whose hash is not among `keys`."""
+        """Return a file that the step names and whose hash is not among `keys`, or None if there is none."""
         return next((anchor for anchor in self.anchors() if anchor.key not in keys), None)
+
+
+#: Users cannot make their corrections again. So when `Step` or a record in it changes, add a migration here.
+STEP_FORMAT = Format("corrections", Step, remedy="Mend or remove the line.", migrations={})
+VERSION = STEP_FORMAT.version
+
+
+@dataclass(frozen=True)
+class _Standing:
+    """The steps that were not undone, also by participant, and the hashes of the photos that they hide."""
+
+    steps: list[Step] = field(default_factory=list)
+    by_participant: dict[str, list[Step]] = field(default_factory=dict)
+    hidden: set[str] = field(default_factory=set)
+
+    def followed_by(self, steps: list[Step]) -> "_Standing":
+        added: dict[str, list[Step]] = {}
+        hidden = set(self.hidden)
+        for step in steps:
+            added.setdefault(step.participant, []).append(step)
+            for mark in step.photos:
+                if mark.hidden:
+                    hidden.add(mark.photo.key)
+                else:
+                    hidden.discard(mark.photo.key)
+        by_participant = dict(self.by_participant)
+        for participant, added_steps in added.items():
+            by_participant[participant] = by_participant.get(participant, []) + added_steps
+        return _Standing(self.steps + steps, by_participant, hidden)
 
 
 @dataclass(frozen=True)
 class Corrections:
-    """`damaged` numbers the lines that cannot be read, such as one that a crash cut short."""
+    """A study's `steps` in order. `damaged` numbers the lines that cannot be read, such as one cut short by a crash."""
 
     steps: list[Step] = field(default_factory=list)
     damaged: list[int] = field(default_factory=list)
 
     @cached_property
+    def _undone(self) -> set[str]:
+        return {step.undoes for step in self.steps if step.undoes is not None}
+
+    @cached_property
+    def _standing(self) -> _Standing:
+        steps = [step for step in self.steps if not step.undoes and step.id not in self._undone]
+        return _Standing().followed_by(steps)
+
+    @property
     def standing(self) -> list[Step]:
         """The steps that were not undone, in order."""
-        undone = {step.undoes for step in self.steps}
-        return [step for step in self.steps if not step.undoes and step.id not in undone]
+        return self._standing.steps
+
+    def extended(self, steps: list[Step], damaged: list[int]) -> "Corrections":
+        """Return these corrections followed by more `steps`, and by the numbers of more `damaged` lines."""
+        longer = Corrections(self.steps + steps, self.damaged + damaged)
+        # Only an undo changes what earlier steps mean. Without one, the cached properties are carried forward, so
+        # that saving a step does not go through all the steps before it.
+        if "_standing" in vars(self) and all(step.undoes is None and step.id not in self._undone for step in steps):
+            vars(longer).update(_undone=self._undone, _standing=self._standing.followed_by(steps))
+        return longer
 
     def hidden(self) -> set[str]:
-        """The hashes of the hidden photos. A copy of one is hidden too, whoever's it is."""
-        latest = {mark.photo.key: mark.hidden for step in self.standing for mark in step.photos}
-        return {key for key, hidden in latest.items() if hidden}
+        """Return the hashes of the hidden photos. A copy of one is hidden too, whoever's it is."""
+        return set(self._standing.hidden)
 
     def by_participant(self, participants: Sequence[str], owners: Iterable[tuple[str, str]]) -> dict[str, list[Step]]:
-        """The standing steps. One for a participant whose folder was renamed follows its files.
+        """Return the standing steps by participant. One for a participant whose folder was renamed follows its files.
 
-        `owners` has the (hash, participant) of each file.
+        `participants` are those of the study today. `owners` has the (hash, participant) of each file, and is only
+        read if a step is for somebody else.
         """
-        steps, present = self.standing, set(participants)
-        gone = {
+        absent = self._standing.by_participant.keys() - set(participants)
+        if not absent:
+            return dict(self._standing.by_participant)
+        new_names = self._new_names(absent, owners)
+        steps: dict[str, list[Step]] = {}
+        for step in self.standing:
+            steps.setdefault(new_names.get(step.participant, step.participant), []).append(step)
+        return steps
+
+    def _new_names(self, absent: set[str], owners: Iterable[tuple[str, str]]) -> dict[str, str]:
+        """Today's name for each `absent` participant whose corrected files now all belong to one participant."""
+        old_owners = {
             anchor.key: step.participant
-            for step in steps
-            if step.participant not in present
+            for step in self.standing
+            if step.participant in absent
             for anchor in step.anchors()
         }
-        heirs: defaultdict[str, set[str]] = defaultdict(set)
-        for key, owner in owners if gone else ():
-            if key in gone:
-                heirs[gone[key]].add(owner)
-        renamed = {name: own.pop() for name, own in heirs.items() if len(own) == 1}
-        found: dict[str, list[Step]] = {}
-        for step in steps:
-            found.setdefault(renamed.get(step.participant, step.participant), []).append(step)
-        return found
+        new_owners: defaultdict[str, set[str]] = defaultdict(set)
+        for key, owner in owners:
+            if key in old_owners:
+                new_owners[old_owners[key]].add(owner)
+        return {old_name: names.pop() for old_name, names in new_owners.items() if len(names) == 1}
 
 
-@dataclass(frozen=True)
-class _Version:
-    format_version: int
-
-
-_STEP = msgspec.json.Decoder(Step)
+#: So many bytes before the place where reading goes on are read again, to notice that the file was edited.
 _TAIL_BYTES = 2000
 
 
 class CorrectionsFile:
-    """Lines are only ever appended, so `read` goes on from where it was. It gives the same object for the same file."""
+    """The corrections in the folder `study`. Lines are only ever appended, so `read` goes on from where it was."""
 
     def __init__(self, study: Path) -> None:
         self.path = study / CORRECTIONS
-        self._start()
-        self._last: tuple[FileState | None, Corrections] = (None, self._whole)
+        self._start_again()
+        self._last_state: FileState | None = None
+        self._last_read = self._complete
 
-    def _start(self) -> None:
-        """`_whole` has the first `_lines` lines, which end at `_offset` with the bytes `_tail`."""
-        self._whole, self._lines, self._offset, self._tail = Corrections(), 0, 0, b""
+    def _start_again(self) -> None:
+        """`_complete` has the first `_line_count` lines, which end at `_offset` with the bytes `_tail`."""
+        self._complete = Corrections()
+        self._line_count = 0
+        self._offset = 0
+        self._tail = b""
 
     def read(self) -> Corrections:
-        state = file_state(self.path) if self.path.exists() else None
-        if state != (earlier := self._last[0]):
-            if not state or not earlier or state.inode != earlier.inode or state.size <= earlier.size:
-                self._start()
-            self._last = (state, self._read_on() if state else self._whole)
-        return self._last[1]
+        """Return the corrections that are on disk: the same object for as long as the file stays the same.
 
-    def _read_on(self) -> Corrections:
+        Lines of earlier releases are migrated in memory. A line of a later release raises `InputError`.
+        """
+        state = file_state(self.path) if self.path.exists() else None
+        earlier = self._last_state
+        if state != earlier:
+            has_grown = state and earlier and state.inode == earlier.inode and state.size > earlier.size
+            if not has_grown:
+                self._start_again()
+            self._last_read = self._read_new_lines() if state else self._complete
+            self._last_state = state
+        return self._last_read
+
+    def _read_new_lines(self) -> Corrections:
         try:
             with self.path.open("rb") as file:
                 file.seek(self._offset - len(self._tail))
                 if file.read(len(self._tail)) != self._tail:  # somebody has edited it
-                    self._start()
+                    self._start_again()
                     file.seek(0)
-                whole, newline, rest = file.read().rpartition(b"\n")
+                lines, newline, unfinished_line = file.read().rpartition(b"\n")
         except OSError as error:
             raise InputError(f"{self.path} {unreadable(error)}.") from error
         if newline:
-            self._whole, self._tail = self._with(whole), whole[-_TAIL_BYTES:] + newline
-            self._lines, self._offset = self._lines + whole.count(newline) + 1, self._offset + len(whole) + 1
-        return self._with(rest) if rest else self._whole
+            self._complete = self._followed_by(lines)
+            self._tail = lines[-_TAIL_BYTES:] + newline
+            self._line_count += lines.count(newline) + 1
+            self._offset += len(lines) + 1
+        return self._followed_by(unfinished_line) if unfinished_line else self._complete
 
-    def _with(self, lines: bytes) -> Corrections:
-        steps, damaged = list(self._whole.steps), list(self._whole.damaged)
-        for number, line in enumerate(lines.split(b"\n"), start=1 + self._lines):
+    def _followed_by(self, lines: bytes) -> Corrections:
+        steps, damaged = [], []
+        for number, line in enumerate(lines.split(b"\n"), start=1 + self._line_count):
             line = line.removeprefix(codecs.BOM_UTF8).strip()
+            if not line:
+                continue
             try:
-                if line and msgspec.json.decode(line, type=_Version).format_version > VERSION:
-                    raise InputError(f"{self.path}, line {number}, is from a later release. Upgrade dietsense.")
-                steps += [_STEP.decode(line)] if line else []
-            except (msgspec.MsgspecError, UnicodeError):
+                steps.append(STEP_FORMAT.decode(line))
+            except LaterVersionError as error:
+                raise InputError(f"{self.path}, line {number}, is from a later release. Upgrade dietsense.") from error
+            except DamagedError:
                 damaged.append(number)
-        return Corrections(steps, damaged)
+        return self._complete.extended(steps, damaged)
 
     def append(self, step: Step) -> None:
-        """The step is on disk when this returns, and not in the file if this fails.
+        """Add `step` to the file. It is on disk when this returns, and not in the file if this fails.
 
         It starts a new line, also after one that was cut short.
         """
         with writing_in(self.path.parent), self.path.open("a+b", buffering=0) as file:
             size = file.seek(0, os.SEEK_END)
             file.seek(max(size - 1, 0))
-            line = b"\n" * (file.read(1) not in (b"", b"\n")) + msgspec.json.encode(step) + b"\n"
+            line = msgspec.json.encode(step) + b"\n"
+            if file.read(1) not in (b"", b"\n"):
+                line = b"\n" + line
             written = 0
             try:
                 while written < len(line):
@@ -267,31 +332,44 @@ class Decisions:
 
     @classmethod
     def of(cls, steps: Sequence[Step], files: Sequence[Span]) -> "Decisions":
-        copies: defaultdict[str, list[Span]] = defaultdict(list)
-        for file in files if steps else ():
-            copies[file.key].append(file)
-
-        def find(anchor: Anchor) -> Span | None:
-            if not (own := copies.get(anchor.key)):
-                return None
-            file = min(own, key=lambda file: (abs(file.start - anchor.moment), file.file != anchor.file))
-            if not anchor.seconds:
-                return file
-            return Span(file.file, file.key, *(file.start.after(seconds) for seconds in anchor.seconds))
-
-        found, meals = cls(), dict[str, MealCoding]()
+        """Return what one participant's standing `steps` decide about their `files`. The latest step counts."""
+        decisions = cls()
+        if not steps:
+            return decisions
+        copies: dict[str, list[Span]] = {}
+        for file in files:
+            copies.setdefault(file.key, []).append(file)
+        meals: dict[str, MealCoding] = {}
         for step in steps:
-            found.plates.update((photo.file, own) for own in step.plates if (photo := find(own.photo)))
-            found.marks.update((photo.file, own) for own in step.photos if (photo := find(own.photo)))
+            for coding in step.plates:
+                if photo := _locate(coding.photo, copies):
+                    decisions.plates[photo.file] = coding
+            for mark in step.photos:
+                if photo := _locate(mark.photo, copies):
+                    decisions.marks[photo.file] = mark
             for meal in step.meals:
-                meals.pop(meal.id, None)
+                meals.pop(meal.id, None)  # so that it moves to the end
                 meals[meal.id] = meal
             if lost := step.lost(copies):
-                found.orphaned_steps.append((step, lost))
-        found.claims.extend(Claim(meal, list(filter(None, map(find, meal.members)))) for meal in meals.values())
-        return found
+                decisions.orphaned_steps.append((step, lost))
+        for meal in meals.values():
+            members = (_locate(anchor, copies) for anchor in meal.members)
+            decisions.claims.append(Claim(meal, [span for span in members if span]))
+        return decisions
+
+
+def _locate(anchor: Anchor, copies: dict[str, list[Span]]) -> Span | None:
+    """Where `anchor` is today. Of the `copies` with its hash, the nearest in time wins, then the one of its name."""
+    if anchor.key not in copies:
+        return None
+    file = min(copies[anchor.key], key=lambda copy: (abs(copy.start - anchor.moment), copy.file != anchor.file))
+    if not anchor.seconds:
+        return file
+    start, end = anchor.seconds
+    return Span(file=file.file, key=file.key, start=file.start.after(start), end=file.start.after(end))
 
 
 def misfit_reason(step: Step, lost: Anchor | None) -> str:
+    """Return a sentence on why `step` no longer applies. `lost` is its missing file, or None if its participant is."""
     cause = f"{lost.file} is gone, changed or not analysed" if lost else "its participant is not in the study"
     return f"A correction no longer fits, as {cause}: “{step.action}” by {step.reviewer} on {step.time:%Y-%m-%d}."

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 
-from dietsense.diary.corrections import Corrections
+from dietsense.diary.corrections import STEP_FORMAT, Corrections, Step
 from dietsense.diary.meals.episodes import AudioModelInfo, Recording
 from dietsense.diary.meals.plates import Comparison
 from dietsense.diary.settings import SavedSettings
@@ -22,9 +22,22 @@ from dietsense.storage.engines import Engines
 from dietsense.storage.files import PathLike, atomic, existing
 from dietsense.storage.formats import Format, Raw
 
-_RECORD, _IMAGES = "observations.json", "observations.zip"
+_RECORD = "observations.json"
+_IMAGES = "observations.zip"
+_APPLIED = "applied.json"
 _REMEDY = "Run `dietsense diary` again: it keeps what is encoded."
-_MASK, _OVERLAY = ("masks/", ".png"), ("overlays/", ".jpg")
+
+
+@dataclass(frozen=True)
+class _ImageKind:
+    """An image's name in the archive is `prefix`, the hash of its photo, and `suffix`."""
+
+    prefix: str
+    suffix: str
+
+
+_MASK = _ImageKind(prefix="masks/", suffix=".png")
+_OVERLAY = _ImageKind(prefix="overlays/", suffix=".jpg")
 
 
 @dataclass(frozen=True)
@@ -80,10 +93,23 @@ def _one_to_two(stored: Raw) -> Raw:
 
 
 FORMAT = Format("observations", ObservationsRecord, _REMEDY, {1: _one_to_two}, is_large=True)
-_APPLIED, _APPLIED_FORMAT = "applied.json", Format("applied corrections", Corrections, _REMEDY, is_large=True)
+
+
+def applied_format(step_format: Format[Step]) -> Format[Corrections]:
+    """Return the format of a diary's copy of its corrections, with the versions and migrations of `step_format`."""
+
+    def migrate_steps(stored: Raw) -> Raw:
+        return stored | {"steps": [step_format.migrate(step) for step in stored["steps"]]}
+
+    migrations = dict.fromkeys(step_format.migrations, migrate_steps)
+    return Format("applied corrections", Corrections, _REMEDY, migrations, is_large=True)
+
+
+_APPLIED_FORMAT = applied_format(STEP_FORMAT)
 
 
 def pair_key(earlier: str, later: str) -> str:
+    """Return the key in `comparisons` for two photos, from the hashes of the `earlier` and the `later` one."""
     return f"{earlier[:16]} {later[:16]}"
 
 
@@ -98,29 +124,37 @@ class Observations(ObservationsRecord):
 
     @classmethod
     def load(cls, folder: PathLike, corrections: Corrections | None = None) -> "Observations":
-        """The observations in a diary's folder, by default with the corrections that the diary has applied."""
+        """Return the observations that are saved with the diary in `folder`.
+
+        `corrections` take the place of those that the diary has applied, which are the default. Raises `InputError` if
+        the folder is not a diary, or is damaged.
+        """
+        record_path = Path(folder, _RECORD)
         if not Path(existing(folder), _RECORD).is_file():
             raise InputError(f"{folder} is not a diary of this release. `dietsense diary STUDY` makes one.")
-        record, path = FORMAT.read(Path(folder, _RECORD)), Path(folder, _IMAGES)
+        record = FORMAT.read(record_path)
         if not set(record.keys.values()) <= record.photos.keys() | record.recordings.keys():
-            raise FORMAT.damaged(
-                Path(folder, _RECORD), "`keys` names a file that is in neither `photos` nor `recordings`"
-            )
-        if not zipfile.is_zipfile(path):
-            raise DamagedError(f"{path} is missing or damaged. {_REMEDY}")
-        data = path.read_bytes()  # the folder may be replaced meanwhile
-        archive = cache(lambda: zipfile.ZipFile(io.BytesIO(data)))
+            raise FORMAT.damaged(record_path, "`keys` names a file that is in neither `photos` nor `recordings`")
+        archive_path = Path(folder, _IMAGES)
+        if not zipfile.is_zipfile(archive_path):
+            raise DamagedError(f"{archive_path} is missing or damaged. {_REMEDY}")
+        archive_bytes = archive_path.read_bytes()  # the folder may be replaced meanwhile
+        archive = cache(lambda: zipfile.ZipFile(io.BytesIO(archive_bytes)))
         composition = Composition.read(Path(folder)) if record.tables.has_composition else fndds()
         return cls(
             **vars(record),
             corrections=_APPLIED_FORMAT.read(Path(folder, _APPLIED)) if corrections is None else corrections,
             composition=composition,
-            masks=_Packed(archive, *_MASK),
-            overlays=_Packed(archive, *_OVERLAY),
+            masks=_ArchivedImages(archive, _MASK),
+            overlays=_ArchivedImages(archive, _OVERLAY),
         )
 
     def write(self, folder: Path, stored: Path | None = None) -> None:
-        """`stored` is a folder with the same but for the corrections. Its large files are linked, if they can be."""
+        """Write the observations into `folder`.
+
+        `stored` is a folder that has the same observations, but for the corrections. Its large files are linked
+        instead of written, if they can be.
+        """
         _APPLIED_FORMAT.write(folder / _APPLIED, self.corrections)
         if self.tables.has_composition:
             self.composition.write(folder)
@@ -131,27 +165,27 @@ class Observations(ObservationsRecord):
                 return
         FORMAT.write(folder / _RECORD, self)
         with atomic(folder / _IMAGES) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-            for (prefix, suffix), images in ((_MASK, self.masks), (_OVERLAY, self.overlays)):
+            for kind, images in ((_MASK, self.masks), (_OVERLAY, self.overlays)):
                 for key, data in images.items():
-                    archive.writestr(zipfile.ZipInfo(prefix + key + suffix), data)
+                    archive.writestr(zipfile.ZipInfo(kind.prefix + key + kind.suffix), data)
 
 
 @dataclass(frozen=True, eq=False)
-class _Packed(Mapping[str, bytes]):
+class _ArchivedImages(Mapping[str, bytes]):
     """One kind of image in the archive. Nothing is unpacked until it is wanted."""
 
     archive: Callable[[], zipfile.ZipFile]
-    prefix: str
-    suffix: str
+    kind: _ImageKind
 
     @cached_property
     def _names(self) -> dict[str, str]:
-        with _intact():
+        with _reporting_damage():
             names = self.archive().namelist()
-        return {name[len(self.prefix) : -len(self.suffix)]: name for name in names if name.startswith(self.prefix)}
+        prefix, suffix = self.kind.prefix, self.kind.suffix
+        return {name[len(prefix) : -len(suffix)]: name for name in names if name.startswith(prefix)}
 
     def __getitem__(self, key: str) -> bytes:
-        with _intact():
+        with _reporting_damage():
             return self.archive().read(self._names[key])
 
     def __contains__(self, key: object) -> bool:
@@ -165,7 +199,7 @@ class _Packed(Mapping[str, bytes]):
 
 
 @contextmanager
-def _intact() -> Iterator[None]:
+def _reporting_damage() -> Iterator[None]:
     try:
         yield
     except zipfile.BadZipFile as error:

@@ -63,8 +63,8 @@ def test_a_whisper_model_loops_and_cuts_clips_as_it_did():
     model, features = audio.AudioModel.load(ONE / "whisper-model"), audio.FeatureSet.load(ONE / "whisper-features")
     assert model.piece_seconds == 1
     for name, expected in ANSWERS["whisper-model"].items():
-        found = model.predict(*soundfile.read(FIXTURES / "inputs" / f"{name}.flac")).probabilities
-        assert found == pytest.approx(expected, abs=2e-3)
+        probabilities = model.predict(*soundfile.read(FIXTURES / "inputs" / f"{name}.flac")).probabilities
+        assert probabilities == pytest.approx(expected, abs=2e-3)
     for clip, expected in ANSWERS["whisper-features"].items():
         np.testing.assert_allclose(model.decisions([features.bags([clip])])[0], expected, atol=1e-4)
 
@@ -73,24 +73,24 @@ def test_a_model_of_format_2_predicts_and_finds_what_it_did():
     model = audio.AudioModel.load(FIXTURES / "format-2/whisper-model")
     answers = json.loads((FIXTURES / "format-2/answers.json").read_text())
     for name, expected in answers["clips"].items():
-        found = model.predict(*soundfile.read(FIXTURES / "inputs" / f"{name}.flac")).probabilities
-        assert found == pytest.approx(expected, abs=2e-3)
+        probabilities = model.predict(*soundfile.read(FIXTURES / "inputs" / f"{name}.flac")).probabilities
+        assert probabilities == pytest.approx(expected, abs=2e-3)
     random = np.random.default_rng(3)
     parts = [np.zeros(6 * 16000), sound("Crisp", 8, 1, random), sound("No_Food", 6.3, 1, random)]
     soundfile.write("r.wav", np.concatenate(parts), 16000)
     results = audio.timeline(model, "r.wav")
-    assert results.metrics["episodes"] == [pytest.approx(own, abs=2e-3) for own in answers["episodes"]]
+    assert results.metrics["episodes"] == [pytest.approx(episode, abs=2e-3) for episode in answers["episodes"]]
     assert "Train it again" in str(results.notes)
 
 
 @pytest.mark.parametrize("precision", ["auto", "fp32"])
 def test_an_int8_model_of_format_3_predicts_what_it_did(precision):
-    """Its features came from the int8 layers of 0.5.0, which round in their own way."""
+    """Its features came from the int8 layers of 0.5.0, which round in their episode way."""
     model = audio.AudioModel.load(FIXTURES / "format-3/int8-model")
     for name, expected in json.loads((FIXTURES / "format-3/answers.json").read_text())["clips"].items():
         samples, rate = soundfile.read(FIXTURES / "inputs" / f"{name}.flac")
-        found = model.predict(samples, rate, runtime=Runtime(precision=precision)).probabilities
-        assert found == pytest.approx(expected, abs=0.02)
+        probabilities = model.predict(samples, rate, runtime=Runtime(precision=precision)).probabilities
+        assert probabilities == pytest.approx(expected, abs=0.02)
 
 
 def test_an_int8_set_of_the_same_release_keeps_its_clips_and_takes_more():
@@ -106,10 +106,10 @@ def test_an_int8_set_of_the_same_release_keeps_its_clips_and_takes_more():
 
 @pytest.mark.parametrize(("name", "value"), [("reach", [1.0]), ("background", ["Soup"]), ("reach", [0] * 7)])
 def test_an_audio_model_whose_fields_do_not_fit_is_refused(name, value, eat_model):
-    path = Path(shutil.copytree(eat_model, "ears"), "model.json")
+    path = Path(shutil.copytree(eat_model, "audio-model"), "model.json")
     path.write_text(json.dumps(json.loads(path.read_text()) | {name: value}))
     with pytest.raises(InputError, match=f"`{name}"):
-        audio.AudioModel.load("ears")
+        audio.AudioModel.load("audio-model")
 
 
 @pytest.mark.parametrize("name", ["paper-model", "dinov2-model", "grouped-model", "tuned-model"])
@@ -153,9 +153,15 @@ def test_folders_of_features_keep_their_names():
 
 def places(value, path=()):
     """The path of every field in some JSON, through each list's first item."""
-    for key in value if isinstance(value, dict) else [0] if isinstance(value, list) and value else []:
+    keys = []
+    if isinstance(value, dict):
+        keys = list(value)
+    elif isinstance(value, list) and value:
+        keys = [0]
+    for key in keys:
         if key not in ("finished", "versions", "kind"):
-            yield from [(*path, key)] * isinstance(key, str)
+            if isinstance(key, str):
+                yield (*path, key)
             if key not in ("clips", "recipe", "positives"):
                 yield from places(value[key], (*path, key))
 
@@ -172,7 +178,10 @@ def test_any_lost_or_mistyped_field_is_named_in_one_line(name):
         damaged = parent = copy.deepcopy(whole)
         for step in parents:
             parent = parent[step]
-        parent.pop(key) if lost else parent.update({key: [[]]})
+        if lost:
+            del parent[key]
+        else:
+            parent[key] = [[]]
         path.write_text(json.dumps(damaged))
         with pytest.raises(InputError, match=rf"^\S*{path.name} [^\n]*{key}[^\n]*$"):
             LOADERS[name]("stored")
@@ -180,18 +189,20 @@ def test_any_lost_or_mistyped_field_is_named_in_one_line(name):
 
 @pytest.mark.parametrize("threshold", ["0.5", 50, None])
 def test_a_bad_threshold(run, threshold):
-    path = Path(shutil.copytree(BUNDLED, "eyes"), "model.json")
+    path = Path(shutil.copytree(BUNDLED, "vision-model"), "model.json")
     path.write_text(json.dumps(json.loads(path.read_text()) | {"threshold": threshold}))
-    said = run("vision predict", FIXTURES / "inputs/plate.png", "--model eyes", status=1).err
-    assert re.fullmatch(r"Error: eyes.model.json .*`threshold`.* a number from 0 to 1\..*\n", said)
+    said = run("vision predict", FIXTURES / "inputs/plate.png", "--model vision-model", status=1).err
+    assert re.fullmatch(r"Error: vision-model.model.json .*`threshold`.* a number from 0 to 1\..*\n", said)
 
 
 @pytest.mark.parametrize(
-    ("name", "other"),
+    ("name", "other_name"),
     [("whisper-model", "audio-model"), ("grouped-model", "dinov2-model"), ("paper-model", "grouped-model")],
 )
-def test_the_arrays_of_another_model_are_refused(name, other):
-    shutil.copyfile(ONE / other / "model.safetensors", Path(shutil.copytree(ONE / name, "mixed"), "model.safetensors"))
+def test_the_arrays_of_another_model_are_refused(name, other_name):
+    shutil.copyfile(
+        ONE / other_name / "model.safetensors", Path(shutil.copytree(ONE / name, "mixed"), "model.safetensors")
+    )
     with pytest.raises(InputError, match=r"does not fit model\.safetensors"):
         LOADERS[name]("mixed")
 
