@@ -1,3 +1,5 @@
+"""Where a file's time comes from: its name, its tags, the table of times, and the participant's other files."""
+
 import os
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -10,7 +12,7 @@ from PIL import ExifTags, Image, PngImagePlugin
 
 from dietsense.demo.study import save_with_time
 from dietsense.diary.meals.days import by_day
-from dietsense.diary.outputs.tables import clock
+from dietsense.diary.outputs.columns import clock
 from dietsense.diary.study.moments import Moment
 from dietsense.diary.study.spans import Span
 from dietsense.diary.study.stamps import name_stamp
@@ -23,9 +25,13 @@ BERLIN = ZoneInfo("Europe/Berlin")
 
 
 def photo(name, time=None):
-    path, image = Path("study", name), Image.new("RGB", (8, 8))
+    path = Path("study", name)
+    image = Image.new("RGB", (8, 8))
     path.parent.mkdir(parents=True, exist_ok=True)
-    save_with_time(image, path, datetime.fromisoformat(time)) if time else image.save(path)
+    if time:
+        save_with_time(image, path, datetime.fromisoformat(time))
+    else:
+        image.save(path)
 
 
 def m4a(name, created=None, seconds=1, android=False):
@@ -60,7 +66,8 @@ def times(zone=None):
      ("IMG_20261302_123005", None), ("2026-03-02", None)],
 )  # fmt: skip
 def test_times_in_names(stem, expected):
-    assert ((stamp := name_stamp(stem)) and stamp.time.isoformat()) == expected
+    stamp = name_stamp(stem)
+    assert (stamp.time.isoformat() if stamp else None) == expected
 
 
 @pytest.mark.parametrize(
@@ -137,9 +144,9 @@ def test_zones_come_from_the_participants_own_files():
     m4a("a/utc.m4a", "2026-07-01T10:00:00Z")
     m4a("b/20260701_060000.m4a", "2026-07-01T10:00:00Z")
     m4a("c/20260701_060000.m4a", "2026-07-01T10:00:20Z", seconds=20)  # stamped when it stopped
-    found = times()
-    assert found["a/utc.m4a"] == found["a/summer.jpg"] == "2026-07-01 12:00:00"
-    assert found["b/20260701_060000.m4a"] == found["c/20260701_060000.m4a"] == "2026-07-01 06:00:00"
+    clocks = times()
+    assert clocks["a/utc.m4a"] == clocks["a/summer.jpg"] == "2026-07-01 12:00:00"
+    assert clocks["b/20260701_060000.m4a"] == clocks["c/20260701_060000.m4a"] == "2026-07-01 06:00:00"
 
 
 def test_a_lone_participants_table_may_name_them():
@@ -214,7 +221,8 @@ def test_a_recording_stamped_at_either_end_gets_its_start(name, created, seconds
 
 def test_times_in_every_kind_of_tag():
     xmp = '<x:xmpmeta xmlns:x="x" xmlns:r="r" xmlns:e="e"><r:RDF><r:Description {}</r:RDF></x:xmpmeta>'
-    image, home = Image.new("RGB", (8, 8)), Path("study/p")
+    image = Image.new("RGB", (8, 8))
+    home = Path("study/p")
     home.mkdir(parents=True)
     image.save(home / "a.jpg", xmp=xmp.format('e:DateTimeOriginal="2026-03-04T12:40:00+01:00"/>').encode())
     image.save(
@@ -223,7 +231,8 @@ def test_times_in_every_kind_of_tag():
     texts = [("XML:com.adobe.xmp", xmp.format('e:DateCreated="2026-03-04T12:40:00"/>'))]
     texts += [("Creation Time", text) for text in ("Wed, 04 Mar 2026 12:40:00 +0100", "2026:03:04 12:40:00")]
     for number, pair in enumerate(texts):
-        (info := PngImagePlugin.PngInfo()).add_itxt(*pair)
+        info = PngImagePlugin.PngInfo()
+        info.add_itxt(*pair)
         image.save(home / f"{number}.png", pnginfo=info)
     wav("p/guano.wav", chunk=b"GUANO|Version: 1.0\nTimestamp: 2026-03-04T12:40:00+01:00\n")
     for name, said in (

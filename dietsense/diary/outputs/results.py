@@ -5,12 +5,15 @@ from dataclasses import asdict, dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from dietsense.diary.corrections import CORRECTIONS, misfit_reason
 from dietsense.diary.meals.days import Day
 from dietsense.diary.observations import Observations
+from dietsense.diary.outputs.check_tables import link_table
+from dietsense.diary.outputs.columns import codebook
 from dietsense.diary.outputs.review_queue import review_counts, review_notes, write_queue
-from dietsense.diary.outputs.tables import codebook, diary_tables
+from dietsense.diary.outputs.tables import diary_tables
 from dietsense.diary.outputs.validation import validate
 from dietsense.diary.participants import Assembler, Participant
 from dietsense.diary.settings import DiarySettings
@@ -24,45 +27,59 @@ from dietsense.tables.writing import OutputTable
 
 
 @dataclass(frozen=True)
-class Part:
-    """Some days of a participant. The one that `is_last` also shows what there is to review."""
+class PagePart:
+    """The days of one participant that are on one page of the report."""
 
     person: Participant
     days: dict[date, Day] = field(default_factory=dict)
 
     @property
     def is_last(self) -> bool:
+        """Whether this is the participant's last part, which also shows what there is to review."""
         return not self.days or next(reversed(self.person.days)) in self.days
 
 
 @dataclass(frozen=True)
 class Page:
+    """One page of the report. Their `number`s start at 1."""
+
     number: int
-    parts: list[Part] = field(default_factory=list)
+    parts: list[PagePart] = field(default_factory=list)
 
     @property
     def file(self) -> str:
+        """The page's file name, if the report has several pages."""
         return f"report-{self.number}.html"
 
 
 def paginate(participants: Sequence[Participant]) -> list[Page]:
-    """A page holds whole days, and at most `MOST_PICTURES` photos and meals without one, unless a day has more."""
-    pages, filled = [Page(1)], 0
+    """Share out the days of the `participants`, and return the report's pages.
+
+    A page holds whole days, and at most `MOST_PICTURES` photos and meals without one, unless a day has more.
+    """
+    pages = [Page(1)]
+    pictures_on_page = 0
     for person in participants:
-        sizes = {when: sum(len(own.meal.photos) or 1 for own in day.meals) for when, day in person.days.items()}
-        if filled and filled + sum(sizes.values()) > MOST_PICTURES:
-            pages, filled = [*pages, Page(len(pages) + 1)], 0
-        pages[-1].parts.append(Part(person))
-        for when, size in sizes.items():
-            if filled and filled + size > MOST_PICTURES:
-                pages, filled = [*pages, Page(len(pages) + 1, [Part(person)])], 0
-            pages[-1].parts[-1].days[when] = person.days[when]
-            filled += size
+        pictures_by_day = {
+            day_date: sum(len(intake.meal.photos) or 1 for intake in day.meals) for day_date, day in person.days.items()
+        }
+        if pictures_on_page and pictures_on_page + sum(pictures_by_day.values()) > MOST_PICTURES:
+            pages.append(Page(len(pages) + 1))
+            pictures_on_page = 0
+        pages[-1].parts.append(PagePart(person))
+        for day_date, pictures in pictures_by_day.items():
+            if pictures_on_page and pictures_on_page + pictures > MOST_PICTURES:
+                pages.append(Page(len(pages) + 1, [PagePart(person)]))
+                pictures_on_page = 0
+            pages[-1].parts[-1].days[day_date] = person.days[day_date]
+            pictures_on_page += pictures
     return pages
 
 
 @dataclass(kw_only=True)
 class Diary(Results):
+    """A study's tables and report, with the `participants` and the `observations` that they were made from."""
+
     participants: Sequence[Participant]
     observations: Observations
     #: The hashes of the photos that a reviewer has hidden.
@@ -72,113 +89,173 @@ class Diary(Results):
 
     @cached_property
     def pages(self) -> list[Page]:
+        """The pages of the report."""
         return paginate(self.participants)
 
     def template(self) -> str:
+        """Return the path of the template for `report.html`, below the package."""
         return "diary/outputs/templates/report.html"
 
     def write(self, folder: Path) -> None:
+        """Write the tables, the report, the observations and the review queue into `folder`."""
         super().write(folder)
-        for page in self.pages if len(self.pages) > 1 else ():
-            self.render(folder / page.file, "diary/outputs/templates/page.html", page=page)
+        if len(self.pages) > 1:
+            for page in self.pages:
+                self.render(folder / page.file, "diary/outputs/templates/page.html", page=page)
         self.observations.write(folder, self.stored)
         write_queue(folder, self.participants, self.observations)
 
 
 def assemble(observations: Observations, settings: DiarySettings | None = None) -> Diary:
-    """By default with the settings that it was observed with. Of others, `gap`, `day_starts` and `photos` apply."""
-    seen = observations
+    """Return the diary that `observations` give: each participant's meals, the tables and the report.
+
+    Without `settings`, those that the study was observed with apply. Of other settings, only `gap`, `day_starts` and
+    `photos` apply, because the rest took effect when the study was observed.
+    """
     if settings:
-        own = {"gap": float(settings.gap), "day_starts": settings.day_starts, "photos": settings.photos}
-        seen = replace(seen, settings=replace(seen.settings, **own))  # type: ignore[arg-type]
-    assembler = Assembler(seen)
-    participants = [assembler.participant(name) for name in seen.participants]
-    hidden = assembler.hidden
-    if hidden or not seen.settings.photos:
-        seen = replace(
-            seen,
-            overlays={key: seen.overlays[key] for key in seen.overlays if seen.settings.photos and key not in hidden},
-        )
-    foods = {
-        (own.food.name, own.food.code) for person in participants for meal in person.meals for own in meal.servings
-    }
-    tables = diary_tables(participants, seen) | assembler.database.tables(name for name, code in foods if not code)
-    metrics = {name: tables[f"{name}.csv"].records() for name in ("meals", "days", "participants")}
+        observations = _with_settings(observations, settings)
+    assembler = Assembler(observations)
+    participants = [assembler.participant(name) for name in observations.participants]
+    observations = _without_unwanted_overlays(observations, assembler.hidden)
+
+    intakes = (intake for person in participants for intake in person.meals)
+    foods = {(serving.food.name, serving.food.code) for intake in intakes for serving in intake.servings}
+    tables = diary_tables(participants, observations)
+    links = assembler.database.tables(name for name, code in foods if not code)
+    tables["links.csv"] = link_table(links["links.csv"])
+
     reviewed = review_counts(participants)
-    notes = [*seen.remarks, *_notes(participants, assembler), *assembler.database.notes(foods), *review_notes(reviewed)]
-    found = None if seen.tables.truth is None else validate(participants, seen.tables.truth, assembler)
-    tables |= {"validation.csv": found.table} if found else {}
-    unplaced = (record for person in participants for record in person.unplaced)
-    models, saved = seen.models, asdict(seen.settings)
+    metrics: dict[str, Any] = {name: tables[f"{name}.csv"].records() for name in ("meals", "days", "participants")}
+    metrics["review"] = reviewed
+    notes = [
+        *observations.remarks,
+        *_amount_notes(participants, observations),
+        *_file_notes(participants, observations, assembler.hidden),
+        *_correction_notes(participants, observations, assembler),
+        *assembler.database.notes(foods),
+        *review_notes(reviewed),
+    ]
+    sections = []
+    if observations.tables.truth is not None:
+        validation = validate(participants, observations.tables.truth, assembler)
+        tables["validation.csv"] = validation.table
+        metrics["validation"] = validation.metrics
+        sections.append(validation.section)
+        notes += validation.notes
     return Diary(
-        "Food diary",
-        {**metrics, "review": reviewed, **({"validation": found.metrics} if found else {})},
-        _summary(participants, tables["participants.csv"]),
-        settings={
-            **saved.pop("tables"),
-            **saved,
-            "models": {"vision": models.vision, "audio": models.audio.fingerprint, "portions": models.portions},
-            "encoded": seen.encoded,
-            "corrections": len(seen.corrections.steps),
-        },
-        engines=seen.engines,
-        tables=tables | {"codebook.csv": codebook(tables, seen.composition)},
-        sections=[found.section] if found else [],
-        notes=notes + (found.notes if found else []),
-        left_out=seen.left_out
-        | {f"{own.file or own.time} ({own.weight.place})": "has a weight but no meal" for own in unplaced},
-        failed=seen.failed,
+        title="Food diary",
+        metrics=metrics,
+        summary=_summary(participants, tables["participants.csv"]),
+        settings=_run_settings(observations),
+        engines=observations.engines,
+        tables={**tables, "codebook.csv": codebook(tables)},
+        sections=sections,
+        notes=notes,
+        left_out=observations.left_out | _weights_without_meal(participants),
+        failed=observations.failed,
         participants=participants,
-        observations=seen,
-        hidden=hidden,
+        observations=observations,
+        hidden=assembler.hidden,
     )
 
 
-def _notes(participants: Sequence[Participant], assembler: Assembler) -> list[str]:
-    seen, meals = assembler.seen, [meal for person in participants for meal in person.meals]
-    notes = [
-        f"Foods that nobody has reviewed are a model's. Intervals are 80%. A day starts at {seen.settings.day_starts}."
-    ]
-    notes += [USUAL_NOTE] * any(own.served.source == PortionSource.USUAL for meal in meals for own in meal.servings)
-    if seen.models.portions:
-        analyses = [plate.served.analysis for own in meals for plate in own.meal.plates]
+def _with_settings(observations: Observations, settings: DiarySettings) -> Observations:
+    saved = replace(
+        observations.settings, gap=float(settings.gap), day_starts=settings.day_starts, photos=settings.photos
+    )
+    return replace(observations, settings=saved)
+
+
+def _without_unwanted_overlays(observations: Observations, hidden: set[str]) -> Observations:
+    """Drop the pictures of hidden photos, or all pictures if the settings ask for none."""
+    if not observations.settings.photos:
+        return replace(observations, overlays={})
+    if not hidden:
+        return observations
+    overlays = observations.overlays
+    return replace(observations, overlays={key: overlays[key] for key in overlays if key not in hidden})
+
+
+def _run_settings(observations: Observations) -> dict[str, Any]:
+    """What `run.json` says of how the diary was made."""
+    settings = asdict(observations.settings)
+    table_names = settings.pop("tables")
+    models = observations.models
+    return {
+        **table_names,
+        **settings,
+        "models": {"vision": models.vision, "audio": models.audio.fingerprint, "portions": models.portions},
+        "encoded": observations.encoded,
+        "corrections": len(observations.corrections.steps),
+    }
+
+
+def _weights_without_meal(participants: Sequence[Participant]) -> dict[str, str]:
+    records = (record for person in participants for record in person.unplaced)
+    return {f"{record.file or record.time} ({record.weight.place})": "has a weight but no meal" for record in records}
+
+
+def _amount_notes(participants: Sequence[Participant], observations: Observations) -> list[str]:
+    intakes = [intake for person in participants for intake in person.meals]
+    day_starts = observations.settings.day_starts
+    notes = [f"Foods that nobody has reviewed are a model's. Intervals are 80%. A day starts at {day_starts}."]
+    if any(serving.served.source == PortionSource.USUAL for intake in intakes for serving in intake.servings):
+        notes.append(USUAL_NOTE)
+    if observations.models.portions:
+        analyses = [plate.served.analysis for intake in intakes for plate in intake.meal.plates]
         notes += fallback_notes(sum(analysis.estimate is None for analysis in analyses), len(analyses))
-    if without := sum(own.total.source is None for own in meals):
-        notes.append(f"Meals with no amount at all, which are in no sum: {without} of {len(meals)}.")
-    notes += seen.models.audio.notes() if seen.recordings else []
-    if doubted := [file.name for file in seen.files if file.doubt and seen.keys.get(file.name) not in assembler.hidden]:
-        notes.append(f"Files whose times disagree, listed for review ({len(doubted)}): {listing(doubted, 5)}.")
-    notes += [
-        f"{own.file} {fault}."
-        for person in participants
-        for own in person.sounds.recordings
-        if (fault := own.recording.fault)
+    if without_amount := sum(intake.total.source is None for intake in intakes):
+        notes.append(f"Meals with no amount at all, which are in no sum: {without_amount} of {len(intakes)}.")
+    return notes
+
+
+def _file_notes(participants: Sequence[Participant], observations: Observations, hidden: set[str]) -> list[str]:
+    notes: list[str] = []
+    if observations.recordings:
+        notes += observations.models.audio.notes()
+    disagreeing = [
+        file.name for file in observations.files if file.doubt and observations.keys.get(file.name) not in hidden
     ]
+    if disagreeing:
+        notes.append(f"Files whose times disagree, listed for review ({len(disagreeing)}): {listing(disagreeing, 5)}.")
+    for person in participants:
+        for timed_recording in person.sounds.recordings:
+            if fault := timed_recording.recording.fault:
+                notes.append(f"{timed_recording.file} {fault}.")
+    return notes
+
+
+def _correction_notes(
+    participants: Sequence[Participant], observations: Observations, assembler: Assembler
+) -> list[str]:
+    notes = []
     if orphaned_steps := sum(len(person.decided.orphaned_steps) for person in participants):
         notes.append(f"Corrections that no longer fit the study's files, listed for review: {orphaned_steps}.")
-    notes += [
-        misfit_reason(step, None)
-        for name, own in assembler.steps.items()
-        if name not in assembler.files
-        for step in own
-    ]
-    if damaged := seen.corrections.damaged:
+    for participant, steps in assembler.steps.items():
+        if participant not in assembler.files:
+            notes += [misfit_reason(step, None) for step in steps]
+    if damaged := observations.corrections.damaged:
         notes.append(f"Lines of {CORRECTIONS} that cannot be read, and so are not applied: {listing(damaged)}.")
     return notes
 
 
-def _summary(participants: Sequence[Participant], means: OutputTable) -> OutputTable:
-    rows = [
-        [
-            *(person.name, len(person.days), len(person.meals)),
-            *(sum(own.meal.possibly_unreported for own in person.meals), len(person.review), mean["meals_reviewed"]),
-            *(
-                None if mean[name] is None else round(mean[name] * factor)
-                for name, factor in (("kcal", 1), ("kcal_usual_share", 100))
-            ),
-        ]
-        for person, mean in zip(participants, means.records(), strict=True)
-    ]
+def _summary(participants: Sequence[Participant], participant_table: OutputTable) -> OutputTable:
+    """The short table that the command prints, with a row for each participant."""
+    rows = []
+    for person, record in zip(participants, participant_table.records(), strict=True):
+        kcal, usual_share = record["kcal"], record["kcal_usual_share"]
+        rows.append(
+            [
+                person.name,
+                len(person.days),
+                len(person.meals),
+                sum(intake.meal.possibly_unreported for intake in person.meals),
+                len(person.review),
+                record["meals_reviewed"],
+                None if kcal is None else round(kcal),
+                None if usual_share is None else round(usual_share * 100),
+            ]
+        )
     return OutputTable(
         ["participant", "days", "meals", "possibly unreported", "to review", "reviewed", "kcal a day", "% usual"], rows
     )

@@ -1,0 +1,116 @@
+"""What one row of each main table is about. A column's `value` takes one of these records."""
+
+import datetime
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from dietsense.diary.meals.days import Day
+from dietsense.diary.meals.grouping import Meal
+from dietsense.diary.meals.intake import MealFood, MealIntake, Period
+from dietsense.diary.outputs.columns import clock
+from dietsense.diary.participants import Participant
+from dietsense.diary.study.moments import Moment
+from dietsense.foods.keys import FoodKey
+from dietsense.nutrition.portions.portion import Portion
+
+
+@dataclass(slots=True)
+class MealRow:
+    """A counted meal. It starts at `moment`, which `time` spells out, and lasts `duration` seconds."""
+
+    participant: str
+    meal_number: int | None
+    moment: Moment
+    time: str
+    duration: float
+    date: datetime.date
+    meal: Meal
+    intake: MealIntake
+    period: Period
+    eaten: Portion
+
+
+@dataclass(slots=True)
+class FoodRow:
+    """One food of a counted meal. `time` and `duration` are the meal's, and `code` is from the composition table."""
+
+    participant: str
+    meal_number: int | None
+    time: str
+    duration: float
+    meal: Meal
+    food: MealFood
+    food_name: str
+    code: str | None
+    class_id: int | None
+    eaten: Portion
+
+
+@dataclass(slots=True)
+class DayRow:
+    """One day of one participant. `period` holds the day's meals, and `eaten` is their sum."""
+
+    participant: str
+    date: datetime.date
+    day: Day
+    period: Period
+    eaten: Portion
+
+
+@dataclass(slots=True)
+class ParticipantRow:
+    """All `days` of one participant. `period` holds all their meals, and `eaten` is the sum of those."""
+
+    participant: str
+    days: list[DayRow]
+    period: Period
+    eaten: Portion
+
+
+def meal_rows(participants: Iterable[Participant]) -> Iterator[MealRow]:
+    """Yield a row for each counted meal of the `participants`, in order."""
+    for person in participants:
+        dates = {intake.number: date for date, day in person.days.items() for intake in day.meals}
+        for intake in person.meals:
+            meal = intake.meal
+            yield MealRow(
+                participant=person.name,
+                meal_number=intake.number,
+                moment=meal.start,
+                time=clock(meal.start),
+                duration=meal.end - meal.start,
+                date=dates[intake.number],
+                meal=meal,
+                intake=intake,
+                period=Period([intake]),
+                eaten=intake.total,
+            )
+
+
+def food_rows(meals: Iterable[MealRow], class_ids: Mapping[FoodKey, int]) -> Iterator[FoodRow]:
+    """Yield a row for each food of the `meals`. `class_ids` has each food's value in the vision model's masks."""
+    for meal_row in meals:
+        for food in meal_row.intake.foods:
+            profile = food.servings[0].profile
+            yield FoodRow(
+                participant=meal_row.participant,
+                meal_number=meal_row.meal_number,
+                time=meal_row.time,
+                duration=meal_row.duration,
+                meal=meal_row.meal,
+                food=food,
+                food_name=food.name,
+                code=profile.code,
+                class_id=class_ids.get(profile.key),
+                eaten=food.eaten,
+            )
+
+
+def participant_row(person: Participant) -> ParticipantRow:
+    """Return the row of `person`, which holds a row for each of their days."""
+    days = [
+        DayRow(participant=person.name, date=date, day=day, period=day.intake, eaten=day.intake.total)
+        for date, day in person.days.items()
+    ]
+    period = Period(person.meals)
+    return ParticipantRow(participant=person.name, days=days, period=period, eaten=period.total)
