@@ -1,7 +1,7 @@
 """Studies whose observations are written down, so that a diary needs no network."""
 
 import io
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
@@ -59,44 +59,86 @@ class Sound(Shot):
         return f"{self.participant}/REC_{self.stamp}.wav"
 
 
+def write_recording(sound, path, random):
+    """Write noise to `path`, and return the recording that a model would have found `sound`'s episodes in."""
+    soundfile.write(path, random.normal(0, 0.05, 8000 * sound.seconds), 8000)
+    episodes = [Episode(start, end, label, 0.8, 0.9) for start, end, label in sound.episodes]
+    return Recording(seconds=sound.seconds, stated_seconds=sound.seconds, episodes=episodes)
+
+
+def foods_in(shot):
+    food_area = sum(shot.areas.values())
+    return [
+        Food(
+            name, id=number, probability=shot.probability, share=area / food_area, area=area, alternatives=ALTERNATIVES
+        )
+        for number, (name, area) in enumerate(shot.areas.items(), start=1)
+    ]
+
+
+def striped_mask(shot):
+    """A PNG with a stripe for each food, as wide as its area."""
+    row = np.searchsorted(np.cumsum(list(shot.areas.values())), np.linspace(0, 1, 200)) + 1
+    row[row > len(shot.areas)] = 0
+    png = io.BytesIO()
+    mask_image(np.tile(row, (150, 1))).save(png, "PNG")
+    return png.getvalue()
+
+
 def observed(shots, study="study", **settings):
-    """Write the study's files, unless they are there, and give what the models would have found in them."""
-    study, settings = Path(study), DiarySettings(**settings)
+    """Write the study's files, and return what the models would have found in them."""
+    study = Path(study)
+    settings = DiarySettings(**settings)
     photos, recordings, masks, overlays, keys = {}, {}, {}, {}, {}
     for shot in shots:
-        path, random = study / shot.name, np.random.default_rng(list(shot.name.encode()))
+        path = study / shot.name
         path.parent.mkdir(parents=True, exist_ok=True)
+        random = np.random.default_rng(list(shot.name.encode()))
         if isinstance(shot, Sound):
-            soundfile.write(path, random.normal(0, 0.05, 8000 * shot.seconds), 8000)
-            episodes = [Episode(start, end, label, 0.8, 0.9) for start, end, label in shot.episodes]
-            recordings[keys.setdefault(shot.name, content_hash(path))] = Recording(shot.seconds, shot.seconds, episodes)
+            recording = write_recording(shot, path, random)
+            key = keys.setdefault(shot.name, content_hash(path))
+            recordings[key] = recording
             continue
         photo = Image.fromarray(random.integers(256, size=(6, 8, 3), dtype=np.uint8)).resize((200, 150))
         photo.save(path)
-        key, total, data = keys.setdefault(shot.name, content_hash(path)), sum(shot.areas.values()), io.BytesIO()
-        foods = [
-            Food(name, number, shot.probability, area / total, area, ALTERNATIVES)
-            for number, (name, area) in enumerate(shot.areas.items(), start=1)
-        ]
-        row = np.searchsorted(np.cumsum(list(shot.areas.values())), np.linspace(0, 1, 200)) + 1
-        mask_image(np.tile(row * (row <= len(foods)), (150, 1))).save(data, "PNG")
-        photos[key], masks[key] = PhotoAnalysis(foods, shot.helping, shot.estimate), data.getvalue()
-        overlays |= {key: jpeg(photo, 100)} if foods else {}
-    found, database = read_study(study), FoodDatabase.open(settings.composition, settings.links)
+        key = keys.setdefault(shot.name, content_hash(path))
+        photos[key] = PhotoAnalysis(foods_in(shot), shot.helping, shot.estimate)
+        masks[key] = striped_mask(shot)
+        if shot.areas:
+            overlays[key] = jpeg(photo, 100)
+    contents = read_study(study)
+    database = FoodDatabase.open(settings.composition, settings.links)
 
-    def rows(table, needs_amounts):
-        records, left_out = read_records(table, found.paths, found.participants, None, needs_amounts=needs_amounts)
-        found.left_out.update(left_out)
+    def records_in(table, needs_amounts):
+        records, left_out = read_records(
+            table, contents.paths, contents.participants, None, needs_amounts=needs_amounts
+        )
+        contents.left_out.update(left_out)
         return records
 
-    weighed, truth = settings.weighed and rows(settings.weighed, True), settings.truth and rows(settings.truth, False)
-    tables = StudyTables(bool(settings.composition), dict(database.own_links), weighed or [], truth)
-    seen = Observations(
-        *(study.name, settings.saved(), Models("eyes", AudioModelInfo("ears", []), None, {}), tables),
-        *(found.participants, found.files, [], found.left_out, {}, keys, photos, {}, recordings, {}, [], {}),
+    tables = StudyTables(
+        has_composition=bool(settings.composition),
+        links=dict(database.own_links),
+        weighed=records_in(settings.weighed, needs_amounts=True) if settings.weighed else [],
+        truth=records_in(settings.truth, needs_amounts=False) if settings.truth else None,
     )
-    return replace(
-        seen,
+    return Observations(
+        study=study.name,
+        settings=settings.saved(),
+        models=Models(vision="vision-model", audio=AudioModelInfo("audio-model", []), portions=None, class_ids={}),
+        tables=tables,
+        participants=contents.participants,
+        files=contents.files,
+        untimed=[],
+        left_out=contents.left_out,
+        failed={},
+        keys=keys,
+        photos=photos,
+        comparisons={},
+        recordings=recordings,
+        encoded={},
+        remarks=[],
+        engines={},
         corrections=CorrectionsFile(study).read(),
         composition=database.composition,
         masks=masks,
@@ -107,7 +149,7 @@ def observed(shots, study="study", **settings):
 def tables_of(shots, **settings):
     """Each table's rows, by its name without `.csv`. The notes are under `notes`."""
     diary = assemble(observed(shots, **settings))
-    return {name.removesuffix(".csv"): grid.records() for name, grid in diary.tables.items()} | {"notes": diary.notes}
+    return {name.removesuffix(".csv"): table.records() for name, table in diary.tables.items()} | {"notes": diary.notes}
 
 
 def column(rows, *names):

@@ -8,7 +8,7 @@ from dietsense.diary.corrections import CorrectionsFile
 from dietsense.diary.observations import Models, Observations, StudyTables
 from dietsense.diary.outputs.results import Diary, assemble
 from dietsense.diary.settings import DiarySettings
-from dietsense.diary.sources.audio import study_listener
+from dietsense.diary.sources.audio import AudioSource
 from dietsense.diary.sources.photos import PhotoSource
 from dietsense.diary.study.records import Record, read_records
 from dietsense.diary.study.study import Study, read_study, study_table
@@ -33,30 +33,36 @@ def observe(
     portions: PortionModel | None = None,
     runtime: Runtime = DEFAULT_RUNTIME,
 ) -> Observations:
-    """Each file's time, and its foods or episodes. Photos and recordings use the bundled models by default."""
-    settings, folder = settings or DiarySettings(), Path(study)
-    listener = study_listener(audio_model, settings.background)
-    found = read_study(folder, settings.times, settings.zone)
-    if not found.files:
-        raise InputError(
-            " ".join(["No file of the study can be used.", *left_out_notes(found.left_out | found.failed)])
-        )
+    """Run the networks over a study, and return each file's time, and its foods or its episodes of eating.
+
+    `study` is a folder with a subfolder for each participant, and `settings` are the researcher's choices.
+    `audio_model` finds eating in recordings, and `vision_model` names the foods in photos. Both are the bundled models
+    by default. `portions` estimates amounts from photos, and without it they are usual portions. `runtime` says where
+    the networks run, and takes reports of progress.
+    """
+    settings = settings or DiarySettings()
+    folder = Path(study)
+    audio_source = AudioSource.using(audio_model, settings.background)
+    contents = read_study(folder, settings.times, settings.zone)
+    if not contents.files:
+        causes = left_out_notes(contents.left_out | contents.failed)
+        raise InputError(" ".join(["No file of the study can be used.", *causes]))
     database = FoodDatabase.open(settings.composition, settings.links)
     settings = replace(settings, weighed=settings.weighed or study_table(folder, "weighed"))
-    weighed, truth = _records(settings, found)
-    corrections, vision_model = CorrectionsFile(folder), vision_model or VisionModel.load()
+    tables = _read_tables(settings, contents, database)
+    corrections_file = CorrectionsFile(folder)
+    vision_model = vision_model or VisionModel.load()
     analyser = PhotoAnalyser(vision_model, portions, runtime)
-    class_ids = {target.key: target.id for target in (*vision_model.targets, *filter(None, [vision_model.unknown]))}
-    seen = Observations(
-        folder.resolve().name,
-        settings.saved(),
-        Models(vision_model.fingerprint(), listener.ears, portions.fingerprint() if portions else None, class_ids),
-        StudyTables(not database.composition.is_bundled, dict(database.own_links), weighed, truth),
-        found.participants,
-        found.files,
-        found.untimed,
-        found.left_out,
-        found.failed,
+    observations = Observations(
+        study=folder.resolve().name,
+        settings=settings.saved(),
+        models=_describe_models(vision_model, audio_source, portions),
+        tables=tables,
+        participants=contents.participants,
+        files=contents.files,
+        untimed=contents.untimed,
+        left_out=contents.left_out,
+        failed=contents.failed,
         keys={},
         photos={},
         comparisons={},
@@ -64,53 +70,85 @@ def observe(
         encoded={"photos": 0, "recordings": 0},
         remarks=[],
         engines={},
-        corrections=corrections.read(),
+        corrections=corrections_file.read(),
         composition=database.composition,
     )
-    photo_source = PhotoSource(vision_model, analyser, seen.models, settings.photos, runtime)
-    if recordings := {file.name: found.paths[file.name] for file in found.files if not file.is_photo}:
-        intake, heard = listener.listen(recordings, runtime)
-        seen.recordings.update(heard)
-        seen.engines.update(listener.search.engines(intake.keys.values(), runtime))
-        _note(seen, "recordings", intake)
-    if photos := {file.name: found.paths[file.name] for file in found.files if file.is_photo}:
-        seen, intake = photo_source.look(seen, photos)
-        _note(seen, "photos", intake)
-    for name in list(seen.keys):  # a file's time and its content must be of one file
-        try:
-            if file_state(found.paths[name]) != found.states[name]:
-                raise BadFileError(CHANGED)
-        except BadFileError as error:
-            seen.failed[name] = str(error)
-            del seen.keys[name]
-    if photos:
-        photo_source.compare(seen, intake)
-    remember_study(seen, folder)
-    return replace(seen, corrections=corrections.read())  # a reviewer may have worked meanwhile
+
+    recording_paths = {file.name: contents.paths[file.name] for file in contents.files if not file.is_photo}
+    if recording_paths:
+        recording_batch, recordings = audio_source.analyse(recording_paths, runtime)
+        observations.recordings.update(recordings)
+        observations.engines.update(audio_source.search.engines(recording_batch.keys.values(), runtime))
+        _add_batch(observations, "recordings", recording_batch)
+
+    photo_source = PhotoSource(
+        vision_model=vision_model,
+        analyser=analyser,
+        models=observations.models,
+        with_pictures=settings.photos,
+        runtime=runtime,
+    )
+    photo_paths = {file.name: contents.paths[file.name] for file in contents.files if file.is_photo}
+    if photo_paths:
+        observations, photo_batch = photo_source.analyse(observations, photo_paths)
+        _add_batch(observations, "photos", photo_batch)
+    _fail_changed_files(observations, contents)
+    if photo_paths:
+        photo_source.compare(observations, photo_batch)
+    remember_study(observations, folder)
+    return replace(observations, corrections=corrections_file.read())  # a reviewer may have worked meanwhile
 
 
-def _records(settings: DiarySettings, found: Study) -> tuple[list[Record], list[Record] | None]:
+def _read_tables(settings: DiarySettings, contents: Study, database: FoodDatabase) -> StudyTables:
+    """Rows that cannot be used are added to `contents.left_out`."""
     if settings.weighed and settings.truth and existing(settings.weighed).samefile(existing(settings.truth)):
         raise UsageError(
             f"{Path(settings.truth).name} would both give the diary its weights and score it. "
             "To only compare with it, give it another name than `weighed`, and pass it as --truth alone."
         )
 
-    def read(path: PathLike, needs_amounts: bool) -> list[Record]:
+    def read(path: PathLike, *, needs_amounts: bool) -> list[Record]:
         records, left_out = read_records(
-            path, found.paths, found.participants, found.alone, needs_amounts=needs_amounts
+            path, contents.paths, contents.participants, contents.sole_participant, needs_amounts=needs_amounts
         )
-        found.left_out.update(left_out)
+        contents.left_out.update(left_out)
         return records
 
-    weighed = read(settings.weighed, True) if settings.weighed else []
-    return weighed, read(settings.truth, False) if settings.truth else None
+    return StudyTables(
+        has_composition=not database.composition.is_bundled,
+        links=dict(database.own_links),
+        weighed=read(settings.weighed, needs_amounts=True) if settings.weighed else [],
+        truth=read(settings.truth, needs_amounts=False) if settings.truth else None,
+    )
 
 
-def _note(seen: Observations, kind: str, intake: FileBatch) -> None:
-    seen.keys.update(intake.keys)
-    seen.failed.update(intake.failed)
-    seen.encoded[kind] = intake.encoded
+def _describe_models(vision_model: VisionModel, audio_source: AudioSource, portions: PortionModel | None) -> Models:
+    targets = list(vision_model.targets)
+    if vision_model.unknown:
+        targets.append(vision_model.unknown)
+    return Models(
+        vision=vision_model.fingerprint(),
+        audio=audio_source.model_info,
+        portions=portions.fingerprint() if portions else None,
+        class_ids={target.key: target.id for target in targets},
+    )
+
+
+def _add_batch(observations: Observations, kind: str, batch: FileBatch) -> None:
+    observations.keys.update(batch.keys)
+    observations.failed.update(batch.failed)
+    observations.encoded[kind] = batch.encoded
+
+
+def _fail_changed_files(observations: Observations, contents: Study) -> None:
+    """A file's time and its content must be of one file, so one that changed between the two readings is not used."""
+    for name in list(observations.keys):
+        try:
+            if file_state(contents.paths[name]) != contents.states[name]:
+                raise BadFileError(CHANGED)
+        except BadFileError as error:
+            observations.failed[name] = str(error)
+            del observations.keys[name]
 
 
 def build_diary(
@@ -122,7 +160,14 @@ def build_diary(
     portions: PortionModel | None = None,
     runtime: Runtime = DEFAULT_RUNTIME,
 ) -> Diary:
-    """Each participant's meals and intake. Photos and recordings use the bundled models by default."""
-    return assemble(
-        observe(study, settings, audio_model=audio_model, vision_model=vision_model, portions=portions, runtime=runtime)
+    """Return a study's diary, with each participant's meals and intake. This is `observe`, and then `assemble`.
+
+    `study` is a folder with a subfolder for each participant, and `settings` are the researcher's choices.
+    `audio_model` finds eating in recordings, and `vision_model` names the foods in photos. Both are the bundled models
+    by default. `portions` estimates amounts from photos, and without it they are usual portions. `runtime` says where
+    the networks run, and takes reports of progress.
+    """
+    observations = observe(
+        study, settings, audio_model=audio_model, vision_model=vision_model, portions=portions, runtime=runtime
     )
+    return assemble(observations)

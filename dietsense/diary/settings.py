@@ -15,9 +15,17 @@ _TABLES = ("times", "composition", "links", "weighed", "truth")
 
 @dataclass(frozen=True)
 class DiarySettings:
-    """`times` is the table of overrides. Photos and episodes at most `gap` minutes apart are one meal.
+    """How a study's files become meals and days.
 
-    `weighed` takes the place of estimates, while `truth` is only compared with.
+    `times` is a table that gives or corrects the files' times. By default it is the study's table of that name.
+    `timezone`, such as `Europe/Berlin` or `+02:00`, applies to every file that this table gives no zone.
+    Photos and episodes of eating at most `gap` minutes apart are one meal, and a day starts at the local time
+    `day_starts`. `background` names the audio model's classes that are not eating. If `photos` is false, the diary
+    holds no pictures.
+
+    `composition` is a food composition table to use instead of the bundled one, and `links` is a table that gives
+    foods their codes in it. `weighed` is a table of weights that take the place of estimates, and by default the
+    study's table of that name. `truth` is a weighed record or a recall that the diary is only compared with.
     """
 
     times: PathLike | None = None
@@ -40,12 +48,19 @@ class DiarySettings:
 
     @property
     def zone(self) -> tzinfo | None:
+        """The time zone that `timezone` names, if any."""
         return read_zone(self.timezone, "--timezone") if self.timezone else None
 
     def saved(self) -> "SavedSettings":
-        tables = {name: Path(path).name if (path := getattr(self, name)) else None for name in _TABLES}
+        """Return the settings as a diary keeps them."""
+        paths = {name: getattr(self, name) for name in _TABLES}
         return SavedSettings(
-            self.timezone, float(self.gap), list(self.background), self.photos, self.day_starts, tables
+            timezone=self.timezone,
+            gap=float(self.gap),
+            background=list(self.background),
+            photos=self.photos,
+            day_starts=self.day_starts,
+            tables={name: Path(path).name if path else None for name, path in paths.items()},
         )
 
 
@@ -62,6 +77,7 @@ class SavedSettings:
 
     @property
     def day_shift(self) -> timedelta:
+        """How long after midnight a day starts."""
         return _after_midnight(self.day_starts)
 
 

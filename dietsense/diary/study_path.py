@@ -12,43 +12,54 @@ from dietsense.errors import InputError
 from dietsense.storage.files import PathLike, existing, settings_hash
 from dietsense.storage.store import Store
 
-_SAMPLE = 20
+#: A folder is the study if it has any of about so many of the study's files.
+_FILES_TO_CHECK = 20
 
 
-def remember_study(seen: Observations, study: Path) -> None:
-    if _remembered(seen) != study.resolve():
-        _store().put(_key(seen), {"path": np.frombuffer(os.fsencode(study.resolve()), np.uint8)})
+def remember_study(observations: Observations, study: Path) -> None:
+    """Note in the user's cache that the `observations` were made from the folder `study`."""
+    if _remembered(observations) != study.resolve():
+        _store().put(_key(observations), {"path": np.frombuffer(os.fsencode(study.resolve()), np.uint8)})
 
 
-def find_study(seen: Observations, diary: Path, given: PathLike | None = None) -> Path:
-    """`given`, or a folder of the study's name near the diary, or else where the study was when it was observed."""
-    names = [file.name for file in seen.files[:: max(1, len(seen.files) // _SAMPLE)]]
-    for folder in [existing(given)] if given else _candidates(seen, diary):
+def find_study(observations: Observations, diary: Path, given: PathLike | None = None) -> Path:
+    """Return the folder of the study that `observations` were made from, or raise `InputError`.
+
+    It is the folder `given`, or one of the study's name near the folder `diary`, or else where the study was when it
+    was observed.
+    """
+    stride = max(1, len(observations.files) // _FILES_TO_CHECK)
+    names = [file.name for file in observations.files[::stride]]
+    candidates = [existing(given)] if given else _candidates(observations, diary)
+    for folder in candidates:
         if any(os.path.exists(folder / name) for name in names):  # noqa: PTH110  (a closed folder is not the study)
             return folder.resolve()
     if given:
         raise InputError(
             f"{given} is not this diary's study: it has no {names[0]}. After renaming, run `dietsense diary` again."
         )
-    raise InputError(f"The diary's study, '{seen.study}', is not where it was. Pass its folder as --study.")
+    raise InputError(f"The diary's study, '{observations.study}', is not where it was. Pass its folder as --study.")
 
 
-def _candidates(seen: Observations, diary: Path) -> Iterator[Path]:
-    yield diary.resolve().parent / seen.study
-    yield from filter(None, [_remembered(seen)])
-    yield from sorted(diary.resolve().parent.glob(f"*/{glob.escape(seen.study)}"))
+def _candidates(observations: Observations, diary: Path) -> Iterator[Path]:
+    yield diary.resolve().parent / observations.study
+    if remembered := _remembered(observations):
+        yield remembered
+    yield from sorted(diary.resolve().parent.glob(f"*/{glob.escape(observations.study)}"))
     for folder in (*diary.resolve().parents, Path.cwd()):
-        yield from (folder / seen.study, *[folder] * (folder.name == seen.study))
+        yield folder / observations.study
+        if folder.name == observations.study:
+            yield folder
 
 
-def _remembered(seen: Observations) -> Path | None:
-    found = _store().find(_key(seen))
-    return Path(os.fsdecode(found["path"].tobytes())) if found else None
+def _remembered(observations: Observations) -> Path | None:
+    arrays = _store().find(_key(observations))
+    return Path(os.fsdecode(arrays["path"].tobytes())) if arrays else None
 
 
 def _store() -> Store:
     return Store.cached("studies", {})
 
 
-def _key(seen: Observations) -> str:
-    return settings_hash([seen.study, [file.name for file in seen.files]])
+def _key(observations: Observations) -> str:
+    return settings_hash([observations.study, [file.name for file in observations.files]])

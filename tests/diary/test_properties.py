@@ -35,13 +35,15 @@ def test_days_and_months_are_never_swapped(times, form):
 
 @given(st.integers(-86_400, 86_400))
 def test_an_offset_reads_back(seconds):
-    clock = f"{'-' * (seconds < 0)}{abs(seconds) // 3600}:{abs(seconds) // 60 % 60:02}:{abs(seconds) % 60:02}"
+    sign = "-" if seconds < 0 else ""
+    clock = f"{sign}{abs(seconds) // 3600}:{abs(seconds) // 60 % 60:02}:{abs(seconds) % 60:02}"
     assert {read_offset(text, "") for text in (f"{seconds}", f"{seconds:+} s", clock)} == {timedelta(seconds=seconds)}
 
 
 @given(TIMELIKE)
 def test_any_text_is_a_time_or_a_clear_error(text):
-    assert (stamp := name_stamp(text)) is None or stamp.time.year >= 2000
+    stamp = name_stamp(text)
+    assert stamp is None or stamp.time.year >= 2000
     for read in (read_offset, read_zone, lambda *cell: read_times([cell])):
         try:
             read(text, "line 7")

@@ -32,8 +32,10 @@ HOSTILE = "=<img src=x onerror=alert(1)>"
 
 @pytest.fixture(scope="module")
 def planted(spliceable, foodseg, tmp_path_factory):
-    root, random = tmp_path_factory.mktemp("planted"), np.random.default_rng(0)
-    model, clips = audio.AudioModel.load(shutil.copytree(spliceable[0], root / "model")), spliceable[1]
+    root = tmp_path_factory.mktemp("planted")
+    random = np.random.default_rng(0)
+    model_folder, clips = spliceable
+    model = audio.AudioModel.load(shutil.copytree(model_folder, root / "model"))
     photos = sorted(foodseg.glob("Images/img_dir/test/*"))
     for name, index, time in (
         ("01/lunch.jpg", 0, "2026-03-02 12:30:40"),
@@ -108,7 +110,8 @@ def test_the_report_holds_no_metadata(planted):
 def test_the_report_in_a_browser(planted, chromium):
     address = (planted / "diary/report.html").as_uri()
     with sync_playwright() as playwright:
-        page, requests = playwright.chromium.launch(executable_path=chromium).new_page(), []
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(address)
         for width in (1280, 375):
@@ -128,9 +131,9 @@ def test_a_diary_is_assembled_again_without_its_study_or_torch(planted):
     script = """
 import sys
 from dietsense.diary import DiarySettings, Observations, assemble
-seen = Observations.load("moved")
-assemble(seen).save("again")
-print(len(assemble(seen, DiarySettings(gap=600)).metrics["meals"]), "torch" in sys.modules)
+observations = Observations.load("moved")
+assemble(observations).save("again")
+print(len(assemble(observations, DiarySettings(gap=600)).metrics["meals"]), "torch" in sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert done.stdout.split() == ["2", "False"]
@@ -139,14 +142,14 @@ print(len(assemble(seen, DiarySettings(gap=600)).metrics["meals"]), "torch" in s
 
 
 def test_observations_keep_each_photos_mask_and_areas(planted):
-    seen = Observations.load(planted / "diary")
-    key = seen.keys["01/breakfast.jpg"]
+    observations = Observations.load(planted / "diary")
+    key = observations.keys["01/breakfast.jpg"]
     assert key == hashlib.sha256((planted / "study/01/breakfast.jpg").read_bytes()).hexdigest()
-    mask = np.array(Image.open(io.BytesIO(seen.masks[key])))
+    mask = np.array(Image.open(io.BytesIO(observations.masks[key])))
     areas = {number: (mask == number).mean() for number in np.unique(mask)[1:]}
     assert areas
-    assert {food.id: food.area for food in seen.photos[key].foods} == pytest.approx(areas)
-    assert not assemble(seen, DiarySettings(photos=False)).observations.overlays
+    assert {food.id: food.area for food in observations.photos[key].foods} == pytest.approx(areas)
+    assert not assemble(observations, DiarySettings(photos=False)).observations.overlays
 
 
 def test_photos_that_were_seen_before_load_no_network_and_give_the_same_diary(planted):

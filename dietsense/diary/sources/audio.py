@@ -10,28 +10,41 @@ from dietsense.diary.meals.episodes import AudioModelInfo, Recording
 from dietsense.runtime import Runtime
 from dietsense.storage.batch import FileBatch
 
+#: The stored curve has the mean probability of eating in steps of about so many seconds.
 _CURVE_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class StudyListener:
+class AudioSource:
+    """Finds eating in recordings. `model_info` is what the observations keep of the model that `search` runs."""
+
     search: EatingSearch
-    ears: AudioModelInfo
+    model_info: AudioModelInfo
 
-    def listen(self, files: Mapping[str, Path], runtime: Runtime) -> tuple[FileBatch, dict[str, Recording]]:
-        """The recordings go by their hash."""
-        intake, findings = self.search.run(files, runtime, beside_others=True)
-        return intake, {intake.keys[name]: _recording(finding) for name, finding in findings}
+    @classmethod
+    def using(cls, model: AudioModel | None, background: Sequence[str]) -> "AudioSource":
+        """Return a source that runs `model`, or the bundled detector if that is None.
+
+        `background` names the model's classes that are not eating. This checks the call, and loads no network.
+        """
+        search = EatingSearch.using(model, background)
+        return cls(search, AudioModelInfo(search.fingerprint(), search.background, search.notes()))
+
+    def analyse(self, files: Mapping[str, Path], runtime: Runtime) -> tuple[FileBatch, dict[str, Recording]]:
+        """Search the `files` (paths by name) on `runtime`. Returns their batch, and each recording by its hash."""
+        batch, findings = self.search.run(files, runtime, beside_others=True)
+        return batch, {batch.keys[name]: _recording(finding) for name, finding in findings}
 
 
-def study_listener(model: AudioModel | None, background: Sequence[str]) -> StudyListener:
-    """Check the call, and load no network. Without a model, the bundled detector listens."""
-    search = EatingSearch.using(model, background)
-    return StudyListener(search, AudioModelInfo(search.fingerprint(), search.background, search.notes()))
-
-
-def _recording(found: Finding) -> Recording:
-    scan, steps = found.scan, round(_CURVE_SECONDS / found.scan.step)
-    curve = [round(probability, 2) for probability in found.curve(steps).tolist()]
-    whole = (scan.seconds, scan.stated_seconds, found.episodes)
-    return Recording(*whole, curve, steps * scan.step, found.flaw, found.all_unknown)
+def _recording(finding: Finding) -> Recording:
+    scan = finding.scan
+    steps_per_point = round(_CURVE_SECONDS / scan.step)
+    return Recording(
+        seconds=scan.seconds,
+        stated_seconds=scan.stated_seconds,
+        episodes=finding.episodes,
+        curve=[round(probability, 2) for probability in finding.curve(steps_per_point).tolist()],
+        curve_step=steps_per_point * scan.step,
+        flaw=finding.flaw,
+        all_unknown=finding.all_unknown,
+    )

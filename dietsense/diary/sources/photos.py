@@ -1,4 +1,4 @@
-"""Look at a study's photos. What was found is cached, so a photo that was seen before loads no network."""
+"""Find the foods in a study's photos. Results are cached, so a photo that was analysed before loads no network."""
 
 import io
 from collections.abc import Mapping
@@ -30,11 +30,11 @@ from dietsense.vision.model import VisionModel
 from dietsense.vision.photos import open_image
 from dietsense.vision.prediction import MASK_SIDE, outline_photos
 
-_Kept = TypeVar("_Kept")
+_Cached = TypeVar("_Cached")
 
 
 @dataclass(frozen=True)
-class _Found:
+class _PhotoResult:
     """`picture` is the overlay at the mask's size. It is empty if there is no food, or pictures are not wanted."""
 
     analysis: PhotoAnalysis
@@ -44,6 +44,8 @@ class _Found:
 
 @dataclass(frozen=True)
 class PhotoSource:
+    """Analyses and compares photos. `models` identifies the cache, and `with_pictures` says to draw overlays."""
+
     vision_model: VisionModel
     analyser: PhotoAnalyser
     models: Models
@@ -57,64 +59,89 @@ class PhotoSource:
             "sights", {"models": models, "pictures": self.with_pictures, "version": dietsense.__version__}
         )
 
-    def look(self, seen: Observations, files: Mapping[str, Path]) -> tuple[Observations, FileBatch]:
-        """The observations with these photos' sights, masks and overlays."""
-        photos = hash_files(files, open_image, self.runtime)
-        found = {key: own for key in set(photos.keys.values()) if (own := self._cached(key, _Found))}
-        if new := [name for name, key in photos.keys.items() if key not in found]:
-            done, outlines = outline_photos(self.vision_model, photos.only(new), self.runtime, MASK_SIDE)
-            for name, photo, reading, outline in outlines:
-                mask_image(outline.mask).save(mask := io.BytesIO(), "PNG")
-                picture = jpeg(overlay(photo, outline), MASK_SIDE) if self.with_pictures and outline.foods else b""
-                found[done.keys[name]] = own = _Found(
-                    self.analyser.analysis(reading, outline), mask.getvalue(), picture
-                )
-                engines = engines_of(self.vision_model.encoders, [done.keys[name]], self.runtime)
-                self._store.put(done.keys[name], {**_packed(own), **stamp(engines)})
-            photos = replace(photos.failing(done.failed), encoded=done.encoded)
-        analyses = reject_other_cameras({name: found[key].analysis for name, key in photos.keys.items()})
-        keys, side = dict.fromkeys(photos.keys.values()), thumbnail_side(len(files))
-        return replace(
-            seen,
-            photos={photos.keys[name]: analysis for name, analysis in analyses.items()},
-            engines=seen.engines | stamped_engines([self._store], keys),
-            masks={key: found[key].mask for key in keys},
-            overlays={key: _shrunk(found[key].picture, side) for key in keys if found[key].picture},
-        ), photos
+    def analyse(self, observations: Observations, files: Mapping[str, Path]) -> tuple[Observations, FileBatch]:
+        """Analyse the photos in `files` (paths by name).
 
-    def compare(self, seen: Observations, photos: FileBatch) -> None:
-        """Find the plates once, and add each comparison that this takes to the observations."""
-        if (encoder := self.vision_model.settings.encoder).net != "dinov2":
+        Returns a copy of `observations` with their analyses, masks and overlays, and the batch of these files.
+        """
+        batch = hash_files(files, open_image, self.runtime)
+        results = {}
+        for key in set(batch.keys.values()):
+            if cached := self._cached(key, _PhotoResult):
+                results[key] = cached
+        if new_names := [name for name, key in batch.keys.items() if key not in results]:
+            new_batch, new_results = self._run_networks(batch.only(new_names))
+            results.update(new_results)
+            batch = replace(batch.failing(new_batch.failed), encoded=new_batch.encoded)
+        analyses = reject_other_cameras({name: results[key].analysis for name, key in batch.keys.items()})
+        keys = dict.fromkeys(batch.keys.values())
+        side = thumbnail_side(len(files))
+        with_photos = replace(
+            observations,
+            photos={batch.keys[name]: analysis for name, analysis in analyses.items()},
+            engines=observations.engines | stamped_engines([self._store], keys),
+            masks={key: results[key].mask for key in keys},
+            overlays={key: _shrunk(results[key].picture, side) for key in keys if results[key].picture},
+        )
+        return with_photos, batch
+
+    def _run_networks(self, batch: FileBatch) -> tuple[FileBatch, dict[str, _PhotoResult]]:
+        """Each result goes by its photo's hash, and is cached as soon as it is there."""
+        batch, outlines = outline_photos(self.vision_model, batch, self.runtime, MASK_SIDE)
+        results = {}
+        for name, photo, class_maps, outline in outlines:
+            key = batch.keys[name]
+            mask = io.BytesIO()
+            mask_image(outline.mask).save(mask, "PNG")
+            picture = jpeg(overlay(photo, outline), MASK_SIDE) if self.with_pictures and outline.foods else b""
+            analysis = self.analyser.analysis(class_maps, outline)
+            results[key] = _PhotoResult(analysis=analysis, mask=mask.getvalue(), picture=picture)
+            engines = engines_of(self.vision_model.encoders, [key], self.runtime)
+            self._store.put(key, {**_packed(results[key]), **stamp(engines)})
+        return batch, results
+
+    def compare(self, observations: Observations, batch: FileBatch) -> None:
+        """Find the plates among the photos of `batch` once, and add each comparison this takes to `observations`."""
+        encoder = self.vision_model.settings.encoder
+        if encoder.net != "dinov2":
             return
 
         @lru_cache(16)
         def patches(name: str) -> Patches:
-            key, store = photos.keys[name], encoder.store(self.runtime)
-            if not (encoded := store.find(key)):
-                encode_photos(photos.only([name]), self.vision_model.encoders, self.runtime)
-            tokens, foods = (encoded or store.get(key))["bag"][1:].astype(np.float32), seen.photos[key].foods
-            mask = np.asarray(Image.open(io.BytesIO(seen.masks[key])))
-            directions = tokens / np.linalg.norm(tokens, axis=1, keepdims=True)
-            return Patches(directions, [food.name for food in foods], cover(mask, foods, round(len(tokens) ** 0.5)))
+            key = batch.keys[name]
+            feature_store = encoder.store(self.runtime)
+            encoded = feature_store.find(key)
+            if not encoded:
+                encode_photos(batch.only([name]), self.vision_model.encoders, self.runtime)
+                encoded = feature_store.get(key)
+            tokens = encoded["bag"][1:].astype(np.float32)  # the first token is the whole photo's
+            foods = observations.photos[key].foods
+            mask = np.asarray(Image.open(io.BytesIO(observations.masks[key])))
+            return Patches(
+                tokens=tokens / np.linalg.norm(tokens, axis=1, keepdims=True),
+                names=[food.name for food in foods],
+                cover=cover(mask, foods, round(len(tokens) ** 0.5)),
+            )
 
-        def compared(earlier: TimedPhoto, later: TimedPhoto) -> Comparison:
+        def compare_photos(earlier: TimedPhoto, later: TimedPhoto) -> Comparison:
             key = earlier.key[:32] + later.key[:32]
-            if not (found := self._cached(key, Comparison)):
-                found = compare_patches(patches(earlier.file), patches(later.file))
-                self._store.put(key, _packed(found))
-            seen.comparisons[pair_key(earlier.key, later.key)] = found
-            return found
+            comparison = self._cached(key, Comparison)
+            if not comparison:
+                comparison = compare_patches(patches(earlier.file), patches(later.file))
+                self._store.put(key, _packed(comparison))
+            observations.comparisons[pair_key(earlier.key, later.key)] = comparison
+            return comparison
 
-        assembler = Assembler(seen)
-        for name in self.runtime.track("Pairing photos", seen.participants, len(seen.participants)):
-            assembler.plates(name, compared)
+        assembler = Assembler(observations)
+        for name in self.runtime.track("Pairing photos", observations.participants, len(observations.participants)):
+            assembler.plates(name, compare_photos)
 
-    def _cached(self, key: str, kind: type[_Kept]) -> _Kept | None:
+    def _cached(self, key: str, kind: type[_Cached]) -> _Cached | None:
         arrays = self._store.find(key)
         return msgspec.msgpack.decode(arrays["packed"].data, type=kind) if arrays else None
 
 
-def _packed(value: _Found | Comparison) -> Arrays:
+def _packed(value: _PhotoResult | Comparison) -> Arrays:
     return {"packed": np.frombuffer(msgspec.msgpack.encode(value), np.uint8)}
 
 

@@ -17,7 +17,7 @@ class Moment:
 
     @classmethod
     def at(cls, time: datetime, zone: tzinfo | None) -> "Moment":
-        """`time` has an offset. `zone` is one of `zoneinfo`, or a fixed offset."""
+        """Return the moment of `time`, which has an offset, in `zone`: one of `zoneinfo`, a fixed offset or None."""
         if isinstance(zone, zoneinfo.ZoneInfo):
             return cls(time.astimezone(UTC), zone.key)
         offset = zone.utcoffset(None) if zone else None
@@ -25,11 +25,12 @@ class Moment:
 
     @property
     def local(self) -> datetime:
+        """The time on the participant's clock, with its zone if that is known."""
         if self.zone is None:
             return self.instant.replace(tzinfo=None)
-        return self.instant.astimezone(
-            zoneinfo.ZoneInfo(self.zone) if isinstance(self.zone, str) else timezone(timedelta(seconds=self.zone))
-        )
+        if isinstance(self.zone, str):
+            return self.instant.astimezone(zoneinfo.ZoneInfo(self.zone))
+        return self.instant.astimezone(timezone(timedelta(seconds=self.zone)))
 
     @property
     def clock(self) -> datetime:
@@ -37,18 +38,20 @@ class Moment:
         return self.local.replace(tzinfo=None)
 
     def typed(self, time: datetime) -> "Moment":
-        """The moment that a person in this zone means by `time`. Its offset counts if the zone is known."""
+        """Return the moment that a person in this zone means by `time`. Its offset counts if the zone is known."""
         return Moment(time, self.zone) if time.tzinfo and self.zone is not None else self.at_clock(time)
 
     def at_clock(self, clock: datetime) -> "Moment":
-        """The moment at which this zone's clocks show `clock`."""
+        """Return the moment at which this zone's clocks show `clock`."""
         return replace(self, instant=clock.replace(tzinfo=self.local.tzinfo or UTC).astimezone(UTC))
 
     def after(self, seconds: float) -> "Moment":
+        """Return the moment so many `seconds` later, in the same zone."""
         return replace(self, instant=self.instant + timedelta(seconds=seconds))
 
     def __lt__(self, other: "Moment") -> bool:
         return self.instant < other.instant
 
     def __sub__(self, other: "Moment") -> float:
+        """Return the seconds from `other` to this moment."""
         return (self.instant - other.instant).total_seconds()

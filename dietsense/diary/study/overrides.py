@@ -1,20 +1,20 @@
-"""The diary's table: a time for a file, and a clock offset or time zone for a file, folder or device."""
+"""A study's table of times: a time for a file, and a clock offset or time zone for a file, folder or device."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, tzinfo
 from typing import Generic, TypeVar
 
 from dietsense.audio.decoding import AUDIO_SUFFIXES
-from dietsense.diary.study.rows import COLUMNS, Subjects, standard_rows
-from dietsense.diary.study.typed_times import read_offset, read_times, read_zone
+from dietsense.diary.study.rows import COLUMNS, StudyPaths, standard_rows, times_by_place
+from dietsense.diary.study.typed_times import read_offset, read_zone
 from dietsense.errors import InputError
 from dietsense.storage.files import PathLike
 from dietsense.tables.cells import check_thousands
 from dietsense.tables.columns import find_column, no_column
 from dietsense.tables.matching import disagreement, expecting
-from dietsense.tables.reading import read_table
+from dietsense.tables.reading import Row, Table, read_table
 from dietsense.vision.photos import PHOTO_SUFFIXES
 
 Value = TypeVar("Value")
@@ -32,74 +32,91 @@ class Device:
 class Rules(Generic[Value]):
     """One setting's rows, as `by_path[path][device]` = (value, place).
 
-    The path '' is the whole study, and the device '' is any.
+    The path '' is the whole study, and the device '' is any. `used_places` has the rows that used_places some file.
     """
 
     setting: str
     by_path: dict[str, dict[str, tuple[Value, str]]] = field(default_factory=dict)
-    fitted: set[str] = field(default_factory=set)
+    used_places: set[str] = field(default_factory=set)
 
     def add(self, path: str, device: str, value: Value, place: str) -> None:
+        """Note that the row at `place` gives `value` to `path` and `device`. A contradiction raises `InputError`."""
         earlier = self.by_path.setdefault(path, {}).setdefault(device, (value, place))
         if earlier[0] != value:
             raise disagreement(path or "the study", f"the {self.setting}", earlier, (value, place))
 
     def get(self, name: str, device: Device) -> Value | None:
-        """The value from the row nearest to the file. Of those, a make or model beats a kind, and a kind beats any."""
-        parts, fitting = name.split("/"), []
-        for depth in range(len(parts) + 1):
-            for wanted, (value, place) in self.by_path.get("/".join(parts[:depth]), {}).items():
-                if wanted in device.kind or wanted in device.model:
-                    fitting.append(((depth, wanted not in device.kind, len(wanted)), value))
-                    self.fitted.add(place)
-        return max(fitting, key=lambda rule: rule[0])[1] if fitting else None
+        """Return the value for the file `name` that `device` made, or None if no row fits it.
 
-    def unfitted(self) -> list[str]:
-        """The places of the rows for a device that no file came from."""
-        rules = (rule for own in self.by_path.values() for rule in own.items())
-        return [place for device, (_, place) in rules if device and place not in self.fitted]
+        The row nearest to the file wins. Of those, a make or model beats a kind, and a kind beats any device.
+        """
+        parts = name.split("/")
+        ranked_values = []
+        for depth in range(len(parts) + 1):
+            path = "/".join(parts[:depth])
+            for row_device, (value, place) in self.by_path.get(path, {}).items():
+                if row_device in device.kind or row_device in device.model:
+                    names_model = row_device not in device.kind
+                    rank = (depth, names_model, len(row_device))
+                    ranked_values.append((rank, value))
+                    self.used_places.add(place)
+        if not ranked_values:
+            return None
+        _, best_value = max(ranked_values, key=lambda ranked: ranked[0])
+        return best_value
+
+    def unused_places(self) -> list[str]:
+        """Return the places of the rows for a device that no file came from."""
+        return [
+            place
+            for by_device in self.by_path.values()
+            for device, (_, place) in by_device.items()
+            if device and place not in self.used_places
+        ]
 
 
 @dataclass
 class Overrides:
+    """The rules of a table of times, and the cause for each of its rows and columns that is `left_out`."""
+
     time: Rules[datetime] = field(default_factory=lambda: Rules("time"))
     offset: Rules[timedelta] = field(default_factory=lambda: Rules("offset"))
     timezone: Rules[tzinfo] = field(default_factory=lambda: Rules("timezone"))
     left_out: dict[str, str] = field(default_factory=dict)
 
     def unused(self) -> dict[str, str]:
-        return dict.fromkeys(self.offset.unfitted() + self.timezone.unfitted(), "names a device that made no file")
+        """Return a cause for each row whose device made no file, by its place. Call this after all files are timed."""
+        places = self.offset.unused_places() + self.timezone.unused_places()
+        return dict.fromkeys(places, "names a device that made no file")
 
 
-def read_overrides(source: PathLike, files: Collection[str], alone: str | None) -> Overrides:
-    """`alone` is the participant of a study without participants' folders."""
-    subjects = Subjects(files, alone)
-    known = (name for names in COLUMNS.values() for name in names)
-    table = read_table(source, expecting([*files, *subjects.folders], AUDIO_SUFFIXES | PHOTO_SUFFIXES, *known))
+def read_overrides(source: PathLike, files: Collection[str], sole_participant: str | None) -> Overrides:
+    """Return the rules in the table at `source`, for a study with these `files` (names below its folder).
+
+    A study without participants' folders has a `sole_participant`.
+    """
+    study_paths = StudyPaths(files, sole_participant)
+    headings = [heading for spellings in COLUMNS.values() for heading in spellings]
+    table = read_table(source, expecting([*files, *study_paths.folders], AUDIO_SUFFIXES | PHOTO_SUFFIXES, *headings))
     columns = {name: find_column(table.columns, *spellings) for name, spellings in COLUMNS.items()}
     for needed in (("time", "date", "offset", "timezone"), ("file", "participant", "device")):
         if not any(columns[name] for name in needed):
             raise no_column(table.name, needed[0], table.columns, f"It needs one of: {', '.join(needed)}.")
     rows = standard_rows(table, columns)
-    timed = [row for row in rows if row.cells["time"]]
-    times = dict(
-        zip((row.place for row in timed), read_times([(r.cells["time"], r.place) for r in timed]), strict=True)
-    )
-    amounts = ((re.sub(r" ?[a-z]+$", "", row.cells["offset"].casefold().replace("−", "-")), row.place) for row in rows)
-    check_thousands(amounts, whole=True)
-    unread = (column for column in table.columns if not any(find_column([column], *own) for own in COLUMNS.values()))
-    cause = f"is not a column that the diary reads ({', '.join(COLUMNS)})"
-    overrides = Overrides(left_out={f"'{column}' ({table.name})": cause for column in unread})
+    times = times_by_place(rows)
+    _check_offset_separators(rows)
+    overrides = Overrides(left_out=_unread_columns(table))
     for row in rows:
         cells = row.cells
         time = times.get(row.place)
         offset = read_offset(cells["offset"], row.place) if cells["offset"] else None
         zone = read_zone(cells["timezone"], row.place) if cells["timezone"] else None
-        path, device = subjects.find(row), "" if time else cells["device"].casefold()
+        path = study_paths.find(row)
+        device = "" if time else cells["device"].casefold()
         if path is None:
             overrides.left_out[f"{cells['file'] or cells['participant']} ({row.place})"] = "has a row but no file"
             continue
-        if time and (not path or path in subjects.folders):
+        if time and (not path or path in study_paths.folders):
             raise InputError(f"{row.place}: a time belongs to one file, and this row names none.")
         if time:
             overrides.time.add(path, device, time, row.place)
@@ -108,3 +125,22 @@ def read_overrides(source: PathLike, files: Collection[str], alone: str | None) 
         if zone:
             overrides.timezone.add(path, device, zone, row.place)
     return overrides
+
+
+def _check_offset_separators(rows: Sequence[Row]) -> None:
+    """Refuse an offset such as `1.200 s`, whose separator could mark thousands or decimals."""
+    numbers = []
+    for row in rows:
+        text = row.cells["offset"].casefold().replace("−", "-")
+        without_unit = re.sub(r" ?[a-z]+$", "", text)
+        numbers.append((without_unit, row.place))
+    check_thousands(numbers, whole=True)
+
+
+def _unread_columns(table: Table) -> dict[str, str]:
+    cause = f"is not a column that the diary reads ({', '.join(COLUMNS)})"
+    return {
+        f"'{column}' ({table.name})": cause
+        for column in table.columns
+        if not any(find_column([column], *spellings) for spellings in COLUMNS.values())
+    }

@@ -1,9 +1,11 @@
 """What the rows of a study's tables have in common: whose file they are about, and when."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
 from pathlib import PurePosixPath
 
 from dietsense.audio.decoding import AUDIO_SUFFIXES
+from dietsense.diary.study.typed_times import read_times
 from dietsense.errors import InputError
 from dietsense.storage.files import listing
 from dietsense.tables.cells import is_missing
@@ -24,7 +26,10 @@ COLUMNS = {
 
 
 def standard_rows(table: Table, columns: Mapping[str, str | None]) -> list[Row]:
-    """Each row under the standard names of its `columns`, with a separate date joined to its time."""
+    """Return the rows of `table` under standard names, with a separate date joined to each row's time.
+
+    `columns` gives the table's heading for each standard name, or None if it has none. Those cells are empty.
+    """
     rows = []
     for row in table.rows:
         cells = {name: row.cells[column] if column else "" for name, column in columns.items()}
@@ -36,30 +41,47 @@ def standard_rows(table: Table, columns: Mapping[str, str | None]) -> list[Row]:
     return rows
 
 
-class Subjects:
-    """A study's files and folders. `alone` is the participant of a study without participants' folders."""
+def times_by_place(rows: Sequence[Row]) -> dict[str, datetime]:
+    """Return the time of each of the standard `rows` that has one, by the row's place in its table."""
+    timed_rows = [row for row in rows if row.cells["time"]]
+    times = read_times([(row.cells["time"], row.place) for row in timed_rows])
+    return {row.place: time for row, time in zip(timed_rows, times, strict=True)}
 
-    def __init__(self, files: Collection[str], alone: str | None) -> None:
+
+class StudyPaths:
+    """The names of a study's `files` and folders. A study without participants' folders has a `sole_participant`."""
+
+    def __init__(self, files: Collection[str], sole_participant: str | None) -> None:
         self.folders = {str(folder) for name in files for folder in PurePosixPath(name).parents if folder.name}
-        self._indexes = (FileIndex(files, AUDIO_SUFFIXES | PHOTO_SUFFIXES), FileIndex(self.folders, ()))
-        self._alone = (alone or "").casefold()
+        self._file_index = FileIndex(files, AUDIO_SUFFIXES | PHOTO_SUFFIXES)
+        self._folder_index = FileIndex(self.folders, ())
+        self._sole_participant = (sole_participant or "").casefold()
 
     def find(self, row: Row) -> str | None:
-        """The file or folder that a row is about: '' for the whole study, and None if there is no such thing."""
+        """Return the file or folder that `row` is about: '' for the whole study, and None if there is no such thing."""
         name, participant = row.cells["file"], row.cells["participant"]
-        participant = "" if participant.casefold() == self._alone else participant
-        home = [folder for folder in self._indexes[1].find(participant)[0] if "/" not in folder] if participant else []
-        if participant and not home:
-            return None
+        if participant.casefold() == self._sole_participant:
+            participant = ""
+        participant_folders = []
+        if participant:
+            folders, _ = self._folder_index.find(participant)
+            participant_folders = [folder for folder in folders if "/" not in folder]
+            if not participant_folders:
+                return None
         if not name:
-            return home[0] if home else ""
-        for index in self._indexes:
-            for spelled in (f"{participant}/{name}", name):
-                found, agree = index.find(spelled)
+            return participant_folders[0] if participant_folders else ""
+        for index in (self._file_index, self._folder_index):
+            for spelling in (f"{participant}/{name}", name):
+                matches, folders_agree = index.find(spelling)
+                if not folders_agree:
+                    continue
                 # Phones number their photos alike, so a row never reaches into another participant's folder.
-                found = [path for path in found if agree and (not home or path.split("/")[0] in home)]
-                if len(found) == 1:
-                    return found[0]
-                if found and spelled == name:
-                    raise InputError(f"{row.place}: '{name}' matches {listing(found)}. Give its folder and extension.")
+                if participant_folders:
+                    matches = [path for path in matches if path.split("/")[0] in participant_folders]
+                if len(matches) == 1:
+                    return matches[0]
+                if matches and spelling == name:
+                    raise InputError(
+                        f"{row.place}: '{name}' matches {listing(matches)}. Give its folder and extension."
+                    )
         return None

@@ -16,14 +16,14 @@ from dietsense.diary.study.typed_times import read_times, read_zone
 from dietsense.errors import InputError
 from dietsense.vision.photos import open_image
 
-_HALVES = {"am": 0, "pm": 12, "上午": 0, "下午": 12, "午前": 0, "午後": 12, "오전": 0, "오후": 12}
-_HALF = r"[ap]\.?\s?m\.?|[上下]午|午[前後]|오[전후]"
+_HALF_DAY_HOURS = {"am": 0, "pm": 12, "上午": 0, "下午": 12, "午前": 0, "午後": 12, "오전": 0, "오후": 12}
+_HALF_DAY = r"[ap]\.?\s?m\.?|[上下]午|午[前後]|오[전후]"
 _IN_NAME = re.compile(
     r"(?P<in_utc>PXL_|GMT|UTC[_ -]?)?(?<!\d)(?P<year>20\d\d)(?P<dash>[-_.]?)(?P<month>\d\d)(?P=dash)(?P<day>\d\d)"
     r"(?P<gap>[T\s_-]|,?\s(?:at|um|om|à|às|a las?|alle|kl\.?|-)\s|)"
-    rf"(?:(?P<half_before>{_HALF})\s?)?"
+    rf"(?:(?P<half_before>{_HALF_DAY})\s?)?"
     r"(?P<hour>\d\d|\d(?=\D))(?P<colon>[-_.:h]?)(?P<minute>\d\d)(?:[-_.:m]?(?P<second>\d\d)(?:\.?\d{3})?)?(?!\d)"
-    rf"(?:[\s_-]?(?P<half>{_HALF})(?![a-z\d]))?"
+    rf"(?:[\s_-]?(?P<half>{_HALF_DAY})(?![a-z\d]))?"
     r"(?P<utc>Z(?![a-z])|[\s_-]?\(?(?:UTC|GMT)(?![a-z]))?"
     r"(?P<offset>(?(utc)[+-]\d\d?(?::?\d\d)?|(?:\s?\+\d\d:?\d\d|\s?-(?:0[1-9]|1[0-2]):?[03]0))(?!\d))?",
     re.IGNORECASE,
@@ -51,71 +51,89 @@ class Stamp:
 
 
 @dataclass(frozen=True)
-class Claims:
+class StatedTimes:
     """What a file says of its time: in its `tags`, best first, and in its `name`.
 
-    `stops` says that the recorder is known to write the time at which it stopped, `seconds` after it started.
+    `stamps_end` says that the recorder is known to write the time at which it stopped, `seconds` after it started.
     """
 
     tags: list[Stamp]
     name: Stamp | None
     device: str = ""
     seconds: float = 0
-    stops: bool = False
+    stamps_end: bool = False
 
-    def moved(self, offset: timedelta) -> "Claims":
+    def moved(self, offset: timedelta) -> "StatedTimes":
+        """Return a copy with `offset` added to every time, to correct a device's clock."""
         tags = [replace(stamp, time=stamp.time + offset) for stamp in self.tags]
-        return replace(self, tags=tags, name=self.name and replace(self.name, time=self.name.time + offset))
+        name = replace(self.name, time=self.name.time + offset) if self.name else None
+        return replace(self, tags=tags, name=name)
 
 
-def photo_claims(path: Path) -> Claims:
-    """EXIF's plain DateTime is a time of editing, and so may XMP's and PNG's be if EXIF has a time of capture."""
+def photo_times(path: Path) -> StatedTimes:
+    """Return the times that the photo at `path` states, and its camera.
+
+    EXIF's plain DateTime is a time of editing, and so may XMP's and PNG's be if EXIF has a time of capture.
+    """
     with open_image(path) as image:
         exif = image.getexif()
         tags = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
         text = {tag: value.strip("\0 ") for tag, value in tags.items() if isinstance(value, str)}
-        stamps = _exif_stamps(text) or _xmp_stamps(image) or _written(image.info.get("Creation Time", ""), "PNG text")
+        stamps = (
+            _exif_stamps(text) or _xmp_stamps(image) or _tag_stamps(image.info.get("Creation Time", ""), "PNG text")
+        )
     camera = " ".join(text.get(tag, "") for tag in (ExifTags.Base.Make, ExifTags.Base.Model))
-    return Claims(stamps[:1], name_stamp(path.stem), camera)
+    return StatedTimes(tags=stamps[:1], name=name_stamp(path.stem), device=camera)
 
 
-def recording_claims(path: Path) -> Claims:
+def recording_times(path: Path) -> StatedTimes:
+    """Return the times that the recording at `path` states, and its length."""
     with open_audio(path) as container:
-        pairs = (container.streams.audio[0].metadata | container.metadata).items()
-        tags, seconds = {key.casefold(): value for key, value in pairs}, stated_seconds(container)
-    named, stamps = name_stamp(path.stem), _guano_stamps(path)
-    if moth := _AUDIOMOTH.match(tags.get("comment", "")):
-        stamps += _written(f"{moth[4]}-{moth[3]}-{moth[2]} {moth[1]} {moth[5]}", "metadata")
-    if named and any(stamp.time.replace(tzinfo=None) == named.time for stamp in stamps):
-        named = None  # these recorders name a file by the clock of its tag, so the name is no local time
+        metadata = container.streams.audio[0].metadata | container.metadata
+        tags = {key.casefold(): value for key, value in metadata.items()}
+        seconds = stated_seconds(container)
+    in_name = name_stamp(path.stem)
+    stamps = _guano_stamps(path)
+    if audiomoth := _AUDIOMOTH.match(tags.get("comment", "")):
+        clock, day, month, year, zone = audiomoth.groups()
+        stamps += _tag_stamps(f"{year}-{month}-{day} {clock} {zone}", "metadata")
+    if in_name and any(stamp.time.replace(tzinfo=None) == in_name.time for stamp in stamps):
+        in_name = None  # these recorders name a file by the clock of its tag, so the name is no local time
     date, created = tags.get("date", ""), tags.get("creation_time", "")
     broadcast_wave = f"{re.sub(r'[:_./]', '-', date)} {re.sub(r'[-_.]', ':', created)}"
     for written in (tags.get("com.apple.quicktime.creationdate", ""), created, broadcast_wave, date):
-        if time := _iso(written):
+        if time := _iso_time(written):
             stamps.append(Stamp(time, "metadata", universal=written.endswith("Z")))
             break
-    return Claims(stamps, named, seconds=seconds, stops="com.android.version" in tags)
+    return StatedTimes(tags=stamps, name=in_name, seconds=seconds, stamps_end="com.android.version" in tags)
 
 
 def name_stamp(stem: str) -> Stamp | None:
-    """The time in a name such as `IMG_20260302_123000` or `2026-03-02 at 7.15.02 p.m.`. Pixel phones name in UTC."""
+    """Return the time in a file name's `stem`, or None if it has none.
+
+    Examples are `IMG_20260302_123000` and `2026-03-02 at 7.15.02 p.m.`. Pixel phones name in UTC.
+    """
     match = _IN_NAME.search(unicodedata.normalize("NFC", stem))
     # In IMG_20260302_0001, the last digits are a counter.
     if not match or not (match["second"] or match["colon"] or match["gap"].upper() == "T"):
         return None
-    hour, half = int(match["hour"]), re.sub(r"[.\s]", "", match["half"] or match["half_before"] or "").lower()
+    hour = int(match["hour"])
+    half = re.sub(r"[.\s]", "", match["half"] or match["half_before"] or "").lower()
     if half and hour <= 12:
-        hour = hour % 12 + _HALVES[half]
-    time = _iso(
+        hour = hour % 12 + _HALF_DAY_HOURS[half]
+    time = _iso_time(
         f"{match['year']}-{match['month']}-{match['day']}T{hour:02}:{match['minute']}:{match['second'] or '00'}"
     )
+    if not time:
+        return None
     try:
         zone = read_zone(match["offset"].strip(), stem) if match["offset"] else None
     except InputError:  # a plus and a number, but no offset
         zone = None
     universal = bool(match["utc"] or match["in_utc"]) and not zone
     rounding = 0 if match["second"] else 60
-    return Stamp(time.replace(tzinfo=UTC if universal else zone), "file name", universal, rounding) if time else None
+    time = time.replace(tzinfo=UTC if universal else zone)
+    return Stamp(time, "file name", universal=universal, rounding=rounding)
 
 
 def _exif_stamps(text: dict[int, str]) -> list[Stamp]:
@@ -123,33 +141,41 @@ def _exif_stamps(text: dict[int, str]) -> list[Stamp]:
     for time_tag, offset_tag in _EXIF_TIMES:
         written = text.get(time_tag, "")
         written = written[:10].replace(":", "-") + written[10:]
-        if time := _iso(written + text.get(offset_tag, "")) or _iso(written):
+        if time := _iso_time(written + text.get(offset_tag, "")) or _iso_time(written):
             stamps.append(Stamp(time, "EXIF"))
     return stamps
 
 
-def _xmp_stamps(image: Image.Image) -> list[Stamp]:
-    def leaves(tree: object) -> Iterator[tuple[str, str]]:
-        for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree) if isinstance(tree, list) else ():
-            yield from [(str(key), value)] if isinstance(value, str) else leaves(value)
+def _text_leaves(tree: object, key: str = "") -> Iterator[tuple[str, str]]:
+    """Each text in nested dicts and lists, with the key or index that it is under."""
+    if isinstance(tree, str):
+        yield key, tree
+    elif isinstance(tree, dict):
+        for name, branch in tree.items():
+            yield from _text_leaves(branch, str(name))
+    elif isinstance(tree, list):
+        for index, branch in enumerate(tree):
+            yield from _text_leaves(branch, str(index))
 
+
+def _xmp_stamps(image: Image.Image) -> list[Stamp]:
     try:
-        values = dict(leaves(image.getxmp()))
+        values = dict(_text_leaves(image.getxmp()))
     except (SyntaxError, ValueError):  # broken XMP leaves a good photo
         return []
-    return [stamp for name in _XMP_TIMES for stamp in _written(values.get(name, ""), "XMP")]
+    return [stamp for name in _XMP_TIMES for stamp in _tag_stamps(values.get(name, ""), "XMP")]
 
 
 def _guano_stamps(path: Path) -> list[Stamp]:
     if path.suffix.lower() != ".wav":
         return []
     try:
-        return _written(str(guano.GuanoFile(str(path)).get("Timestamp", "")), "metadata")
+        return _tag_stamps(str(guano.GuanoFile(str(path)).get("Timestamp", "")), "metadata")
     except (ValueError, EOFError, OSError, wave.Error):
         return []
 
 
-def _written(text: str, source: str) -> list[Stamp]:
+def _tag_stamps(text: str, source: str) -> list[Stamp]:
     """A tag in any of the forms that programs write, if it holds a date and a time of day."""
     try:
         (time,) = read_times([(text, source)])
@@ -158,7 +184,7 @@ def _written(text: str, source: str) -> list[Stamp]:
     return [Stamp(time, source, universal=time.utcoffset() == timedelta())]
 
 
-def _iso(text: str) -> datetime | None:
+def _iso_time(text: str) -> datetime | None:
     try:
         time = datetime.fromisoformat(text)
     except ValueError:

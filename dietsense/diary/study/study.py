@@ -1,7 +1,6 @@
 """A study's files, each with its participant and its time."""
 
 import os
-from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta, tzinfo
@@ -10,8 +9,8 @@ from pathlib import Path
 from dietsense.audio.decoding import AUDIO, NO_SOUND, open_audio, stated_seconds
 from dietsense.diary.study.moments import Moment
 from dietsense.diary.study.overrides import Device, Overrides, read_overrides
-from dietsense.diary.study.resolving import Verdict, place, weigh
-from dietsense.diary.study.stamps import Claims, Stamp, photo_claims, recording_claims
+from dietsense.diary.study.resolving import RankedTimes, rank_times, settle_time
+from dietsense.diary.study.stamps import Stamp, StatedTimes, photo_times, recording_times
 from dietsense.errors import BadFileError, InputError
 from dietsense.storage.discovery import Found, Kind, find_files, is_system_folder, relative_name
 from dietsense.storage.files import FileState, PathLike, file_state, listing
@@ -22,12 +21,12 @@ from dietsense.vision.photos import PHOTO_SUFFIXES, PHOTOS
 MEDIA = Kind("photos or recordings", PHOTOS.suffixes | AUDIO.suffixes, PHOTOS.unread | AUDIO.unread)
 #: A video of at most so many seconds, beside a photo of its name, is part of that photo.
 _LIVE_SECONDS = 10
-_KINDS = frozenset({"photo", "picture", "image", "dcim", "recording", "audio", "sound"})
+_MEDIA_FOLDER_NAMES = frozenset({"photo", "picture", "image", "dcim", "recording", "audio", "sound"})
 
 
 @dataclass(frozen=True)
 class TimedFile:
-    """`name` is the path below the study. `source` says where the time is from, and `doubt` what is against it."""
+    """`name` is the path below the study. `source` says where the time is from, and `doubt` which times disagree."""
 
     name: str
     participant: str
@@ -37,14 +36,16 @@ class TimedFile:
 
     @property
     def is_photo(self) -> bool:
+        """Whether it is a photo. Any other file is a recording."""
         return Path(self.name).suffix.lower() in PHOTO_SUFFIXES
 
 
 @dataclass(frozen=True)
 class Study:
-    """`untimed` has the (participant, name) of each file that is left out for want of a time.
+    """What a study's folder holds. `paths` has every file by its name, and `files` those that have a time.
 
-    `states` has each file's state when its time was read. `alone` is the participant of a study without their folders.
+    `untimed` has the (participant, name) of each file that is left out for want of a time. `states` has each file's
+    state when its time was read. A study without participants' folders has a `sole_participant`.
     """
 
     paths: dict[str, Path]
@@ -54,53 +55,86 @@ class Study:
     untimed: list[tuple[str, str]]
     left_out: dict[str, str]
     failed: dict[str, str]
-    alone: str | None
+    sole_participant: str | None
 
 
 def read_study(folder: PathLike, table: PathLike | None = None, zone: tzinfo | None = None) -> Study:
-    """Each subfolder is a participant. A folder without such subfolders is a single participant."""
+    """Return the files of the study in `folder`, each with its participant and its time.
+
+    Each subfolder is a participant, and a folder without such subfolders is a single participant. `table` gives or
+    corrects times, and is by default the study's table named `times`. `zone` is for files that it gives no zone.
+    """
     folder = Path(folder)
     if folder.is_file():
         raise InputError(f"{folder} is a file. A study is a folder with a subfolder per participant.")
-    found = find_files(folder, MEDIA)
-    paths, table = found.paths, table or study_table(folder, "times")
-    alone = folder.resolve().name if _is_one_participant(paths) else None
-    overrides = read_overrides(table, paths, alone) if table else Overrides()
-    left_out, failed = overrides.left_out | found.left_out | _empty_folders(folder, found), found.failed
-    photos = {_stem(name) for name, path in paths.items() if path.suffix.lower() in PHOTO_SUFFIXES}
-    verdicts: defaultdict[str, dict[str, Verdict]] = defaultdict(dict)
+    media = find_files(folder, MEDIA)
+    paths = media.paths
+    table = table or study_table(folder, "times")
+    sole_participant = folder.resolve().name if _is_one_participant(paths) else None
+    overrides = read_overrides(table, paths, sole_participant) if table else Overrides()
+    left_out = overrides.left_out | media.left_out | _empty_folders(folder, media)
+    photo_stems = {_stem(name) for name, path in paths.items() if path.suffix.lower() in PHOTO_SUFFIXES}
+
+    times_by_participant: dict[str, dict[str, RankedTimes]] = {}
     states = {}
     for name, path in paths.items():
-        if not alone and "/" not in name:
+        if not sole_participant and "/" not in name:
             left_out[name] = "is in no participant's folder"
-        elif path.suffix.lower() == ".mp4" and _stem(name) in photos and _is_brief(path):
+        elif path.suffix.lower() == ".mp4" and _stem(name) in photo_stems and _is_brief(path):
             left_out[name] = "is the video of a live photo"
         else:
-            own = verdicts[alone or name.split("/")[0]]
+            times_by_file = times_by_participant.setdefault(sole_participant or name.split("/")[0], {})
             try:
                 states[name] = file_state(path)
-                own[name] = _verdict(name, path, overrides, zone)
+                times_by_file[name] = _ranked_times(name, path, overrides, zone)
             except BadFileError as error:
-                failed[name] = str(error)
+                media.failed[name] = str(error)
+
     files, untimed = [], []
-    for participant, own in verdicts.items():
-        offsets = [verdict.offset for verdict in own.values() if verdict.offset]
-        for name, verdict in own.items():
-            placed = place(verdict, offsets)
-            if isinstance(placed, str):
-                left_out[name] = placed
-                untimed.append((participant, name))
-            else:
-                files.append(TimedFile(name, participant, *placed, verdict.doubt))
-    return Study(paths, states, list(verdicts), files, untimed, left_out | overrides.unused(), failed, alone)
+    for participant, times_by_file in times_by_participant.items():
+        timed_files, causes = _settle_times(participant, times_by_file)
+        files += timed_files
+        untimed += [(participant, name) for name in causes]
+        left_out.update(causes)
+    return Study(
+        paths=paths,
+        states=states,
+        participants=list(times_by_participant),
+        files=files,
+        untimed=untimed,
+        left_out=left_out | overrides.unused(),
+        failed=media.failed,
+        sole_participant=sole_participant,
+    )
 
 
-def _empty_folders(folder: Path, found: Found) -> dict[str, str]:
+def _settle_times(participant: str, times_by_file: dict[str, RankedTimes]) -> tuple[list[TimedFile], dict[str, str]]:
+    """One participant's files that have a time, and the cause for each that has none."""
+    zoned_times = [ranked.zoned_time for ranked in times_by_file.values() if ranked.zoned_time]
+    files, causes = [], {}
+    for name, ranked in times_by_file.items():
+        settled = settle_time(ranked, zoned_times)
+        if isinstance(settled, str):
+            causes[name] = settled
+        else:
+            moment, source = settled
+            files.append(
+                TimedFile(name=name, participant=participant, moment=moment, source=source, doubt=ranked.disagreement)
+            )
+    return files, causes
+
+
+def _empty_folders(folder: Path, media: Found) -> dict[str, str]:
     """The participants who would otherwise vanish without a word. A folder of results is none."""
-    tops = {name.split("/")[0] for name in (*found.paths, *found.failed)}
-    paths = (path for path in folder.iterdir() if os.path.isdir(path) and not is_system_folder(path.name))  # noqa: PTH112
-    empty = (path for path in paths if relative_name(path, folder) not in tops and not any(path.rglob(MANIFEST)))
-    return {relative_name(path, folder): "holds no photo or recording that is read" for path in sorted(empty)}
+    with_media = {name.split("/")[0] for name in (*media.paths, *media.failed)}
+    causes = {}
+    for path in sorted(folder.iterdir()):
+        if not os.path.isdir(path) or is_system_folder(path.name):  # noqa: PTH112
+            continue
+        name = relative_name(path, folder)
+        if name not in with_media and not any(path.rglob(MANIFEST)):
+            causes[name] = "holds no photo or recording that is read"
+    return causes
 
 
 def _stem(name: str) -> str:
@@ -115,35 +149,35 @@ def _is_brief(video: Path) -> bool:
         return str(error) == NO_SOUND
 
 
-def _verdict(name: str, path: Path, overrides: Overrides, zone: tzinfo | None) -> Verdict:
-    """A time from the table is final. The file's own are moved by its clock offset."""
+def _ranked_times(name: str, path: Path, overrides: Overrides, zone: tzinfo | None) -> RankedTimes:
+    """A time from the table is final. Those that the file states are moved by its clock offset."""
     is_photo = path.suffix.lower() in PHOTO_SUFFIXES
-    claims = photo_claims(path) if is_photo else recording_claims(path)
-    device = Device("photos camera" if is_photo else "recordings recorder audio", claims.device.casefold())
-    claims = claims.moved(overrides.offset.get(name, device) or timedelta())
+    stated = photo_times(path) if is_photo else recording_times(path)
+    device = Device(kind="photos camera" if is_photo else "recordings recorder audio", model=stated.device.casefold())
+    stated = stated.moved(overrides.offset.get(name, device) or timedelta())
     if time := overrides.time.get(name, device):
-        claims = Claims([Stamp(time, "table", universal=time.utcoffset() == timedelta())], None)
-    return weigh(claims, overrides.timezone.get(name, device) or zone)
+        stated = StatedTimes(tags=[Stamp(time, "table", universal=time.utcoffset() == timedelta())], name=None)
+    return rank_times(stated, overrides.timezone.get(name, device) or zone)
 
 
 def _is_one_participant(names: Collection[str]) -> bool:
     """Folders such as `photos` and `recordings` are kinds of file, not people."""
-    tops = {name.split("/")[0] for name in names if "/" in name}
-    if any(top.casefold().removesuffix("s") not in _KINDS for top in tops):
+    top_folders = {name.split("/")[0] for name in names if "/" in name}
+    if any(folder.casefold().removesuffix("s") not in _MEDIA_FOLDER_NAMES for folder in top_folders):
         return False
     if deeper := next((name for name in names if name.count("/") > 1), None):
+        folders = listing(sorted(top_folders))
         raise InputError(
-            f"The study's folders ({listing(sorted(tops))}) are not participants, and it is unclear whose {deeper} is. "
+            f"The study's folders ({folders}) are not participants, and it is unclear whose {deeper} is. "
             "Put each participant's files in one folder of their own, at the top of the study."
         )
     return True
 
 
 def study_table(folder: Path, name: str) -> Path | None:
-    """The table at the top of a study that the option `--name` defaults to."""
+    """Return the table called `name` at the top of the study's `folder`, or None. It is the default of `--name`."""
     tables = named_tables(folder, name)
     if len(tables) > 1:
-        raise InputError(
-            f"The study has several tables: {listing(sorted(p.name for p in tables))}. Choose with --{name}."
-        )
+        file_names = listing(sorted(path.name for path in tables))
+        raise InputError(f"The study has several tables: {file_names}. Choose with --{name}.")
     return tables[0] if tables else None

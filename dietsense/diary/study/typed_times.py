@@ -13,19 +13,23 @@ from dietsense.errors import DietsenseError, InputError
 from dietsense.tables.cells import number
 
 _YEAR_LAST = re.compile(r"(?<![\d:.-])(\d{1,2})([./-])(\d{1,2})\2(\d{4}|\d\d)(?!\d)")
-_UNITS = {"": 1, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
+_UNIT_SECONDS = {"": 1, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
 
 
 def read_times(cells: Sequence[tuple[str, str]]) -> list[datetime]:
-    """Read a column of (text, place). `03/04/2026` needs another cell that shows whether days come first."""
-    dates = [match for text, _ in cells if (match := _YEAR_LAST.search(text))]
-    orders = {True for date in dates if int(date[1]) > 12 or date[2] == "."} | {False for d in dates if int(d[3]) > 12}
+    """Return the time in each of a column's `cells`, which are (text, place). Errors name the place.
+
+    `03/04/2026` needs another cell that shows whether days come first.
+    """
+    dates = [_YEAR_LAST.search(text) for text, _ in cells]
+    shows_day_first = any(int(date[1]) > 12 or date[2] == "." for date in dates if date)
+    shows_month_first = any(int(date[3]) > 12 for date in dates if date)
+    is_order_known = shows_day_first != shows_month_first
     times = []
-    for text, place in cells:
-        date = _YEAR_LAST.search(text)
-        if date and len(orders) != 1 and int(date[1]) != int(date[3]):
+    for (text, place), date in zip(cells, dates, strict=True):
+        if date and not is_order_known and int(date[1]) != int(date[3]):
             raise InputError(f"{place}: '{text}' could have the day or the month first. Write it as YYYY-MM-DD HH:MM.")
-        times.append(_read_time(text, place, day_first=bool(date) and orders == {True}))
+        times.append(_read_time(text, place, day_first=bool(date) and is_order_known and shows_day_first))
     return times
 
 
@@ -55,14 +59,18 @@ def _only_utc(name: str | None, offset: int | None) -> tzinfo | None:
 
 
 def read_offset(text: str, place: str) -> timedelta:
-    """`-90`, `+2 min`, `1 h` or `-00:01:30`. A bare number is in seconds."""
+    """Return the clock offset in `text`: `-90`, `+2 min`, `1 h` or `-00:01:30`. Errors name `place`.
+
+    A bare number is in seconds.
+    """
     text = text.replace("−", "-")
     seconds = None
     if clock := re.fullmatch(r"([+-]?)(\d{1,4}):(\d\d):(\d\d)", text):
-        seconds = (3600 * int(clock[2]) + 60 * int(clock[3]) + int(clock[4])) * (-1.0 if clock[1] == "-" else 1.0)
-    elif amount := re.fullmatch(rf"(.*?) ?({'|'.join(filter(None, _UNITS))}|)s?", text.casefold()):
+        sign = -1.0 if clock[1] == "-" else 1.0
+        seconds = sign * (3600 * int(clock[2]) + 60 * int(clock[3]) + int(clock[4]))
+    elif amount := re.fullmatch(rf"(.*?) ?({'|'.join(filter(None, _UNIT_SECONDS))}|)s?", text.casefold()):
         value = number(amount[1])
-        seconds = None if value is None or text.endswith("ms") else value * _UNITS[amount[2]]
+        seconds = None if value is None or text.endswith("ms") else value * _UNIT_SECONDS[amount[2]]
     if seconds is None or abs(seconds) > 2e9:
         raise InputError(f"{place}: '{text}' is not a clock offset. Write seconds, '2 min', '1 h' or h:mm:ss.")
     return timedelta(seconds=seconds)
@@ -74,10 +82,11 @@ def _zone_names() -> dict[str, str]:
 
 
 def read_zone(text: str, place: str, error: type[DietsenseError] = InputError) -> tzinfo:
-    """`Europe/Berlin`, `UTC` or `+02:00`. Other text raises `error`."""
+    """Return the zone in `text`: `Europe/Berlin`, `UTC` or `+02:00`. Other text raises `error`, naming `place`."""
     fixed = re.fullmatch(r"(?:UTC|GMT)? ?([+-])(0?\d|1[0-4])(?::?([0-5]\d))?", text, re.IGNORECASE)
     if fixed:
-        return timezone(int(f"{fixed[1]}1") * timedelta(hours=int(fixed[2]), minutes=int(fixed[3] or 0)))
+        offset = timedelta(hours=int(fixed[2]), minutes=int(fixed[3] or 0))
+        return timezone(-offset if fixed[1] == "-" else offset)
     if name := _zone_names().get(text.casefold().replace(" ", "_")):
         return zoneinfo.ZoneInfo(name)
     raise error(f"{place}: '{text}' is not a time zone. Write one such as Europe/Berlin or +02:00.")
