@@ -1,6 +1,5 @@
 """`dietsense review`."""
 
-import gc
 import signal
 import time
 import webbrowser
@@ -10,16 +9,19 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from dietsense.cli import options as o
+from dietsense.cli import options
 from dietsense.cli.console import say
 from dietsense.errors import DietsenseError
+from dietsense.runtime import garbage_collection_paused
 
 
 def review(
-    diary: Annotated[Path, Argument(metavar="DIARY", callback=o.must_exist, help="A folder from `dietsense diary`.")],
+    diary: Annotated[
+        Path, Argument(metavar="DIARY", callback=options.must_exist, help="A folder from `dietsense diary`.")
+    ],
     study: Annotated[
         Path | None,
-        Option(metavar="DIR", callback=o.must_exist, help="The study, if it has moved since the diary was made."),
+        Option(metavar="DIR", callback=options.must_exist, help="The study, if it has moved since the diary was made."),
     ] = None,
     port: Annotated[int, Option(min=0, max=65535, metavar="N", show_default=False, help="[default: any free one]")] = 0,
     reviewer: Annotated[
@@ -31,26 +33,32 @@ def review(
     ] = False,
 ) -> None:
     """Check and correct a diary in a browser. Corrections are kept in the study, and the diary's tables follow."""
-    from dietsense import review as reviewing
-
     if export:
-        done = reviewing.export_labels(diary, study)
-        print(", ".join(f"{count} {name}" for name, count in done.counts.items()), "in", done.folder)
-        for name, cause in done.left_out.items():
-            say(f"Note: Left out {name}. {cause}")
-        say("\n  ".join(["To learn from them, run there:", *done.commands()]))
-        return
-    gc.disable()  # the collector would go through a large diary again and again
-    try:
-        server = reviewing.ReviewServer(diary, study, port=port, reviewer=reviewer)
-        gc.freeze()
-    finally:
-        gc.enable()
+        _export(diary, study)
+    else:
+        _serve(diary, study, port=port, reviewer=reviewer, open_browser=not no_browser)
+
+
+def _export(diary: Path, study: Path | None) -> None:
+    from dietsense.review import export_labels
+
+    labels = export_labels(diary, study)
+    print(", ".join(f"{count} {name}" for name, count in labels.counts.items()), "in", labels.folder)
+    for name, cause in labels.left_out.items():
+        say(f"Note: Left out {name}. {cause}")
+    say("\n  ".join(["To learn from them, run there:", *labels.commands()]))
+
+
+def _serve(diary: Path, study: Path | None, *, port: int, reviewer: str | None, open_browser: bool) -> None:
+    with garbage_collection_paused():  # the collector would go through a large diary again and again
+        from dietsense.review import ReviewServer
+
+        server = ReviewServer(diary, study, port=port, reviewer=reviewer)
     with server, suppress(KeyboardInterrupt):
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         print(server.url, flush=True)
         say(f"Corrections go to {server.session.file.path}. Keep this link private. Ctrl-C stops the page.")
-        if not no_browser:
+        if open_browser:
             webbrowser.open(server.url)
         while True:
             time.sleep(3600)

@@ -28,53 +28,64 @@ class Change:
 
 
 def anchor(span: Span) -> Anchor:
+    """Return how a correction refers to `span`, which is a photo or an eating episode."""
     if isinstance(span, TimedEpisode):
         seconds = (span.episode.start, span.episode.end)
-        return Anchor(span.key, span.file, span.start.after(-span.episode.start), seconds)
-    return Anchor(span.key, span.file, span.start)
+        return Anchor(key=span.key, file=span.file, moment=span.start.after(-span.episode.start), seconds=seconds)
+    return Anchor(key=span.key, file=span.file, moment=span.start)
 
 
 def pieces(meal: Meal) -> list[list[Span]]:
-    """Where a meal can be split: each photo, and each stretch of sound, in order."""
-    found: list[list[Span]] = [[photo] for photo, _ in meal.photos]
-    found += [list(own) for own in groups(meal.episodes, SOUND_GAP)]
-    return sorted(found, key=lambda own: (own[0].start.instant, own[0].file))
+    """Return where `meal` can be split: each photo, and each stretch of sound, in order."""
+    photos: list[list[Span]] = [[photo] for photo, _ in meal.photos]
+    sounds: list[list[Span]] = [list(episodes) for episodes in groups(meal.episodes, SOUND_GAP)]
+    return sorted(photos + sounds, key=lambda piece: (piece[0].start.instant, piece[0].file))
 
 
 @dataclass(frozen=True)
 class MealState:
     """A meal as it stands, in the form that corrections keep."""
 
-    person: Participant
+    participant: Participant
     intake: MealIntake
 
     @property
     def meal(self) -> Meal:
+        """The meal's photos, sounds and times."""
         return self.intake.meal
 
     def coding(self) -> MealCoding:
-        """With all that the meal has now. What an earlier step named and today's models do not find stays in it."""
-        meal, earlier = self.meal, self.meal.coding or MealCoding(self.meal.id, [])
-        spans: list[Span] = [*(photo for photo, _ in meal.photos), *meal.episodes]
-        members = list(map(anchor, in_order(spans)))
-        keys = {own.key for own in members}
-        members += [own for own in earlier.members if own.seconds and own.key not in keys]
+        """Return the meal's coding, with all that the meal has now.
+
+        A sound that an earlier step named and today's models do not find stays in it.
+        """
+        meal = self.meal
+        earlier = meal.coding or MealCoding(id=meal.id, members=[])
+        spans: list[Span] = [photo for photo, _ in meal.photos]
+        spans.extend(meal.episodes)
+        members = [anchor(span) for span in in_order(spans)]
+        keys = {member.key for member in members}
+        members += [member for member in earlier.members if member.seconds and member.key not in keys]
         return replace(earlier, members=members, accepted=meal.reviewed)
 
     def foods(self, plate: Plate | None) -> list[CodedFood]:
-        return list(plate_foods(plate, self.person.decided) if plate else other_foods(self.meal, self.person.decided))
+        """Return a new list of the foods on `plate` or, for None, of the meal's foods outside its photos."""
+        decided = self.participant.decided
+        return list(plate_foods(plate, decided) if plate else other_foods(self.meal, decided))
 
     def plate_coding(self, plate: Plate, foods: list[CodedFood]) -> PlateCoding:
-        earlier = self.person.decided.plates.get(plate.served.file)
+        """Return the coding that gives `plate` these `foods`, and keeps what the model first proposed."""
+        earlier = self.participant.decided.plates.get(plate.served.file)
         proposed = earlier.proposed if earlier else [food.name for food in plate.served.analysis.foods]
-        return PlateCoding(anchor(plate.served), foods, proposed)
+        return PlateCoding(photo=anchor(plate.served), foods=foods, proposed=proposed)
 
     def mark(self, photo: TimedPhoto) -> PhotoMark:
-        earlier = self.person.decided.marks.get(photo.file) or PhotoMark(anchor(photo))
-        return replace(earlier, photo=anchor(photo), hidden=self.person.is_hidden(photo.file))
+        """Return the mark that `photo` has now, or a blank one."""
+        earlier = self.participant.decided.marks.get(photo.file) or PhotoMark(anchor(photo))
+        return replace(earlier, photo=anchor(photo), hidden=self.participant.is_hidden(photo.file))
 
     def roles(self) -> list[PhotoMark]:
-        """Each photo's role as it is now, so that no later model changes it."""
+        """Return a mark with each photo's role as it is now, so that no later model changes it."""
         return [
             replace(self.mark(photo), role=role, of=plate.served.key)
             for plate in self.meal.plates
@@ -82,6 +93,7 @@ class MealState:
         ]
 
     def photo(self, file: str) -> tuple[TimedPhoto, Plate]:
+        """Return the meal's photo whose name is `file`, and the plate that it shows."""
         for plate in self.meal.plates:
             for photo, _ in plate.photos:
                 if photo.file == file:

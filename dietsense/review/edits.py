@@ -9,16 +9,20 @@ from dietsense.diary.corrections import Role
 from dietsense.foods.menus import MAX_NAME
 
 MAX_NOTE = 2000
+#: An amount is at most so many of a household measure.
+MAX_COUNT = 100
 
 _Text = Annotated[str, Meta(max_length=MAX_NAME)]
 _Place = Annotated[int, Meta(ge=0)]
 
 
 class _Edit(msgspec.Struct, frozen=True, tag_field="type", tag=str.lower, forbid_unknown_fields=True):
-    pass
+    """In JSON, an edit's `type` is the name of its class in lower case."""
 
 
 class Accept(_Edit, frozen=True):
+    """The meal is right as it stands, or is opened for review again."""
+
     accepted: bool = True
 
 
@@ -45,6 +49,8 @@ class Add(_Edit, frozen=True):
 
 
 class Remove(_Edit, frozen=True):
+    """`food` is the place in the meal's list of servings."""
+
     food: _Place
 
 
@@ -54,7 +60,7 @@ class Weigh(_Edit, frozen=True):
     food: _Place
     weight: _Text | None = None
     measure: _Text | None = None
-    count: Annotated[float, Meta(gt=0, le=100)] = 1
+    count: Annotated[float, Meta(gt=0, le=MAX_COUNT)] = 1
 
 
 class Leave(_Edit, frozen=True):
@@ -65,6 +71,8 @@ class Leave(_Edit, frozen=True):
 
 
 class Merge(_Edit, frozen=True):
+    """`other` is the id of another meal of the same participant."""
+
     other: _Text
 
 
@@ -87,16 +95,22 @@ class Create(_Edit, frozen=True):
 
 
 class Mark(_Edit, frozen=True):
+    """Give the photo whose file is `photo` another role."""
+
     photo: str
     role: Role
 
 
 class Hide(_Edit, frozen=True):
+    """Keep the photo whose file is `photo` out of reports and exports, or show it again."""
+
     photo: str
     hidden: bool = True
 
 
 class Note(_Edit, frozen=True):
+    """An empty `text` removes the meal's note."""
+
     text: Annotated[str, Meta(max_length=MAX_NOTE)]
 
 
@@ -111,3 +125,17 @@ class Request(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     edit: Edit
     meal: str | None = None
     revision: str | None = None
+
+
+class TypedAmount(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What a reviewer has typed so far for a food, and the name and grams of each of its household `measures`."""
+
+    text: Annotated[str, Meta(max_length=MAX_NOTE)]
+    measures: list[tuple[str, float]]
+
+
+class TypedLeftover(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What a reviewer has typed so far for a leftover. Without the grams that were `served`, it cannot be a weight."""
+
+    text: Annotated[str, Meta(max_length=MAX_NOTE)]
+    served: float | None = None

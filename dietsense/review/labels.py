@@ -1,7 +1,7 @@
 """Reviewed meals as three ordinary data sets, from which the next models learn."""
 
+import math
 import shutil
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -31,9 +31,11 @@ from dietsense.tables.writing import OutputTable, write_csv
 
 LABELS = "labels"
 
-_CLIP_SECONDS, _LEAST_SECONDS, _MOST_CLIPS = 10, 2, 12
+_CLIP_SECONDS = 10
+_LEAST_CLIP_SECONDS = 2
+_MOST_CLIPS_PER_MEAL = 12
 _LEAST_FILES = {"photos": 1, "portions": LEAST_DISHES, "sounds": 2}
-_ID = 16  # so many digits of its hash name a file
+_NAME_DIGITS = 16  # so many digits of its hash name a file
 #: Each data set's table and its columns.
 _SETS = {
     "photos": ("labels.csv", ["file", "food_name"]),
@@ -51,106 +53,140 @@ class Export:
     left_out: dict[str, str] = field(default_factory=dict)
 
     def commands(self) -> list[str]:
-        """What to run in `folder`, to learn from each data set that is large enough."""
-        lines = {
+        """Return what to run in `folder`, to learn from each data set that is large enough."""
+        commands_by_set = {
             "photos": ["vision train photos --extend --out eyes"],
             "portions": ["nutrition calibrate portions --out scales"],
             "sounds": ["audio extract sounds --net whisper-tiny", "audio train --out ears"],
         }
         return [
-            f"dietsense {line}"
-            for name, own in lines.items()
+            f"dietsense {command}"
+            for name, commands in commands_by_set.items()
             if self.counts[name] >= _LEAST_FILES[name]
-            for line in own
+            for command in commands
         ]
 
 
 def export_labels(diary: PathLike, study: PathLike | None = None) -> Export:
-    """Write `photos`, `portions` and `sounds` in the diary's folder `labels`, in the place of an earlier export."""
-    seen = Observations.load(diary, Corrections())
-    folder = find_study(seen, Path(diary), study)
-    found = assemble(replace(seen, corrections=CorrectionsFile(folder).read()))
-    if not any(_is_labelled(own) for person in found.participants for own in person.all_meals):
+    """Write the reviewed meals as the data sets `photos`, `portions` and `sounds`, in the place of an earlier export.
+
+    `diary` is a diary's folder, and the data sets go into its folder `labels`. `study` is needed only if the study
+    has moved since the diary was made. Returns where the export is, and how many files each data set has.
+    """
+    observations = Observations.load(diary, Corrections())
+    study_folder = find_study(observations, Path(diary), study)
+    corrected = assemble(replace(observations, corrections=CorrectionsFile(study_folder).read()))
+    if not any(_is_labelled(intake) for participant in corrected.participants for intake in participant.all_meals):
         raise InputError("No meal has been reviewed yet. Accept some first.")
-    return _export(found, Path(diary, LABELS), folder)
+    return _export(corrected, Path(diary, LABELS), study_folder)
 
 
 def withdraw_hidden(diary: Diary, folder: Path, study: Path) -> None:
-    """Export again if an earlier export holds a photo that has been hidden since."""
-    if {file.stem for file in Manifest.read(folder / LABELS).files} & {key[:_ID] for key in diary.hidden}:
+    """Export `diary` again from `study`, if the export in its `folder` holds a photo that has been hidden since."""
+    exported = {file.stem for file in Manifest.read(folder / LABELS).files}
+    if any(key[:_NAME_DIGITS] in exported for key in diary.hidden):
         _export(diary, folder / LABELS, study)
 
 
-def _is_labelled(own: MealIntake) -> bool:
-    return own.meal.reviewed or own.meal.exclusion_reason == NOT_A_MEAL
+def _is_labelled(intake: MealIntake) -> bool:
+    return intake.meal.reviewed or intake.meal.exclusion_reason == NOT_A_MEAL
 
 
 def _export(diary: Diary, out: Path, study: Path) -> Export:
-    media, left_out = Media(diary.observations, study), {}
-    rows: dict[str, dict[str, list[list[object]]]] = {name: {} for name in _SETS}
-    meals = [(person.name, own) for person in diary.participants for own in person.all_meals if _is_labelled(own)]
     with run_folder(out, force=True) as folder:
+        data_sets = _DataSets(diary, study, folder)
+        for participant in diary.participants:
+            for intake in participant.all_meals:
+                if intake.meal.reviewed:
+                    data_sets.add_photos(intake)
+                if _is_labelled(intake):
+                    data_sets.add_sounds(intake, participant.name)
+        data_sets.write_tables()
+    counts = {name: len(rows_by_file) for name, rows_by_file in data_sets.rows.items()}
+    return Export(folder=out, counts=counts, left_out=data_sets.left_out)
+
+
+class _DataSets:
+    """The three data sets while they are written to `folder`. `rows` has their labels, by data set and then by file."""
+
+    def __init__(self, diary: Diary, study: Path, folder: Path) -> None:
+        self._diary = diary
+        self._media = Media(diary.observations, study)
+        self._folder = folder
+        self.rows: dict[str, dict[str, list[list[object]]]] = {name: {} for name in _SETS}
+        self.left_out: dict[str, str] = {}
         for name in _SETS:
             (folder / name).mkdir()
-        for speaker, own in meals:
-            day = day_of(own.meal.start, diary.observations.settings.day_shift)
-            for plate in (
-                plate for plate in own.meal.plates if own.meal.reviewed and plate.served.key not in diary.hidden
-            ):
-                file = plate.served.key[:_ID] + Path(plate.served.file).suffix.lower()
-                try:
-                    for name, cells in (("photos", _foods(own, plate)), ("portions", _weights(own, plate, str(day)))):
-                        if cells:  # with its own bytes, a photo needs no encoding again
-                            shutil.copyfile(media.path(plate.served.key), folder / name / file)
-                            rows[name][file] = cells
-                except InputError as error:
-                    left_out[plate.served.file] = str(error)
-            for heard, start, end in _clips(own):
-                file = f"{heard.key[:_ID]}-{round(start):06}.flac"
-                try:
-                    soundfile.write(folder / "sounds" / file, media.samples(heard.key, start, end), RATE, "PCM_24")
-                    rows["sounds"][file] = [[speaker, _sound_label(own)]]
-                except InputError as error:
-                    left_out[heard.file] = str(error)
+
+    def add_photos(self, intake: MealIntake) -> None:
+        """Copy each plate of the meal `intake`, as served, to the data sets for which it has labels."""
+        day = day_of(intake.meal.start, self._diary.observations.settings.day_shift)
+        for plate in intake.meal.plates:
+            photo = plate.served
+            if photo.key in self._diary.hidden:
+                continue
+            file = photo.key[:_NAME_DIGITS] + Path(photo.file).suffix.lower()
+            try:
+                labels = {"photos": _food_rows(intake, plate), "portions": _weight_rows(intake, plate, str(day))}
+                for name, rows in labels.items():
+                    if rows:  # with its own bytes, a photo needs no encoding again
+                        shutil.copyfile(self._media.path(photo.key), self._folder / name / file)
+                        self.rows[name][file] = rows
+            except InputError as error:
+                self.left_out[photo.file] = str(error)
+
+    def add_sounds(self, intake: MealIntake, speaker: str) -> None:
+        """Write clips of the meal `intake`, which the participant `speaker` ate."""
+        for episode, start, end in _clips(intake):
+            file = f"{episode.key[:_NAME_DIGITS]}-{round(start):06}.flac"
+            try:
+                samples = self._media.samples(episode.key, start, end)
+                soundfile.write(self._folder / "sounds" / file, samples, RATE, "PCM_24")
+                self.rows["sounds"][file] = [[speaker, _sound_label(intake)]]
+            except InputError as error:
+                self.left_out[episode.file] = str(error)
+
+    def write_tables(self) -> None:
+        """Write the table of each data set that has a file."""
         for name, (table, columns) in _SETS.items():
-            if rows[name]:
-                write_csv(
-                    folder / name / table,
-                    OutputTable(columns, [[file, *row] for file, own in rows[name].items() for row in own]),
-                )
-    return Export(out, {name: len(own) for name, own in rows.items()}, left_out)
+            rows = [[file, *row] for file, file_rows in self.rows[name].items() for row in file_rows]
+            if rows:
+                write_csv(self._folder / name / table, OutputTable(columns, rows))
 
 
-def _foods(own: MealIntake, plate: Plate) -> list[list[object]]:
-    names = {each.food.name: None for each in own.servings if each.plate is plate and each.food.name != UNKNOWN}
-    return [[name] for name in names]
+def _food_rows(intake: MealIntake, plate: Plate) -> list[list[object]]:
+    names = [serving.food.name for serving in intake.servings if serving.plate is plate]
+    return [[name] for name in dict.fromkeys(names) if name != UNKNOWN]
 
 
-def _weights(own: MealIntake, plate: Plate, day: str) -> list[list[object]]:
+def _weight_rows(intake: MealIntake, plate: Plate, day: str) -> list[list[object]]:
     """The plate as served, if a person or a scale gave every amount. A model must not learn from its own guesses."""
-    served = [each.served for each in own.servings if each.plate is plate]
-    if (
-        not served
-        or any(each.source not in (PortionSource.WEIGHED, PortionSource.REVIEWED) for each in served)
-        or own.is_weighed_as_eaten
-    ):
+    portions = [serving.served for serving in intake.servings if serving.plate is plate]
+    is_measured = all(portion.source in (PortionSource.WEIGHED, PortionSource.REVIEWED) for portion in portions)
+    if not portions or not is_measured or intake.is_weighed_as_eaten:
         return []
-    columns = [[each.values[name] for each in served] for name in TARGETS]
-    return [[day, *(None if None in column else rounded(known_sum(column)) for column in columns)]]
+    row: list[object] = [day]
+    for target in TARGETS:
+        values = [portion.values[target] for portion in portions]
+        row.append(None if None in values else rounded(known_sum(values)))
+    return [row]
 
 
-def _clips(own: MealIntake) -> Iterator[tuple[TimedEpisode, float, float]]:
-    """Pieces from all through the meal."""
-    pieces = [
-        (heard, float(start), min(float(start) + _CLIP_SECONDS, heard.episode.end))
-        for heard in own.meal.episodes
-        for start in np.arange(heard.episode.start, heard.episode.end - _LEAST_SECONDS, _CLIP_SECONDS)
+def _clips(intake: MealIntake) -> list[tuple[TimedEpisode, float, float]]:
+    """Clips from all through the meal: each one's episode, and its start and end in seconds of the recording."""
+    clips = [
+        (timed, float(start), min(float(start) + _CLIP_SECONDS, timed.episode.end))
+        for timed in intake.meal.episodes
+        for start in np.arange(timed.episode.start, timed.episode.end - _LEAST_CLIP_SECONDS, _CLIP_SECONDS)
     ]
-    return iter(pieces[:: -(-len(pieces) // _MOST_CLIPS) or 1])
+    stride = max(math.ceil(len(clips) / _MOST_CLIPS_PER_MEAL), 1)
+    return clips[::stride]
 
 
-def _sound_label(own: MealIntake) -> str:
+def _sound_label(intake: MealIntake) -> str:
     """Nobody knows which of several foods a sound is of."""
-    if own.meal.exclusion_reason:
+    if intake.meal.exclusion_reason:
         return "No_Food"
-    return own.foods[0].name if len(own.foods) == 1 and own.foods[0].name != UNKNOWN else "eating"
+    if len(intake.foods) == 1 and intake.foods[0].name != UNKNOWN:
+        return intake.foods[0].name
+    return "eating"

@@ -20,12 +20,15 @@ from dietsense.storage.files import FileState, content_hash, file_state
 from dietsense.vision.masks.overlays import COLOURS
 from dietsense.vision.photos import load_photo
 
+#: Sounds are played and exported with so many samples a second.
 RATE = 16_000
 #: A sound is played for at most so long.
 MOST_SECONDS = 300
 
-_SIDE = 1400
-_TINT, _EDGE = 20, 255
+_PHOTO_SIDE_PIXELS = 1400
+#: An outline's opacity, out of 255, inside the food and at its edge.
+_TINT_ALPHA = 20
+_EDGE_ALPHA = 255
 
 
 class UnknownMediaError(InputError):
@@ -33,23 +36,25 @@ class UnknownMediaError(InputError):
 
 
 class Media:
-    def __init__(self, seen: Observations, study: Path) -> None:
-        self.seen, self.study = seen, study
+    """Reads the files that `observations` name from the folder `study`."""
+
+    def __init__(self, observations: Observations, study: Path) -> None:
+        self.observations = observations
+        self.study = study
+        #: Takes a photo's hash, and returns a JPEG of it without metadata.
         self.photo = lru_cache(maxsize=32)(self._photo)
         self._unpacking = threading.Lock()  # so that the archive's list is read once
         self._hash = lru_cache(maxsize=4096)(_hash)
 
     def path(self, key: str) -> Path:
-        """A file is given out only if it lies below the study and still has the bytes that were observed."""
+        """Return the path of the file whose hash is `key`.
+
+        A file is given out only if it lies below the study and still has the bytes that were observed.
+        """
         if key not in self._names:
             raise UnknownMediaError("The diary has no such file.")
         for name in self._names[key]:
-            if (
-                ".." in PurePosixPath(name).parts
-                or (self.study / name).parts[: len(self.study.parts)] != self.study.parts
-            ):
-                continue
-            path = self.study / name if (self.study / name).exists() or name.isascii() else self._spelled.get(name)
+            path = self._path_in_study(name)
             try:
                 if path and self._hash(path, file_state(path)) == key:
                     return path
@@ -59,85 +64,115 @@ class Media:
             "This file has been moved or changed. Run `dietsense diary` again: corrections are kept."
         )
 
+    def _path_in_study(self, name: str) -> Path | None:
+        path = self.study / name
+        if ".." in PurePosixPath(name).parts or path.parts[: len(self.study.parts)] != self.study.parts:
+            return None
+        if path.exists() or name.isascii():
+            return path
+        return self._paths_on_disk.get(name)
+
     @cached_property
     def _names(self) -> dict[str, list[str]]:
         names: dict[str, list[str]] = {}
-        for name, key in self.seen.keys.items():
+        for name, key in self.observations.keys.items():
             names.setdefault(key, []).append(name)
         return names
 
     @cached_property
-    def _spelled(self) -> dict[str, Path]:
+    def _paths_on_disk(self) -> dict[str, Path]:
         """A disk may spell accents otherwise than the diary does."""
         return find_files(self.study, MEDIA).paths
 
     def _photo(self, key: str) -> bytes:
-        """A JPEG without metadata."""
-        if key not in self.seen.photos:
+        if key not in self.observations.photos:
             raise UnknownMediaError("The diary has no such photo.")
-        return jpeg(load_photo(self.path(key), _SIDE // 2), _SIDE)
+        return jpeg(load_photo(self.path(key), _PHOTO_SIDE_PIXELS // 2), _PHOTO_SIDE_PIXELS)
 
     def mask(self, key: str) -> np.ndarray:
+        """Return the (height, width) mask of the photo whose hash is `key`. It has each pixel's food id."""
         with self._unpacking:
-            data = self.seen.masks[key]
+            data = self.observations.masks[key]
         return np.asarray(Image.open(io.BytesIO(data)))
 
     def outline(self, key: str, place: int, colour: int) -> bytes:
-        """One of a photo's foods, as a PNG to lay over it."""
-        if key not in self.seen.photos or place >= len(self.seen.photos[key].foods):
+        """Return a PNG to lay over the photo whose hash is `key`.
+
+        It outlines the photo's food at index `place`, in the colour at index `colour`.
+        """
+        analysis = self.observations.photos.get(key)
+        if analysis is None or place >= len(analysis.foods):
             raise UnknownMediaError("The diary has no such outline.")
-        inside = Image.fromarray(255 * (self.mask(key) == self.seen.photos[key].foods[place].id).astype(np.uint8))
-        soft = inside.resize((2 * inside.width, 2 * inside.height), Image.Resampling.BILINEAR).filter(
-            ImageFilter.BoxBlur(3)
-        )
-        soft.putpalette(
-            [channel for level in range(256) for channel in (*COLOURS[colour % len(COLOURS)], _alpha(level))], "RGBA"
-        )
-        soft.save(data := io.BytesIO(), "PNG", compress_level=1)
-        return data.getvalue()
+        is_food = self.mask(key) == analysis.foods[place].id
+        sharp = Image.fromarray(255 * is_food.astype(np.uint8))
+        enlarged = sharp.resize((2 * sharp.width, 2 * sharp.height), Image.Resampling.BILINEAR)
+        blurred = enlarged.filter(ImageFilter.BoxBlur(3))
+        red, green, blue = COLOURS[colour % len(COLOURS)]
+        blurred.putpalette([channel for level in range(256) for channel in (red, green, blue, _alpha(level))], "RGBA")
+        png = io.BytesIO()
+        blurred.save(png, "PNG", compress_level=1)
+        return png.getvalue()
 
     def samples(self, key: str, start: float, end: float) -> np.ndarray:
-        if key not in self.seen.recordings or not 0 <= start < end <= start + MOST_SECONDS + 1:
+        """Return the mono samples at `RATE`, from second `start` to `end`, of the recording whose hash is `key`."""
+        if key not in self.observations.recordings or not 0 <= start < end <= start + MOST_SECONDS + 1:
             raise UnknownMediaError("The diary has no such sound.")
-        path, whole = self.path(key), self.seen.recordings[key].seconds
+        path = self.path(key)
+        decoded_seconds = self.observations.recordings[key].seconds
         with open_audio(path) as container:
-            if abs(stated_seconds(container) - whole) < 1:  # otherwise its timestamps are not its times
-                return _sought(container, start, end)
-        kept, place = [np.zeros(0, np.float32)], 0
-        for block in stream_audio(path, RATE):
-            kept.append(block[max(round(start * RATE) - place, 0) : round(end * RATE) - place].copy())
-            if (place := place + len(block)) >= end * RATE:
-                break
-        return np.concatenate(kept)
+            if abs(stated_seconds(container) - decoded_seconds) < 1:  # otherwise its timestamps are not its times
+                return _read_by_seeking(container, start, end)
+        return _read_from_start(path, start, end)
 
     def sound(self, key: str, start: float, end: float) -> bytes:
-        """A WAV file, made loud enough to hear."""
+        """Return the `samples` for `key`, `start` and `end` as a WAV file, made loud enough to hear."""
         samples = self.samples(key, start, end)
-        level = np.quantile(np.abs(samples), 0.999) if len(samples) else 0
-        soundfile.write(data := io.BytesIO(), (samples * 0.5 / max(level, 1e-4)).clip(-1, 1), RATE, format="WAV")
-        return data.getvalue()
+        peak = np.quantile(np.abs(samples), 0.999) if len(samples) else 0
+        louder = (samples * 0.5 / max(peak, 1e-4)).clip(-1, 1)
+        wav = io.BytesIO()
+        soundfile.write(wav, louder, RATE, format="WAV")
+        return wav.getvalue()
 
 
 def _hash(path: Path, state: FileState) -> str:
+    """`state` is only a part of the cache's key, so that a changed file is hashed again."""
     return content_hash(path)
 
 
 def _alpha(level: int) -> int:
     """A blurred mask is half-way up at its edge."""
-    return _EDGE if 100 < level < 235 else _TINT if level >= 235 else 0
+    if level >= 235:
+        return _TINT_ALPHA
+    return _EDGE_ALPHA if level > 100 else 0
 
 
-def _sought(container: av.container.InputContainer, start: float, end: float) -> np.ndarray:
-    origin, convert = (container.start_time or 0) / av.time_base, av.AudioResampler(format="fltp")
-    container.seek(round((origin + max(start - 1, 0)) * av.time_base))
-    blocks, first, rate = list[np.ndarray](), start, RATE
-    for frame in container.decode(audio=0):
-        if (time := (frame.time or 0) - origin) > end:
+def _read_from_start(path: Path, start: float, end: float) -> np.ndarray:
+    parts = [np.zeros(0, np.float32)]
+    position = 0
+    for block in stream_audio(path, RATE):
+        parts.append(block[max(round(start * RATE) - position, 0) : round(end * RATE) - position].copy())
+        position += len(block)
+        if position >= end * RATE:
             break
-        first, rate = first if blocks else time, frame.sample_rate
-        blocks += [own.to_ndarray() for own in convert.resample(frame)]
+    return np.concatenate(parts)
+
+
+def _read_by_seeking(container: av.container.InputContainer, start: float, end: float) -> np.ndarray:
+    origin = (container.start_time or 0) / av.time_base
+    container.seek(round((origin + max(start - 1, 0)) * av.time_base))
+    to_float = av.AudioResampler(format="fltp")
+    blocks: list[np.ndarray] = []
+    first_second = start
+    file_rate = RATE
+    for frame in container.decode(audio=0):
+        second = (frame.time or 0) - origin
+        if second > end:
+            break
+        if not blocks:
+            first_second = second
+        file_rate = frame.sample_rate
+        blocks += [converted.to_ndarray() for converted in to_float.resample(frame)]
     if not blocks:
         return np.zeros(0, np.float32)
-    return as_samples(np.concatenate(blocks, axis=1), rate, RATE)[
-        max(round((start - first) * RATE), 0) : round((end - first) * RATE)
-    ]
+    samples = as_samples(np.concatenate(blocks, axis=1), file_rate, RATE)
+    return samples[max(round((start - first_second) * RATE), 0) : round((end - first_second) * RATE)]

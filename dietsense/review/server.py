@@ -9,7 +9,7 @@ import tempfile
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import flask
 import msgspec
@@ -21,18 +21,16 @@ from dietsense.diary.observations import Observations
 from dietsense.diary.study_path import find_study
 from dietsense.errors import DietsenseError, DiskError, InputError, UsageError
 from dietsense.review import edits
+from dietsense.review.amounts import amount_offers, leftover_share
 from dietsense.review.choices import Choices
 from dietsense.review.labels import export_labels
 from dietsense.review.media import Media, UnknownMediaError
 from dietsense.review.session import ReviewSession, StaleError
-from dietsense.review.table_writer import Refresher
-from dietsense.review.views import View, option
+from dietsense.review.table_writer import TableWriter
+from dietsense.review.views import ExportView, Outcome, Status, food_option
 from dietsense.storage.files import PathLike, existing
-from dietsense.vision.masks.overlays import COLOURS
 
 log = logging.getLogger(__name__)
-
-Asked = TypeVar("Asked")
 
 HOST = "127.0.0.1"
 MAX_REQUEST_BYTES = 32_000
@@ -51,8 +49,8 @@ _HEADERS = {
 _STATUSES: dict[type, int] = {StaleError: 409, UnknownMediaError: 404}
 
 
-class _Quiet(WSGIRequestHandler):
-    """A request's line holds the token."""
+class _QuietHandler(WSGIRequestHandler):
+    """Logs no request, because a request's line holds the token."""
 
     def log(self, type: str, message: str, *args: Any) -> None:
         pass
@@ -61,36 +59,36 @@ class _Quiet(WSGIRequestHandler):
 class ReviewServer:
     """Serves a diary's review page at `url` while it is open. Closing it waits until the diary's tables are current.
 
-    `port` 0 takes any free one.
+    `diary` is the diary's folder. `study` is needed only if the study has moved since the diary was made. `port` 0
+    takes any free one. `reviewer` is the name that is kept with each correction, by default the user's login.
     """
 
     def __init__(
         self, diary: PathLike, study: PathLike | None = None, *, port: int = 0, reviewer: str | None = None
     ) -> None:
         self.diary = existing(diary).parent if Path(diary).is_file() else Path(diary)
-        seen = Observations.load(self.diary, Corrections())
-        self.study = find_study(seen, self.diary, study)
+        observations = Observations.load(self.diary, Corrections())
+        self.study = find_study(observations, self.diary, study)
         file = CorrectionsFile(self.study)
         _check_writable(file.path)
-        self.session = ReviewSession(seen, self.diary, file, " ".join((reviewer or getpass.getuser()).split()))
-        self.media, self.token = Media(seen, self.study), secrets.token_urlsafe(24)
-        self.choices = Choices(seen.composition, seen.tables.links)
-        try:
-            listener = socket.create_server((HOST, port))
-        except OSError as error:
-            raise UsageError(
-                f"Port {port} cannot be used ({os.strerror(error.errno or 0)}). Leave out --port."
-            ) from error
-        with listener:
+        reviewer = " ".join((reviewer or getpass.getuser()).split())
+        self.session = ReviewSession(observations, self.diary, file, reviewer)
+        self.media = Media(observations, self.study)
+        self.choices = Choices(observations.composition, observations.tables.links)
+        self.token = secrets.token_urlsafe(24)
+        with _listen(port) as listener:
             self.port = listener.getsockname()[1]
-            self._server = make_server(HOST, self.port, self._app(), True, request_handler=_Quiet, fd=listener.fileno())
+            self._server = make_server(
+                HOST, self.port, self._app(), threaded=True, request_handler=_QuietHandler, fd=listener.fileno()
+            )
         self.url = f"http://{HOST}:{self.port}/{self.token}/"
-        self.tables = Refresher(self.diary, self.study)
+        self.tables = TableWriter(self.diary, self.study)
         if self.session.is_behind:
             self.tables.wake()
         threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
 
     def close(self) -> None:
+        """Stop serving, and wait until the diary's tables are current."""
         self._server.shutdown()
         self._server.server_close()
         self.tables.close()
@@ -104,7 +102,8 @@ class ReviewServer:
     def _guard(self) -> None:
         """`Host` stops a foreign name that points here, and `Origin` a foreign page that writes."""
         request = flask.request
-        host, token = request.headers.get("Host", ""), request.path.split("/")[1]
+        host = request.headers.get("Host", "")
+        token = request.path.split("/")[1]
         if host not in (f"{HOST}:{self.port}", f"localhost:{self.port}"):
             flask.abort(403, "This page is served only to this computer.")
         if request.headers.get("Origin", f"http://{host}") != f"http://{host}":
@@ -115,69 +114,87 @@ class ReviewServer:
             flask.abort(403, "Open the link that `dietsense review` printed. It is new each time.")
 
     def _app(self) -> flask.Flask:
-        app, routes = flask.Flask(__name__, static_folder=None), flask.Blueprint("review", __name__)
+        routes = flask.Blueprint("review", __name__)
+        _add_page_routes(routes)
+        self._add_reading_routes(routes)
+        self._add_typing_routes(routes)
+        self._add_writing_routes(routes)
+        self._add_media_routes(routes)
+        app = flask.Flask(__name__, static_folder=None)
         app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
-        session, request = self.session, flask.request
-        files = {path.name: path for path in _PAGE.iterdir() if path.suffix in _TYPES}
+        app.register_blueprint(routes, url_prefix=f"/{self.token}")
+        app.before_request(self._guard)
+        app.after_request(_with_headers)
+        app.register_error_handler(Exception, _failure)
+        return app
 
-        @routes.get("/", defaults={"name": "index.html"})
-        @routes.get("/<name>")
-        def page(name: str) -> flask.Response:
-            path = files.get(name) or flask.abort(404)
-            return flask.Response(path.read_bytes(), mimetype=_TYPES[path.suffix])
-
+    def _add_reading_routes(self, routes: flask.Blueprint) -> None:
         @routes.get("/api/overview")
         def overview() -> flask.Response:
             threading.Timer(_INDEX_SECONDS, self.choices.index).start()
-            return _json(session.overview() | {"colours": COLOURS})
+            return _json(self.session.overview())
 
         @routes.get("/api/status")
         def status() -> flask.Response:
-            return _json({"version": session.version(), "current": self.tables.is_current, "error": self.tables.error})
+            return _json(
+                Status(version=self.session.version(), current=self.tables.is_current, error=self.tables.error)
+            )
 
         @routes.get("/api/meal")
         def meal() -> flask.Response:
-            return _json(session.meal(request.args["participant"], request.args["meal"]))
+            return _json(self.session.meal(flask.request.args["participant"], flask.request.args["meal"]))
 
         @routes.get("/api/history")
         def history() -> flask.Response:
-            return _json(session.history())
+            return _json(self.session.history())
+
+    def _add_typing_routes(self, routes: flask.Blueprint) -> None:
+        """These answer each keystroke in a dialog, and change nothing."""
 
         @routes.get("/api/search")
         def search() -> flask.Response:
-            found = self.choices.search(request.args["text"][:200])
-            with session.lock:
-                return _json([option(name, code, session.assembler.database) for name, code in found])
+            matches = self.choices.search(flask.request.args["text"][:200])
+            with self.session.lock:
+                return _json([food_option(name, code, self.session.assembler.database) for name, code in matches])
 
-        def saving(act: Callable[[Asked], View], asked: Asked) -> flask.Response:
-            with session.lock:  # so that no status shows the step without its tables being due
-                outcome = act(asked)
-                self.tables.wake()
-            return _json(outcome)
+        @routes.post("/api/amounts")
+        def amounts() -> flask.Response:
+            typed = msgspec.json.decode(flask.request.get_data(), type=edits.TypedAmount)
+            return _json(amount_offers(typed))
 
+        @routes.post("/api/leftover")
+        def leftover() -> flask.Response:
+            typed = msgspec.json.decode(flask.request.get_data(), type=edits.TypedLeftover)
+            return _json(leftover_share(typed))
+
+    def _add_writing_routes(self, routes: flask.Blueprint) -> None:
         @routes.post("/api/edit")
         def edit() -> flask.Response:
-            return saving(session.apply, msgspec.json.decode(request.get_data(), type=edits.Request))
+            request = msgspec.json.decode(flask.request.get_data(), type=edits.Request)
+            return self._save(lambda: self.session.apply(request))
 
         @routes.post("/api/undo/<step>")
         def undo(step: str) -> flask.Response:
-            return saving(session.undo, step)
+            return self._save(lambda: self.session.undo(step))
 
         @routes.post("/api/export")
         def export() -> flask.Response:
-            done = export_labels(self.diary, self.study)
-            return _json(
-                {
-                    "folder": str(done.folder),
-                    "counts": done.counts,
-                    "commands": done.commands(),
-                    "left_out": done.left_out,
-                }
+            labels = export_labels(self.diary, self.study)
+            view = ExportView(
+                folder=str(labels.folder), counts=labels.counts, commands=labels.commands(), left_out=labels.left_out
             )
+            return _json(view)
 
+    def _save(self, take_step: Callable[[], Outcome]) -> flask.Response:
+        with self.session.lock:  # so that no status shows the step without its tables being due
+            outcome = take_step()
+            self.tables.wake()
+        return _json(outcome)
+
+    def _add_media_routes(self, routes: flask.Blueprint) -> None:
         @routes.get("/photo/<key>")
         def photo(key: str) -> flask.Response:
-            if session.is_hidden(key):
+            if self.session.is_hidden(key):
                 raise UnknownMediaError("This photo is hidden.")
             return flask.Response(self.media.photo(key), mimetype="image/jpeg")
 
@@ -187,16 +204,29 @@ class ReviewServer:
 
         @routes.get("/sound/<key>")
         def sound(key: str) -> flask.Response:
-            data = self.media.sound(key, *(request.args.get(name, -1.0, float) for name in ("from", "to")))
-            response = flask.Response(data, mimetype="audio/wav")
-            response.make_conditional(request, accept_ranges=True, complete_length=len(data))
+            start = flask.request.args.get("from", -1.0, float)
+            end = flask.request.args.get("to", -1.0, float)
+            wav = self.media.sound(key, start, end)
+            response = flask.Response(wav, mimetype="audio/wav")
+            response.make_conditional(flask.request, accept_ranges=True, complete_length=len(wav))
             return response
 
-        app.register_blueprint(routes, url_prefix=f"/{self.token}")
-        app.before_request(self._guard)
-        app.after_request(_with_headers)
-        app.register_error_handler(Exception, _failure)
-        return app
+
+def _add_page_routes(routes: flask.Blueprint) -> None:
+    files = {path.name: path for path in _PAGE.iterdir() if path.suffix in _TYPES}
+
+    @routes.get("/", defaults={"name": "index.html"})
+    @routes.get("/<name>")
+    def page(name: str) -> flask.Response:
+        path = files.get(name) or flask.abort(404)
+        return flask.Response(path.read_bytes(), mimetype=_TYPES[path.suffix])
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((HOST, port))
+    except OSError as error:
+        raise UsageError(f"Port {port} cannot be used ({os.strerror(error.errno or 0)}). Leave out --port.") from error
 
 
 def _json(value: object, status: int = 200) -> flask.Response:

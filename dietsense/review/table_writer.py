@@ -3,7 +3,6 @@
 The page starts this in a process of its own, so that a large diary never slows a reviewer down.
 """
 
-import gc
 import os
 import subprocess
 import sys
@@ -19,85 +18,117 @@ from dietsense.errors import DietsenseError, InputError
 from dietsense.reports.figures import jpeg, thumbnail_side
 from dietsense.review.labels import withdraw_hidden
 from dietsense.review.media import Media
+from dietsense.runtime import garbage_collection_paused
 from dietsense.storage.runs import claimed
 from dietsense.vision.masks.outlines import Outline
 from dietsense.vision.masks.overlays import overlay
 from dietsense.vision.photos import load_photo
 
-_PAUSE_SECONDS, _RETRY_SECONDS, _PATIENCE_SECONDS = 0.3, 3.0, 60
-_GROUP = 0 if os.name == "posix" else None
+#: Steps that come within this time of each other share one writing.
+_PAUSE_SECONDS = 0.3
+_RETRY_SECONDS = 3.0
+#: How long to wait for another run that holds the diary's folder.
+_PATIENCE_SECONDS = 60
+#: A process group of its own keeps Ctrl-C from stopping the writing half-way.
+_PROCESS_GROUP = 0 if os.name == "posix" else None
 
 
 def refresh(folder: Path, study: Path) -> None:
-    """The folder is held throughout, so that an old diary never takes the place of a newer run."""
+    """Write the diary in `folder` again, with the corrections that `study` has now.
+
+    The folder is held throughout, so that an old diary never takes the place of a newer run.
+    """
     with claimed(folder, force=True, patience=_PATIENCE_SECONDS):
-        seen = Observations.load(folder, CorrectionsFile(study).read())
-        diary = _with_pictures(assemble(seen), study)
-        diary.stored = folder if set(diary.observations.overlays) == set(seen.overlays) else None
+        observations = Observations.load(folder, CorrectionsFile(study).read())
+        diary = assemble(observations)
+        _restore_pictures(diary, study)
+        has_same_pictures = set(diary.observations.overlays) == set(observations.overlays)
+        diary.stored = folder if has_same_pictures else None
         diary.save(folder, force=True)
         withdraw_hidden(diary, folder, study)
 
 
-def _with_pictures(diary: Diary, study: Path) -> Diary:
+def _restore_pictures(diary: Diary, study: Path) -> None:
     """A photo that is no longer hidden gets its picture back."""
-    seen = diary.observations
-    lacking = {key for key, analysis in seen.photos.items() if analysis.foods} - set(seen.overlays) - diary.hidden
-    media, pictures = Media(seen, study), {}
-    for key in lacking if seen.settings.photos else ():
+    observations = diary.observations
+    if not observations.settings.photos:
+        return
+    with_food = {key for key, analysis in observations.photos.items() if analysis.foods}
+    media = Media(observations, study)
+    pictures = {}
+    for key in with_food - set(observations.overlays) - diary.hidden:
         with suppress(InputError):
-            outline = Outline(seen.photos[key].foods, media.mask(key), {}, {})
-            pictures[key] = jpeg(overlay(load_photo(media.path(key)), outline), thumbnail_side(len(seen.photos)))
+            outline = Outline(observations.photos[key].foods, media.mask(key), {}, {})
+            picture = overlay(load_photo(media.path(key)), outline)
+            pictures[key] = jpeg(picture, thumbnail_side(len(observations.photos)))
     if pictures:
-        diary.observations = replace(seen, overlays={**seen.overlays, **pictures})
-    return diary
+        diary.observations = replace(observations, overlays={**observations.overlays, **pictures})
 
 
-class Refresher:
-    """Runs `refresh` after each `wake`, one at a time. After a failure, `error` says why, and it tries again."""
+class TableWriter:
+    """Runs `refresh` on `folder` and `study` after each `wake`, one run at a time.
+
+    After a failure, `error` says why, and it tries again.
+    """
 
     def __init__(self, folder: Path, study: Path) -> None:
-        self._command = [sys.executable, "-m", __name__, str(folder.resolve()), str(study)]
-        self._wanted, self._closing = threading.Event(), threading.Event()
-        self._asked = self._done = 0
         self.error: str | None = None
+        self._command = [sys.executable, "-m", __name__, str(folder.resolve()), str(study)]
+        self._woken = threading.Event()
+        self._closing = threading.Event()
+        self._wakes = 0
+        self._wakes_written = 0
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
     @property
     def is_current(self) -> bool:
-        return self._done == self._asked
+        """Whether the tables have been written since the last `wake`."""
+        return self._wakes_written == self._wakes
 
     def wake(self) -> None:
-        self._asked += 1
-        self._wanted.set()
+        """Ask for the tables to be written, without waiting for them."""
+        self._wakes += 1
+        self._woken.set()
 
     def close(self) -> None:
-        """Wait for the tables."""
+        """Wait for the tables, and stop."""
         self._closing.set()
-        self._wanted.set()
+        self._woken.set()
         self._thread.join()
 
     def _work(self) -> None:
         while True:
-            self._wanted.wait(_RETRY_SECONDS if self.error else None)
+            self._woken.wait(_RETRY_SECONDS if self.error else None)
             is_last = self._closing.wait(_PAUSE_SECONDS)
-            self._wanted.clear()
-            if (asked := self._asked) != self._done:
-                # Its own process group keeps Ctrl-C from stopping it half-way.
-                run = subprocess.run(self._command, capture_output=True, text=True, process_group=_GROUP)
-                self.error = (run.stderr.strip().splitlines() or ["It was stopped."])[-1] if run.returncode else None
-                self._done = self._done if self.error else asked
+            self._woken.clear()
+            if not self.is_current:
+                self._write()
             if is_last:
                 return
             if self._closing.is_set():
-                self._wanted.set()
+                self._woken.set()
+
+    def _write(self) -> None:
+        wakes = self._wakes  # one that comes during the run needs another run
+        run = subprocess.run(self._command, capture_output=True, text=True, process_group=_PROCESS_GROUP)
+        if run.returncode:
+            lines = run.stderr.strip().splitlines()
+            self.error = lines[-1] if lines else "It was stopped."
+        else:
+            self.error = None
+            self._wakes_written = wakes
+
+
+def _main(folder: str, study: str) -> None:
+    if hasattr(os, "nice"):
+        os.nice(19)
+    try:
+        with garbage_collection_paused():  # collecting would take a third of the time, and the process is short
+            refresh(Path(folder), Path(study))
+    except DietsenseError as error:
+        sys.exit(str(error))
 
 
 if __name__ == "__main__":
-    if hasattr(os, "nice"):
-        os.nice(19)
-    gc.disable()  # it would take a third of the time, and the process is short
-    try:
-        refresh(*map(Path, sys.argv[1:]))
-    except DietsenseError as error:
-        sys.exit(str(error))
+    _main(*sys.argv[1:])

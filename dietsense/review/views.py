@@ -1,15 +1,22 @@
-"""A meal as the page shows it."""
+"""The JSON that the page gets, and how a meal is put into it.
+
+`page/types.js` declares the same types for the page's JavaScript. A test keeps their fields alike.
+"""
 
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Any
+from typing import TypedDict
 
+from dietsense.diary.corrections import Role, Step
 from dietsense.diary.meals.days import Day, day_of, day_start
+from dietsense.diary.meals.episodes import TimedRecording
 from dietsense.diary.meals.grouping import NOT_A_MEAL, Meal
 from dietsense.diary.meals.intake import MealIntake
 from dietsense.diary.meals.servings import Serving
+from dietsense.diary.outputs.review_queue import QueueEntry
 from dietsense.diary.participants import Participant, meal_doubts
-from dietsense.diary.study.spans import groups
+from dietsense.diary.study.moments import Moment
+from dietsense.diary.study.spans import Span, groups
 from dietsense.nutrition.composition.database import FoodDatabase
 from dietsense.nutrition.portions.intervals import cells, rounded
 from dietsense.nutrition.portions.portion import Portion
@@ -18,100 +25,309 @@ from dietsense.review.food_edits import measures
 from dietsense.review.media import MOST_SECONDS
 from dietsense.storage.files import settings_hash
 
-#: JSON for the page.
-View = dict[str, Any]
-
+#: Where no eating was heard, the recording is played from so long before the meal to so long after it.
 _AROUND_SECONDS = 20
 
 
-def meal_view(person: Participant, own: MealIntake, database: FoodDatabase, shift: timedelta) -> View:
-    """Its `revision` changes whenever anything of the meal itself does."""
-    meal, coding = own.meal, own.meal.coding
-    shown = {
-        "participant": person.name,
-        "id": meal.id,
-        "start": f"{meal.start.local:%Y-%m-%d %H:%M}",
-        "end": f"{meal.end.local:%H:%M}",
-        "date": str(day_of(meal.start, shift)),
-        "counted": own.number is not None,
-        "rejected": meal.exclusion_reason == NOT_A_MEAL,
-        "reviewed": meal.reviewed,
-        "note": coding.note if coding else "",
-        "photos": [
-            {"file": photo.file, "id": photo.key, "time": f"{photo.start.local:%H:%M}", "role": role}
-            | {"hidden": person.is_hidden(photo.file), "plate": plate.served.file}
-            | {"outlines": [food.name for food in photo.analysis.foods]}
-            for plate in meal.plates
-            for photo, role in plate.photos
-        ],
-        "foods": [_food(serving, eaten, database) for serving, eaten in zip(own.servings, own.eaten, strict=True)],
-        "pieces": [
-            f"{'photo' if part[0].start == part[0].end else 'sound'} at {part[0].start.local:%H:%M:%S}"
-            for part in pieces(meal)
-        ],
-    }
-    return shown | {
-        "revision": settings_hash(shown),
-        "audio": meal.audio,
-        "doubts": meal_doubts(own),
-        "sounds": list(_sounds(person, meal)),
-        "total": _amounts(own.total) | {"unknown": own.foods_without_energy},
-        "day": _day(person, own, shift),
-    }
+class FoodOption(TypedDict):
+    """A food to choose. `row` is the name of its row in the composition table, and `kcal` is per 100 g."""
+
+    name: str
+    code: str | None
+    row: str | None
+    kcal: int | None
 
 
-def _amounts(portion: Portion) -> View:
-    macros = [rounded(own) for own in portion.macros]
-    return {"grams": cells(portion.grams)[0], "kcal": cells(portion.kcal), "macros": macros, "source": portion.source}
+class AmountsView(TypedDict):
+    """What was eaten. `kcal` is a value, a low and a high. `macros` are grams of protein, fat and carbohydrate."""
+
+    grams: float | None
+    kcal: list[float | None]
+    macros: list[float | None]
+    source: str | None
 
 
-def _food(serving: Serving, eaten: Portion, database: FoodDatabase) -> View:
-    food, seen, row = serving.food, serving.seen, serving.profile.row
-    others = [(seen.name, seen.probability), *seen.alternatives] if seen else []
-    return _amounts(eaten) | {
-        "name": food.name,
-        "row": None if row is None else database.composition.names[row],
-        "plate": serving.plate and serving.plate.served.file,
-        "found_as": food.found_as,
-        "confidence": seen.probability if seen and seen.name == food.name and not food.reviewed else None,
-        "served": cells(serving.served.grams)[0],
-        "measure": food.measure,
-        "typed": food.grams is not None,
-        "left": rounded(serving.left, 2),
-        "left_source": serving.left_source,
-        "choice": option(food.name, food.code, database),
-        "alternatives": [option(name, None, database) for name, _ in others if name != food.name],
-        "measures": [[own.name, own.grams] for own in measures(serving, database)],
-    }
+class FoodView(AmountsView):
+    """`plate` is the file that shows it as served. `served` is in grams, and `typed` says that a reviewer gave them."""
+
+    name: str
+    row: str | None
+    plate: str | None
+    found_as: tuple[str, ...]
+    confidence: float | None
+    served: float | None
+    measure: str | None
+    typed: bool
+    left: float | None
+    left_source: str | None
+    choice: FoodOption
+    alternatives: list[FoodOption]
+    measures: list[tuple[str, float]]
 
 
-def option(name: str, code: str | None, database: FoodDatabase) -> View:
-    """A food to choose, with its row's name and energy per 100 g."""
+class TotalView(AmountsView):
+    """A meal's sum. `unknown` counts its foods without energy."""
+
+    unknown: int
+
+
+class DayView(AmountsView):
+    """A day's sum and its timeline, in percent: the left edge and width of each recording, and each meal's place."""
+
+    usual_share: float | None
+    without_amount: int
+    hours: list[str]
+    recorded: list[tuple[float, float]]
+    meals: dict[str, float]
+
+
+class PhotoView(TypedDict):
+    """`id` is the file's hash, and `outlines` has the model's name for each food in it."""
+
+    file: str
+    id: str
+    time: str
+    role: Role
+    hidden: bool
+    plate: str
+    outlines: list[str]
+
+
+#: A stretch of the recording whose hash is `id`, in seconds from its start. `heard` says that it holds eating.
+SoundView = TypedDict("SoundView", {"id": str, "time": str, "heard": bool, "from": float, "to": float})
+
+
+class _MealItself(TypedDict):
+    participant: str
+    id: str
+    start: str
+    end: str
+    date: str
+    counted: bool
+    rejected: bool
+    reviewed: bool
+    note: str
+    photos: list[PhotoView]
+    foods: list[FoodView]
+    pieces: list[str]
+
+
+class MealView(_MealItself):
+    """A meal with its surroundings. `revision` changes whenever anything of the meal itself does."""
+
+    revision: str
+    audio: str | None
+    doubts: list[str]
+    sounds: list[SoundView]
+    total: TotalView
+    day: DayView
+
+
+class StepView(TypedDict):
+    """A step that can be undone. `meal` is the time of its meal, and `time` is when it was taken."""
+
+    id: str
+    action: str
+    reviewer: str
+    participant: str
+    meal: str
+    time: str
+
+
+class SessionView(TypedDict):
+    """`version` counts all steps, and `undo` is this reviewer's latest. `problems` are corrections not applied."""
+
+    version: int
+    undo: StepView | None
+    queue: dict[str, list[QueueEntry]]
+    problems: list[str]
+
+
+class Overview(SessionView):
+    """What the page opens with. `colours` has the red, green and blue of each outline."""
+
+    study: str
+    reviewer: str
+    colours: list[tuple[int, int, int]]
+
+
+class Outcome(SessionView):
+    """The answer to a step. Its `queue` has only the step's participant, and `meal` is None if the meal is gone."""
+
+    action: str
+    meal: MealView | None
+
+
+class Status(TypedDict):
+    """`current` says that the diary's tables have every step, and `error` why they could not be written."""
+
+    version: int
+    current: bool
+    error: str | None
+
+
+class ExportView(TypedDict):
+    """An export of labels, with the commands that learn from it."""
+
+    folder: str
+    counts: dict[str, int]
+    commands: list[str]
+    left_out: dict[str, str]
+
+
+def meal_view(participant: Participant, intake: MealIntake, database: FoodDatabase, shift: timedelta) -> MealView:
+    """Return the `participant`'s meal `intake` as the page shows it.
+
+    `database` describes its foods, and the diary's days start `shift` after midnight.
+    """
+    meal = intake.meal
+    itself = _MealItself(
+        participant=participant.name,
+        id=meal.id,
+        start=f"{meal.start.local:%Y-%m-%d %H:%M}",
+        end=f"{meal.end.local:%H:%M}",
+        date=str(day_of(meal.start, shift)),
+        counted=intake.number is not None,
+        rejected=meal.exclusion_reason == NOT_A_MEAL,
+        reviewed=meal.reviewed,
+        note=meal.coding.note if meal.coding else "",
+        photos=_photos(participant, meal),
+        foods=[_food(serving, eaten, database) for serving, eaten in zip(intake.servings, intake.eaten, strict=True)],
+        pieces=[_piece_name(piece[0]) for piece in pieces(meal)],
+    )
+    return MealView(
+        **itself,
+        revision=settings_hash(itself),
+        audio=meal.audio,
+        doubts=meal_doubts(intake),
+        sounds=list(_sounds(participant, meal)),
+        total=TotalView(**_amounts(intake.total), unknown=intake.foods_without_energy),
+        day=_day(participant, meal, shift),
+    )
+
+
+def food_option(name: str, code: str | None, database: FoodDatabase) -> FoodOption:
+    """Return the food `name` as a choice, with its row in `database`: that of `code`, or else the name's usual one."""
     profile = database.profile(name, code)
-    row, density = None if profile.row is None else database.composition.names[profile.row], profile.per_gram[0]
-    return {"name": name, "code": code, "row": row, "kcal": None if density is None else round(100 * density)}
+    kcal_per_gram = profile.per_gram[0]
+    kcal = None if kcal_per_gram is None else round(100 * kcal_per_gram)
+    return FoodOption(name=name, code=code, row=_row_name(profile.row, database), kcal=kcal)
 
 
-def _sounds(person: Participant, meal: Meal) -> Iterator[View]:
+def step_view(step: Step) -> StepView:
+    """Return `step` as the page's history lists it."""
+    moments = [meal.time for meal in step.meals if meal.time] + [anchor.moment for anchor in step.anchors()]
+    return StepView(
+        id=step.id,
+        action=step.action,
+        reviewer=step.reviewer,
+        participant=step.participant,
+        meal=f"{moments[0].local:%Y-%m-%d %H:%M}" if moments else "",
+        time=step.time.isoformat(),
+    )
+
+
+def _row_name(row: int | None, database: FoodDatabase) -> str | None:
+    return None if row is None else database.composition.names[row]
+
+
+def _piece_name(first: Span) -> str:
+    kind = "photo" if first.start == first.end else "sound"
+    return f"{kind} at {first.start.local:%H:%M:%S}"
+
+
+def _amounts(portion: Portion) -> AmountsView:
+    return AmountsView(
+        grams=cells(portion.grams)[0],
+        kcal=cells(portion.kcal),
+        macros=[rounded(grams) for grams in portion.macros],
+        source=portion.source,
+    )
+
+
+def _photos(participant: Participant, meal: Meal) -> list[PhotoView]:
+    return [
+        PhotoView(
+            file=photo.file,
+            id=photo.key,
+            time=f"{photo.start.local:%H:%M}",
+            role=role,
+            hidden=participant.is_hidden(photo.file),
+            plate=plate.served.file,
+            outlines=[food.name for food in photo.analysis.foods],
+        )
+        for plate in meal.plates
+        for photo, role in plate.photos
+    ]
+
+
+def _food(serving: Serving, eaten: Portion, database: FoodDatabase) -> FoodView:
+    food = serving.food
+    model_names = []
+    confidence = None
+    if predicted := serving.seen:
+        model_names = [predicted.name] + [name for name, _ in predicted.alternatives]
+        if predicted.name == food.name and not food.reviewed:
+            confidence = predicted.probability
+    return FoodView(
+        **_amounts(eaten),
+        name=food.name,
+        row=_row_name(serving.profile.row, database),
+        plate=serving.plate.served.file if serving.plate else None,
+        found_as=food.found_as,
+        confidence=confidence,
+        served=cells(serving.served.grams)[0],
+        measure=food.measure,
+        typed=food.grams is not None,
+        left=rounded(serving.left, 2),
+        left_source=serving.left_source,
+        choice=food_option(food.name, food.code, database),
+        alternatives=[food_option(name, None, database) for name in model_names if name != food.name],
+        measures=[(measure.name, measure.grams) for measure in measures(serving, database)],
+    )
+
+
+def _sounds(participant: Participant, meal: Meal) -> Iterator[SoundView]:
     """What was heard or, if nothing was, what was recorded at the meal."""
-    wanted = [(own[0].file, own[0].start, max(each.end for each in own)) for own in groups(meal.episodes, SOUND_GAP)]
-    for own in person.sounds.recordings:
-        around = [(own.file, meal.start.after(-_AROUND_SECONDS), meal.end.after(_AROUND_SECONDS))]
-        for file, start, end in wanted or around:
-            first, last = max(start - own.start, 0), min(end - own.start, own.recording.seconds)
-            if file == own.file and first < last:
-                seconds = {"from": round(first, 2), "to": round(min(last, first + MOST_SECONDS), 2)}
-                yield {"id": own.key, "time": f"{own.start.after(first).local:%H:%M}", "heard": bool(wanted)} | seconds
+    stretches = list(groups(meal.episodes, SOUND_GAP))
+    for recording in participant.sounds.recordings:
+        if stretches:
+            periods = [
+                (episodes[0].start, max(episode.end for episode in episodes))
+                for episodes in stretches
+                if episodes[0].file == recording.file
+            ]
+        else:
+            periods = [(meal.start.after(-_AROUND_SECONDS), meal.end.after(_AROUND_SECONDS))]
+        for start, end in periods:
+            if sound := _sound(recording, start, end, heard=bool(stretches)):
+                yield sound
 
 
-def _day(person: Participant, own: MealIntake, shift: timedelta) -> View:
-    when = day_of(own.meal.start, shift)
-    day = person.days.get(when) or Day(day_start(when, own.meal.start, shift))
-    meals = [*day.meals, *(other for other in person.others if day_of(other.meal.start, shift) == when)]
-    return _amounts(day.intake.total) | {
-        "usual_share": day.intake.usual_share,
-        "without_amount": day.intake.meals_without_amount,
-        "hours": [f"{(day.start.local + timedelta(hours=hours)):%H:%M}" for hours in range(0, 25, 6)],
-        "recorded": [[bar.left, bar.width] for bar in day.bars if bar.kind == "recorded"],
-        "meals": {each.meal.id: day.bar("", each.meal.start, each.meal.end).left for each in meals},
+def _sound(recording: TimedRecording, start: Moment, end: Moment, heard: bool) -> SoundView | None:
+    first_second = max(start - recording.start, 0)
+    last_second = min(end - recording.start, recording.recording.seconds, first_second + MOST_SECONDS)
+    if first_second >= last_second:
+        return None
+    return {
+        "id": recording.key,
+        "time": f"{recording.start.after(first_second).local:%H:%M}",
+        "heard": heard,
+        "from": round(first_second, 2),
+        "to": round(last_second, 2),
     }
+
+
+def _day(participant: Participant, meal: Meal, shift: timedelta) -> DayView:
+    date = day_of(meal.start, shift)
+    day = participant.days.get(date) or Day(day_start(date, meal.start, shift))
+    meals = [intake.meal for intake in day.meals]
+    meals += [intake.meal for intake in participant.others if day_of(intake.meal.start, shift) == date]
+    return DayView(
+        **_amounts(day.intake.total),
+        usual_share=day.intake.usual_share,
+        without_amount=day.intake.meals_without_amount,
+        hours=[f"{(day.start.local + timedelta(hours=hours)):%H:%M}" for hours in range(0, 25, 6)],
+        recorded=[(bar.left, bar.width) for bar in day.bars if bar.kind == "recorded"],
+        meals={day_meal.id: day.bar("", day_meal.start, day_meal.end).left for day_meal in meals},
+    )

@@ -2,44 +2,85 @@
 
 import { el, fill } from "./dom.js";
 
-const dialog = document.getElementById("dialog");
+/**
+ * @typedef {object} Option
+ * @property {string} label
+ * @property {string | null} [detail] A smaller line below the label.
+ * @property {string | null} [aside] A figure at the right.
+ * @property {() => unknown} run
+ */
 
-/** The open dialog's handler of keys, or null. */
+/**
+ * @typedef {object} Question
+ * @property {string} title
+ * @property {string} [field] The name of its text field. Without one, digits choose too.
+ * @property {string} [value] The field's first text.
+ * @property {string} [hint]
+ * @property {HTMLElement} [body] Shown in the place of options.
+ * @property {string} [empty] Shown when there is no option.
+ * @property {(text: string) => Option[] | Promise<Option[]>} [options] Falsy ones are skipped.
+ */
+
+const dialog = /** @type {HTMLDialogElement} */ (document.getElementById("dialog"));
+
+/**
+ * The open dialog's handler of keys, or null.
+ * @type {((key: string, wasHeld: boolean) => boolean) | null}
+ */
 export let picking = null;
 
 /**
- * `options(text)` gives `{label, detail, aside, run}` items, perhaps later. Without a `field`, digits choose too.
- * `choose` runs an option's `run`. `wait` holds keys back until a promise has settled.
+ * Open the dialog. `choose` runs an option's `run`. `wait` holds keys back until a promise has settled.
+ * @param {Question} question
+ * @param {{ choose: (run: () => unknown) => void, wait: (work: Promise<unknown>) => void }} session
  */
 export function pick({ title, field, value = "", hint, body, empty, options = () => [] }, { choose, wait }) {
-  let items = [];
+  /** @type {Option[]} */
+  let offered = [];
   let place = 0;
   let latest = Promise.resolve();
-  const input = field && el("input", { type: "text", placeholder: field, "aria-label": field, value, maxlength: 2000, autocomplete: "off", spellcheck: "false", oninput: update });
+  const input =
+    field &&
+    /** @type {HTMLInputElement} */ (
+      el("input", {
+        type: "text",
+        placeholder: field,
+        "aria-label": field,
+        value,
+        maxlength: 2000,
+        autocomplete: "off",
+        spellcheck: "false",
+        oninput: update,
+      })
+    );
   const list = el("ul.options", { role: "listbox", tabindex: -1 });
 
+  /** @param {string} [message] */
   function draw(message) {
     list.replaceChildren(
-      ...items.map((item, at) =>
-        el("li", { role: "option", "aria-selected": String(at === place), onclick: () => take(at) },
-          !input && at < 9 && el("kbd", String(at + 1)),
-          el("span.label", item.label, item.detail && el("small", item.detail)),
-          item.aside && el("span.aside", item.aside),
+      ...offered.map((option, index) =>
+        el(
+          "li",
+          { role: "option", "aria-selected": String(index === place), onclick: () => take(index) },
+          !input && index < 9 && el("kbd", String(index + 1)),
+          el("span.label", option.label, option.detail && el("small", option.detail)),
+          option.aside && el("span.aside", option.aside),
         ),
       ),
     );
-    if (message && !items.length) list.append(el("li.none", message));
+    if (message && !offered.length) list.append(el("li.none", message));
     list.children[place]?.scrollIntoView({ block: "nearest" });
   }
 
   function update() {
-    const own = Promise.resolve(options(input ? input.value.trim() : "")).then(
-      (found) => [found.filter(Boolean), empty],
-      (error) => [[], error.message],
+    const answer = Promise.resolve(options(input ? input.value.trim() : "")).then(
+      (results) => ({ results: results.filter(Boolean), message: empty }),
+      (error) => ({ results: /** @type {Option[]} */ ([]), message: error.message }),
     );
-    const drawn = own.then(([found, message]) => {
+    const drawn = answer.then(({ results, message }) => {
       if (latest !== drawn) return;
-      [items, place] = [found, 0];
+      offered = results;
+      place = 0;
       draw(message);
     });
     latest = drawn;
@@ -50,31 +91,39 @@ export function pick({ title, field, value = "", hint, body, empty, options = ()
     dialog.close();
   }
 
-  function take(at) {
-    if (!items[at]) return;
+  /** @param {number} index */
+  function take(index) {
+    if (!offered[index]) return;
     close();
-    choose(items[at].run);
+    choose(offered[index].run);
   }
 
-  /** Whether it used the key. A key that was `held` back never reached the field, so it is typed there now. */
-  picking = (key, held) => {
+  /** Whether it used the key. A key that was held back never reached the field, so it is typed there now. */
+  picking = (key, wasHeld) => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[key];
     if (key === "Escape" || (key === "Enter" && body)) close();
     else if (key === "Enter") wait(latest.then(() => take(place)));
     else if (step) {
-      wait(latest.then(() => {
-        place = (place + step + items.length) % (items.length || 1);
-        draw(empty);
-      }));
-    } else if (!input && /^[1-9]$/.test(key)) wait(latest.then(() => take(key - 1)));
-    else if (input && held && (key.length === 1 || key === "Backspace")) {
+      wait(
+        latest.then(() => {
+          place = (place + step + offered.length) % (offered.length || 1);
+          draw(empty);
+        }),
+      );
+    } else if (!input && /^[1-9]$/.test(key)) wait(latest.then(() => take(Number(key) - 1)));
+    else if (input && wasHeld && (key.length === 1 || key === "Backspace")) {
       input.value = key === "Backspace" ? input.value.slice(0, -1) : input.value.slice(0, input.selectionStart) + key;
       update();
     } else return false;
     return true;
   };
 
-  fill("dialog", el("h2", { id: "dialog-title" }, title), input, body, list,
+  fill(
+    "dialog",
+    el("h2", { id: "dialog-title" }, title),
+    input,
+    body,
+    list,
     el(".hint", el("span", hint), el("button", { onclick: close }, el("kbd", "Esc"), "Close")),
   );
   dialog.oncancel = close;

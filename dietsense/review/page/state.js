@@ -1,38 +1,55 @@
 // What the page knows and shows.
 
+/** @import { MealView, QueueEntry, SessionView, StepView } from "./types.js" */
+/** @typedef {QueueEntry & { participant: string }} Entry A meal in one of the page's lists. */
+
 export const state = {
   study: "",
   reviewer: "",
+  /** @type {number[][]} */
   colours: [],
+  /** @type {string[]} */
   problems: [],
-  /** The number of steps that the server had when it last answered, and the one that `u` undoes. */
+  /** The number of steps that the server had when it last answered. */
   version: 0,
+  /** @type {StepView | null} The step that `u` undoes. */
   undo: null,
-  /** Each participant's meals in order of time, and all meals in the order of the queue. */
+  /** @type {Map<string, Entry[]>} Each participant's meals, in order of time. */
   people: new Map(),
+  /** @type {Entry[]} All meals, in the order of the queue. */
   queue: [],
-  /** The participant who is browsed, or null for the queue. */
+  /** @type {string | null} The participant who is browsed, or null for the queue. */
   person: null,
-  /** The meal that is shown, with the places of its chosen food and photo. */
+  /** @type {MealView | null} The meal that is shown. */
   meal: null,
+  /** The places of its chosen food and photo. */
   food: 0,
   photo: 0,
   outlines: true,
 };
 
-// A meal keeps its place in the queue however it is edited, so that nothing jumps under the reviewer.
-const stakes = new Map();
+/**
+ * A meal keeps its place in the queue however it is edited, so that nothing jumps under the reviewer.
+ * @type {Map<string, number>}
+ */
+const priorities = new Map();
 
-export function takeIn({ version, undo, problems, queue }) {
-  Object.assign(state, { version, undo, problems });
-  const shown = state.meal && stakes.get(`${state.meal.participant}/${state.meal.id}`);
+/**
+ * Take over what the server has answered.
+ * @param {SessionView} answer
+ */
+export function updateState({ version, undo, problems, queue }) {
+  state.version = version;
+  state.undo = undo;
+  state.problems = problems;
+  const shownPriority = state.meal && priorities.get(`${state.meal.participant}/${state.meal.id}`);
   for (const [participant, entries] of Object.entries(queue)) {
-    for (const entry of entries) {
+    const placed = entries.map((entry) => {
       const key = `${participant}/${entry.id}`;
-      if (!stakes.has(key)) stakes.set(key, entry.done ? -1 : (shown ?? entry.stake));
-      Object.assign(entry, { participant, stake: stakes.get(key) });
-    }
-    state.people.set(participant, entries);
+      if (!priorities.has(key)) priorities.set(key, entry.done ? -1 : (shownPriority ?? entry.stake));
+      return { ...entry, participant, stake: priorities.get(key) };
+    });
+    state.people.set(participant, placed);
   }
   state.queue = [...state.people.values()].flat().sort((a, b) => b.stake - a.stake);
 }
@@ -40,15 +57,19 @@ export function takeIn({ version, undo, problems, queue }) {
 /** The meals that the arrows move through. */
 export const listed = () => (state.person === null ? state.queue : state.people.get(state.person));
 
+/** @param {Entry} entry */
 export const isShown = (entry) => entry.id === state.meal?.id && entry.participant === state.meal.participant;
 
+/** @param {number} step 1 for the meal after the one that is shown, -1 for the one before it. */
 export const neighbour = (step, entries = listed()) => entries[entries.findIndex(isShown) + step];
 
 /** The next meal that still needs a look, after the one that is shown and then from the top. */
 export function nextOpen() {
   const entries = listed();
+  /** @param {Entry} entry */
   const isOpen = (entry) => !entry.done && !isShown(entry);
   return entries.slice(entries.findIndex(isShown) + 1).find(isOpen) ?? entries.find(isOpen);
 }
 
-export const done = (entries) => entries.filter((entry) => entry.done).length;
+/** @param {Entry[]} entries */
+export const countDone = (entries) => entries.filter((entry) => entry.done).length;

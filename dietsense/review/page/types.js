@@ -1,0 +1,205 @@
+// The JSON that goes to and from the server. Only the type check reads this file.
+// Each type has a twin of the same name in Python, most of them in views.py, which says what its fields mean.
+
+/** @typedef {"before" | "repeat" | "after"} Role */
+
+/**
+ * @typedef {object} QueueEntry
+ * @property {string} id
+ * @property {string} date
+ * @property {string} time
+ * @property {string} foods
+ * @property {number | null} kcal
+ * @property {number} stake
+ * @property {boolean} done
+ * @property {boolean} counted
+ */
+
+/**
+ * @typedef {object} FoodOption
+ * @property {string} name
+ * @property {string | null} code
+ * @property {string | null} row
+ * @property {number | null} kcal
+ */
+
+/**
+ * @typedef {object} FoodView
+ * @property {number | null} grams
+ * @property {(number | null)[]} kcal
+ * @property {(number | null)[]} macros
+ * @property {string | null} source
+ * @property {string} name
+ * @property {string | null} row
+ * @property {string | null} plate
+ * @property {string[]} found_as
+ * @property {number | null} confidence
+ * @property {number | null} served
+ * @property {string | null} measure
+ * @property {boolean} typed
+ * @property {number | null} left
+ * @property {string | null} left_source
+ * @property {FoodOption} choice
+ * @property {FoodOption[]} alternatives
+ * @property {[string, number][]} measures
+ */
+
+/**
+ * @typedef {object} TotalView
+ * @property {number | null} grams
+ * @property {(number | null)[]} kcal
+ * @property {(number | null)[]} macros
+ * @property {string | null} source
+ * @property {number} unknown
+ */
+
+/**
+ * @typedef {object} DayView
+ * @property {number | null} grams
+ * @property {(number | null)[]} kcal
+ * @property {(number | null)[]} macros
+ * @property {string | null} source
+ * @property {number | null} usual_share
+ * @property {number} without_amount
+ * @property {string[]} hours
+ * @property {[number, number][]} recorded
+ * @property {Record<string, number>} meals
+ */
+
+/**
+ * @typedef {object} PhotoView
+ * @property {string} file
+ * @property {string} id
+ * @property {string} time
+ * @property {Role} role
+ * @property {boolean} hidden
+ * @property {string} plate
+ * @property {string[]} outlines
+ */
+
+/**
+ * @typedef {object} SoundView
+ * @property {string} id
+ * @property {string} time
+ * @property {boolean} heard
+ * @property {number} from
+ * @property {number} to
+ */
+
+/**
+ * @typedef {object} MealView
+ * @property {string} participant
+ * @property {string} id
+ * @property {string} start
+ * @property {string} end
+ * @property {string} date
+ * @property {boolean} counted
+ * @property {boolean} rejected
+ * @property {boolean} reviewed
+ * @property {string} note
+ * @property {PhotoView[]} photos
+ * @property {FoodView[]} foods
+ * @property {string[]} pieces
+ * @property {string} revision
+ * @property {string | null} audio
+ * @property {string[]} doubts
+ * @property {SoundView[]} sounds
+ * @property {TotalView} total
+ * @property {DayView} day
+ */
+
+/**
+ * @typedef {object} StepView
+ * @property {string} id
+ * @property {string} action
+ * @property {string} reviewer
+ * @property {string} participant
+ * @property {string} meal
+ * @property {string} time
+ */
+
+/**
+ * @typedef {object} SessionView
+ * @property {number} version
+ * @property {StepView | null} undo
+ * @property {Record<string, QueueEntry[]>} queue
+ * @property {string[]} problems
+ */
+
+/**
+ * @typedef {object} Overview
+ * @property {number} version
+ * @property {StepView | null} undo
+ * @property {Record<string, QueueEntry[]>} queue
+ * @property {string[]} problems
+ * @property {string} study
+ * @property {string} reviewer
+ * @property {[number, number, number][]} colours
+ */
+
+/**
+ * @typedef {object} Outcome
+ * @property {number} version
+ * @property {StepView | null} undo
+ * @property {Record<string, QueueEntry[]>} queue
+ * @property {string[]} problems
+ * @property {string} action
+ * @property {MealView | null} meal
+ */
+
+/**
+ * @typedef {object} Status
+ * @property {number} version
+ * @property {boolean} current
+ * @property {string | null} error
+ */
+
+/**
+ * @typedef {object} ExportView
+ * @property {string} folder
+ * @property {Record<string, number>} counts
+ * @property {string[]} commands
+ * @property {Record<string, string>} left_out
+ */
+
+/**
+ * @typedef {object} AmountOffer
+ * @property {string} label
+ * @property {string | null} weight
+ * @property {string | null} measure
+ * @property {number} count
+ * @property {number | null} grams
+ */
+
+/**
+ * @typedef {object} TypedAmount
+ * @property {string} text
+ * @property {[string, number][]} measures
+ */
+
+/**
+ * @typedef {object} TypedLeftover
+ * @property {string} text
+ * @property {number | null} served
+ */
+
+/**
+ * @typedef {(
+ *   | { type: "accept", accepted?: boolean }
+ *   | { type: "reject", rejected?: boolean }
+ *   | { type: "rename", food: number, name: string, code?: string | null }
+ *   | { type: "add", name: string, code?: string | null, photo?: string | null }
+ *   | { type: "remove", food: number }
+ *   | { type: "weigh", food: number, weight?: string | null, measure?: string | null, count?: number }
+ *   | { type: "leave", share: number | null, food?: number | null }
+ *   | { type: "merge", other: string }
+ *   | { type: "split", at: number }
+ *   | { type: "move", time: string }
+ *   | { type: "create", time: string }
+ *   | { type: "mark", photo: string, role: Role }
+ *   | { type: "hide", photo: string, hidden?: boolean }
+ *   | { type: "note", text: string }
+ * )} Edit
+ */
+
+export {};

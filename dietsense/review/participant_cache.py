@@ -1,0 +1,120 @@
+"""A diary's participants as the corrections make them. Each is assembled when first needed, and again after a step."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dietsense.diary.corrections import Step, misfit_reason
+from dietsense.diary.meals.intake import MealIntake
+from dietsense.diary.observations import Observations
+from dietsense.diary.outputs.review_queue import QueueEntry, entry, read_queue, steps_digest
+from dietsense.diary.participants import Assembler, Participant
+from dietsense.errors import InputError
+
+
+@dataclass
+class _Assembled:
+    """One participant. `entries` are for the steps of `digest`, and `signatures` say what each was made from."""
+
+    digest: str
+    entries: dict[str, QueueEntry]
+    participant: Participant | None = None
+    signatures: dict[str, Hashable] = field(default_factory=dict)
+
+
+@dataclass
+class _StepSummary:
+    """What follows from one participant's `steps` alone, so that a save does not go through everyone else's."""
+
+    steps: list[Step]
+    digest: str
+    problems: list[str] | None = None
+
+
+class ParticipantCache:
+    """Follows the steps that `assembler` has. It starts from the queue that was saved in the folder `diary`."""
+
+    def __init__(self, assembler: Assembler, observations: Observations, diary: Path) -> None:
+        self._assembler = assembler
+        self._observations = observations
+        self._summaries: dict[str, _StepSummary] = {}
+        self._assembled: dict[str, _Assembled] = {}
+        saved_queue = read_queue(diary)
+        for name in observations.participants:
+            digest, entries = saved_queue.get(name, ("", []))
+            self._assembled[name] = _Assembled(digest=digest, entries={saved.id: saved for saved in entries})
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._assembled
+
+    def is_current(self, name: str) -> bool:
+        """Return whether the entries that are kept for the participant `name` were made with their present steps."""
+        return self._assembled[name].digest == self._summary(name).digest
+
+    def entries(self, name: str) -> list[QueueEntry]:
+        """Return the queue's entries for the meals of the participant `name`, in order of time."""
+        if not self.is_current(name):
+            self._assemble(name)
+        return list(self._assembled[name].entries.values())
+
+    def participant(self, name: str) -> Participant:
+        """Return the participant `name` with their present steps applied."""
+        if name not in self._assembled:
+            raise InputError(f"The diary has no participant '{name}'.")
+        participant = self._assembled[name].participant
+        if participant and self.is_current(name):
+            return participant
+        return self._assemble(name)
+
+    def problems(self, name: str) -> list[str]:
+        """Return a reason for each step of the participant `name` that no longer fits the study."""
+        summary = self._summary(name)
+        if summary.problems is None:
+            summary.problems = self._find_problems(name, summary.steps)
+        return summary.problems
+
+    def _find_problems(self, name: str, steps: list[Step]) -> list[str]:
+        if name not in self._assembled:
+            return [misfit_reason(step, None) for step in steps]
+        keys = {self._observations.keys.get(file.name, "") for file in self._assembler.files[name]}
+        if not any(step.lost(keys) for step in steps):
+            return []  # assembling every participant to learn this would keep a large study from opening at once
+        return [misfit_reason(step, lost) for step, lost in self.participant(name).decided.orphaned_steps]
+
+    def _summary(self, name: str) -> _StepSummary:
+        steps = self._assembler.steps.get(name, [])
+        # The comparison is quick, because steps that were read before are still the same objects.
+        if name not in self._summaries or self._summaries[name].steps != steps:
+            self._summaries[name] = _StepSummary(steps=list(steps), digest=steps_digest([step.id for step in steps]))
+        return self._summaries[name]
+
+    def _assemble(self, name: str) -> Participant:
+        """Only the meals that changed get new entries."""
+        earlier = self._assembled[name]
+        steps_are_same = self.is_current(name)
+        participant = self._assembler.participant(name)
+        entries: dict[str, QueueEntry] = {}
+        signatures: dict[str, Hashable] = {}
+        for intake in participant.all_meals:
+            meal_id = intake.meal.id
+            signatures[meal_id] = _signature(intake, participant)
+            is_unchanged = steps_are_same or earlier.signatures.get(meal_id) == signatures[meal_id]
+            if is_unchanged and meal_id in earlier.entries:
+                entries[meal_id] = earlier.entries[meal_id]
+            else:
+                entries[meal_id] = entry(intake, self._observations.settings.day_shift)
+        self._assembled[name] = _Assembled(
+            digest=self._summary(name).digest, entries=entries, participant=participant, signatures=signatures
+        )
+        return participant
+
+
+def _signature(intake: MealIntake, participant: Participant) -> Hashable:
+    """Equal only if the meal's entry is. Steps are never changed, so their parts can go by identity."""
+    meal = intake.meal
+    plates = []
+    for plate in meal.plates:
+        coding = participant.decided.plates.get(plate.served.file)
+        roles = tuple((photo.file, role) for photo, role in plate.photos)
+        plates.append((id(coding), roles))
+    return meal.start, meal.end, meal.exclusion_reason, id(meal.coding), len(meal.episodes), tuple(plates)
