@@ -5,9 +5,11 @@ import json
 import re
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
-from dietsense.diary import assemble
+from dietsense.diary import Observations, assemble
+from dietsense.diary.corrections import CorrectionsFile
 from tests.helpers import DIETSENSE
 from tests.studies import Shot, Sound, observed
 
@@ -16,13 +18,25 @@ AFTER = Shot("12:20", {"carrot": 0.1})
 DINNER = Shot("19:00", {"pizza": 0.5}, probability=0.95)
 DESSERT = Shot("19:40", {"ice cream": 0.2}, probability=0.99)
 SHOTS = [
-    *(LUNCH, AFTER, DINNER, DESSERT, Shot("03 08:00", {"apple": 0.2}, probability=0.99)),
-    *(Sound("16:00", participant="p02", seconds=70, episodes=[(5, 65, "eating")]), Shot("09:00", participant="p02")),
+    LUNCH,
+    AFTER,
+    DINNER,
+    DESSERT,
+    Shot("03 08:00", {"apple": 0.2}, probability=0.99),
+    Sound("16:00", participant="p02", seconds=70, episodes=[(5, 65, "eating")]),
+    Shot("09:00", participant="p02"),
 ]
+CORRECTIONS_FILE = Path("study/corrections.jsonl")
 
 
 def write_diary(shots=SHOTS, **settings):
     return assemble(observed(shots, **settings)).save("diary", force=True)
+
+
+def corrected_tables():
+    """The rows of the diary's tables, with the corrections that the study has now."""
+    observations = Observations.load("diary", CorrectionsFile(Path("study")).read())
+    return {name.removesuffix(".csv"): table.records() for name, table in assemble(observations).tables.items()}
 
 
 class Reviewer:
@@ -34,29 +48,28 @@ class Reviewer:
         connection = http.client.HTTPConnection(self.url.netloc, timeout=60)
         data = body if body is None or isinstance(body, bytes) else json.dumps(body)
         names = {name.replace("_", "-"): value for name, value in headers.items()}
-        connection.request(
-            "GET" if body is None else "POST", path if path[:1] == "/" else self.url.path + path, data, names
-        )
+        method = "GET" if body is None else "POST"
+        connection.request(method, path if path.startswith("/") else self.url.path + path, data, names)
         with connection.getresponse() as response:
             is_json = response.headers["Content-Type"] == "application/json"
             return response.status, json.load(response) if is_json else response.read()
 
     def get(self, name, **query):
-        status, found = self.send(f"api/{name}?{urlencode(query)}")
-        assert status == 200, found
-        return found
+        status, answer = self.send(f"api/{name}?{urlencode(query)}")
+        assert status == 200, answer
+        return answer
 
     def meal(self, time, participant="p01"):
-        (entry,) = [own for own in self.get("overview")["queue"][participant] if own["time"] == time]
+        (entry,) = [entry for entry in self.get("overview")["queue"][participant] if entry["time"] == time]
         return self.get("meal", participant=participant, meal=entry["id"])
 
     def edit(self, meal, type, status=200, **fields):
         """`meal` is a time, or a meal as it was shown."""
         meal = self.meal(meal) if isinstance(meal, str) else meal
         request = {"participant": meal["participant"], "meal": meal["id"], "revision": meal["revision"]}
-        answer = self.send("api/edit", request | {"edit": {"type": type, **fields}})
-        assert answer[0] == status, answer
-        return answer[1]
+        answered_status, answer = self.send("api/edit", request | {"edit": {"type": type, **fields}})
+        assert answered_status == status, answer
+        return answer
 
 
 @contextmanager

@@ -24,7 +24,9 @@ def browser(chromium):
 
 class Tab:
     def __init__(self, browser, url):
-        self.page, self.faults, self.url = browser.new_page(viewport={"width": 1366, "height": 768}), [], url
+        self.page = browser.new_page(viewport={"width": 1366, "height": 768})
+        self.url = url
+        self.faults = []
         self.page.on("pageerror", lambda error: self.faults.append(error))
         self.page.on("dialog", lambda dialog: self.faults.append(dialog.message))
         self.page.on(
@@ -36,7 +38,10 @@ class Tab:
     def keys(self, *keys):
         """As fast as they can be pressed. A key in quotes is typed."""
         for key in keys:
-            self.page.keyboard.type(key[1:-1]) if key.startswith("'") else self.page.keyboard.press(key)
+            if key.startswith("'"):
+                self.page.keyboard.type(key[1:-1])
+            else:
+                self.page.keyboard.press(key)
         self.page.wait_for_selector("body:not([aria-busy])")
         assert not self.faults
 
@@ -52,7 +57,8 @@ class Tab:
 @pytest.fixture
 def tab(browser):
     with ReviewServer(write_diary(), reviewer="Ann") as server:
-        yield (tab := Tab(browser, server.url))
+        tab = Tab(browser, server.url)
+        yield tab
         tab.page.close()
 
 
@@ -137,16 +143,16 @@ def test_a_sound_plays_and_a_photo_without_food_becomes_a_meal(tab):
 
 
 def test_two_tabs(tab, browser):
-    other = Tab(browser, tab.url)
-    other.keys("b", "'p01'", "Enter", "g")
+    second_tab = Tab(browser, tab.url)
+    second_tab.keys("b", "'p01'", "Enter", "g")
     tab.keys("b", "'p01'", "Enter", "x")
-    other.keys("'500'", "Enter")
-    assert "changed in another tab" in other.text("#toast")
-    assert (other.text("#saved"), other.text("td.name b")) == ("Not saved", "carrot")
-    other.keys("g", "'50'", "Enter")
+    second_tab.keys("'500'", "Enter")
+    assert "changed in another tab" in second_tab.text("#toast")
+    assert (second_tab.text("#saved"), second_tab.text("td.name b")) == ("Not saved", "carrot")
+    second_tab.keys("g", "'50'", "Enter")
     expect(tab.page.locator("tbody .source")).to_have_text("reviewed")
     assert by_food(tab.table("foods"), "grams")["carrot"] == "25"
-    other.page.close()
+    second_tab.page.close()
 
 
 def test_undo_after_a_restart_and_a_page_whose_server_has_gone(browser):
