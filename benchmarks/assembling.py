@@ -17,7 +17,7 @@ from pathlib import Path
 from PIL import Image
 
 from dietsense.diary import assemble, observe
-from dietsense.diary.outputs.review_queue import entry
+from dietsense.diary.outputs.review_queue import queue_entry
 from dietsense.diary.study.moments import Moment
 from dietsense.diary.study.study import TimedFile
 from dietsense.reports.figures import jpeg, thumbnail_side
@@ -69,7 +69,7 @@ def large_diary(photos, folder, count, participants=100):
             observations.overlays[key] = small[source_key]
     diary = assemble(observations)
     meals = [intake for person in diary.participants for intake in person.meals]
-    for intake in sorted(meals, key=lambda intake: -entry(intake, observations.settings.day_shift).stake)[:60]:
+    for intake in sorted(meals, key=lambda intake: -queue_entry(intake, observations.settings.day_shift).priority)[:60]:
         for photo, _ in intake.meal.photos:
             (folder / "study" / photo.file).write_bytes(large.getvalue() + photo.file.encode())
     return diary.save(folder / "diary")

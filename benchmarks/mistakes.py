@@ -36,10 +36,10 @@ MISTAKES = {
     ),
     "audio extract": (
         ["typo", "corpus --labels typo", "corpus --weights typo"],
-        ["corpus --net vgg99", "corpus --cmap rainbows", "corpus --layer fc9", "corpus --device tpu"],
+        ["corpus --cmap rainbows", "corpus --layer fc9", "corpus --device tpu"],
     ),
     "audio loso": (["typo", "--labels typo"], ["--pooling max", "--task guess", "--c 0"]),
-    "audio sweep": (["typo", "corpus --labels typo"], ["corpus --net vgg99", "corpus --fuse a+b"]),
+    "audio sweep": (["typo", "corpus --labels typo"], ["corpus --fuse a+b"]),
     "audio train": (["typo --out m", "--out m --labels typo"], ["--out m --words 0"]),
     "audio predict": (
         ["typo corpus", "audio-model typo", "audio-model corpus --labels typo"],

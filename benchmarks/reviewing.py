@@ -19,8 +19,9 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.assembling import large_diary
 from dietsense.diary import Observations, assemble
-from dietsense.diary.corrections import VERSION, CorrectionsFile, Step
-from dietsense.diary.outputs.review_queue import entry
+from dietsense.diary.corrections import VERSION, Step
+from dietsense.diary.corrections_file import CorrectionsFile
+from dietsense.diary.outputs.review_queue import queue_entry
 from dietsense.review import edits, meal_edits
 from dietsense.review.changes import MealState
 
@@ -45,7 +46,7 @@ def accept_most(diary, count):
     observations = Observations.load(diary)
     file = CorrectionsFile(diary.parent / "study")
     meals = [MealState(person, intake) for person in assemble(observations).participants for intake in person.meals]
-    meals.sort(key=lambda state: entry(state.intake, observations.settings.day_shift).stake)
+    meals.sort(key=lambda state: queue_entry(state.intake, observations.settings.day_shift).priority)
     with file.path.open("wb") as lines:
         for state in meals[:count]:
             change = meal_edits.accept(state, edits.Accept())

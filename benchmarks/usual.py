@@ -85,7 +85,7 @@ def main(data):
         value[fold] = totals(phone[fold], rule)
         spreads[fold] = ErrorSpread.measured(totals(phone[rest], rule), kcal[rest])
     show("phone-meals, in folds", value, kcal, spreads)
-    plain = totals(phone, UsualRule(own_weight=1))
+    plain = totals(phone, UsualRule(portion_weight=1))
     show("phone-meals, FNDDS's portions alone", plain, kcal, [ErrorSpread.measured(plain, kcal)] * len(kcal))
     rule = choose(sets)
     spread = ErrorSpread.measured(totals(phone, rule), kcal)

@@ -19,6 +19,16 @@ hypothesis.settings.register_profile("seeded", derandomize=True, database=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test takes the marks of its fixtures."""
+    for item in items:
+        if {"eat_features", "spliceable"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.weights)
+        if "chromium" in item.fixturenames:
+            item.add_marker(pytest.mark.browser)
+
+
 @pytest.fixture(scope="session")
 def new_cache(tmp_path_factory):
     """Call it to make a folder a cache that holds only the choices of engines, which all test processes share."""

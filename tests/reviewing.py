@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
 from dietsense.diary import Observations, assemble
-from dietsense.diary.corrections import CorrectionsFile
+from dietsense.diary.corrections_file import CorrectionsFile
 from tests.helpers import DIETSENSE
 from tests.studies import Shot, Sound, observed
 

@@ -11,7 +11,7 @@ from PIL import Image
 
 from dietsense.audio.recordings.episodes import Episode
 from dietsense.diary import DiarySettings, Observations, assemble
-from dietsense.diary.corrections import CorrectionsFile
+from dietsense.diary.corrections_file import CorrectionsFile
 from dietsense.diary.meals.episodes import AudioModelInfo, Recording
 from dietsense.diary.observations import Models, StudyTables
 from dietsense.diary.study.records import read_records

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dietsense.audio.model import AudioModel
-from dietsense.diary.corrections import CorrectionsFile
+from dietsense.diary.corrections_file import CorrectionsFile
 from dietsense.diary.observations import Models, Observations, StudyTables
 from dietsense.diary.outputs.results import Diary, assemble
 from dietsense.diary.settings import DiarySettings

@@ -6,7 +6,7 @@ from datetime import date
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from dietsense.diary.corrections import Corrections, Decisions, Step, misfit_reason
+from dietsense.diary.corrections import Corrections, Decisions, Step, orphan_reason
 from dietsense.diary.meals.days import Day, by_day
 from dietsense.diary.meals.episodes import STATUS_REVIEW_REASONS, AudioTimeline, TimedRecording
 from dietsense.diary.meals.grouping import NOT_A_MEAL, Meal, find_meals
@@ -34,37 +34,39 @@ class ReviewFlag(NamedTuple):
 
 @dataclass(frozen=True)
 class Participant:
-    """One participant's diary. `meals` are counted, and `others` are not.
+    """One participant's diary. `meals` are counted, and `uncounted` are not.
 
-    `steps` are the reviewers' corrections, and `decided` is what they amount to. `unplaced` has the rows of the weighed
-    table that fit no meal, and `hidden` the names of the photos that a reviewer has hidden.
+    `steps` are the reviewers' corrections, and `decisions` is what they amount to. `unplaced` has the rows of the
+    weighed table that fit no meal, and `hidden` the names of the photos that a reviewer has hidden.
     """
 
     name: str
     files: list[TimedFile]
     meals: list[MealIntake]
-    others: list[MealIntake]
+    uncounted: list[MealIntake]
     days: dict[date, Day]
     sounds: AudioTimeline
     steps: list[Step]
-    decided: Decisions
+    decisions: Decisions
     unplaced: list[Record]
     hidden: set[str]
 
     @cached_property
     def all_meals(self) -> list[MealIntake]:
         """The meals in order, counted or not."""
-        return sorted((*self.meals, *self.others), key=lambda intake: intake.meal.start.instant)
+        return sorted((*self.meals, *self.uncounted), key=lambda intake: intake.meal.start.instant)
 
     @cached_property
     def review(self) -> list[ReviewFlag]:
         """All that a person should look at, in the order of time."""
         flags = [ReviewFlag(span.start, span.file, reason) for span, reason in self.sounds.review()]
         for intake in self.all_meals:
-            flags += [ReviewFlag(intake.meal.start, intake.meal.first_file, reason) for reason in meal_doubts(intake)]
+            flags += [
+                ReviewFlag(intake.meal.start, intake.meal.first_file, reason) for reason in review_reasons(intake)
+            ]
         flags += [ReviewFlag(file.moment, file.name, file.doubt) for file in self.files if file.doubt]
-        for step, lost_file in self.decided.orphaned_steps:
-            flags.append(ReviewFlag(lost_file.moment, None, misfit_reason(step, lost_file)))
+        for step, lost_file in self.decisions.orphaned_steps:
+            flags.append(ReviewFlag(lost_file.moment, None, orphan_reason(step, lost_file)))
         return sorted(flags, key=lambda flag: flag.moment.instant)
 
     def is_hidden(self, file: str | None) -> bool:
@@ -77,7 +79,7 @@ class Assembler:
 
     def __init__(self, observations: Observations) -> None:
         """Sort the files, weights and corrections in a study's `observations` by participant."""
-        self.seen = observations
+        self.observations = observations
         self.database = FoodDatabase(observations.composition, observations.tables.links)
         self.files: dict[str, list[TimedFile]] = {name: [] for name in observations.participants}
         self._weighed: dict[str, list[Record]] = {name: [] for name in observations.participants}
@@ -89,9 +91,9 @@ class Assembler:
 
     def correct(self, corrections: Corrections) -> None:
         """Use `corrections` from now on, in the place of those that came with the observations."""
-        keys = self.seen.keys
-        owners = ((keys[file.name], file.participant) for file in self.seen.files if file.name in keys)
-        self.steps: dict[str, list[Step]] = corrections.by_participant(self.seen.participants, owners)
+        keys = self.observations.keys
+        owners = ((keys[file.name], file.participant) for file in self.observations.files if file.name in keys)
+        self.steps: dict[str, list[Step]] = corrections.by_participant(self.observations.participants, owners)
         self.hidden = corrections.hidden()
 
     def plates(self, name: str, compare: Compare) -> tuple[list[Plate], list[TimedRecording], Decisions]:
@@ -102,15 +104,15 @@ class Assembler:
         photos = []
         recordings = []
         for file in self.files[name]:
-            key = self.seen.keys.get(file.name)
+            key = self.observations.keys.get(file.name)
             if not key:
                 continue
             start = file.moment
             if file.is_photo:
-                analysis = self.seen.photos[key]
+                analysis = self.observations.photos[key]
                 photos.append(TimedPhoto(file=file.name, key=key, start=start, end=start, analysis=analysis))
             else:
-                recording = self.seen.recordings[key]
+                recording = self.observations.recordings[key]
                 end = start.after(recording.seconds)
                 recordings.append(TimedRecording(file=file.name, key=key, start=start, end=end, recording=recording))
         spans: list[Span] = [*photos, *recordings]
@@ -130,18 +132,18 @@ class Assembler:
             name=name,
             files=self.files[name],
             meals=counted,
-            others=not_counted,
-            days=by_day(counted, recordings, self.seen.settings.day_shift),
+            uncounted=not_counted,
+            days=by_day(counted, recordings, self.observations.settings.day_shift),
             sounds=sounds,
             steps=self.steps.get(name, []),
-            decided=decisions,
+            decisions=decisions,
             unplaced=unplaced,
-            hidden={file.name for file in self.files[name] if self.seen.keys.get(file.name) in self.hidden},
+            hidden={file.name for file in self.files[name] if self.observations.keys.get(file.name) in self.hidden},
         )
 
     @property
     def _gap_seconds(self) -> float:
-        return 60 * self.seen.settings.gap
+        return 60 * self.observations.settings.gap
 
     def _intakes(
         self, meals: Sequence[Meal], decisions: Decisions, records_by_meal: dict[str, list[Record]]
@@ -167,10 +169,10 @@ class Assembler:
         return weigh_in(meal, unweighed, records, self.database) if records else unweighed
 
     def _stored_comparison(self, earlier: TimedPhoto, later: TimedPhoto) -> Comparison | None:
-        return self.seen.comparisons.get(pair_key(earlier.key, later.key))
+        return self.observations.comparisons.get(pair_key(earlier.key, later.key))
 
 
-def meal_doubts(intake: MealIntake) -> list[str]:
+def review_reasons(intake: MealIntake) -> list[str]:
     """Return the reasons why a person should look at the meal of `intake`. One that was reviewed has none."""
     meal = intake.meal
     if meal.reviewed or meal.exclusion_reason == NOT_A_MEAL:

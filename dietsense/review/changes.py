@@ -11,6 +11,7 @@ from dietsense.diary.meals.servings import other_foods, plate_foods
 from dietsense.diary.participants import Participant
 from dietsense.diary.study.spans import Span, groups, in_order
 from dietsense.errors import InputError
+from dietsense.nutrition.portions.photo import photo_foods
 
 #: Episodes at most so many seconds apart are shown, played and split off as one.
 SOUND_GAP = 60
@@ -70,18 +71,18 @@ class MealState:
 
     def foods(self, plate: Plate | None) -> list[CodedFood]:
         """Return a new list of the foods on `plate` or, for None, of the meal's foods outside its photos."""
-        decided = self.participant.decided
-        return list(plate_foods(plate, decided) if plate else other_foods(self.meal, decided))
+        decisions = self.participant.decisions
+        return list(plate_foods(plate, decisions) if plate else other_foods(self.meal, decisions))
 
     def plate_coding(self, plate: Plate, foods: list[CodedFood]) -> PlateCoding:
         """Return the coding that gives `plate` these `foods`, and keeps what the model first proposed."""
-        earlier = self.participant.decided.plates.get(plate.served.file)
-        proposed = earlier.proposed if earlier else [food.name for food in plate.served.analysis.foods]
+        earlier = self.participant.decisions.plates.get(plate.served.file)
+        proposed = earlier.proposed if earlier else [food.name for food in photo_foods(plate.served.analysis)]
         return PlateCoding(photo=anchor(plate.served), foods=foods, proposed=proposed)
 
     def mark(self, photo: TimedPhoto) -> PhotoMark:
         """Return the mark that `photo` has now, or a blank one."""
-        earlier = self.participant.decided.marks.get(photo.file) or PhotoMark(anchor(photo))
+        earlier = self.participant.decisions.marks.get(photo.file) or PhotoMark(anchor(photo))
         return replace(earlier, photo=anchor(photo), hidden=self.participant.is_hidden(photo.file))
 
     def roles(self) -> list[PhotoMark]:

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from dietsense.diary.corrections import Corrections, CorrectionsFile
+from dietsense.diary.corrections import Corrections
+from dietsense.diary.corrections_file import CorrectionsFile
 from dietsense.diary.meals.days import day_of
 from dietsense.diary.meals.episodes import TimedEpisode
 from dietsense.diary.meals.grouping import NOT_A_MEAL
@@ -55,9 +56,9 @@ class Export:
     def commands(self) -> list[str]:
         """Return what to run in `folder`, to learn from each data set that is large enough."""
         commands_by_set = {
-            "photos": ["vision train photos --extend --out eyes"],
-            "portions": ["nutrition calibrate portions --out scales"],
-            "sounds": ["audio extract sounds --net whisper-tiny", "audio train --out ears"],
+            "photos": ["vision train photos --extend --out vision-model"],
+            "portions": ["nutrition calibrate portions --out portion-model"],
+            "sounds": ["audio extract sounds --net whisper-tiny", "audio train --out audio-model"],
         }
         return [
             f"dietsense {command}"

@@ -4,10 +4,10 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dietsense.diary.corrections import Step, misfit_reason
+from dietsense.diary.corrections import Step, orphan_reason
 from dietsense.diary.meals.intake import MealIntake
 from dietsense.diary.observations import Observations
-from dietsense.diary.outputs.review_queue import QueueEntry, entry, read_queue, steps_digest
+from dietsense.diary.outputs.review_queue import QueueEntry, queue_entry, read_queue, steps_digest
 from dietsense.diary.participants import Assembler, Participant
 from dietsense.errors import InputError
 
@@ -75,11 +75,11 @@ class ParticipantCache:
 
     def _find_problems(self, name: str, steps: list[Step]) -> list[str]:
         if name not in self._assembled:
-            return [misfit_reason(step, None) for step in steps]
+            return [orphan_reason(step, None) for step in steps]
         keys = {self._observations.keys.get(file.name, "") for file in self._assembler.files[name]}
         if not any(step.lost(keys) for step in steps):
             return []  # assembling every participant to learn this would keep a large study from opening at once
-        return [misfit_reason(step, lost) for step, lost in self.participant(name).decided.orphaned_steps]
+        return [orphan_reason(step, lost) for step, lost in self.participant(name).decisions.orphaned_steps]
 
     def _summary(self, name: str) -> _StepSummary:
         steps = self._assembler.steps.get(name, [])
@@ -102,7 +102,7 @@ class ParticipantCache:
             if is_unchanged and meal_id in earlier.entries:
                 entries[meal_id] = earlier.entries[meal_id]
             else:
-                entries[meal_id] = entry(intake, self._observations.settings.day_shift)
+                entries[meal_id] = queue_entry(intake, self._observations.settings.day_shift)
         self._assembled[name] = _Assembled(
             digest=self._summary(name).digest, entries=entries, participant=participant, signatures=signatures
         )
@@ -114,7 +114,7 @@ def _signature(intake: MealIntake, participant: Participant) -> Hashable:
     meal = intake.meal
     plates = []
     for plate in meal.plates:
-        coding = participant.decided.plates.get(plate.served.file)
+        coding = participant.decisions.plates.get(plate.served.file)
         roles = tuple((photo.file, role) for photo, role in plate.photos)
         plates.append((id(coding), roles))
     return meal.start, meal.end, meal.exclusion_reason, id(meal.coding), len(meal.episodes), tuple(plates)

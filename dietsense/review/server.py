@@ -16,7 +16,8 @@ import msgspec
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import WSGIRequestHandler, make_server
 
-from dietsense.diary.corrections import Corrections, CorrectionsFile
+from dietsense.diary.corrections import Corrections
+from dietsense.diary.corrections_file import CorrectionsFile
 from dietsense.diary.observations import Observations
 from dietsense.diary.study_path import find_study
 from dietsense.errors import DietsenseError, DiskError, InputError, UsageError

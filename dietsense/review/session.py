@@ -5,7 +5,8 @@ import uuid
 from datetime import UTC, datetime
 from pathlib import Path
 
-from dietsense.diary.corrections import VERSION, CorrectionsFile, Step
+from dietsense.diary.corrections import VERSION, Step
+from dietsense.diary.corrections_file import CorrectionsFile
 from dietsense.diary.observations import Observations
 from dietsense.diary.participants import Assembler
 from dietsense.errors import InputError

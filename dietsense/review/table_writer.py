@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from dietsense.diary.corrections import CorrectionsFile
+from dietsense.diary.corrections_file import CorrectionsFile
 from dietsense.diary.observations import Observations
 from dietsense.diary.outputs.results import Diary, assemble
 from dietsense.errors import DietsenseError, InputError

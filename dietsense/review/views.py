@@ -14,7 +14,7 @@ from dietsense.diary.meals.grouping import NOT_A_MEAL, Meal
 from dietsense.diary.meals.intake import MealIntake
 from dietsense.diary.meals.servings import Serving
 from dietsense.diary.outputs.review_queue import QueueEntry
-from dietsense.diary.participants import Participant, meal_doubts
+from dietsense.diary.participants import Participant, review_reasons
 from dietsense.diary.study.moments import Moment
 from dietsense.diary.study.spans import Span, groups
 from dietsense.nutrition.composition.database import FoodDatabase
@@ -199,7 +199,7 @@ def meal_view(participant: Participant, intake: MealIntake, database: FoodDataba
         **itself,
         revision=settings_hash(itself),
         audio=meal.audio,
-        doubts=meal_doubts(intake),
+        doubts=review_reasons(intake),
         sounds=list(_sounds(participant, meal)),
         total=TotalView(**_amounts(intake.total), unknown=intake.foods_without_energy),
         day=_day(participant, meal, shift),
@@ -265,7 +265,7 @@ def _food(serving: Serving, eaten: Portion, database: FoodDatabase) -> FoodView:
     food = serving.food
     model_names = []
     confidence = None
-    if predicted := serving.seen:
+    if predicted := serving.outlined:
         model_names = [predicted.name] + [name for name, _ in predicted.alternatives]
         if predicted.name == food.name and not food.reviewed:
             confidence = predicted.probability
@@ -322,7 +322,7 @@ def _day(participant: Participant, meal: Meal, shift: timedelta) -> DayView:
     date = day_of(meal.start, shift)
     day = participant.days.get(date) or Day(day_start(date, meal.start, shift))
     meals = [intake.meal for intake in day.meals]
-    meals += [intake.meal for intake in participant.others if day_of(intake.meal.start, shift) == date]
+    meals += [intake.meal for intake in participant.uncounted if day_of(intake.meal.start, shift) == date]
     return DayView(
         **_amounts(day.intake.total),
         usual_share=day.intake.usual_share,

@@ -7,8 +7,9 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from dietsense.diary import corrections
-from dietsense.diary.corrections import CORRECTIONS, STEP_FORMAT, Corrections, CorrectionsFile, Step
+from dietsense.diary import corrections_file
+from dietsense.diary.corrections import CORRECTIONS, STEP_FORMAT, Corrections, Step
+from dietsense.diary.corrections_file import CorrectionsFile
 from dietsense.diary.observations import applied_format
 from dietsense.errors import InputError
 
@@ -33,7 +34,7 @@ LATER_FORMAT = replace(STEP_FORMAT, record=LaterStep, migrations={1: one_to_two}
 @pytest.fixture
 def file_in_later_release(monkeypatch):
     """The corrections of 0.5.0, as a release with `LATER_FORMAT` opens them."""
-    monkeypatch.setattr(corrections, "STEP_FORMAT", LATER_FORMAT)
+    monkeypatch.setattr(corrections_file, "STEP_FORMAT", LATER_FORMAT)
     shutil.copyfile(RELEASE / CORRECTIONS, CORRECTIONS)
     return CorrectionsFile(Path())
 

@@ -14,7 +14,7 @@ import pytest
 
 from dietsense.demo.study import MEALS, write_study
 from dietsense.diary import assemble
-from dietsense.diary.corrections import CorrectionsFile
+from dietsense.diary.corrections_file import CorrectionsFile
 from dietsense.errors import InputError
 from dietsense.review import ReviewServer
 from tests.helpers import read_csv

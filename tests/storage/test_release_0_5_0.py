@@ -10,7 +10,7 @@ import pytest
 
 from dietsense import nutrition
 from dietsense.diary import Observations, assemble
-from dietsense.diary.corrections import CorrectionsFile
+from dietsense.diary.corrections_file import CorrectionsFile
 from dietsense.runtime import Runtime
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

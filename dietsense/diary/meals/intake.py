@@ -103,7 +103,9 @@ class MealIntake:
         servings = [self.servings[index] for index in indices]
         shares = [serving.food.share for serving in servings if serving.food.share is not None]
         photo_confidences = [
-            serving.seen.probability for serving in servings if serving.seen and serving.seen.name == serving.food.name
+            serving.outlined.probability
+            for serving in servings
+            if serving.outlined and serving.outlined.name == serving.food.name
         ]
         is_seen = bool(shares) or any(serving.is_whole_dish for serving in servings)
         return MealFood(

@@ -95,11 +95,13 @@ class _PlateChange:
     carried: float
 
 
-def find_plates(photos: Sequence[TimedPhoto], compare: Compare, gap_seconds: float, decided: Decisions) -> list[Plate]:
+def find_plates(
+    photos: Sequence[TimedPhoto], compare: Compare, gap_seconds: float, decisions: Decisions
+) -> list[Plate]:
     """Return the plates that one participant's `photos` show. Every photo is in one plate.
 
     `compare` says how two photos line up. A second helping follows within `gap_seconds`. The roles that reviewers
-    gave, which are in `decided`, come first.
+    gave, which are in `decisions`, come first.
     """
     plates: list[Plate] = []
     with_food: list[Plate] = []
@@ -107,7 +109,7 @@ def find_plates(photos: Sequence[TimedPhoto], compare: Compare, gap_seconds: flo
     early_repeats: dict[str, list[tuple[TimedPhoto, Role]]] = {}
     photos_to_come = Counter(photo.key for photo in photos)
     for photo in in_order(photos):
-        mark = decided.marks.get(photo.file)
+        mark = decisions.marks.get(photo.file)
         photos_to_come[photo.key] -= 1
         if mark and mark.role == "repeat" and mark.of and _is_ahead(mark.of, photos_to_come, with_food):
             early_repeats.setdefault(mark.of, []).append((photo, "repeat"))
@@ -116,12 +118,12 @@ def find_plates(photos: Sequence[TimedPhoto], compare: Compare, gap_seconds: flo
             marked_plate = next((plate for plate in reversed(with_food) if plate.served.key == mark.of), with_food[-1])
             _attach(photo, mark.role, marked_plate, compare)
             continue
-        is_coded = photo.file in decided.plates
+        is_coded = photo.file in decisions.plates
         is_marked_as_served = mark.role == "before" if mark and mark.role else is_coded
         candidates = [] if is_marked_as_served else with_food[-_RECENT_PLATES:]
         is_second = False
         for candidate in reversed(candidates):
-            role = _role_on(candidate, photo, compare, gap_seconds, is_coded=candidate.served.file in decided.plates)
+            role = _role_on(candidate, photo, compare, gap_seconds, is_coded=candidate.served.file in decisions.plates)
             if role == "second":
                 is_second = True
             elif role:

@@ -29,7 +29,7 @@ PHOTO = "photo"
 
 @dataclass(frozen=True, slots=True)
 class Serving:
-    """One food on one `plate`, or outside the photos. `seen` is what today's model found in its place.
+    """One food on one `plate`, or outside the photos. `outlined` is what today's model found in its place.
 
     `left` is the share of `served` that was not eaten, and `left_source` is `weighed`, `reviewed` or `photo`.
     `index` is the food's place in the list that a reviewer edits; one that only a table of weights names has none.
@@ -40,7 +40,7 @@ class Serving:
     served: Portion
     plate: Plate | None = None
     index: int | None = None
-    seen: Food | None = None
+    outlined: Food | None = None
     left: float | None = None
     left_source: str | None = None
 
@@ -65,19 +65,19 @@ class Serving:
         return self.is_whole_dish and self.food.name == UNKNOWN
 
 
-def plate_foods(plate: Plate, decided: Decisions) -> list[CodedFood]:
-    """Return the foods on `plate`: the reviewer's list in `decided`, or else the models'."""
-    if coding := decided.plates.get(plate.served.file):
+def plate_foods(plate: Plate, decisions: Decisions) -> list[CodedFood]:
+    """Return the foods on `plate`: the reviewer's list in `decisions`, or else the models'."""
+    if coding := decisions.plates.get(plate.served.file):
         return coding.foods
     return [
         CodedFood(food.name, found_as=(food.name,), share=food.share) for food in photo_foods(plate.served.analysis)
     ]
 
 
-def other_foods(meal: Meal, decided: Decisions) -> list[CodedFood]:
+def other_foods(meal: Meal, decisions: Decisions) -> list[CodedFood]:
     """Return the foods of `meal` outside its photos: the reviewer's list, or else those that were only heard.
 
-    `decided` has the reviewers' lists of what is on the plates.
+    `decisions` has the reviewers' lists of what is on the plates.
     """
     if meal.coding and meal.coding.foods is not None:
         return meal.coding.foods
@@ -85,21 +85,21 @@ def other_foods(meal: Meal, decided: Decisions) -> list[CodedFood]:
     heard_names = {food_key(episode.food): episode.food for episode in reversed(meal.episodes) if episode.food}
     if not heard_names:
         return []
-    on_plates = {food_key(food.name) for plate in meal.plates for food in plate_foods(plate, decided)}
+    on_plates = {food_key(food.name) for plate in meal.plates for food in plate_foods(plate, decisions)}
     return [CodedFood(name, found_as=(name,)) for key, name in reversed(heard_names.items()) if key not in on_plates]
 
 
-def servings(meal: Meal, decided: Decisions, database: FoodDatabase) -> list[Serving]:
+def servings(meal: Meal, decisions: Decisions, database: FoodDatabase) -> list[Serving]:
     """Return the servings of `meal`, plate by plate and then those outside the photos, before any table of weights.
 
-    `decided` has the reviewers' corrections, and `database` the foods' nutrients and usual portions.
+    `decisions` has the reviewers' corrections, and `database` the foods' nutrients and usual portions.
     """
     on_plates = [
         _serving(food, index, plate, database)
         for plate in meal.plates
-        for index, food in enumerate(plate_foods(plate, decided))
+        for index, food in enumerate(plate_foods(plate, decisions))
     ]
-    outside = [_serving(food, index, None, database) for index, food in enumerate(other_foods(meal, decided))]
+    outside = [_serving(food, index, None, database) for index, food in enumerate(other_foods(meal, decisions))]
     return on_plates + outside
 
 
@@ -114,7 +114,7 @@ def _serving(food: CodedFood, index: int, plate: Plate | None, database: FoodDat
         served=_served_portion(food, profile, plate),
         plate=plate,
         index=index,
-        seen=parts[0] if parts else None,
+        outlined=parts[0] if parts else None,
         left=left,
         left_source=left_source,
     )

@@ -153,9 +153,9 @@ def _is_similar(name: str, serving: Serving) -> bool:
         # Boiled rice is rice, but apple juice is no apple.
         if set(serving_words) <= set(typed_words) and serving_words[-1] == typed_words[-1]:
             return True
-    if serving.food.reviewed or not serving.seen:
+    if serving.food.reviewed or not serving.outlined:
         return False
-    return any(food_key(name) == food_key(alternative) for alternative, _ in serving.seen.alternatives[:2])
+    return any(food_key(name) == food_key(alternative) for alternative, _ in serving.outlined.alternatives[:2])
 
 
 def _with_weights(

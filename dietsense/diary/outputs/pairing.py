@@ -76,7 +76,7 @@ def pair_meals(person: Participant, records: Sequence[Record], assembler: Assemb
 
     `assembler` is the one that assembled `person`.
     """
-    day_shift = assembler.seen.settings.day_shift
+    day_shift = assembler.observations.settings.day_shift
     database = assembler.database
 
     def pair(moment: Moment, intake: MealIntake | None, meal_records: Sequence[Record]) -> MealPair:

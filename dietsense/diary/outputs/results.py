@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from dietsense.diary.corrections import CORRECTIONS, misfit_reason
+from dietsense.diary.corrections import CORRECTIONS, orphan_reason
 from dietsense.diary.meals.days import Day
 from dietsense.diary.observations import Observations
 from dietsense.diary.outputs.check_tables import link_table
@@ -229,11 +229,11 @@ def _correction_notes(
     participants: Sequence[Participant], observations: Observations, assembler: Assembler
 ) -> list[str]:
     notes = []
-    if orphaned_steps := sum(len(person.decided.orphaned_steps) for person in participants):
+    if orphaned_steps := sum(len(person.decisions.orphaned_steps) for person in participants):
         notes.append(f"Corrections that no longer fit the study's files, listed for review: {orphaned_steps}.")
     for participant, steps in assembler.steps.items():
         if participant not in assembler.files:
-            notes += [misfit_reason(step, None) for step in steps]
+            notes += [orphan_reason(step, None) for step in steps]
     if damaged := observations.corrections.damaged:
         notes.append(f"Lines of {CORRECTIONS} that cannot be read, and so are not applied: {listing(damaged)}.")
     return notes

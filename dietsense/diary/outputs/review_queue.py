@@ -11,7 +11,7 @@ from dietsense.diary.meals.days import day_of
 from dietsense.diary.meals.grouping import NOT_A_MEAL, Meal
 from dietsense.diary.meals.intake import MealIntake
 from dietsense.diary.observations import Observations
-from dietsense.diary.participants import Participant, meal_doubts
+from dietsense.diary.participants import Participant, review_reasons
 from dietsense.errors import InputError
 from dietsense.foods.keys import food_key
 from dietsense.storage.files import atomic, settings_hash
@@ -34,11 +34,6 @@ class QueueEntry(msgspec.Struct, frozen=True, gc=False):
     done: bool
     counted: bool
 
-    @property
-    def stake(self) -> int:
-        """The `priority`, under the name by which the benchmarks read it."""
-        return self.priority
-
 
 @dataclass(frozen=True)
 class _SavedQueue:
@@ -48,7 +43,7 @@ class _SavedQueue:
     entries: list[QueueEntry]
 
 
-def entry(intake: MealIntake, day_shift: timedelta) -> QueueEntry:
+def queue_entry(intake: MealIntake, day_shift: timedelta) -> QueueEntry:
     """Return the queue's entry for the meal of `intake`. A day starts `day_shift` after midnight."""
     meal = intake.meal
     kcal = intake.total.kcal
@@ -69,7 +64,7 @@ def _priority(intake: MealIntake) -> float:
     energies = [food.eaten.kcal.value if food.eaten.kcal else _UNKNOWN_KCAL for food in intake.foods]
     uncertainties = [1.2 - (food.confidence or 0.5) for food in intake.foods]
     for_foods = sum(energy * uncertainty for energy, uncertainty in zip(energies, uncertainties, strict=True))
-    for_flags = 0.5 * len(meal_doubts(intake)) * max(sum(energies), 2 * _UNKNOWN_KCAL)
+    for_flags = 0.5 * len(review_reasons(intake)) * max(sum(energies), 2 * _UNKNOWN_KCAL)
     return for_foods + for_flags
 
 
@@ -89,7 +84,7 @@ def write_queue(folder: Path, participants: Sequence[Participant], observations:
     queues = {
         person.name: _SavedQueue(
             applied=steps_digest([step.id for step in person.steps]),
-            entries=[entry(intake, day_shift) for intake in person.all_meals],
+            entries=[queue_entry(intake, day_shift) for intake in person.all_meals],
         )
         for person in participants
     }
@@ -116,7 +111,7 @@ def review_counts(participants: Sequence[Participant]) -> dict[str, int]:
     """
     counts = dict.fromkeys(["meals_reviewed", "meals_right", "foods_proposed", "foods_kept", "foods_missed"], 0)
     for person in participants:
-        plate_codings = person.decided.plates
+        plate_codings = person.decisions.plates
         for intake in person.all_meals:
             meal = intake.meal
             codings = [plate_codings[plate.served.file] for plate in meal.plates if plate.served.file in plate_codings]

@@ -208,7 +208,7 @@ def _with_intervals(scores: _Scores, names: Sequence[str]) -> list[object]:
 
 
 def _notes(pairs: Sequence[MealPair], truth: Sequence[Record], assembler: Assembler) -> list[str]:
-    timed_files = {file.name for file in assembler.seen.files}
+    timed_files = {file.name for file in assembler.observations.files}
 
     def has_time(record: Record) -> bool:
         # A typed time takes its zone from one of the participant's files.

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from dietsense.nutrition.composition.database import FoodProfile
 from dietsense.nutrition.composition.table import MACROS
-from dietsense.nutrition.portions.intervals import Amount, cells, known_sum, rounded, total
+from dietsense.nutrition.portions.intervals import Amount, known_sum, total
 from dietsense.nutrition.portions.photo import TARGETS, PhotoAnalysis, is_whole_dish
 from dietsense.nutrition.portions.usual import (
     DENSITY_SPREAD,
@@ -72,13 +72,6 @@ class Portion:
 #: The names of a portion's `macros`.
 _MACRO_NAMES = MACROS[1:]
 NO_PORTION = Portion(source=None, grams=None, kcal=None, macros=(None,) * len(_MACRO_NAMES), nutrient_source=None)
-#: The columns of `amount_cells`.
-AMOUNT_COLUMNS = ("grams", "kcal", "kcal_low", "kcal_high", *_MACRO_NAMES)
-
-
-def amount_cells(portion: Portion) -> list[float | None]:
-    """Return the rounded values of `portion` under the `AMOUNT_COLUMNS`."""
-    return [rounded(portion.grams and portion.grams.value), *cells(portion.kcal), *map(rounded, portion.macros)]
 
 
 def summed(portions: Sequence[Portion], add: Callable[[list[Amount | None]], Amount | None] = total) -> Portion:

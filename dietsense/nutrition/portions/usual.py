@@ -25,13 +25,13 @@ USUAL_NOTE = (
 class UsualRule:
     """A weighted geometric mean of FNDDS's usual portion and the food's share of a usual plate.
 
-    The portion has the weight `own_weight`. The plate holds `plate_grams` × exp(`growth` × helping).
+    The portion has the weight `portion_weight`. The plate holds `plate_grams` × exp(`growth` × helping).
     No food gets more than `most_portions` usual portions.
     """
 
     plate_grams: float = 380.0
     growth: float = 0.48
-    own_weight: float = 0.25
+    portion_weight: float = 0.25
     most_portions: float = 4.0
 
     def grams(self, usual: float, share: float | None, helping: float | None) -> float:
@@ -43,7 +43,7 @@ class UsualRule:
         if share is None or helping is None:
             return usual
         grams_by_area = share * self.plate_grams * math.exp(self.growth * helping)
-        mean_grams = usual**self.own_weight * grams_by_area ** (1 - self.own_weight)
+        mean_grams = usual**self.portion_weight * grams_by_area ** (1 - self.portion_weight)
         return min(mean_grams, self.most_portions * usual)
 
 
