@@ -34,7 +34,7 @@ Paths = Annotated[
 Out = Annotated[Path | None, Option(metavar="DIR", help="Where to write. [default: a new folder in results/]")]
 Seed = Annotated[int, Option(min=0, max=2**31, metavar="N", help="The same seed gives the same result.")]
 Device = Annotated[str, Option(help="cuda, mps or cpu; auto takes the one that is measured to be fastest.")]
-Precision = Annotated[str, Option(help="fp32, or auto for the fastest arithmetic that agrees with it here.")]
+Precision = Annotated[str, Option(help="fp32, or auto for the fastest precision that agrees with it here.")]
 Weights = Annotated[
     Path | None, Option(metavar="FILE", help="Local pretrained weights, or a folder of NET.safetensors / NET.pth.")
 ]

@@ -46,6 +46,7 @@ def test_settings_keep_their_fields_in_order(settings, names):
     assert [field.name for field in fields(settings)][: len(names.split())] == names.split()
 
 
+@pytest.mark.weights
 def test_the_library_logs_raises_and_never_prints(eat, caplog, capsys, monkeypatch):
     monkeypatch.setattr(logging.getLogger("dietsense"), "handlers", [caplog.handler])
     shutil.copyfile(eat / "audio/train_001.wav", "a.wav")

@@ -66,6 +66,7 @@ def test_a_scheduler_that_goes_is_a_plain_error():
             Runtime(scheduler=address, progress=close_part_way).map("Waiting", time.sleep, [0.2] * 50)
 
 
+@pytest.mark.weights
 def test_two_torchrun_processes_train_the_model_that_one_does(plates):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

@@ -28,7 +28,7 @@ from dietsense.vision.encoders.siglip2 import Siglip2
 from tests.helpers import PAPER, lowest_cosine
 from tests.toy_network import ToyNetwork
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no CUDA device")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no CUDA device")]
 
 MIN_HALF_COSINE = 0.9999
 

@@ -105,6 +105,7 @@ def _short_epochs(monkeypatch):
     monkeypatch.setattr(region_head, "_MIN_DRAWS", 32)
 
 
+@pytest.mark.weights
 @pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(page.read_text())], ids=lambda p: p.name)
 def test_examples_run(page, run, plates, capsys):
     write_eat_corpus(Path("corpus"), speakers=3, test_speakers=1, seconds=0.16)
@@ -202,6 +203,7 @@ def test_links_lead_somewhere(page):
     assert broken == []
 
 
+@pytest.mark.weights
 def test_the_demo_marks_every_report_as_synthetic_and_ends_with_a_diary(run, monkeypatch):
     monkeypatch.setattr(running, "write_foodseg", lambda root, **_: write_foodseg(root, train=18, test=4))
     monkeypatch.setattr(running, "write_eat_corpus", lambda root, **_: write_eat_corpus(root, seconds=0.16))

@@ -139,6 +139,7 @@ def test_the_library_cannot_import_the_command_line_by_its_installed_name(checko
     assert "TID251" in complaints("ruff", "check", "--no-cache", "dietsense/errors.py")
 
 
+@pytest.mark.weights
 def test_prediction_loads_no_training_code():
     script = f"""
 import sys

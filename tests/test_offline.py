@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from huggingface_hub import constants
 
 from dietsense.demo.study import MEALS, write_study
@@ -44,6 +45,7 @@ with contextlib.suppress(OSError):
 """
 
 
+@pytest.mark.weights
 def test_no_command_opens_a_connection_and_each_says_what_ran(eat, plates, alexnet_weights):
     for net in ("dinov2", "siglip2", "siglip2-tokenizer", "whisper-tiny"):
         fetch(net, None)
@@ -81,4 +83,4 @@ def test_no_command_opens_a_connection_and_each_says_what_ran(eat, plates, alexn
     for number, expected in enumerate(networks.values()):
         engines = json.loads(Path(str(number), "run.json").read_text())["engines"]
         assert engines.keys() == expected
-        assert all(record.keys() == {"engine", "device", "precision"} for record in engines.values())
+        assert all(record.keys() == {"engine", "device", "precision", "floats"} for record in engines.values())

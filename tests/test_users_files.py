@@ -49,6 +49,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
+@pytest.mark.weights
 @pytest.mark.parametrize("names", [["meals.csv", "report.html", "run.json"], ["files.csv"], ["model.json", "run.json"]])
 def test_force_never_replaces_a_users_file(run, study, names):
     Path("own").mkdir()
@@ -59,6 +60,7 @@ def test_force_never_replaces_a_users_file(run, study, names):
     assert contents("own") == before
 
 
+@pytest.mark.weights
 @pytest.mark.parametrize("command", ["diary study", "vision predict study"])
 @pytest.mark.parametrize("has_hashes", [True, False])
 def test_force_never_loses_an_edit(run, study, command, has_hashes):
@@ -94,6 +96,7 @@ def test_the_bundled_model_can_be_rebuilt_in_place():
     assert {"model.json", "model.safetensors"} <= Manifest.read(BUNDLED).hashes.keys()
 
 
+@pytest.mark.weights
 def test_clearing_the_cache_spares_all_that_is_not_its_own(run, study, empty_cache):
     run("vision predict study --model", VISION_MODEL, "--overlap 0")
     (store,) = empty_cache.glob("photos/*")
@@ -110,12 +113,14 @@ def test_clearing_the_cache_spares_all_that_is_not_its_own(run, study, empty_cac
     assert set(contents(empty_cache)) == set(users_files)
 
 
+@pytest.mark.weights
 def test_wrong_weights_do_not_block_the_folder(run, corpus):
     Path("wrong.safetensors").write_text("junk")
     run("audio extract a --weights wrong.safetensors --out f", TINY, status=1)
     assert run("audio extract a --out f --json", TINY).json["encoded"] == 21
 
 
+@pytest.mark.weights
 def test_a_given_table_outlasts_a_deleted_clip(run, corpus):
     Path("a/labels/synthetic_train.csv").rename("my.csv")
     run("audio extract a --labels my.csv --out f", TINY)
@@ -124,6 +129,7 @@ def test_a_given_table_outlasts_a_deleted_clip(run, corpus):
     assert run("audio loso f --json").json["targets"]["food_type"]["clips"] == 20
 
 
+@pytest.mark.weights
 @pytest.mark.parametrize("second", ["same names", "first has gone", "a part", "a sweep"])
 def test_a_second_corpus_never_replaces_the_first(run, corpus, second):
     run("audio extract a --labels a/labels/synthetic_train.csv", TINY)
@@ -136,6 +142,7 @@ def test_a_second_corpus_never_replaces_the_first(run, corpus, second):
     assert contents("features") == before
 
 
+@pytest.mark.weights
 def test_a_corpus_may_move_grow_and_be_recorded_again(run, corpus):
     run("audio extract a", TINY)
     Path("a").rename("moved")
@@ -144,6 +151,7 @@ def test_a_corpus_may_move_grow_and_be_recorded_again(run, corpus):
     assert run("audio extract moved --json", TINY).json["encoded"] == 28
 
 
+@pytest.mark.slow
 def test_bookkeeping_columns_are_scored_only_when_asked_for():
     features = toy_features()
     for index, row in enumerate(features.tables[0].rows):
@@ -167,6 +175,7 @@ def at(stage, action):
     return Runtime(progress=lambda name, *_: name == stage and todo and todo.pop()())
 
 
+@pytest.mark.weights
 @pytest.mark.parametrize("stage", ["Reading files", "Outlining"])
 @pytest.mark.parametrize(("action", "cause"), [(other_plate, "changed during the run"), (Path.unlink, "has gone")])
 def test_a_photo_that_changes_or_vanishes_is_one_bad_file(study, empty_cache, stage, action, cause):
@@ -183,6 +192,7 @@ def test_a_photo_that_changes_or_vanishes_is_one_bad_file(study, empty_cache, st
     assert [food["probability"] for food in photo["foods"]] == pytest.approx([food.probability for food in expected])
 
 
+@pytest.mark.weights
 def test_a_photo_that_is_swapped_and_put_back_while_it_is_read_is_not_stored(study, empty_cache, monkeypatch):
     def swapped(path, least_side):
         whole = path.read_bytes()
@@ -201,6 +211,7 @@ def test_a_photo_that_is_swapped_and_put_back_while_it_is_read_is_not_stored(stu
     assert not contents(empty_cache)
 
 
+@pytest.mark.weights
 def test_a_clip_that_changes_is_not_stored(corpus):
     def swap():
         shutil.copyfile("a/audio/train_002.wav", "a/audio/train_001.wav")
@@ -222,6 +233,7 @@ def locked(monkeypatch):
     monkeypatch.setattr(os, "scandir", scandir)
 
 
+@pytest.mark.weights
 def test_no_participant_vanishes(run, study, locked):
     for name in ("p02", "p04", "p05", "p06", "p01/more"):
         Path("study", name).mkdir()
@@ -263,6 +275,7 @@ def test_every_command_names_a_folder_and_an_archive_that_it_cannot_read(run, st
     assert "more.zip; cause: is an archive" in said
 
 
+@pytest.mark.weights
 def test_results_hold_no_absolute_path(run, study, corpus, tmp_path):
     Path("study/p01/IMG_20260302_150000.jpg").symlink_to(tmp_path / "missing.jpg")
     Path("a/audio/link.wav").symlink_to(tmp_path / "missing.wav")
@@ -293,6 +306,7 @@ def test_files_on_two_drives_are_named_from_their_own_folders(folders, bases):
     assert common_bases(list(map(kind, folders))) == list(map(kind, bases))
 
 
+@pytest.mark.weights
 @pytest.mark.parametrize("cache", ["new", "empty", "shared"])
 def test_the_cache_is_private_unless_it_is_shared(run, study, empty_cache, cache, request):
     request.addfinalizer(partial(os.umask, os.umask(0o022)))
@@ -305,6 +319,7 @@ def test_the_cache_is_private_unless_it_is_shared(run, study, empty_cache, cache
     assert {bool(path.stat().st_mode & 0o077) for path in paths} == {cache == "shared"}
 
 
+@pytest.mark.weights
 def test_a_finished_run_leaves_no_lock(run, study, tmp_path, monkeypatch):
     Path("temporary").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))

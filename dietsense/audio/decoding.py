@@ -12,14 +12,14 @@ from av.container import InputContainer
 
 from dietsense.audio.wav import Piece, wav_data, with_marked_silence
 from dietsense.errors import BadFileError, InputError
-from dietsense.storage.discovery import Kind
+from dietsense.storage.discovery import FileKind
 from dietsense.storage.files import file_state
 
 AUDIO_SUFFIXES = frozenset(
     {".wav", ".w64", ".flac", ".aif", ".aiff", ".caf"}
     | {".ogg", ".oga", ".opus", ".mp3", ".m4a", ".mp4", ".aac", ".amr", ".3gp", ".webm"}
 )
-AUDIO = Kind("audio", AUDIO_SUFFIXES, frozenset({".wma", ".dss", ".ds2", ".mov", ".mkv", ".avi", ".wv", ".ape"}))
+AUDIO = FileKind("audio", AUDIO_SUFFIXES, frozenset({".wma", ".dss", ".ds2", ".mov", ".mkv", ".avi", ".wv", ".ape"}))
 NO_SOUND = "has no sound track"
 MAX_CLIP_HOURS = 1
 MAX_RECORDING_HOURS = 48

@@ -1,5 +1,6 @@
 """Run a network on the back end that is fastest on this machine. The choice is measured once, and remembered."""
 
+import logging
 import os
 import platform
 import tempfile
@@ -11,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 import dietsense
 from dietsense.errors import DiskError
@@ -23,6 +24,8 @@ from dietsense.runtime import Runtime, threads_running
 from dietsense.storage.engines import Engines
 from dietsense.storage.files import settings_hash
 from dietsense.storage.store import Arrays, Store
+
+log = logging.getLogger(__name__)
 
 #: The variables that hold the engines to fewer instructions than the CPU has.
 _INSTRUCTION_LIMITS = ("ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA", "OV_CPU_MAX_ISA", "ATEN_CPU_CAPABILITY")
@@ -152,8 +155,16 @@ def _measure(network: Network, backends: list[Backend], runtime: Runtime) -> Bac
 def _one_at_a_time() -> Iterator[None]:
     """Two trials on one machine would spoil each other's timings."""
     user = os.getuid() if hasattr(os, "getuid") else 0  # on Windows, each user has a temporary folder
-    with FileLock(Path(tempfile.gettempdir(), f"dietsense-trial-{user}.lock")):
+    lock = FileLock(Path(tempfile.gettempdir(), f"dietsense-trial-{user}.lock"))
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        log.info("Waiting for another dietsense command, which is timing a network on this machine.")
+        lock.acquire()
+    try:
         yield
+    finally:
+        lock.release()
 
 
 def _forward(network: Network, backend: Backend) -> Forward:

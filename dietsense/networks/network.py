@@ -38,7 +38,7 @@ class Backend:
 
     def record(self) -> dict[str, str]:
         """Return its entry in `run.json`."""
-        return {"engine": self.engine, "device": self.device, "precision": self.precision}
+        return {"engine": self.engine, "device": self.device, "precision": self.precision, "floats": self.floats}
 
     def __str__(self) -> str:
         rest = f" with {self.floats}" if self.int8 else ""

@@ -18,7 +18,7 @@ _SYSTEM_FOLDERS = (".", "__MACOSX", "lost+found", "System Volume Information", "
 
 
 @dataclass(frozen=True)
-class Kind:
+class FileKind:
     """A kind of input: the suffixes that are read, and those of the same kind that are not."""
 
     name: str
@@ -27,7 +27,7 @@ class Kind:
 
 
 @dataclass
-class Found:
+class FoundFiles:
     """By name: each file's path, the folders and links that cannot be read, and what is passed over, with the cause."""
 
     paths: dict[str, Path] = field(default_factory=dict)
@@ -35,13 +35,13 @@ class Found:
     left_out: dict[str, str] = field(default_factory=dict)
 
 
-def find_files(paths: PathLike | Iterable[PathLike], kind: Kind) -> Found:
+def find_files(paths: PathLike | Iterable[PathLike], kind: FileKind) -> FoundFiles:
     """Find each file of this `kind` in or at `paths`. It is an error if there is none.
 
     Returns the files under unique names, which are their paths below the inputs' common folder.
     """
     roots = list(dict.fromkeys(Path(os.path.normpath(existing(path).absolute())) for path in as_paths(paths)))
-    files = Found()
+    files = FoundFiles()
     for path, (name, error) in sorted(_named_entries(roots).items()):
         if error:
             files.failed[name] = unreadable(error)
@@ -66,7 +66,7 @@ def _named_entries(roots: Sequence[Path]) -> dict[Path, tuple[str, OSError | Non
     return named
 
 
-def _nothing_found(kind: Kind, roots: Sequence[Path], causes: dict[str, str]) -> InputError:
+def _nothing_found(kind: FileKind, roots: Sequence[Path], causes: dict[str, str]) -> InputError:
     message = f"No {kind.name} in {listing(roots)}. Looked for {', '.join(sorted(kind.suffixes))}."
     if causes:
         left_out = listing(f"{name} {cause}" for name, cause in causes.items())
@@ -129,7 +129,7 @@ def _entries(root: Path) -> Iterator[tuple[Path, OSError | None]]:
     yield from ((Path(error.filename), error) for error in errors)
 
 
-def _why_passed_over(path: Path, kind: Kind) -> str | None:
+def _why_passed_over(path: Path, kind: FileKind) -> str | None:
     """The cause to report for a file that is not read, or None if nobody would take it for input."""
     suffix = path.suffix.lower()
     if suffix == ".icloud" and Path(path.stem).suffix.lower() in kind.suffixes:

@@ -10,7 +10,7 @@ import safetensors
 
 from dietsense.storage.store import Arrays, Store
 
-#: By network: its `engine`, `device` and `precision`. This is `engines` in `run.json`.
+#: By network: its `engine`, `device`, `precision` and `floats`. This is `engines` in `run.json`.
 Engines = dict[str, dict[str, str]]
 
 _STAMP = "engines"

@@ -12,7 +12,7 @@ import pillow_heif
 from PIL import Image, ImageCms, ImageOps
 
 from dietsense.errors import BadFileError
-from dietsense.storage.discovery import Kind
+from dietsense.storage.discovery import FileKind
 from dietsense.storage.files import file_state, unreadable
 
 pillow_heif.register_heif_opener()
@@ -20,7 +20,7 @@ pillow_heif.register_heif_opener()
 PHOTO_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".heic", ".heif", ".hif", ".avif", ".bmp", ".tif", ".tiff"}
 )
-PHOTOS = Kind(
+PHOTOS = FileKind(
     "photos",
     PHOTO_SUFFIXES,
     frozenset({".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2", ".gif", ".jxl"}),
@@ -112,5 +112,5 @@ def as_photo(image: Image.Image) -> Image.Image:
 
 
 def square(photo: Image.Image, side: int, resample: Image.Resampling = Image.Resampling.BILINEAR) -> np.ndarray:
-    """Return the `photo` squeezed to (side, side, 3) bytes, with Pillow's filter `resample`."""
+    """Return the `photo` squeezed to (`side`, `side`, 3) bytes, with Pillow's filter `resample`."""
     return np.array(photo.resize((side, side), resample))

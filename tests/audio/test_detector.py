@@ -33,6 +33,7 @@ def test_it_is_small_and_carries_its_credits():
     assert all(source in credits for source in ("Eating Sound Collection", "LibriSpeech", "ESC-10", "Kevin MacLeod"))
 
 
+@pytest.mark.weights
 def test_summaries_are_the_moments_of_the_full_networks_frames_at_any_level():
     features = Detector.load().features
     frames = audio.encode(0.05 * (CRISP - CRISP.mean()) / CRISP.std(), RATE, features).astype(float)[:, 384 : 3 * 384]
@@ -50,6 +51,7 @@ def test_pieces_hold_every_sample(size):
     assert np.bincount(pieces.ravel(), minlength=size).all()
 
 
+@pytest.mark.weights
 @pytest.mark.parametrize("samples", [1, 800, 48_001, 48_002, 384_001, 400_000, 432_000, 440_001])
 def test_each_step_gets_its_own_pieces_probability(samples, monkeypatch):
     monkeypatch.setattr(Detector, "probabilities", lambda self, pieces, runtime: pieces.max(axis=1))
@@ -62,6 +64,7 @@ def test_each_step_gets_its_own_pieces_probability(samples, monkeypatch):
     np.testing.assert_allclose(scan.scores[:, 0], (0.1 + 0.05 * (steps // 6)) * (samples > 1), atol=1e-6)
 
 
+@pytest.mark.weights
 def test_silence_goes_through_no_network(monkeypatch):
     sizes, summarise = [], summaries
     monkeypatch.setattr(
@@ -87,6 +90,7 @@ def test_wrong_calls(run, eat_model, alexnet_weights):
     assert Detector.load().beside_others(alexnet_runtime).weights is None
 
 
+@pytest.mark.weights
 def test_real_eating_between_talk_with_no_model_named(run, shared):
     meal = np.concatenate([load_clip(path, RATE) for path in sorted(shared.glob("data/eating-sounds/burger/*"))[:8]])
     talk = np.concatenate([load_clip(path, RATE) for path in sorted(shared.glob("data/emodb4/audio/15*"))[:8]])
@@ -99,6 +103,7 @@ def test_real_eating_between_talk_with_no_model_named(run, shared):
     assert [float(whole[name]) for name in list(whole)[1:]] == pytest.approx([39, 18, 18 / 39], rel=0.1)
 
 
+@pytest.mark.weights
 def test_other_peoples_kitchens(shared):
     """A fifth of the other sounds, for speed. `benchmarks.detector` takes them all."""
     rows = read_csv(shared / "data/kitchen-sounds/labels.csv")
@@ -110,6 +115,7 @@ def test_other_peoples_kitchens(shared):
     assert roc_auc_score(list(truth.values()), [scan.scores.mean() for scan in scans]) > 0.95
 
 
+@pytest.mark.weights
 def test_a_quiet_contact_microphone_is_no_silence_and_is_named(shared):
     model, runtime = Detector.load(), Runtime("cpu")
     scans = [model.scan(path, runtime) for path in sorted(shared.glob("data/quiet-microphone/audio/*"))[::2]]
@@ -135,6 +141,7 @@ def test_a_reduced_set_gives_nearly_the_same_function():
     np.testing.assert_allclose(detector.closeness(new, centres) @ weights, exact, atol=0.05 * exact.std())
 
 
+@pytest.mark.weights
 def test_training_learns_generated_sounds():
     random, rows = np.random.default_rng(0), [["file", "licence", "credit"]]
     for folder, food in {"a/x": "Crisp", "a/y": "Biscuit", "b/x": "No_Food", "b/y": "No_Food"}.items():

@@ -23,6 +23,7 @@ from tests.helpers import lowest_cosine
 CLIP = sound("Apple", 0.4, 1, np.random.default_rng(0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "reference"),
     [
@@ -39,6 +40,7 @@ def test_plots_equal_specshow_pixel_for_pixel(options, reference):
     assert plotter.filters.any(axis=1).all()
 
 
+@pytest.mark.weights
 @pytest.mark.parametrize("net", ["vgg16", "alexnet"])
 def test_features_equal_a_plain_torchvision_pass(net, alexnet_weights):
     path = alexnet_weights if net == "alexnet" else fetch(net, None).path
@@ -71,6 +73,7 @@ def test_folded_winograd_equals_plain_convolutions(frames, side):
     np.testing.assert_allclose(WinogradTrunk(folded.steps, folded.widen)(cells.numpy()), expected, atol=1e-4)
 
 
+@pytest.mark.weights
 def test_a_timm_model_equals_its_own_forward_pass():
     import timm
 
@@ -81,6 +84,7 @@ def test_a_timm_model_equals_its_own_forward_pass():
     np.testing.assert_allclose(encoded, model(inputs.permute(0, 3, 1, 2)).detach(), atol=1e-3)
 
 
+@pytest.mark.weights
 @pytest.mark.parametrize("net", ["whisper-tiny", "whisper-base"])
 def test_whisper_equals_the_reference_encoder_on_thirty_seconds(net):
     samples = sound("Crisp", 30, 2, np.random.default_rng(1))
@@ -98,6 +102,7 @@ def test_mel_filters_equal_librosas(points, bands, norm):
     np.testing.assert_allclose(mel_filters(points, bands, equal_area=bool(norm)), expected, atol=1e-6)
 
 
+@pytest.mark.weights
 @pytest.mark.parametrize("samples", [16_160, 16_320, 19_190])
 def test_whispers_padding_changes_nothing(samples, monkeypatch):
     clip, settings = np.resize(CLIP, samples), audio.FeatureSettings("whisper-tiny", precision="fp32")
@@ -108,6 +113,7 @@ def test_whispers_padding_changes_nothing(samples, monkeypatch):
     )
 
 
+@pytest.mark.weights
 def test_whisper_takes_any_length():
     for seconds in (0.001, 1, 31):
         frames = audio.encode(np.zeros(round(16000 * seconds)), 16000, audio.FeatureSettings("whisper-tiny"))
@@ -115,6 +121,7 @@ def test_whisper_takes_any_length():
         assert np.isfinite(frames).all()
 
 
+@pytest.mark.weights
 def test_a_short_silent_clip_gives_one_finite_window():
     frames = audio.encode(np.zeros(10, np.int16), 44100, audio.FeatureSettings(), runtime=Runtime("cpu"))
     assert frames.shape == (1, 4096)

@@ -37,6 +37,7 @@ class MeanAndDeviationOnRows(OnRows, audio.MeanAndDeviation):
     pass
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:invalid value")
 @parametrize_with_checks([BagOfFeaturesOnRows(8, 2), BagOfFeaturesOnRows(4, 2, "kmeans"), MeanAndDeviationOnRows()])
 def test_scikit_learns_checks(estimator, check):

@@ -35,6 +35,7 @@ def scores(path):
     return audio.loso(path, audio.Design("labels.csv", pooling=audio.Pooling("mean-std")))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "columns",
     [
@@ -63,6 +64,7 @@ def test_a_column_that_never_changes_within_a_clip_is_no_feature():
     assert "'column 3' is the same in all" in str(scores(save_table("features", rows)).notes)
 
 
+@pytest.mark.slow
 def test_counts_and_a_telling_feature_stay_features():
     assert scores(write(SIGNAL)).metrics["targets"]["crunchy"]["uar"] == 1
     assert "6 columns" in str(scores(write(np.abs(2 * NOISE).astype(int))).notes)
@@ -85,6 +87,7 @@ def arff(name, row, path="features.arff", start=""):
     return audio.loso(path, audio.Design(targets=["food"]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "form",
     [

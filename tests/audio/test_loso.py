@@ -40,6 +40,7 @@ def test_gram_solutions_equal_linear_machines_at_every_c(dim):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pooling", POOLINGS, ids=str)
 def test_a_held_out_speaker_changes_nothing_that_its_fold_fits(pooling, monkeypatch):
     def fitted_per_fold(features):
@@ -64,6 +65,7 @@ def test_a_held_out_speaker_changes_nothing_that_its_fold_fits(pooling, monkeypa
     assert not np.array_equal(before[1][0], after[1][0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pooling", [*POOLINGS, SHARED], ids=str)
 def test_true_labels_are_learnt_and_shuffled_ones_score_at_chance(pooling):
     design = Design(targets=["kind"], pooling=pooling)

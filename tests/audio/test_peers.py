@@ -26,6 +26,7 @@ def stored(tmp_path):
     return replace(features, clips=toy.clips, sources=[str(tmp_path / "labels.csv")])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["frames.csv", "frames.arff"])
 def test_exported_frames_read_back_give_the_same_scores(stored, name):
     audio.export(stored, name)

@@ -13,8 +13,8 @@ from dietsense import audio
 from dietsense.audio.decoding import load_clip
 from dietsense.audio.encoders.encoders import network_of
 from dietsense.audio.encoders.pruning import pruned_weights, put_weights
-from dietsense.errors import InputError
-from dietsense.networks import backends
+from dietsense.errors import InputError, UsageError
+from dietsense.networks import backends, openvino_engine
 from dietsense.networks.network import OPENVINO_INT8, REFERENCE
 from dietsense.networks.trials import Builder, relative_error
 from dietsense.runtime import Runtime
@@ -43,6 +43,7 @@ def test_the_default_keeps_its_folders_name():
     assert audio.FeatureSettings(precision="int8").name == "vgg16-fc6-viridis-int8"
 
 
+@pytest.mark.weights
 @pytest.mark.parametrize(("began", "later"), [("int8", "fp32"), ("fp32", "int8")])
 def test_a_set_goes_on_in_the_precision_that_it_began_with(pretend, eat, began, later):
     Path("clips").mkdir()
@@ -57,14 +58,23 @@ def test_a_set_goes_on_in_the_precision_that_it_began_with(pretend, eat, began, 
     assert audio.FeatureSet.load("features").name == "whisper-tiny"
 
 
+@pytest.mark.weights
+def test_a_new_set_is_refused_floats_that_the_machine_lacks(eat, monkeypatch):
+    monkeypatch.setattr(openvino_engine, "has_floats", lambda floats: False)
+    with pytest.raises(UsageError, match="cannot run in fp16"):
+        audio.extract(eat, audio.FeatureSettings("whisper-tiny", precision="fp16"), runtime=CPU)
+
+
+@pytest.mark.weights
 def test_fp32_is_never_answered_with_int8(pretend, eat):
     pretend("int8")
     clip = eat / "audio/train_001.wav"
     audio.extract(clip, audio.FeatureSettings("whisper-tiny"), runtime=CPU)
-    with pytest.raises(InputError, match="other precision"):
+    with pytest.raises(InputError, match=r"other precision \(they are in int8\)"):
         audio.extract(clip, audio.FeatureSettings("whisper-tiny", precision="fp32"), runtime=CPU)
 
 
+@pytest.mark.weights
 @pytest.mark.parametrize("net", ["whisper-tiny", "alexnet"])
 def test_an_int8_model_keeps_to_int8_on_another_kind_of_cpu_unless_fp32_is_asked_for(
     pretend, eat, net, alexnet_weights, empty_cache
@@ -85,6 +95,7 @@ def test_an_int8_model_keeps_to_int8_on_another_kind_of_cpu_unless_fp32_is_asked
     assert len(set(predictions[0])) > 4
 
 
+@pytest.mark.weights
 def test_the_detector_follows_the_runs_precision_and_keeps_each_in_its_own_cache(pretend, run, eat):
     pretend("int8")
     for precision, expected in (("auto", "int8"), ("fp32", "fp32")):
@@ -92,6 +103,7 @@ def test_the_detector_follows_the_runs_precision_and_keeps_each_in_its_own_cache
         assert json.loads(Path(precision, "run.json").read_text())["engines"]["detector"]["precision"] == expected
 
 
+@pytest.mark.weights
 def test_whisper_in_int8_agrees_on_real_speech(shared):
     """bf16 adds an error of its own, which in a few clips moves one frame's huge activation."""
     network = network_of(audio.FeatureSettings("whisper-base"), CPU)
@@ -109,6 +121,7 @@ def test_whisper_in_int8_agrees_on_real_speech(shared):
     assert lowest_cosine(exact, default) > 0.998
 
 
+@pytest.mark.weights
 def test_vgg16_by_default_agrees_on_real_sounds(shared):
     files = (
         sorted(shared.glob("data/everyday-sounds/*/*.ogg"))[::140]
@@ -135,6 +148,7 @@ def test_pruning_drops_silent_and_repeated_channels_and_changes_no_output():
     torch.testing.assert_close(pruned(torch.from_numpy(pixels)), network()(torch.from_numpy(pixels)), atol=1e-4, rtol=0)
 
 
+@pytest.mark.weights
 def test_an_int8_set_runs_on_the_cpu_beside_a_gpu(monkeypatch):
     monkeypatch.setattr(Runtime, "devices", lambda runtime: ["cuda"])
     network = network_of(audio.FeatureSettings(), CPU)

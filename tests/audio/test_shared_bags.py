@@ -70,6 +70,7 @@ def test_no_frame_is_measured_for_a_codebook_that_is_too_small_to_share(monkeypa
     assert audio.loso(toy_features(speakers=6), design, runtime=Runtime("cpu")).metrics["speakers"] == 6
 
 
+@pytest.mark.slow
 def test_scores_are_those_without_sharing_in_any_batches(monkeypatch):
     searches, nearest = [], nearest_words.SharedSearch.nearest
     monkeypatch.setattr(

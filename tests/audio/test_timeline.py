@@ -117,6 +117,7 @@ def test_the_command_encodes_each_sound_once_and_writes_every_output(run, eat_mo
     assert "no class 'Soup'" in run("audio timeline", eat_model, "r.wav --background Soup", status=2).err
 
 
+@pytest.mark.weights
 def test_a_fused_codebook_model_slides_too(alexnet_weights, tmp_path):
     runtime = Runtime("cpu", alexnet_weights.parent)
     corpus = write_eat_corpus(tmp_path / "eat", speakers=2, test_speakers=0, seconds=2)
@@ -127,6 +128,7 @@ def test_a_fused_codebook_model_slides_too(alexnet_weights, tmp_path):
     assert (episode["start"], episode["end"]) == pytest.approx((6, 14), abs=1.5)
 
 
+@pytest.mark.weights
 def test_training_clips_of_one_odd_length_slide_as_well(tmp_path):
     corpus = write_eat_corpus(tmp_path / "eat", speakers=3, test_speakers=0, seconds=1.2)
     model, _ = audio.train(audio.extract(corpus, audio.FeatureSettings("whisper-tiny")).sets)
@@ -167,6 +169,7 @@ def test_a_model_keeps_its_background(run, eat_features):
     assert run("audio timeline m r.wav --json").json["episodes"] == []
 
 
+@pytest.mark.weights
 def test_a_model_trains_without_its_clips_and_says_so(tmp_path):
     corpus = write_eat_corpus(tmp_path / "eat", speakers=2, test_speakers=0, seconds=0.3)
     sets = audio.extract(corpus, audio.FeatureSettings("whisper-tiny")).sets
@@ -187,6 +190,7 @@ def test_everyday_sounds_are_no_food(spliceable, shared):
     assert [row["eating_seconds"] < 0.1 * row["seconds"] for row in rows] == [True] * 4
 
 
+@pytest.mark.weights
 def test_a_model_of_a_microphone_that_the_detector_cannot_judge(shared):
     rows = read_csv(shared / "data/quiet-microphone/labels.csv")
     clips = {row["file"]: shared / "data/quiet-microphone/audio" / row["file"] for row in rows}

@@ -26,6 +26,7 @@ def corpus(tmp_path):
     return write_eat_corpus(tmp_path / "EAT", speakers=3, test_speakers=1, seconds=0.3)
 
 
+@pytest.mark.weights
 def test_two_commands_score_the_three_eat_tasks(run, corpus):
     run("audio extract EAT --layer fc6 --cmap viridis")
     printed = run("audio loso")
@@ -41,6 +42,7 @@ def test_two_commands_score_the_three_eat_tasks(run, corpus):
     assert json.loads(Path("results/loso/run.json").read_text())["features"][0]["weights"].startswith("57b02691")
 
 
+@pytest.mark.weights
 def test_real_speech_with_real_weights(run, shared):
     source = shared / "data" / "emodb4"
     Path("clips").mkdir()
@@ -55,6 +57,7 @@ def test_real_speech_with_real_weights(run, shared):
     assert targets["naturalness"]["ccc"] == pytest.approx(expected, abs=1e-6)
 
 
+@pytest.mark.weights
 def test_extraction_does_only_what_is_new_and_keeps_the_rest(run, corpus):
     assert run("audio extract EAT --json", TINY).json["encoded"] == 28
     before = audio.FeatureSet.load("features").frames("audio/train_002.wav")
@@ -69,6 +72,7 @@ def test_extraction_does_only_what_is_new_and_keeps_the_rest(run, corpus):
     np.testing.assert_array_equal(audio.FeatureSet.load("alone").frames("train_002.wav"), before)
 
 
+@pytest.mark.weights
 def test_labels_are_read_afresh_and_outlive_the_corpus(run, corpus):
     run("audio extract EAT/audio", TINY)
     for table in Path("EAT/labels").iterdir():
@@ -78,6 +82,7 @@ def test_labels_are_read_afresh_and_outlive_the_corpus(run, corpus):
     assert "likability" in run("audio loso --json").json["targets"]
 
 
+@pytest.mark.slow
 def test_other_settings_are_never_mixed(run, corpus, alexnet_weights):
     run("audio extract EAT/audio/train_001.wav --net alexnet --layer fc6 --layer fc7 --weights", alexnet_weights)
     assert "differ in layer" in run("audio loso", status=2).err
@@ -102,6 +107,7 @@ def test_train_and_predict_agree_and_keep_the_test_partition_apart(run, eat, eat
     assert "--force" in run("audio train", eat_features.folder, "--out model", status=2).err
 
 
+@pytest.mark.weights
 def test_withheld_labels_shared_speakers_and_regression(run, corpus):
     table = Path("EAT/labels/synthetic_test.csv")
     table.write_text(table.read_text().replace(";04;", ";03;"))
@@ -115,6 +121,7 @@ def test_withheld_labels_shared_speakers_and_regression(run, corpus):
     assert [row["confidence"] for row in again] == pytest.approx([row["confidence"] for row in withheld["predictions"]])
 
 
+@pytest.mark.weights
 def test_users_text_stays_text(run, corpus):
     names = ["<script>alert(1)<", "=1+1", "$\\bad{$"]
     for index, file in enumerate(sorted(corpus.glob("audio/*"))[:9]):
@@ -135,6 +142,7 @@ def test_plot_writes_what_the_network_sees(run, corpus):
     assert Image.open("out/train_001/spectrogram.png").width > 800
 
 
+@pytest.mark.weights
 def test_sweep_shares_passes_resumes_and_matches_loso(run, corpus, alexnet_weights, monkeypatch):
     passes, encode = [], deep_spectrum.PaperNetwork.encode
     monkeypatch.setattr(deep_spectrum.PaperNetwork, "encode", lambda *given: passes.append(1) or encode(*given))
@@ -158,6 +166,7 @@ def test_sweep_shares_passes_resumes_and_matches_loso(run, corpus, alexnet_weigh
     assert len(passes) == 2 * 28
 
 
+@pytest.mark.weights
 def test_a_table_given_once_stays_with_the_features(run, corpus):
     Path("EAT/labels").rename("tables")
     run("audio extract EAT --labels tables/synthetic_train.csv", TINY)

@@ -38,6 +38,7 @@ def test_errors_are_one_message_and_the_right_status(run, line, status, message)
     assert not outcome.out
 
 
+@pytest.mark.weights
 def test_an_unknown_network_or_device(run, eat):
     assert "whisper-base" in run("audio extract", eat, "--net vgg99", status=2).err
     assert "This machine has" in run("audio extract", eat, "--net whisper-tiny --device cuda:99", status=2).err
@@ -79,6 +80,7 @@ def test_every_command_has_mistakes_to_try():
     assert set(MISTAKES) == set(commands())
 
 
+@pytest.mark.weights
 def test_mistakes_are_answered_before_anything_heavy_is_imported():
     write_inputs(Path())
     expected = {

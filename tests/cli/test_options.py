@@ -121,6 +121,7 @@ def call(name, run, monkeypatch):
     return command
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "option"), OPTIONS)
 def test_an_option_has_its_effect(name, option, call):
     out = Path("there.csv" if name == "audio export" else "there")

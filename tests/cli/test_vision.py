@@ -18,6 +18,7 @@ def test_the_bundled_model_is_small_and_knows_103_foods():
     assert [target.id for target in vision.VisionModel.load(BUNDLED).targets] == list(range(1, 104))
 
 
+@pytest.mark.weights
 def test_evaluate_scores_the_masks_that_predict_writes(run, foodseg_slice):
     photos = foodseg_slice / "Images/img_dir/test"
     run("vision predict", photos, "--out out --model", BUNDLED)
@@ -36,6 +37,7 @@ def test_evaluate_scores_the_masks_that_predict_writes(run, foodseg_slice):
     assert "Worst cases" in Path("results/evaluate-2/report.html").read_text()
 
 
+@pytest.mark.weights
 def test_the_bundled_model_is_not_scored_on_its_training_photos(run, foodseg_slice):
     root = Path(shutil.copytree(foodseg_slice, "official"))
     for kind in ("img_dir", "ann_dir"):
@@ -46,6 +48,7 @@ def test_the_bundled_model_is_not_scored_on_its_training_photos(run, foodseg_sli
     assert "trained on 3" in outcome.err
 
 
+@pytest.mark.weights
 def test_the_paper_preset_on_real_photos(run, foodseg_slice):
     options = "--preset paper --target meat --pool 50 --epochs 30 --finetune-epochs 1 --finetune-photos 4 --overlap 0"
     assert "Expected time" in run("vision train", foodseg_slice, options, "--out model").err
@@ -57,6 +60,7 @@ def test_the_paper_preset_on_real_photos(run, foodseg_slice):
     )
 
 
+@pytest.mark.weights
 def test_the_paper_preset_outlines_meat_clearly_better_than_marking_every_pixel(run, foodseg_slice):
     """The short schedule keeps its last epoch, so rounding cannot choose another one.
 
@@ -69,6 +73,7 @@ def test_the_paper_preset_outlines_meat_clearly_better_than_marking_every_pixel(
     assert meat["ap"] > 2 * meat["every_pixel_iou"]
 
 
+@pytest.mark.weights
 def test_heic_and_rotated_twins_give_the_clean_result(foodseg_slice):
     """A codec's loss can tip a food near the threshold, so each twin is compared with its own pixels, saved plainly."""
     model, exif = vision.VisionModel.load(), Image.Exif()
@@ -87,6 +92,7 @@ def test_heic_and_rotated_twins_give_the_clean_result(foodseg_slice):
             np.testing.assert_array_equal(model.predict(twin).mask, clean.mask)
 
 
+@pytest.mark.weights
 def test_photos_without_food_give_no_foods_and_a_bad_file_stops_nothing(run):
     Path("in/a").mkdir(parents=True)
     Image.fromarray(load_sample_image("china.jpg")).save("in/<script>.jpg")
@@ -102,6 +108,7 @@ def test_photos_without_food_give_no_foods_and_a_bad_file_stops_nothing(run):
     assert run("vision predict in --skip-bad --json").json["photos"] == outcome.json["photos"]
 
 
+@pytest.mark.weights
 def test_a_48_megapixel_photo_is_outlined_at_its_own_size(foodseg_slice):
     photo, model = Image.open(min(foodseg_slice.glob("Images/img_dir/test/*"))), vision.VisionModel.load()
     large = model.predict(photo.resize((8000, 6000)))

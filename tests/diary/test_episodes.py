@@ -109,6 +109,7 @@ def concatenated(paths, seconds):
     return np.resize(np.concatenate([load_clip(path, RATE) for path in sorted(paths)[:16]]), seconds * RATE)
 
 
+@pytest.mark.weights
 def test_the_diary_hears_with_no_model_and_names_a_microphone_that_it_cannot_judge(run, shared):
     Path("study").mkdir()
     soundfile.write("study/REC_20260302_120000.wav", concatenated(shared.glob("data/eating-sounds/burger/*"), 48), RATE)

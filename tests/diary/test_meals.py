@@ -164,6 +164,7 @@ def test_a_meal_says_how_much_of_it_was_recorded(start, seconds, audio):
     assert len(tables["review"]) == (audio != "no recording")
 
 
+@pytest.mark.weights
 def test_real_photos_of_leftovers_from_other_distances(shared, foodseg):
     photos = foodseg / "Images/img_dir/test"
     cases = shared / "cases/work"

@@ -250,6 +250,7 @@ def test_an_audiomoths_name_is_no_local_time():
     assert "--timezone" in read_study("study").left_out["p/20260304_173000.WAV"]
 
 
+@pytest.mark.weights
 def test_times_that_disagree_go_to_review(run):
     photo("p/IMG_20260304_123010.jpg", "2026-03-04 05:41:33")
     photo("p/IMG_20260305_123010.jpg", "2026-03-05 12:30:14")

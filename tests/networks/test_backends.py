@@ -186,6 +186,7 @@ def test_two_kinds_of_cpu_share_a_cache_and_keep_their_own_winners(faults, new_p
     assert len(trials_run) == 2
 
 
+@pytest.mark.slow
 def test_two_commands_at_once_measure_once_and_agree():
     script = f"""
 import logging, sys
@@ -207,5 +208,5 @@ print(loaded.backend, loaded(ToyNetwork().sample(1)).tolist())
 
 def test_a_run_on_mixed_machines_names_all_that_ran():
     int8, bf16 = ({"net": Backend("openvino", **how).record()} for how in ({"int8": True}, {"floats": "bf16"}))
-    expected = {"net": {"device": "cpu", "engine": "openvino", "precision": "bf16 and int8"}}
+    expected = {"net": {"device": "cpu", "engine": "openvino", "floats": "bf16 and fp32", "precision": "bf16 and int8"}}
     assert merge_engines([int8, bf16, int8]) == merge_engines([expected, bf16]) == expected

@@ -22,6 +22,7 @@ from dietsense.storage.files import content_hash
 from tests.helpers import DIETSENSE
 
 
+@pytest.mark.weights
 def test_a_failed_download_names_the_ways_out(tmp_path, monkeypatch):
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
     with socket.socket() as closed:
@@ -46,6 +47,7 @@ def test_weights_of_another_network_are_refused(alexnet_weights):
         audio.encode(np.zeros(100), 16000, audio.FeatureSettings(), runtime=Runtime(weights=alexnet_weights))
 
 
+@pytest.mark.weights
 def test_a_download_is_checked_and_then_works_offline(tmp_path, monkeypatch):
     monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
     (tmp_path / "w.pth").write_bytes(b"abc")
@@ -62,6 +64,7 @@ def test_a_download_is_checked_and_then_works_offline(tmp_path, monkeypatch):
     assert first.path.read_bytes() == b"abc"
 
 
+@pytest.mark.weights
 def test_the_users_timeouts_apply(monkeypatch):
     waited = []
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_ETAG_TIMEOUT", 10)

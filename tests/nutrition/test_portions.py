@@ -103,6 +103,7 @@ def test_a_folder_from_another_camera_loses_its_doubtful_estimates():
     assert kept == ["mixed/8", "mixed/9", "familiar/1", "familiar/2", "familiar/3", "familiar/4"]
 
 
+@pytest.mark.weights
 def test_from_weighed_dishes_to_a_diary(run, shared):
     source = shared / "data/weighed-overhead"
     rows = sorted(read_csv(source / "weights.csv"), key=lambda row: row["file"])[20:100]

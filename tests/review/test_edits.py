@@ -22,6 +22,7 @@ from tests.reviewing import (
 from tests.studies import Shot, by_food, column, observed, tables_of
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_any_steps_keep_every_photo_and_the_queue_and_can_all_be_undone(reviewer, seed):
     choose = random.Random(seed).choice

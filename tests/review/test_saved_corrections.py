@@ -32,6 +32,7 @@ from tests.reviewing import (
 from tests.studies import Shot, column, observed, tables_of
 
 
+@pytest.mark.slow
 def test_every_edit_that_was_called_saved_outlives_a_kill():
     saved = []
     with command(write_diary()) as (process, url):
@@ -141,6 +142,7 @@ def test_a_failed_write_is_not_called_saved(reviewer, monkeypatch):
     assert not reviewer.meal("12:00")["reviewed"]
 
 
+@pytest.mark.weights
 def test_the_diary_command_applies_corrections_after_files_are_renamed(run):
     write_study(Path("study"), meals=MEALS[3:4])
     run("diary study --out diary")

@@ -59,6 +59,7 @@ def test_features_and_a_codebook_model():
     assert model.piece_seconds is None
 
 
+@pytest.mark.weights
 def test_a_whisper_model_loops_and_cuts_clips_as_it_did():
     model, features = audio.AudioModel.load(ONE / "whisper-model"), audio.FeatureSet.load(ONE / "whisper-features")
     assert model.piece_seconds == 1
@@ -69,6 +70,7 @@ def test_a_whisper_model_loops_and_cuts_clips_as_it_did():
         np.testing.assert_allclose(model.decisions([features.bags([clip])])[0], expected, atol=1e-4)
 
 
+@pytest.mark.weights
 def test_a_model_of_format_2_predicts_and_finds_what_it_did():
     model = audio.AudioModel.load(FIXTURES / "format-2/whisper-model")
     answers = json.loads((FIXTURES / "format-2/answers.json").read_text())
@@ -83,6 +85,7 @@ def test_a_model_of_format_2_predicts_and_finds_what_it_did():
     assert "Train it again" in str(results.notes)
 
 
+@pytest.mark.weights
 @pytest.mark.parametrize("precision", ["auto", "fp32"])
 def test_an_int8_model_of_format_3_predicts_what_it_did(precision):
     """Its features came from the int8 layers of 0.5.0, which round in their episode way."""
@@ -93,6 +96,7 @@ def test_an_int8_model_of_format_3_predicts_what_it_did(precision):
         assert probabilities == pytest.approx(expected, abs=0.02)
 
 
+@pytest.mark.weights
 def test_an_int8_set_of_the_same_release_keeps_its_clips_and_takes_more():
     earlier = audio.FeatureSet.load(shutil.copytree(FIXTURES / "format-3/int8-features", "features/whisper-tiny"))
     stored = earlier.frames("short.flac")
@@ -112,6 +116,7 @@ def test_an_audio_model_whose_fields_do_not_fit_is_refused(name, value, eat_mode
         audio.AudioModel.load("audio-model")
 
 
+@pytest.mark.weights
 @pytest.mark.parametrize("name", ["paper-model", "dinov2-model", "grouped-model", "tuned-model"])
 def test_vision_models_class_by_class(name):
     folder = tuned_model() if name == "tuned-model" else ONE / name

@@ -32,8 +32,13 @@ def test_a_diary_with_every_kind_of_correction_gives_the_same_tables(corrections
     assert tables_in(assemble(Observations.load("again")).save("once more")) == tables_in("again")
 
 
+@pytest.mark.weights
 def test_a_portion_model_gives_the_same_amounts():
     model = nutrition.PortionModel.load(RELEASE / "portion-model")
     results = nutrition.predict(FIXTURES / "inputs/plate.png", model, runtime=Runtime(precision="fp32"))
     for name, rows in json.loads((RELEASE / "answers.json").read_text()).items():
-        assert results.tables[name].records() == [pytest.approx(row, rel=2e-3) for row in rows]
+        (record,), (stored,) = results.tables[name].records(), rows
+        amounts = {column: value for column, value in stored.items() if isinstance(value, float)}
+        assert len(amounts) >= 6
+        assert {column: record[column] for column in amounts} == pytest.approx(amounts, rel=2e-3)
+        assert record | amounts == stored

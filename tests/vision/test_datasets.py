@@ -67,6 +67,7 @@ def test_class_folders_with_splits():
     assert foods("test") == {"test/rice/1.jpg": {"rice"}}
 
 
+@pytest.mark.slow
 def test_inspect_gives_the_published_counts(run, foodseg):
     splits = run("vision inspect", foodseg, "--json").json["splits"]
     counts = [
@@ -77,6 +78,7 @@ def test_inspect_gives_the_published_counts(run, foodseg):
     assert "cabbage" in splits["train"]
 
 
+@pytest.mark.slow
 def test_parquet_equals_the_official_layout(plates):
     Path("hub/data").mkdir(parents=True)
     Path("hub/id2label.json").write_text(

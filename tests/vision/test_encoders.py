@@ -19,6 +19,8 @@ from dietsense.vision.encoders.siglip2 import Siglip2
 from dietsense.vision.photos import load_photo
 from tests.helpers import DISHES, lowest_cosine
 
+pytestmark = pytest.mark.weights
+
 EXACT, DEFAULT = Runtime("cpu", precision="fp32"), Runtime("cpu")
 
 

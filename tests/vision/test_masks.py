@@ -10,6 +10,8 @@ from dietsense import vision
 from dietsense.demo.plates import plate
 from dietsense.errors import InputError
 
+pytestmark = pytest.mark.weights
+
 TO_STORED = {
     1: np.array,
     2: np.fliplr,

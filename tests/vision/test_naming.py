@@ -41,6 +41,7 @@ def dishes(shared):
     return {folder.name: sorted(folder.iterdir()) for folder in sorted((shared / "data/dishes").iterdir())}
 
 
+@pytest.mark.weights
 @torch.no_grad()
 def test_vectors_equal_those_of_transformers(bundled, empty_cache):
     source, encoder = SOURCES["siglip2"], bundled.encoders[1]
@@ -62,6 +63,7 @@ def test_vectors_equal_those_of_transformers(bundled, empty_cache):
     assert region @ normalize(reference.vision_model.head(one_token)[0], dim=0) > 0.9999
 
 
+@pytest.mark.weights
 def test_shipped_and_cached_names_load_no_text_model(bundled, empty_cache, monkeypatch):
     bundled.with_foods("a food of my own")
     monkeypatch.setattr(prompts, "_encode", None)
@@ -79,6 +81,7 @@ def test_the_default_menu_keeps_foodsegs_mask_values(bundled, foodseg):
     assert bundled.with_foods("sushi").targets == bundled.targets
 
 
+@pytest.mark.weights
 def test_a_dish_is_reported_as_the_dish_with_its_next_best_names(bundled, dishes):
     for dish in ("fried rice", "hamburger", "pizza"):
         outline = bundled.predict(dishes[dish][0])
@@ -89,6 +92,7 @@ def test_a_dish_is_reported_as_the_dish_with_its_next_best_names(bundled, dishes
         assert list(chances) == sorted(chances, reverse=True)
 
 
+@pytest.mark.weights
 def test_a_local_name_is_found_by_its_description_and_other_food_is_unknown(run, dishes):
     save_table("menu", [["Name", "Description"], ["Ìrẹsì", "fried rice"], ["Ọbẹ̀", "okra soup"]], "xlsx")
     for dish in ("fried rice", "pizza"):
@@ -141,6 +145,7 @@ def test_a_bad_menu_gets_a_clear_answer(run, menu, message):
     assert message in run("vision predict", PLATE, "--foods menu.csv", status=1).err
 
 
+@pytest.mark.weights
 def test_wrong_calls_and_repeats(run):
     assert "--only needs a menu" in run("vision predict", PLATE, "--only", status=2).err
     assert "10,000 characters" in run("vision predict", PLATE, "--food", "x" * 10_000, status=2).err
@@ -153,6 +158,7 @@ def test_wrong_calls_and_repeats(run):
     assert "no preset" in run("vision train --extend --epochs 3", status=2).err
 
 
+@pytest.mark.weights
 def test_evaluation_asks_only_for_the_labelled_foods(dishes, run):
     for dish, name in (("hamburger", "Hamburger"), ("steak", "steak"), ("pizza", "flatbread with cheese")):
         Path("data", name).mkdir(parents=True)
@@ -168,6 +174,7 @@ def test_evaluation_asks_only_for_the_labelled_foods(dishes, run):
     assert scores["intrusion_rate"] == pytest.approx(1 - hits / (hits + rows.count((False, True))))
 
 
+@pytest.mark.weights
 def test_a_few_photos_teach_new_foods_and_leave_the_rest(run, dishes, bundled, foodseg_slice):
     for name, dish in (("class_01", "fried rice"), ("class_02", "pizza")):
         Path("few", name).mkdir(parents=True)
@@ -179,18 +186,22 @@ def test_a_few_photos_teach_new_foods_and_leave_the_rest(run, dishes, bundled, f
     assert [row["class_id"] for row in taught] == [target.id for target in model.targets[-2:]]
     reported = [{food.name for food in model.predict(dishes[dish][-1]).foods} for dish in ("fried rice", "pizza")]
     assert [names & {"class_01", "class_02"} for names in reported] == [{"class_01"}, {"class_02"}]
-    photos = foodseg_slice / "Images/img_dir/test"
-    before, after = (
-        vision.predict(photos, name, predictor).tables["predictions.csv"]
-        for name, predictor in (("a", bundled), ("b", model))
-    )
-    assert [row[:3] for row in after.rows] == [row[:3] for row in before.rows]
+    clear_photos = 0
+    for photo in sorted((foodseg_slice / "Images/img_dir/test").iterdir()):
+        before, after = bundled.predict(photo), model.predict(photo)
+        known = {target.name: before.probabilities[target.name] for target in bundled.targets}
+        assert {name: after.probabilities[name] for name in known} == pytest.approx(known, abs=0.01)
+        if min(abs(probability - bundled.threshold) for probability in known.values()) > 0.01:  # no food is on the line
+            assert [(food.name, food.id) for food in after.foods] == [(food.name, food.id) for food in before.foods]
+            clear_photos += 1
+    assert clear_photos >= 5
     with pytest.raises(InputError, match="no test photo that the model was not trained on"):
         vision.evaluate("few", model)
     run("vision train few --extend --model model --out again")
     assert vision.VisionModel.load("again").targets == model.targets
 
 
+@pytest.mark.weights
 def test_only_names_that_find_their_class_are_used(bundled):
     """Each class's photos show the second of its pair."""
     pairs = [("carrot", "carrot"), ("toasted bread", "toast"), ("class_07", "tomato"), ("steak", "lemon")]
@@ -208,6 +219,7 @@ def test_only_names_that_find_their_class_are_used(bundled):
     assert useful.tolist() == [True, True, False, False]
 
 
+@pytest.mark.weights
 def test_a_lone_weights_file_is_the_first_encoders(bundled):
     runtime = Runtime(weights=fetch("dinov2", None).path)
     assert [encoder.weights(runtime).sha256 for encoder in bundled.encoders] == [

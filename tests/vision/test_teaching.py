@@ -47,6 +47,7 @@ def test_a_food_is_renamed_only_where_a_new_name_takes_over_its_photos():
     assert renamed([0, 1], [0, 1]) == []
 
 
+@pytest.mark.weights
 @pytest.mark.parametrize("precision", ["auto", "fp32"])
 def test_corrected_meals_replace_a_name_that_nobody_lists(foodseg, precision):
     """The reviewer has another name for one food, whose photos the model gets right by its own."""

@@ -31,6 +31,7 @@ def same_head(first, second):
     return all(np.array_equal(array, second.arrays[name]) for name, array in first.arrays.items())
 
 
+@pytest.mark.weights
 def test_scrambled_masks_give_the_same_model(plates, quick_model):
     random = np.random.default_rng(0)
     for path in Path(shutil.copytree(plates, plates.name)).glob("Images/ann_dir/train/*"):
@@ -41,6 +42,7 @@ def test_scrambled_masks_give_the_same_model(plates, quick_model):
     assert not same_head(vision.train(plates, recipe=replace(QUICK, seed=1))[0], quick_model)
 
 
+@pytest.mark.weights
 def test_a_table_of_foods_trains_and_scores_without_masks(plates):
     data = open_dataset(plates)
     rows = [["file", "foods", "split"]]
@@ -53,10 +55,12 @@ def test_a_table_of_foods_trains_and_scores_without_masks(plates):
     assert scores["map"] > 0.85
 
 
+@pytest.mark.weights
 def test_few_photos_outline_the_food_and_not_the_plate(plates):
     assert vision.evaluate(plates, vision.train(plates, recipe=Recipe(epochs=16))[0]).metrics["miou"] > 0.4
 
 
+@pytest.mark.weights
 def test_class_folders_train_and_training_photos_are_never_scored(plates):
     for index, path in enumerate(sorted(plates.glob("Images/img_dir/train/*"))):
         Path("data", f"kind {index % 6}").mkdir(parents=True, exist_ok=True)
@@ -73,6 +77,7 @@ def test_class_folders_train_and_training_photos_are_never_scored(plates):
         vision.train("data", [f"all={','.join(f'kind {n}' for n in range(6))}"])
 
 
+@pytest.mark.weights
 def test_thin_and_misspelt_foods_are_named(plates):
     photos = sorted(plates.glob("Images/img_dir/train/*"))
     foods = ["brocoli", *["Broccoli"] * 8, *["rice"] * 9]
@@ -82,6 +87,7 @@ def test_thin_and_misspelt_foods_are_named(plates):
     assert notes[2].startswith("'brocoli' and 'Broccoli'")
 
 
+@pytest.mark.weights
 def test_the_backbone_changes_only_in_the_second_phase(plates):
     pretrained = {name: tensor.numpy() for name, tensor in fetch("resnet34", None).tensors().items()}
     frozen, _ = vision.train(plates, ["rice"], replace(PAPER, finetune_epochs=0))
@@ -95,6 +101,7 @@ def test_the_backbone_changes_only_in_the_second_phase(plates):
     assert [row[0] for row in results.tables["history.csv"].rows] == ["Frozen backbone"] * 3 + ["Fine-tuning"] * 2
 
 
+@pytest.mark.weights
 @pytest.mark.parametrize(
     ("recipe", "stage"), [(QUICK, "Final head, which food"), (PAPER, "Fine-tuning"), (SHORT, "Frozen backbone")]
 )
@@ -114,6 +121,7 @@ def test_a_stopped_training_resumes_to_the_same_model(plates, recipe, stage):
     assert resumed.fingerprint() == vision.train(plates, ["rice"], recipe)[0].fingerprint()
 
 
+@pytest.mark.weights
 def test_the_short_schedule_learns_where_a_food_is_and_leaves_the_papers_defaults(plates):
     def options(recipe):
         return recipe.epochs, recipe.finetune_epochs, recipe.pool, recipe.overlap

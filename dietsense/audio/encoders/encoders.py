@@ -11,7 +11,7 @@ from dietsense.audio.encoders.deep_spectrum import PaperNetwork, TimmNetwork
 from dietsense.audio.encoders.settings import PAPER_NETS, WHISPER_NETS, FeatureSettings
 from dietsense.audio.encoders.whisper import WhisperNetwork
 from dietsense.errors import UsageError
-from dietsense.networks.backends import choose, load, prepare
+from dietsense.networks.backends import candidates, choose, load, prepare
 from dietsense.networks.weights import SOURCES, Weights, WeightsSource, fetch
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.engines import Engines
@@ -27,11 +27,17 @@ def with_weights(settings: FeatureSettings, runtime: Runtime) -> FeatureSettings
 def with_precision(settings: FeatureSettings, runtime: Runtime) -> FeatureSettings:
     """Return the `settings` with a precision of `auto` settled.
 
-    It becomes that of the fastest back end on the `runtime` that agrees with fp32.
+    It becomes that of the fastest back end on the `runtime` that agrees with fp32. 16-bit floats that the machine
+    lacks are refused, so that a new feature set never names a precision that did not run.
     """
-    if settings.precision != "auto":
+    if settings.precision not in ("auto", "bf16", "fp16"):
         return settings
-    return replace(settings, precision=choose(network_of(settings, runtime), runtime, runtime.precision).precision)
+    network = network_of(settings, runtime)
+    if settings.precision == "auto":
+        return replace(settings, precision=choose(network, runtime, runtime.precision).precision)
+    if candidates(network, runtime, settings.precision)[0].precision != settings.precision:
+        raise UsageError(f"{settings.net} cannot run in {settings.precision} on this machine. Leave --precision out.")
+    return settings
 
 
 def network_of(settings: FeatureSettings, runtime: Runtime) -> AudioNetwork:

@@ -116,7 +116,10 @@ def _open_set(
         settings = replace(settings, precision=earlier.settings.precision)
     fresh = FeatureSet(settings, folder=folder)
     if differing := fresh.settings.differences(earlier.settings):
-        raise InputError(f"{fresh.folder} holds features made with other {', '.join(differing)}. Choose another --out.")
+        stored = f" (they are in {earlier.settings.precision})" if "precision" in differing else ""
+        raise InputError(
+            f"{fresh.folder} holds features made with other {', '.join(differing)}{stored}. Choose another --out."
+        )
     if lost := _lost_clips(earlier, sources, batch):
         raise UsageError(
             f"{fresh.folder} lists {len(lost)} clips that are not among these paths, such as {lost[0]}. "

@@ -12,13 +12,13 @@ from dietsense.diary.study.overrides import Device, Overrides, read_overrides
 from dietsense.diary.study.resolving import RankedTimes, rank_times, settle_time
 from dietsense.diary.study.stamps import Stamp, StatedTimes, photo_times, recording_times
 from dietsense.errors import BadFileError, InputError
-from dietsense.storage.discovery import Found, Kind, find_files, is_system_folder, relative_name
+from dietsense.storage.discovery import FileKind, FoundFiles, find_files, is_system_folder, relative_name
 from dietsense.storage.files import FileState, PathLike, file_state, listing
 from dietsense.storage.ownership import MANIFEST
 from dietsense.tables.finding import named_tables
 from dietsense.vision.photos import PHOTO_SUFFIXES, PHOTOS
 
-MEDIA = Kind("photos or recordings", PHOTOS.suffixes | AUDIO.suffixes, PHOTOS.unread | AUDIO.unread)
+MEDIA = FileKind("photos or recordings", PHOTOS.suffixes | AUDIO.suffixes, PHOTOS.unread | AUDIO.unread)
 #: A video of at most so many seconds, beside a photo of its name, is part of that photo.
 _LIVE_SECONDS = 10
 _MEDIA_FOLDER_NAMES = frozenset({"photo", "picture", "image", "dcim", "recording", "audio", "sound"})
@@ -124,7 +124,7 @@ def _settle_times(participant: str, times_by_file: dict[str, RankedTimes]) -> tu
     return files, causes
 
 
-def _empty_folders(folder: Path, media: Found) -> dict[str, str]:
+def _empty_folders(folder: Path, media: FoundFiles) -> dict[str, str]:
     """The participants who would otherwise vanish without a word. A folder of results is none."""
     with_media = {name.split("/")[0] for name in (*media.paths, *media.failed)}
     causes = {}

@@ -46,6 +46,10 @@ class Dinov2Network(Network):
     def sample(self, seed: int) -> np.ndarray:
         return sample_photo(_SIDE, seed)
 
+    def calibration(self) -> list[np.ndarray]:
+        """Return no inputs, so each token sets its own range. Fixed ranges were too rough for unusual pictures."""
+        return []
+
     def module(self) -> "nn.Module":
         from dietsense.vision.encoders.vit import build_dinov2
 

@@ -11,7 +11,7 @@ _DISHES = Path(__file__).parents[2] / "demo" / "dishes"
 
 
 def sample_photo(side: int, seed: int) -> np.ndarray:
-    """Return (1, side, side, 3) bytes of the demo's dish that `seed` chooses.
+    """Return (1, `side`, `side`, 3) bytes of the demo's dish that `seed` chooses.
 
     A transformer needs real photos: its activations on them far exceed those on generated pictures.
     """
@@ -20,7 +20,7 @@ def sample_photo(side: int, seed: int) -> np.ndarray:
 
 
 def sample_pictures(count: int, side: int, seed: int) -> np.ndarray:
-    """Return (count, side, side, 3) bytes, drawn by `seed`.
+    """Return (`count`, `side`, `side`, 3) bytes, drawn by `seed`.
 
     They show blotches at several scales, from pale to clipped and from smooth to grainy.
     """

@@ -62,7 +62,7 @@ class Outline:
 
 
 def cover(mask: np.ndarray, foods: Sequence[Food], side: int) -> np.ndarray:
-    """Return the (foods, side × side) share that each of the `foods` takes of each cell of a grid over the `mask`."""
+    """Return the (foods, cells) share that each of the `foods` takes of a `side` × `side` grid over the `mask`."""
     images = (Image.fromarray((mask == food.id).astype(np.float32)) for food in foods)
     cells = [np.asarray(image.resize((side, side), Image.Resampling.BOX)) for image in images]
     return np.array(cells, np.float32).reshape(len(cells), side * side)

@@ -33,7 +33,7 @@ class LegacyMethod:
         return patch_maps(scene, self.head, food, by_region, in_photo)
 
     def outline(self, class_maps: ClassMaps, present: list[int], unknown: bool, photo: Image.Image) -> Tensor:
-        """Return the maps that compete for each pixel, as `Method.outline` describes."""
+        """Return the `photo`'s competing maps from its `class_maps`: background, `present` targets, `unknown` food."""
         maps = class_maps.maps[present]
         unreported = self.settings.unreported_weight * (class_maps.food - maps.sum(dim=0))
         return competing_maps(maps, class_maps.food, unreported, unknown, photo)

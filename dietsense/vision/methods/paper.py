@@ -58,6 +58,9 @@ class PaperMethod:
         return ClassMaps(probabilities=(logits.sigmoid().T * belongs).amax(dim=0), maps=maps, food=maps.amax(dim=0))
 
     def outline(self, class_maps: ClassMaps, present: list[int], unknown: bool, photo: Image.Image) -> Tensor:
-        """Return a flat background at the threshold, then the heat maps, as `Method.outline` describes."""
+        """Return a flat background at the threshold, then the `present` targets' heat maps from `class_maps`.
+
+        This method knows no `unknown` food, and does not look at the `photo` again.
+        """
         background = torch.full_like(class_maps.food, self.settings.heat_threshold)
         return torch.cat([background[None], class_maps.maps[present]])
