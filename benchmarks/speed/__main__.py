@@ -5,6 +5,7 @@ It runs in fp32, and this release by its defaults. WORK keeps the choices of eng
 Everything runs in new processes, and no time includes the choosing.
 """
 
+import compileall
 import sys
 import tempfile
 from pathlib import Path
@@ -16,6 +17,8 @@ JOBS = (*sounds.JOBS, *photos.JOBS, *engine.JOBS)
 
 
 def main(data, old, work, *names):
+    for package in ("dietsense", "cli"):  # as pip has done for the old release
+        compileall.compile_dir(package, quiet=1)
     print("| Work | Through | Against | That takes | dietsense | Ratio |\n| --- | --- | --- | --- | --- | --- |")
     names = names or [job.__name__ for job in JOBS if job is not sounds.loso]
     for job in (job for job in JOBS if job.__name__ in names):
