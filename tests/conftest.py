@@ -13,7 +13,7 @@ from dietsense import audio
 from dietsense.cli.main import main
 from dietsense.demo.plates import write_foodseg
 from dietsense.demo.sounds import write_eat_corpus
-from dietsense.networks import backends
+from dietsense.networks import backends, trials
 
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=80)
 hypothesis.settings.load_profile("seeded")
@@ -51,6 +51,7 @@ def _own_cache(tmp_path_factory, new_cache):
         patch.setenv("DIETSENSE_CACHE", new_cache(tmp_path_factory.mktemp("cache")))
         store = backends._store()
         patch.setattr(backends, "_store", lambda: store)
+        patch.setattr(trials, "_CLEAR_LEAD", 0.7)  # the test processes disturb each other's timings
         yield
 
 

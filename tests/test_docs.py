@@ -206,7 +206,6 @@ def test_links_lead_somewhere(page):
 @pytest.mark.weights
 def test_the_demo_marks_every_report_as_synthetic_and_ends_with_a_diary(run, monkeypatch):
     monkeypatch.setattr(running, "write_foodseg", lambda root, **_: write_foodseg(root, train=18, test=4))
-    monkeypatch.setattr(running, "write_eat_corpus", lambda root, **_: write_eat_corpus(root, seconds=0.16))
     printed = run("demo").out
     reports = re.findall(r"\S+report\.html", printed)
     meals, foods = (read_csv(f"dietsense-demo/diary/{name}.csv") for name in ("meals", "foods"))
