@@ -14,7 +14,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -52,6 +52,8 @@ class Runtime:
 
     `precision` is `auto` or `fp32`. With `auto`, a network runs in the fastest precision that agrees with `fp32`.
     Feature settings may name their own.
+
+    `encoders` are the user's own encoder objects, for the models that were trained on them. They travel to the workers.
     """
 
     device: str = "auto"
@@ -59,8 +61,11 @@ class Runtime:
     scheduler: str | None = None
     progress: Progress | None = None
     precision: str = "auto"
+    encoders: Sequence[object] = field(default=(), compare=False)  # a user's object need not have a hash
 
     def __post_init__(self) -> None:
+        if not isinstance(self.encoders, list | tuple):
+            raise UsageError("`encoders` is a list: pass Runtime(encoders=[your_encoder]).")
         if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", self.device):
             raise UsageError(f"--device takes auto, cpu, mps, cuda or cuda:N, not '{self.device}'.")
         if self.precision not in ("auto", "fp32"):

@@ -10,9 +10,9 @@ import dietsense
 from dietsense.audio.encoders.samples import calibration_sounds, with_resonances
 from dietsense.audio.encoders.settings import LAYERS, FeatureSettings
 from dietsense.audio.encoders.spectrogram import Plotter
-from dietsense.errors import WeightsError
 from dietsense.networks.loading import once_per_process
 from dietsense.networks.network import OPENVINO_FLOATS, OPENVINO_INT8, Backend, Forward, Network
+from dietsense.networks.registry import timm_config, timm_model
 from dietsense.storage.files import settings_hash
 from dietsense.storage.store import Store
 
@@ -112,26 +112,19 @@ class TimmNetwork(PlotNetwork):
 
     def plotter(self, settings: FeatureSettings) -> Plotter:
         """Return what draws the plots of the `settings` at the input size that timm gives."""
-        import timm
-
-        return _plotter(settings, timm.models.get_pretrained_cfg(self.name).input_size[-1])
+        return _plotter(settings, timm_config(self.name, "sound").input_size[-1])
 
     def module(self) -> "nn.Module":
         """Return a new copy of the model without its classifier, which takes the cells of plots."""
-        import timm
         from torch import nn
 
         from dietsense.audio.encoders.folding import PickColumns
         from dietsense.networks.imagenet import Normalisation
 
-        try:
-            overlay = {"file": str(self.weights.path), "custom_load": False}
-            model = timm.create_model(self.name, pretrained=True, num_classes=0, pretrained_cfg_overlay=overlay)
-        except Exception as error:
-            raise WeightsError(f"{self.weights.path} does not hold {self.name} weights.") from error
-        normalisation = Normalisation(model.pretrained_cfg["mean"], model.pretrained_cfg["std"])
+        config = timm_config(self.name, "sound")
+        normalisation = Normalisation(config.mean, config.std)
         widen = PickColumns(self.plotter(self.plots).columns, axis=3)
-        return nn.Sequential(normalisation, widen, model, nn.Flatten()).eval()
+        return nn.Sequential(normalisation, widen, timm_model(self.name, self.weights), nn.Flatten()).eval()
 
     def encode(self, samples: np.ndarray, features: Sequence[FeatureSettings], forward: Forward) -> list[np.ndarray]:
         """Return one (windows, features) bag of the `samples`, plotted as `features` says and run by `forward`."""

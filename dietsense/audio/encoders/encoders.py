@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
 from dietsense.audio.decoding import as_samples
 from dietsense.audio.encoders.deep_spectrum import PaperNetwork, TimmNetwork
-from dietsense.audio.encoders.settings import PAPER_NETS, WHISPER_NETS, FeatureSettings
+from dietsense.audio.encoders.settings import PAPER_NETS, FeatureSettings
 from dietsense.audio.encoders.whisper import WhisperNetwork
 from dietsense.errors import UsageError
 from dietsense.networks.backends import candidates, choose, load, prepare
-from dietsense.networks.weights import SOURCES, Weights, WeightsSource, fetch
+from dietsense.networks.registry import find_weights
+from dietsense.networks.weights import Weights
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.engines import Engines
 
@@ -105,20 +105,4 @@ def weights_of(settings: FeatureSettings, runtime: Runtime) -> Weights:
 
     If the settings hold a hash, the weights must have it.
     """
-    source = SOURCES[settings.net] if settings.net in PAPER_NETS + WHISPER_NETS else _timm_source(settings.net)
-    return fetch(settings.net, runtime.weights, source=source, expect=settings.weights)
-
-
-@cache
-def _timm_source(net: str) -> WeightsSource:
-    import timm
-
-    try:
-        config = timm.models.get_pretrained_cfg(net, allow_unregistered=False)
-    except RuntimeError as error:
-        raise UsageError(
-            f"Unknown network '{net}'. Choose {', '.join(PAPER_NETS + WHISPER_NETS)}, "
-            "or a timm image model such as resnet18.a1_in1k."
-        ) from error
-    location = config.hf_hub_id or f"timm/{net}"
-    return next((source for source in SOURCES.values() if source.location == location), WeightsSource(location))
+    return find_weights(settings.net, "sound", runtime, settings.weights)

@@ -4,10 +4,11 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from dietsense.errors import UsageError
+from dietsense.networks.registry import built_in
 from dietsense.storage.files import settings_hash
 
-PAPER_NETS = ("vgg16", "alexnet")
-WHISPER_NETS = ("whisper-tiny", "whisper-base", "whisper-small")
+PAPER_NETS = built_in("paper", "sound")
+WHISPER_NETS = built_in("whisper", "sound")
 PAPER_CMAPS = ("viridis", "magma")
 LAYERS = ("fc6", "fc7", "fc8")
 RANGE_DB = 80
