@@ -25,7 +25,7 @@ from dietsense.networks.weights import SOURCES
 from dietsense.runtime import Runtime
 from dietsense.vision.encoders.dinov2 import Dinov2
 from dietsense.vision.encoders.encoding import EncoderId
-from dietsense.vision.encoders.resnet import ResNet
+from dietsense.vision.encoders.patch_encoder import PatchEncoder
 from dietsense.vision.encoders.siglip2 import Siglip2
 from dietsense.vision.photos import load_photo
 
@@ -38,7 +38,7 @@ def networks_with_inputs(data, folder):
     for kind, net in ((Dinov2, "dinov2"), (Siglip2, "siglip2")):
         encoder = kind(EncoderId(net, SOURCES[net].sha256))
         yield encoder.network(CPU), [encoder.bag(photo, lambda batch: batch, "0") for photo in photos]
-    encoder = ResNet(EncoderId("resnet34", SOURCES["resnet34"].sha256, overlap=0.5))
+    encoder = PatchEncoder(EncoderId("resnet34", SOURCES["resnet34"].sha256, overlap=0.5))
     patches = encoder.bag(photos[0], lambda batch: batch, "0").astype(np.uint8)
     yield encoder.network(CPU), [patches[:16], patches]
     sound = np.concatenate([load_clip(path, 16000) for path in sorted(data.glob("eating-sounds/*/*.*"))[::3]])

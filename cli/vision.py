@@ -26,6 +26,9 @@ Targets = Annotated[
     ),
 ]
 Overlap = Annotated[float | None, Option(help="Paper preset: patch overlap when predicting. [default: 0.875]")]
+HeatThreshold = Annotated[
+    float | None, Option(help="Paper preset: where a heat map becomes a mask, from 0 to 1. [default: 0.3]")
+]
 
 
 @app.command()
@@ -55,6 +58,9 @@ def train(
         Path | None, Option("--model", metavar="MODEL", help="The one to extend. [default: the bundled one]")
     ] = None,
     preset: Annotated[str, Option(help="dinov2, or paper for ResNet-34 on patches.")] = "dinov2",
+    backbone: Annotated[
+        str | None, Option(metavar="NAME", help="A timm model, such as resnet18.a1_in1k, in place of the preset's.")
+    ] = None,
     schedule: Annotated[str, Option(help="Paper preset: its full schedule, or a short one for CPUs.")] = "full",
     epochs: Annotated[int | None, Option(help="Epochs with the encoder frozen. [paper: 50; short: 30]")] = None,
     finetune_epochs: Annotated[
@@ -63,10 +69,16 @@ def train(
     finetune_photos: Annotated[
         int | None, Option(help="Paper preset: photos per fine-tuning epoch. [default: all]")
     ] = None,
+    patch: Annotated[int | None, Option(help="Paper preset: a patch's side in pixels. [default: 64]")] = None,
+    bag: Annotated[int | None, Option(help="Paper preset: patches drawn per photo and step. [default: 50]")] = None,
+    train_overlap: Annotated[
+        float | None, Option(help="Paper preset: patch overlap when training. [default: 0.75]")
+    ] = None,
     pool: Annotated[
-        int | None, Option(help="Paper preset: patches per photo while frozen. [default: 841; short: 256]")
+        int | None, Option(help="Paper preset: patches per photo while frozen. [default: all; short: 256]")
     ] = None,
     overlap: Overlap = None,
+    heat_threshold: HeatThreshold = None,
     validation: Annotated[float | None, Option(help="The share of photos kept for validation.")] = None,
     seed: o.Seed = 0,
     out: Annotated[Path | None, Option(metavar="MODEL", help="[default: a new folder in results/]")] = None,
@@ -94,6 +106,11 @@ def train(
         validation=validation,
         seed=seed,
         schedule=schedule,
+        backbone=backbone,
+        patch=patch,
+        bag=bag,
+        train_overlap=train_overlap,
+        heat_threshold=heat_threshold,
     )
     if model and not extend:
         raise UsageError("--model applies only with --extend.")
@@ -116,6 +133,7 @@ def evaluate(
     targets: Targets = None,
     labels: o.Labels = None,
     overlap: Overlap = None,
+    heat_threshold: HeatThreshold = None,
     seed: o.Seed = 0,
     out: o.Out = None,
     device: o.Device = "auto",
@@ -131,7 +149,7 @@ def evaluate(
     from dietsense import vision
 
     out = destination(out, force, "results/evaluate")
-    loaded = vision.VisionModel.load(model, overlap=overlap)
+    loaded = vision.VisionModel.load(model, overlap=overlap, heat_threshold=heat_threshold)
     with running(quiet, device, weights, scheduler, precision) as runtime:
         loaded = loaded.with_foods(foods or (), menu, only=only, runtime=runtime)
         results = vision.evaluate(data, loaded, targets or (), labels=labels, seed=seed, runtime=runtime)
@@ -146,6 +164,8 @@ def predict(
     menu: o.Menu = None,
     only: o.Only = False,
     overlap: Overlap = None,
+    heat_threshold: HeatThreshold = None,
+    heat_maps: Annotated[bool, Option("--heat-maps", help="Also save each food's heat map, as a grey image.")] = False,
     out: o.Out = None,
     device: o.Device = "auto",
     precision: o.Precision = "auto",
@@ -160,8 +180,8 @@ def predict(
     from dietsense import vision
 
     out = destination(out, force, "results/predict")
-    loaded = vision.VisionModel.load(model, overlap=overlap)
+    loaded = vision.VisionModel.load(model, overlap=overlap, heat_threshold=heat_threshold)
     with running(quiet, device, weights, scheduler, precision) as runtime:
         loaded = loaded.with_foods(foods or (), menu, only=only, runtime=runtime)
-        results = vision.predict(paths or ".", out, loaded, force=force, runtime=runtime)
+        results = vision.predict(paths or ".", out, loaded, heat_maps=heat_maps, force=force, runtime=runtime)
     finish(results, out, as_json, skip_bad)

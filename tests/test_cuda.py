@@ -22,8 +22,8 @@ from dietsense.networks.weights import fetch
 from dietsense.runtime import Runtime, set_up_device
 from dietsense.vision.encoders.dinov2 import Dinov2
 from dietsense.vision.encoders.encoding import EncoderId
-from dietsense.vision.encoders.prompts import prompt, prompt_vectors
-from dietsense.vision.encoders.resnet import ResNet
+from dietsense.vision.encoders.names.prompts import prompt, prompt_vectors
+from dietsense.vision.encoders.patch_encoder import PatchEncoder
 from dietsense.vision.encoders.siglip2 import Siglip2
 from tests.helpers import PAPER, lowest_cosine
 from tests.toy_network import ToyNetwork
@@ -56,7 +56,7 @@ def test_a_clips_features_agree(runtimes, net, layer):
     assert lowest_cosine(ours, theirs) >= MIN_HALF_COSINE
 
 
-@pytest.mark.parametrize(("kind", "net"), [(Dinov2, "dinov2"), (Siglip2, "siglip2"), (ResNet, "resnet34")])
+@pytest.mark.parametrize(("kind", "net"), [(Dinov2, "dinov2"), (Siglip2, "siglip2"), (PatchEncoder, "resnet34")])
 def test_a_photos_features_agree(runtimes, kind, net):
     photo = plate(["rice", "tomato"], np.random.default_rng(0))[0]
     encoder = kind(EncoderId(net, fetch(net, runtimes[0].weights).sha256))

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
-from dietsense.errors import UsageError, WeightsError
+from dietsense.errors import UsageError
 from dietsense.networks.own import OwnEncoder, name_of
 from dietsense.networks.weights import SOURCES, Weights, WeightsSource, fetch
 from dietsense.runtime import Runtime
@@ -78,18 +78,15 @@ def timm_config(name: str, medium: Medium) -> Any:
         ) from error
 
 
-def timm_model(name: str, weights: Weights, **options: Any) -> "nn.Module":
-    """Return the timm model `name` with these `weights`, and without its classifier. `options` go to timm."""
+def timm_model(name: str, weights: Weights) -> "nn.Module":
+    """Return the timm model `name` with these `weights`, and without its classifier."""
     import timm
 
-    overlay = {"file": str(weights.path), "custom_load": False}
-    try:
-        model = timm.create_model(
-            _timm_name(name), pretrained=True, num_classes=0, pretrained_cfg_overlay=overlay, **options
-        )
-    except Exception as error:
-        raise WeightsError(f"{weights.path} does not hold {name} weights.") from error
-    return model.eval()
+    from dietsense.networks.pytorch_engine import load_into
+
+    model = timm.create_model(_timm_name(name), num_classes=0)
+    load_into(model, weights.tensors(), name)
+    return model
 
 
 def _timm_name(name: str) -> str:

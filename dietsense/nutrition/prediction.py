@@ -25,8 +25,8 @@ from dietsense.storage.engines import Engines
 from dietsense.storage.files import PathLike, listing
 from dietsense.tables.writing import OutputTable
 from dietsense.vision.encoders.encoding import engines_of
-from dietsense.vision.encoders.prompts import HELPINGS, prompt_vectors
-from dietsense.vision.encoders.scene_prompts import VESSELS
+from dietsense.vision.encoders.names.prompts import HELPINGS, prompt_vectors
+from dietsense.vision.encoders.names.scene_prompts import VESSELS
 from dietsense.vision.masks.outlines import ClassMaps, Outline
 from dietsense.vision.masks.overlays import overlay
 from dietsense.vision.model import VisionModel
@@ -149,7 +149,6 @@ _SUMMARY_COLUMNS: dict[str, Callable[[_PhotoRow], object]] = {
     "80% interval": lambda row: _whole_numbers(row.portion.kcal)[1:],
     "lacks": lambda row: lacking(row.foods_without_energy),
     "source": lambda row: row.portion.source,
-    "foods": lambda row: ", ".join(served.label for served in row.foods) or "(no food)",
 }
 
 
@@ -296,16 +295,18 @@ def predict(
     inputs = find_files(paths, PHOTOS)
     database = FoodDatabase.open(composition, links, runtime)
     photos = hash_files(inputs.paths, open_image, runtime)
-    estimated = estimate_portions(photos, model or VisionModel.load(), portions, database, runtime, MOST_PICTURES)
+    model = model or VisionModel.load()
+    estimated = estimate_portions(photos, model, portions, database, runtime, MOST_PICTURES)
     tables = estimated.tables()
     pictures = [
-        Picture(data, f"{name}: {_caption(estimated.foods[name])}") for name, data in estimated.pictures.items()
+        Picture(data, f"{name}: {_caption(estimated.foods[name]) or model.absence}")
+        for name, data in estimated.pictures.items()
     ]
     picture_limit = f"The first {MOST_PICTURES}." if len(estimated.foods) > MOST_PICTURES else ""
     return Results(
         "Grams and energy in the photos",
         {"photos": tables["photos.csv"].records(), "foods": tables["foods.csv"].records()},
-        _table(_SUMMARY_COLUMNS, _photo_rows(estimated.foods)),
+        _summary(estimated.foods, model.absence),
         settings=estimated.settings,
         engines=estimated.engines,
         tables=tables,
@@ -316,9 +317,16 @@ def predict(
     )
 
 
+def _summary(foods_by_photo: Mapping[str, Sequence[FoodPortion]], absence: str) -> OutputTable:
+    def labels(row: _PhotoRow) -> str:
+        return ", ".join(served.label for served in row.foods) or f"({absence})"
+
+    return _table(_SUMMARY_COLUMNS | {"foods": labels}, _photo_rows(foods_by_photo))
+
+
 def _caption(foods: Sequence[FoodPortion]) -> str:
     texts = []
     for served in foods:
         grams = served.portion.grams
         texts.append(f"{served.label} {grams.value:.0f} g" if grams else served.label)
-    return ", ".join(texts) or "no food"
+    return ", ".join(texts)

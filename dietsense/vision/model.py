@@ -19,7 +19,8 @@ from dietsense.storage.files import PathLike, listing
 from dietsense.storage.formats import Format, Raw
 from dietsense.storage.models import REMEDY, SavedModel
 from dietsense.storage.store import Arrays
-from dietsense.vision.encoders.encoding import Encoder, EncoderId
+from dietsense.vision.encoders.encoding import Encoder, EncoderId, prepare_encoders
+from dietsense.vision.encoders.patches import PAPER_PATCH
 from dietsense.vision.masks.drawing import draw_outline
 from dietsense.vision.masks.outlines import ClassMaps, Food, Outline
 from dietsense.vision.menus.editing import ModelFoods
@@ -32,6 +33,7 @@ from dietsense.vision.targets import Grouping, Target, with_ordinary_names
 BUNDLED = Path(__file__).parent / "bundled"
 
 _ALTERNATIVES = 5
+_MOST_ABSENT_NAMES = 3
 #: Unknown food is reported from this share of the food's area. Less is a rim between other foods.
 _LEAST_UNKNOWN = 0.08
 
@@ -92,17 +94,35 @@ class _VersionOne:
     training: dict[str, object]
 
 
+def _two_to_three(stored: Raw) -> Raw:
+    """Until version 2, the paper's method always had patches of the paper's size."""
+    settings = msgspec.convert(stored, _VersionTwo).settings
+    if settings.get("name") != "paper":
+        return stored
+    return stored | {"settings": settings | {"patch": PAPER_PATCH}}
+
+
+@dataclass(frozen=True)
+class _VersionTwo:
+    settings: dict[str, object]
+
+
 @dataclass(frozen=True)
 class VisionModel(SavedModel, VisionRecord):
     """A model that names and outlines foods. Its arrays are the method's, and `photos` for the training photos."""
 
-    FORMAT: ClassVar = Format("vision", VisionRecord, REMEDY, {1: _one_to_two}, {"threshold": "a number from 0 to 1"})
+    FORMAT: ClassVar = Format(
+        "vision", VisionRecord, REMEDY, {1: _one_to_two, 2: _two_to_three}, {"threshold": "a number from 0 to 1"}
+    )
 
     @classmethod
-    def load(cls, path: PathLike | None = None, *, overlap: float | None = None) -> "VisionModel":
+    def load(
+        cls, path: PathLike | None = None, *, overlap: float | None = None, heat_threshold: float | None = None
+    ) -> "VisionModel":
         """Return the model saved at `path` or, without one, the bundled model with the default menu.
 
-        `overlap` applies to a model of the paper preset. It is the share by which the patches overlap in prediction.
+        Two options replace those of a model of the paper preset. `overlap` is the share by which the patches overlap
+        in prediction, and `heat_threshold` is the value at which a heat map becomes a mask.
         """
         model = cls._read(path or BUNDLED)
         model = replace(
@@ -110,8 +130,10 @@ class VisionModel(SavedModel, VisionRecord):
             classes=with_ordinary_names(model.classes, model.classes),
             targets=with_ordinary_names(model.targets, model.classes),
         )
-        if overlap is not None:
-            model = replace(model, settings=model.settings.with_overlap(overlap))
+        if overlap is not None or heat_threshold is not None:
+            if not isinstance(model.settings, PaperSettings):
+                raise UsageError("--overlap and --heat-threshold apply only to a model of the paper preset.")
+            model = replace(model, settings=model.settings.predicting_with(overlap, heat_threshold))
         if path:
             return model
         model = model.with_entries(list(default_menu().values()), DEFAULT_RUNTIME)
@@ -141,6 +163,16 @@ class VisionModel(SavedModel, VisionRecord):
         """Which target each class belongs to."""
         return Grouping.of(self.classes, self.targets)
 
+    @property
+    def absence(self) -> str:
+        """What the model can say of a photo in which it finds nothing, such as "no food" or "no meat"."""
+        names = [target.name for target in self.targets]
+        if self.unknown:
+            return "no food"
+        if len(names) > _MOST_ABSENT_NAMES:
+            return f"none of the model's {len(names)} foods"
+        return f"no {' or '.join(names)}"
+
     @cached_property
     def photos(self) -> frozenset[bytes]:
         """The `photo_id` of each training photo."""
@@ -157,6 +189,7 @@ class VisionModel(SavedModel, VisionRecord):
         except BadFileError as error:
             raise BadFileError(f"{photo} {error}.") from error
         small = reduced(image)
+        prepare_encoders(self.encoders, runtime)
         encoded = [encoder.encode(small, runtime) for encoder in self.encoders]
         return self.outline(self.read(encoded, runtime), small, size=image.size)
 
@@ -198,7 +231,16 @@ class VisionModel(SavedModel, VisionRecord):
             maps = np.concatenate([maps[:1] + maps[-1:], maps[1:-1]])
         outline = draw_outline(maps, chosen, by_name, size)
         foods = [replace(food, alternatives=self._alternatives(food, outline, class_maps)) for food in outline.foods]
-        return replace(outline, foods=foods)
+        return replace(outline, foods=foods, absence=self.absence)
+
+    def heat_maps(self, class_maps: ClassMaps, outline: Outline) -> dict[str, np.ndarray]:
+        """Return, by name, a coarse map from 0 to 1 for each food in the `outline` that was drawn from `class_maps`.
+
+        The paper's method has one for every target, found or not.
+        """
+        if isinstance(self.settings, PaperSettings):
+            return {target.name: heat for target, heat in zip(self.targets, class_maps.maps.numpy(), strict=True)}
+        return {food.name: outline.heat[food.name] for food in outline.foods}
 
     def _alternatives(self, food: Food, outline: Outline, class_maps: ClassMaps) -> tuple[tuple[str, float], ...]:
         area = _coarse(outline.heat[food.name], class_maps).ravel()

@@ -13,7 +13,7 @@ from dietsense.networks.weights import SOURCES
 from dietsense.runtime import Runtime
 from dietsense.vision.encoders.dinov2 import Dinov2
 from dietsense.vision.encoders.encoding import EncoderId
-from dietsense.vision.encoders.resnet import ResNet
+from dietsense.vision.encoders.patch_encoder import PatchEncoder
 from dietsense.vision.encoders.samples import sample_pictures
 from dietsense.vision.encoders.siglip2 import Siglip2
 from dietsense.vision.photos import load_photo
@@ -37,7 +37,7 @@ def test_dinov2_equals_timms():
     )
 
 
-@pytest.mark.parametrize(("kind", "net"), [(Dinov2, "dinov2"), (Siglip2, "siglip2"), (ResNet, "resnet34")])
+@pytest.mark.parametrize(("kind", "net"), [(Dinov2, "dinov2"), (Siglip2, "siglip2"), (PatchEncoder, "resnet34")])
 def test_int8_agrees_on_real_photos(kind, net):
     encoder = pinned(kind, net)
     passes = [load(encoder.network(DEFAULT), DEFAULT, precision) for precision in ("fp32", "int8")]

@@ -5,8 +5,8 @@ import pytest
 from dietsense import nutrition
 from dietsense.foods.catalogue import default_menu
 from dietsense.nutrition.composition.database import FoodDatabase
-from dietsense.vision.encoders import prompts
-from dietsense.vision.encoders.scene_prompts import SCENE_PROMPTS
+from dietsense.vision.encoders.names import prompts
+from dietsense.vision.encoders.names.scene_prompts import SCENE_PROMPTS
 from dietsense.vision.model import BUNDLED, VisionModel
 from dietsense.vision.targets import Target, parse_targets, with_ordinary_names
 

@@ -19,8 +19,8 @@ from dietsense.foods.menus import read_menu
 from dietsense.networks.weights import SOURCES, fetch
 from dietsense.runtime import Runtime
 from dietsense.vision.data.datasets import open_dataset
-from dietsense.vision.encoders import prompts
-from dietsense.vision.encoders.prompts import prompt, prompt_vectors
+from dietsense.vision.encoders.names import prompts
+from dietsense.vision.encoders.names.prompts import prompt, prompt_vectors
 from dietsense.vision.encoders.siglip2_pooling import pool_regions
 from dietsense.vision.model import BUNDLED
 from dietsense.vision.targets import Target

@@ -1,20 +1,42 @@
 """Where the paper's patches lie."""
 
+import math
+
 import numpy as np
 
 from dietsense.errors import UsageError
 
+PAPER_NET = "resnet34"
 PAPER_SIDE = 512
-PATCH = 64
+PAPER_PATCH = 64
+
+#: A smaller patch leaves a convolutional network no cell to compute, and a larger one outlines nothing.
+_PATCH_SIDES = range(32, 257)
+#: Patches along one side. The paper's size has so many at an overlap of 0.9375.
+_MOST_ACROSS = 113
 
 
-def patch_grid(overlap: float) -> np.ndarray:
-    """Return the (positions, 2) top-left corners of the paper's 64-pixel patches on a 512-pixel square (Eq. 5).
+def patch_starts(across: int, patch: int) -> np.ndarray:
+    """Return where so many patches `across` begin, evenly spaced along a side. Each is `patch` pixels wide."""
+    return np.linspace(0, PAPER_SIDE - patch, across).round().astype(np.int64)
 
-    Neighbours share the part `overlap` of their width. One that does not tile the square raises `UsageError`.
+
+def patch_grid(overlap: float, patch: int = PAPER_PATCH) -> np.ndarray:
+    """Return the (positions, 2) top-left corners of patches of `patch` pixels on a 512-pixel square (Eq. 5).
+
+    Neighbours share the part `overlap` of their width, or a little more where the grid would not reach the edge
+    otherwise. A size or an overlap out of range raises `UsageError`.
     """
-    stride = PATCH * (1 - overlap)
-    if not (0 <= overlap <= 0.9375 and stride % 1 == 0 and (PAPER_SIDE - PATCH) % stride == 0):
-        raise UsageError(f"An overlap of {overlap} does not tile the photo. Use 0, 0.5, 0.75 or 0.875.")
-    starts = np.arange(0, PAPER_SIDE - PATCH + 1, int(stride))
+    if patch not in _PATCH_SIDES:
+        raise UsageError(f"--patch must lie between {_PATCH_SIDES[0]} and {_PATCH_SIDES[-1]} pixels, not {patch}.")
+    if not 0 <= overlap < 1:
+        raise UsageError(f"An overlap is a share from 0 to below 1, such as 0.75, not {overlap}.")
+    steps = (PAPER_SIDE - patch) / (patch * (1 - overlap))
+    across = 1 + math.ceil(round(steps, 6))
+    if across > _MOST_ACROSS:
+        raise UsageError(
+            f"An overlap of {overlap} gives {across**2:,} patches of {patch} pixels a photo, and the limit is "
+            f"{_MOST_ACROSS**2:,}."
+        )
+    starts = patch_starts(across, patch)
     return np.stack(np.meshgrid(starts, starts, indexing="ij"), axis=-1).reshape(-1, 2)

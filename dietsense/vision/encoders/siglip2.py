@@ -8,7 +8,7 @@ from PIL import Image
 
 from dietsense.networks.network import TRANSFORMER_BACKENDS, Backend, Forward, Network
 from dietsense.runtime import Runtime
-from dietsense.vision.encoders.encoding import Encoder
+from dietsense.vision.encoders.encoding import NetworkEncoder
 from dietsense.vision.encoders.samples import sample_photo
 from dietsense.vision.photos import square
 
@@ -23,7 +23,7 @@ _SIDE = _PATCH * SIGLIP_GRID
 
 
 @dataclass(frozen=True)
-class Siglip2(Encoder):
+class Siglip2(NetworkEncoder):
     """Its `bag` is the last layer's 14 × 14 tokens."""
 
     def network(self, runtime: Runtime) -> Network:

@@ -58,12 +58,14 @@ class Outline:
     """`foods`, largest first, are exactly the ids in `mask`, where 0 is everything else.
 
     `probabilities` has every target. `heat` has a coarser map from 0 to 1 for each one judged present.
+    `absence` words what it means if there are no foods: a model that knows only meat can only say "no meat".
     """
 
     foods: list[Food]
     mask: np.ndarray
     probabilities: dict[str, float]
     heat: dict[str, np.ndarray]
+    absence: str = "no food"
 
 
 def cover(mask: np.ndarray, foods: Sequence[Food], side: int) -> np.ndarray:

@@ -89,7 +89,7 @@ def _tint_layers(outline: Outline) -> tuple[Image.Image, Image.Image, Image.Imag
 
 def _draw_legend(picture: Image.Image, outline: Outline) -> None:
     """In the corner that has the least food."""
-    lines = [f"{food.name[:32]} {food.share:.0%}" for food in outline.foods] or ["no food found"]
+    lines = [f"{food.name[:32]} {food.share:.0%}" for food in outline.foods] or [f"{outline.absence} found"]
     size = max(9, round(min((picture.width * picture.height) ** 0.5 / 32, picture.height / (1.4 * len(lines) + 1))))
     font = _font(size)
     row = round(1.3 * size)

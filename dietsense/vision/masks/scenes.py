@@ -1,5 +1,6 @@
 """A photo as a bag of regions."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -42,3 +43,8 @@ class Scene:
     regions: Regions
     parts: Tensor
     encoded: Sequence[Arrays]
+
+    def as_maps(self, values: Tensor) -> Tensor:
+        """Return (patches, n) `values` as (n, rows, columns), on the photo's square grid of patches."""
+        side = math.isqrt(len(self.parts))
+        return values.T.reshape(-1, side, side)

@@ -10,7 +10,7 @@ from dietsense.foods.catalogue import MenuEntry
 from dietsense.runtime import Runtime
 from dietsense.storage.store import Arrays
 from dietsense.vision.encoders.encoding import EncoderId
-from dietsense.vision.encoders.prompts import prompt, prompt_vectors
+from dietsense.vision.encoders.names.prompts import prompt, prompt_vectors
 from dietsense.vision.menus.menu import OFF_MENU, Menu
 from dietsense.vision.targets import Grouping, Target
 

@@ -9,8 +9,8 @@ from dietsense.foods.keys import food_key
 from dietsense.runtime import Runtime
 from dietsense.storage.store import Arrays
 from dietsense.vision.encoders.encoding import EncoderId
-from dietsense.vision.encoders.prompts import mean_vectors, prompt_vectors
-from dietsense.vision.encoders.scene_prompts import COUNTS, EDIBLE, ONE_PIECE, PACKAGES, UNCOUNTED
+from dietsense.vision.encoders.names.prompts import mean_vectors, prompt_vectors
+from dietsense.vision.encoders.names.scene_prompts import COUNTS, EDIBLE, ONE_PIECE, PACKAGES, UNCOUNTED
 from dietsense.vision.targets import Target
 
 #: The logits that a kind of food loses as the name of a whole photo: a bowl of sour cream is likelier to be yogurt.

@@ -1,4 +1,4 @@
-"""The default method: DINOv2's tokens become regions, and a head and SigLIP 2's names say which food each one is."""
+"""The default method: a backbone's tokens become regions, and a head and SigLIP 2's names say which food each one is."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,7 +28,11 @@ class DefaultMethod:
 
     def __init__(self, settings: DefaultSettings, naming: Naming, arrays: Arrays) -> None:
         self.settings = settings
-        head = NamedHead(classes=len(arrays["head.learnt"]), prototypes=len(arrays["head.prototypes"]))
+        head = NamedHead(
+            classes=len(arrays["head.learnt"]),
+            width=len(arrays["head.mean"]),
+            prototypes=len(arrays["head.prototypes"]),
+        )
         self.head = with_state(head, arrays, "head")
         self.classifier = MenuClassifier(self.head, naming, arrays)
         self.glancer = Glancer.of(self.classifier, arrays)

@@ -4,14 +4,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from dietsense.vision.encoders.dinov2 import DINO_DIM
 from dietsense.vision.encoders.siglip2 import SIGLIP_DIM
 from dietsense.vision.masks.scenes import Regions
 from dietsense.vision.methods.attention import AttentionMIL
 from dietsense.vision.targets import Grouping
 
 PROTOTYPES = 256
-#: A region's meaning is reduced to so many values, which follow DINOv2's in the head's input.
+#: A region's meaning is reduced to so many values, which follow the backbone's in the head's input.
 MEANING_DIM = 256
 SAMPLES = 768
 
@@ -22,7 +21,7 @@ def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
 
 
 class RegionHead(nn.Module):
-    """Two questions per region, from DINOv2 alone: is it food, and which?
+    """Two questions per region, from the `width` features of the backbone alone: is it food, and which?
 
     Training never sees a photo without food, so `prototypes` of food regions stand guard: a photo
     with no region as close to one of them as `min_likeness` has no foods.
@@ -35,19 +34,21 @@ class RegionHead(nn.Module):
     calibration: Tensor
     learnt: Tensor
 
-    def __init__(self, classes: int, inputs: int = DINO_DIM, hidden: int = 1024, prototypes: int = PROTOTYPES) -> None:
+    def __init__(
+        self, classes: int, width: int, further_inputs: int = 0, hidden: int = 1024, prototypes: int = PROTOTYPES
+    ) -> None:
         super().__init__()
-        self.is_food = perceptron(DINO_DIM, 64, 2)
-        self.which_food = perceptron(inputs, hidden, classes)
-        self.register_buffer("mean", torch.zeros(DINO_DIM))
-        self.register_buffer("whitening", torch.eye(DINO_DIM))
-        self.register_buffer("prototypes", torch.zeros(prototypes, DINO_DIM))
+        self.is_food = perceptron(width, 64, 2)
+        self.which_food = perceptron(width + further_inputs, hidden, classes)
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("whitening", torch.eye(width))
+        self.register_buffer("prototypes", torch.zeros(prototypes, width))
         self.register_buffer("min_likeness", torch.tensor(-1.0))
         self.register_buffer("calibration", torch.tensor([1.0, 0, 0]))
         self.register_buffer("learnt", torch.ones(classes, dtype=torch.bool))
 
     def whiten(self, features: Tensor) -> Tensor:
-        """Return DINOv2's (..., dim) `features`, centred and whitened."""
+        """Return the backbone's (..., dim) `features`, centred and whitened."""
         return whitened(features, self.mean, self.whitening)
 
     def inputs(self, regions: Regions) -> Tensor:
@@ -91,15 +92,15 @@ class NamedHead(RegionHead):
     sample_classes: Tensor
     photos: Tensor
 
-    def __init__(self, classes: int, prototypes: int = PROTOTYPES) -> None:
-        super().__init__(classes, DINO_DIM + MEANING_DIM, 512, prototypes)
-        self.presence = AttentionMIL(DINO_DIM + MEANING_DIM, classes, hidden=None)
+    def __init__(self, classes: int, width: int, prototypes: int = PROTOTYPES) -> None:
+        super().__init__(classes, width, MEANING_DIM, 512, prototypes)
+        self.presence = AttentionMIL(width + MEANING_DIM, classes, hidden=None)
         self.register_buffer("meaning_mean", torch.zeros(SIGLIP_DIM))
         self.register_buffer("meaning_whitening", torch.zeros(SIGLIP_DIM, MEANING_DIM))
         self.register_buffer("presence_calibration", torch.tensor([1.0, 0, 0, 0]))
         self.register_buffer("photos", torch.zeros(classes))
         self.register_buffer("sample_classes", torch.zeros(SAMPLES, dtype=torch.int64))
-        self.register_buffer("samples", torch.zeros(SAMPLES, DINO_DIM + MEANING_DIM, dtype=torch.float16))
+        self.register_buffer("samples", torch.zeros(SAMPLES, width + MEANING_DIM, dtype=torch.float16))
 
     def inputs(self, regions: Regions) -> Tensor:
         """Return the whitened features and meanings of the `regions`, side by side."""

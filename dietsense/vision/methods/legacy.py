@@ -21,7 +21,7 @@ class LegacyMethod:
 
     def __init__(self, settings: DefaultSettings, arrays: Arrays) -> None:
         self.settings = settings
-        self.head = with_state(RegionHead(len(arrays["head.learnt"])), arrays, "head")
+        self.head = with_state(RegionHead(len(arrays["head.learnt"]), len(arrays["head.mean"])), arrays, "head")
 
     def read(self, encoded: Sequence[Arrays], grouping: Grouping, runtime: Runtime) -> ClassMaps:
         """Return the maps of the `grouping`'s targets in an `encoded` photo. The `runtime` is not needed."""

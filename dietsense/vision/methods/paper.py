@@ -1,4 +1,4 @@
-"""The method of Vlachopoulou et al.: attention over ResNet-34's patches is itself the heat map."""
+"""The method of Vlachopoulou et al.: attention over a photo's patches is itself the heat map."""
 
 from collections.abc import Sequence
 
@@ -9,8 +9,7 @@ from torch.nn.functional import normalize
 
 from dietsense.runtime import Runtime
 from dietsense.storage.store import Arrays
-from dietsense.vision.encoders.patches import PAPER_SIDE, PATCH
-from dietsense.vision.encoders.resnet import RESNET_DIM
+from dietsense.vision.encoders.patches import PAPER_SIDE, patch_starts
 from dietsense.vision.masks.outlines import ClassMaps
 from dietsense.vision.methods.attention import AttentionMIL
 from dietsense.vision.methods.settings import PaperSettings
@@ -18,25 +17,25 @@ from dietsense.vision.methods.states import with_state
 from dietsense.vision.targets import Grouping
 
 
-def heat_maps(attention: Tensor) -> Tensor:
-    """From a full patch grid's (patches, classes) `attention` to (classes, 512, 512) heat maps.
+def heat_maps(attention: Tensor, patch: int) -> Tensor:
+    """From the (patches, classes) `attention` on a full grid of `patch` pixels to (classes, 512, 512) heat maps.
 
     A pixel gets the mean attention of the patches that cover it, scaled to 0..1. A flat map is all 0.
     """
     across = round(len(attention) ** 0.5)
-    offsets = torch.arange(PAPER_SIDE)[:, None] - torch.linspace(0, PAPER_SIDE - PATCH, across).round()
-    covers = normalize(((offsets >= 0) & (offsets < PATCH)).float(), p=1, dim=1)  # (pixels, patches), along one axis
+    offsets = torch.arange(PAPER_SIDE)[:, None] - torch.from_numpy(patch_starts(across, patch))
+    covers = normalize(((offsets >= 0) & (offsets < patch)).float(), p=1, dim=1)  # (pixels, patches), along one axis
     heat = covers @ attention.T.reshape(-1, across, across) @ covers.T
     low, high = heat.amin(dim=(1, 2), keepdim=True), heat.amax(dim=(1, 2), keepdim=True)
     return torch.where(high - low > 1e-4 * high, (heat - low) / (high - low), 0)
 
 
 class PatchHead(nn.Module):
-    """Attention over ResNet-34's patch features, for so many `classes`."""
+    """Attention over patch features of some `width`, for so many `classes`."""
 
-    def __init__(self, classes: int) -> None:
+    def __init__(self, width: int, classes: int) -> None:
         super().__init__()
-        self.mil = AttentionMIL(RESNET_DIM, classes)
+        self.mil = AttentionMIL(width, classes)
 
 
 class PaperMethod:
@@ -44,7 +43,8 @@ class PaperMethod:
 
     def __init__(self, settings: PaperSettings, arrays: Arrays) -> None:
         self.settings = settings
-        self.head = with_state(PatchHead(len(arrays[settings.outputs])), arrays, "head")
+        head = PatchHead(width=arrays["head.mil.embed.weight"].shape[1], classes=len(arrays[settings.outputs]))
+        self.head = with_state(head, arrays, "head")
 
     def read(self, encoded: Sequence[Arrays], grouping: Grouping, runtime: Runtime) -> ClassMaps:
         """Return the maps of the `grouping`'s targets in an `encoded` photo. The `runtime` is not needed.
@@ -52,7 +52,7 @@ class PaperMethod:
         A group takes the highest value of its classes.
         """
         logits, attention, _ = self.head.mil(torch.from_numpy(encoded[0]["bag"]).float()[None])
-        by_class = heat_maps(attention[0])
+        by_class = heat_maps(attention[0], self.settings.patch)
         belongs = torch.from_numpy(grouping.members)
         maps = torch.stack([by_class[members].amax(dim=0) for members in belongs.T])
         return ClassMaps(probabilities=(logits.sigmoid().T * belongs).amax(dim=0), maps=maps, food=maps.amax(dim=0))

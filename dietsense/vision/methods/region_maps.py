@@ -4,7 +4,6 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from dietsense.vision.encoders.dinov2 import TOKEN_GRID
 from dietsense.vision.masks.edges import follow_edges
 from dietsense.vision.masks.outlines import ClassMaps
 from dietsense.vision.masks.scenes import Scene
@@ -19,7 +18,7 @@ def patch_maps(scene: Scene, food: Tensor, by_region: Tensor, in_photo: Tensor) 
     The probabilities are those of any `food` as (regions, 1), of each target `by_region` as (regions, targets), and
     of each target `in_photo` as (targets,).
     """
-    maps = (scene.parts @ torch.cat([food, by_region], dim=1)).T.reshape(-1, TOKEN_GRID, TOKEN_GRID)
+    maps = scene.as_maps(scene.parts @ torch.cat([food, by_region], dim=1))
     return ClassMaps(probabilities=in_photo, maps=maps[1:], food=maps[0] * in_photo.any(), scene=scene)
 
 

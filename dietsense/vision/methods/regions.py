@@ -3,6 +3,7 @@
 A region's mean token is less noisy than one patch, and 32 of them stand for 784 in training.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,18 +15,16 @@ from torch.nn.functional import adaptive_avg_pool2d, normalize, one_hot, pad
 
 from dietsense.runtime import Runtime
 from dietsense.storage.store import Arrays
-from dietsense.vision.encoders.dinov2 import TOKEN_GRID
-from dietsense.vision.encoders.siglip2 import SIGLIP_GRID, Siglip2
+from dietsense.vision.encoders.siglip2 import Siglip2
 from dietsense.vision.encoders.siglip2_pooling import pool_regions
 from dietsense.vision.masks.scenes import Regions, Scene
 from dietsense.vision.methods.settings import DefaultSettings
 
-_ON_BORDER = pad(torch.zeros(TOKEN_GRID - 2, TOKEN_GRID - 2), [1] * 4, value=1).flatten()
-
 
 def patch_tokens(encoded: Arrays) -> Tensor:
-    """Return the (patches, dim) tokens of an `encoded` photo, without the class token."""
-    return torch.from_numpy(encoded["bag"][1:]).float()
+    """Return the (patches, dim) tokens of an `encoded` photo's square grid, without a class token before them."""
+    bag = encoded["bag"]
+    return torch.from_numpy(bag[-(math.isqrt(len(bag)) ** 2) :]).float()
 
 
 def find_regions(tokens: Tensor, settings: DefaultSettings) -> Regions:
@@ -38,10 +37,12 @@ def find_regions(tokens: Tensor, settings: DefaultSettings) -> Regions:
     labels = fcluster(linkage(squareform(distances, checks=False), "ward"), settings.regions, "maxclust") - 1
     members = one_hot(torch.from_numpy(labels).long(), settings.regions).float()  # (patches, regions)
     areas = members.sum(dim=0)
+    inner_side = math.isqrt(len(tokens)) - 2
+    on_border = pad(torch.zeros(inner_side, inner_side), [1] * 4, value=1).flatten()
     return Regions(
         features=members.T @ tokens / areas.clamp(min=1)[:, None],
         areas=areas,
-        borders=_ON_BORDER @ members,
+        borders=on_border @ members,
         temperature=settings.spread,
         meanings=tokens.new_zeros(len(areas), 0),
         context=tokens.new_zeros(1, 0),
@@ -49,7 +50,7 @@ def find_regions(tokens: Tensor, settings: DefaultSettings) -> Regions:
 
 
 def scene_without_meanings(encoded: Sequence[Arrays], settings: DefaultSettings) -> Scene:
-    """Return a photo's regions under these `settings`, from DINOv2's arrays, which come first in `encoded`."""
+    """Return a photo's regions under these `settings`, from the backbone's arrays, which come first in `encoded`."""
     tokens = patch_tokens(encoded[0])
     regions = find_regions(tokens, settings)
     # A patch on a border lies between two regions, and takes a part of each.
@@ -58,13 +59,13 @@ def scene_without_meanings(encoded: Sequence[Arrays], settings: DefaultSettings)
 
 
 def read_scene(encoded: Sequence[Arrays], settings: DefaultSettings, runtime: Runtime) -> Scene:
-    """Return a photo's regions with their meanings, from the arrays of DINOv2 and SigLIP 2 in `encoded`.
+    """Return a photo's regions with their meanings, from the arrays of the backbone and SigLIP 2 in `encoded`.
 
     The `settings` must have a naming. The `runtime` finds the weights of SigLIP 2's pooling head.
     """
     assert settings.naming
     scene = scene_without_meanings(encoded, settings)
     encoder = Siglip2(settings.naming.encoder)
-    shares = adaptive_avg_pool2d(scene.parts.T.reshape(-1, TOKEN_GRID, TOKEN_GRID), SIGLIP_GRID).flatten(1)
+    shares = adaptive_avg_pool2d(scene.as_maps(scene.parts), math.isqrt(len(encoded[1]["bag"]))).flatten(1)
     meanings, whole = pool_regions(encoder, encoded[1], shares, runtime)
     return replace(scene, regions=replace(scene.regions, meanings=meanings, context=whole[None]))

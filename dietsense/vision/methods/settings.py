@@ -8,12 +8,17 @@ import msgspec
 
 from dietsense.errors import UsageError
 from dietsense.storage.store import Arrays
-from dietsense.vision.encoders.dinov2 import Dinov2
+from dietsense.vision.encoders.backbones import token_encoder
 from dietsense.vision.encoders.encoding import Encoder, EncoderId
-from dietsense.vision.encoders.patches import patch_grid
-from dietsense.vision.encoders.siglip2 import Siglip2
+from dietsense.vision.encoders.patches import PAPER_PATCH, patch_grid
 
 _Fraction = Annotated[float, msgspec.Meta(gt=0, le=1)]
+
+
+def check_heat_threshold(heat_threshold: float) -> None:
+    """Raise `UsageError` unless a heat map could pass the `heat_threshold` in some places and not in others."""
+    if not 0 < heat_threshold < 1:
+        raise UsageError(f"--heat-threshold must lie between 0 and 1, such as 0.3, not {heat_threshold}.")
 
 
 @dataclass(frozen=True)
@@ -42,16 +47,17 @@ class Naming:
 
 
 class PaperSettings(msgspec.Struct, frozen=True, tag_field="name", tag="paper"):
-    """The paper's method. `heat_threshold` is the value at which a heat map becomes a mask."""
+    """The paper's method, on patches of `patch` pixels. A heat map becomes a mask at `heat_threshold`."""
 
     #: Whether it learns all the classes of its data, or only the targets.
     LEARNS_EVERY_CLASS: ClassVar = False
 
     encoder: EncoderId
     heat_threshold: _Fraction = 0.3
+    patch: int = PAPER_PATCH
 
     def __post_init__(self) -> None:
-        patch_grid(self.encoder.overlap or 0)
+        patch_grid(self.encoder.overlap or 0, self.patch)
 
     @property
     def outputs(self) -> str:
@@ -62,15 +68,19 @@ class PaperSettings(msgspec.Struct, frozen=True, tag_field="name", tag="paper"):
     def naming(self) -> None:
         """It knows foods by their photos alone."""
 
-    def with_overlap(self, overlap: float) -> "PaperSettings":
-        """Return these settings with patches that overlap by the share `overlap`."""
-        return PaperSettings(replace(self.encoder, overlap=overlap), self.heat_threshold)
+    def predicting_with(self, overlap: float | None, heat_threshold: float | None) -> "PaperSettings":
+        """Return these settings with another `overlap` of patches and another `heat_threshold`, where one is given."""
+        encoder = self.encoder if overlap is None else replace(self.encoder, overlap=overlap)
+        if heat_threshold is None:
+            heat_threshold = self.heat_threshold
+        check_heat_threshold(heat_threshold)
+        return PaperSettings(encoder, heat_threshold, self.patch)
 
     def encoders(self, arrays: Arrays) -> Sequence[Encoder]:
-        """Return ResNet-34, with the fine-tuned weights among the model's `arrays` if there are any."""
-        from dietsense.vision.encoders.resnet import resnet_of
+        """Return the encoder of patches, with the fine-tuned weights among the model's `arrays` if there are any."""
+        from dietsense.vision.encoders.patch_encoder import patch_encoder_of
 
-        return [resnet_of(self.encoder, arrays)]
+        return [patch_encoder_of(self.encoder, self.patch, arrays)]
 
 
 class DefaultSettings(msgspec.Struct, frozen=True, tag_field="name", tag="dinov2"):
@@ -95,13 +105,10 @@ class DefaultSettings(msgspec.Struct, frozen=True, tag_field="name", tag="dinov2
         """The name of the array that has an entry per class."""
         return "menu.vectors" if self.naming else "head.learnt"
 
-    def with_overlap(self, overlap: float) -> "DefaultSettings":
-        """Raise `UsageError` for any `overlap`: this method has no patches that could overlap."""
-        raise UsageError("--overlap applies only to a model of the paper preset.")
-
     def encoders(self, arrays: Arrays) -> Sequence[Encoder]:
         """Return the encoders that the method reads, in order. None depends on the model's `arrays`."""
-        return [Dinov2(self.encoder), Siglip2(self.naming.encoder)] if self.naming else [Dinov2(self.encoder)]
+        identities = [self.encoder, self.naming.encoder] if self.naming else [self.encoder]
+        return [token_encoder(identity) for identity in identities]
 
 
 MethodSettings = PaperSettings | DefaultSettings

@@ -8,6 +8,7 @@ from PIL import Image
 
 from dietsense.reports.figures import jpeg
 from dietsense.reports.report import Picture, Section
+from dietsense.vision.masks.heat import in_colour
 
 _PANEL = 240
 _CASES = 4
@@ -33,14 +34,12 @@ class Gallery:
 
         `maps` are the truth, the heat map and the mask. The caption says so if the target was not `judged_present`.
         """
-        import matplotlib
-
         kept = self.kept[target if self.per_target else "all foods"]
         if len(kept) == 2 * _CASES and kept[_CASES][0] <= iou <= kept[_CASES - 1][0]:
             return
         panels = [case.photo]
         for values, colours in zip(maps, ("gray", "inferno", "gray"), strict=True):
-            panels.append(Image.fromarray(matplotlib.colormaps[colours](values.astype(float), bytes=True)[..., :3]))
+            panels.append(in_colour(values, colours))
         strip = Image.new("RGB", (4 * (_PANEL + 4), _PANEL), "white")
         for place, panel in enumerate(panels):
             strip.paste(panel.resize((_PANEL, _PANEL)), (place * (_PANEL + 4), 0))

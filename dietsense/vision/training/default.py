@@ -11,12 +11,10 @@ from torch import Tensor
 from dietsense.errors import UsageError
 from dietsense.evaluation.metrics import average_precision, defined_mean
 from dietsense.foods.catalogue import MenuEntry, default_menu
-from dietsense.networks.weights import fetch
 from dietsense.runtime import Runtime
-from dietsense.vision.encoders.dinov2 import DINO_DIM, Dinov2
-from dietsense.vision.encoders.encoding import Encoder, EncoderId, stores_of
-from dietsense.vision.encoders.prompts import ANY_FOOD, NOT_FOOD, PLATES, prompt, prompt_vectors
-from dietsense.vision.encoders.siglip2 import Siglip2
+from dietsense.vision.encoders.backbones import pinned
+from dietsense.vision.encoders.encoding import stores_of
+from dietsense.vision.encoders.names.prompts import ANY_FOOD, NOT_FOOD, PLATES, prompt, prompt_vectors
 from dietsense.vision.menus.menu import Menu
 from dietsense.vision.methods.classifier import SCALE, RegionLogits
 from dietsense.vision.methods.head import MEANING_DIM, NamedHead, by_target, evidence
@@ -45,10 +43,10 @@ class DefaultLearner:
 
     def __init__(self, recipe: Recipe, runtime: Runtime) -> None:
         self.epochs = recipe.epochs or 0
-        dinov2, siglip2 = (EncoderId(net, fetch(net, runtime.weights).sha256) for net in ("dinov2", "siglip2"))
-        self.naming = Naming(siglip2)
-        self.settings = DefaultSettings(dinov2, naming=self.naming)
-        self.encoders: list[Encoder] = [Dinov2(dinov2), Siglip2(siglip2)]
+        backbone = pinned(str(recipe.backbone), runtime)
+        self.naming = Naming(pinned("siglip2", runtime))
+        self.settings = DefaultSettings(backbone, naming=self.naming)
+        self.encoders = self.settings.encoders({})
 
     def start(self, examples: Examples, distributed: DistributedContext) -> DistributedContext:
         """Refuse a `distributed` run, whatever the `examples`, and return this process on the CPU."""
@@ -90,7 +88,8 @@ class DefaultLearner:
             head.min_likeness = 0.85 * with_food.quantile(0.01)
         # Photos that names do not describe, such as drawings, must not be turned away as no food.
         naming = best.naming if names.any(dim=1).float().mean() > 0.5 else replace(best.naming, least_margin=-200.0)
-        arrays = state_arrays(head, "head") | Menu.trained(names.numpy()).arrays() | _fixed_arrays(naming, runtime)
+        arrays = state_arrays(head, "head") | Menu.trained(names.numpy()).arrays()
+        arrays |= _fixed_arrays(naming, regions.width, runtime)
         settings = DefaultSettings(self.settings.encoder, naming=naming)
         surplus = _SURPLUS if training_data.grouping.count == len(training_data.classes) else 1
         threshold = _best_threshold(truth.numpy(), best.probabilities, surplus)
@@ -168,14 +167,14 @@ def _useful_names(
     return torch.from_numpy(np.array(useful, bool))
 
 
-def _fixed_arrays(naming: Naming, runtime: Runtime) -> dict[str, np.ndarray]:
+def _fixed_arrays(naming: Naming, width: int, runtime: Runtime) -> dict[str, np.ndarray]:
     """The prompts that every menu needs, and room for what is taught later."""
     prompts = {"plates": PLATES, "any_food": ANY_FOOD, "not_food": NOT_FOOD}
     arrays = {
         f"prompts.{kind}": prompt_vectors(texts, naming.encoder, runtime).astype(np.float16)
         for kind, texts in prompts.items()
     }
-    lifts = np.zeros((0, DINO_DIM + MEANING_DIM + 1), np.float32)
+    lifts = np.zeros((0, width + MEANING_DIM + 1), np.float32)
     return arrays | {"taught.classes": np.zeros(0, np.int64), "taught.lifts": lifts}
 
 

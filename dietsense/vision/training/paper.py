@@ -13,13 +13,12 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from dietsense.cluster import under_torchrun
-from dietsense.networks.weights import Weights, fetch
 from dietsense.runtime import Runtime
-from dietsense.storage.store import Arrays, Store
+from dietsense.storage.store import Arrays
 from dietsense.vision.data.truth import EXCLUDED, NEGATIVE, POSITIVE
-from dietsense.vision.encoders.encoding import EncoderId
-from dietsense.vision.encoders.patches import PAPER_SIDE, PATCH, patch_grid
-from dietsense.vision.encoders.resnet import RESNET_DIM, ResNet, build_resnet, cut_patches
+from dietsense.vision.encoders.backbones import pinned
+from dietsense.vision.encoders.patches import PAPER_SIDE, patch_grid
+from dietsense.vision.encoders.patch_encoder import PatchEncoder, PatchModule, cut_patches
 from dietsense.vision.methods.paper import PatchHead
 from dietsense.vision.methods.settings import PaperSettings
 from dietsense.vision.methods.states import state_arrays
@@ -28,14 +27,14 @@ from dietsense.vision.training.distributed import DistributedContext
 from dietsense.vision.training.examples import Examples
 from dietsense.vision.training.learner import FitResult, TrainingData
 from dietsense.vision.training.loop import Phase, Trainer
-from dietsense.vision.training.recipes import BAG, TRAINING_OVERLAP, Recipe
+from dietsense.vision.training.recipes import Recipe
 
 log = logging.getLogger(__name__)
 
 _FINETUNE_BATCH = 4
 #: Gradients of the backbone and of the head meet the same optimiser, so its rate suits the backbone.
 _FINETUNE_RATE = 1e-5
-#: The share of ResNet's features that the short schedule hides from the head at each step. Without that, attention
+#: The share of the backbone's features that the short schedule hides from the head at each step. Without that, attention
 #: soon rests on a few patches that it knows by heart, and the heat map shrinks to them.
 _SHORT_DROPOUT = 0.7
 
@@ -56,29 +55,32 @@ class _Network(nn.Module):
 
 
 class PaperLearner:
-    """The `Learner` of the paper's method, for a `recipe`. The `runtime` finds ResNet-34's weights."""
+    """The `Learner` of the paper's method, for a `recipe`. The `runtime` finds the backbone's weights."""
 
     def __init__(self, recipe: Recipe, runtime: Runtime) -> None:
         self.recipe = recipe
-        self.weights = fetch("resnet34", runtime.weights)
-        self.identity = EncoderId("resnet34", self.weights.sha256, TRAINING_OVERLAP, recipe.pool)
-        self.encoders = [ResNet(self.identity)]
+        assert recipe.patch and recipe.bag and recipe.heat_threshold
+        backbone = pinned(str(recipe.backbone), runtime)
+        self.settings = PaperSettings(replace(backbone, overlap=recipe.overlap), recipe.heat_threshold, recipe.patch)
+        self.encoder = PatchEncoder(replace(backbone, overlap=recipe.train_overlap, pool=recipe.pool), recipe.patch)
+        self.encoders = [self.encoder]
+        self.bag = recipe.bag
         self.runtime = runtime
 
     def start(self, examples: Examples, distributed: DistributedContext) -> DistributedContext:
         """Time a few patches, and log what the schedule will take for these `examples`. Returns `distributed`."""
         recipe = self.recipe
         photos = len(examples.keys)
-        store = self.identity.store(self.runtime)
+        store = self.encoder.store(self.runtime)
         to_encode = sum(not store.path(key).exists() for key in examples.keys) * (recipe.pool or 0)
         # A backward pass costs 2.5 forward ones.
         per_epoch = 3.5 * (recipe.finetune_photos or photos) + photos * (recipe.validation or 0)
-        to_tune = (recipe.finetune_epochs or 0) * per_epoch * BAG
+        to_tune = (recipe.finetune_epochs or 0) * per_epoch * self.bag
 
         def expected(patches: float, seconds_a_bag: Callable[[torch.device], float]) -> timedelta:
             if not patches:
                 return timedelta()
-            return timedelta(seconds=round(patches / BAG * seconds_a_bag(distributed.device) / distributed.size))
+            return timedelta(seconds=round(patches / self.bag * seconds_a_bag(distributed.device) / distributed.size))
 
         log.info(
             "Expected time: %s to encode patches and %s to fine-tune. "
@@ -90,48 +92,52 @@ class PaperLearner:
 
     def _seconds_to_encode(self, device: torch.device) -> float:
         runtime = replace(self.runtime, device=str(device)) if under_torchrun() else self.runtime
-        encoder = ResNet(replace(self.identity, pool=BAG))
+        encoder = replace(self.encoder, identity=replace(self.encoder.identity, pool=self.bag))
         blank = Image.new("RGB", (PAPER_SIDE, PAPER_SIDE))
         return min(timeit.repeat(lambda: encoder.encode(blank, runtime), number=1, repeat=3))
 
     def _seconds_in_pytorch(self, device: torch.device) -> float:
-        network = build_resnet(self.weights).to(device)
-        patches = torch.zeros(BAG, 3, PATCH, PATCH, device=device)
+        network = self.encoder.network(self.runtime).module().to(device)
+        patches = torch.zeros(self.bag, self.encoder.patch, self.encoder.patch, 3, device=device)
         return min(timeit.repeat(lambda: network(patches).cpu(), number=1, repeat=3))
 
     def learn(self, training_data: TrainingData, trainer: Trainer) -> FitResult:
         """Return what the `trainer` learns from the `training_data`, in one phase or in both."""
-        phases = _Phases(training_data.examples, training_data.train, training_data.validation, self.recipe, trainer)
-        arrays, probabilities = phases.run(self.identity.store(self.runtime), self.weights)
-        settings = PaperSettings(replace(self.identity, overlap=self.recipe.overlap, pool=None))
+        phases = _Phases(training_data, self.recipe, self.encoder, trainer)
+        arrays, probabilities = phases.run()
         use = "chose the epoch" if phases.keeps_best else None
-        return FitResult(settings, arrays, threshold=0.5, probabilities=probabilities.numpy(), validation_use=use)
+        return FitResult(self.settings, arrays, threshold=0.5, probabilities=probabilities.numpy(), validation_use=use)
 
 
 @dataclass
 class _Phases:
-    examples: Examples
-    train: Tensor
-    validation: Tensor
+    training_data: TrainingData
     recipe: Recipe
+    encoder: PatchEncoder
     trainer: Trainer
 
     def __post_init__(self) -> None:
+        self.examples = self.training_data.examples
+        self.train = self.training_data.train
+        self.validation = self.training_data.validation
+        self.bag = self.recipe.bag or 0
+        self.store = self.encoder.store(self.trainer.runtime)
+        self.width = self.store.get(self.examples.keys[0])["bag"].shape[1]
         self.labels = torch.from_numpy(self.examples.labels).float()
         is_short = self.recipe.schedule == "short"
         self.dropout = _SHORT_DROPOUT if is_short else 0.0
         self.keeps_best = not is_short
 
-    def run(self, store: Store, weights: Weights) -> tuple[Arrays, Tensor]:
+    def run(self) -> tuple[Arrays, Tensor]:
         """The head's arrays with the backbone's if it was fine-tuned, and the validation photos' probabilities."""
-        head = self.trainer.create(lambda: PatchHead(self.labels.shape[1]))
+        head = self.trainer.create(lambda: PatchHead(self.width, self.labels.shape[1]))
         train = self.train
         recipe = self.recipe
 
         def stored(photos: Tensor, seed: int) -> Tensor:
-            pools = (store.get(self.examples.keys[photo])["bag"] for photo in photos)
+            pools = (self.store.get(self.examples.keys[photo])["bag"] for photo in photos)
             return torch.from_numpy(
-                np.stack([_draw(pool, seed, photo) for pool, photo in zip(pools, photos, strict=True)])
+                np.stack([self._draw(pool, seed, photo) for pool, photo in zip(pools, photos, strict=True)])
             ).float()
 
         frozen = Phase(
@@ -146,7 +152,8 @@ class _Phases:
         probabilities = self._run(frozen, _Network(nn.Identity(), head), stored)
         if not recipe.finetune_epochs:
             return state_arrays(head, "head"), probabilities
-        network = _Network(build_resnet(weights), head).to(self.trainer.distributed.device)
+        patch_module = PatchModule(self.encoder.identity.net, self.encoder.weights(self.trainer.runtime))
+        network = _Network(patch_module, head).to(self.trainer.distributed.device)
         draws = recipe.finetune_photos or len(train)
         tuning = Phase(
             name="Fine-tuning",
@@ -159,7 +166,7 @@ class _Phases:
             chances=frozen.chances,
         )
         probabilities = self._run(tuning, network, self._patches)
-        return state_arrays(head, "head") | state_arrays(network.backbone, "backbone"), probabilities
+        return state_arrays(head, "head") | state_arrays(patch_module.backbone, "backbone"), probabilities
 
     def _run(self, phase: Phase, network: nn.Module, bags: _Bags) -> Tensor:
         distributed = self.trainer.distributed
@@ -185,7 +192,8 @@ class _Phases:
 
     def _kept(self, photos: Tensor, seed: int) -> Tensor:
         """Dropout's factors. Like a bag, they depend on the step and the photo alone."""
-        draws = [np.random.default_rng([seed, int(photo), 1]).random((BAG, RESNET_DIM), np.float32) for photo in photos]
+        shape = (self.bag, self.width)
+        draws = [np.random.default_rng([seed, int(photo), 1]).random(shape, np.float32) for photo in photos]
         return torch.from_numpy(np.stack(draws) >= self.dropout) / (1 - self.dropout)
 
     def _loss(self, logits: Tensor, photos: Tensor) -> Tensor:
@@ -193,11 +201,12 @@ class _Phases:
         return binary_cross_entropy_with_logits(logits, labels.clamp(min=0), weight=(labels != EXCLUDED).float())
 
     def _patches(self, photos: Tensor, seed: int) -> Tensor:
-        squares = (square(self.examples.photo(int(photo)), PAPER_SIDE) for photo in photos)
-        grid = patch_grid(TRAINING_OVERLAP)
-        return torch.stack(
-            [cut_patches(pixels, _draw(grid, seed, photo)) for pixels, photo in zip(squares, photos, strict=True)]
-        )
+        grid = patch_grid(self.recipe.train_overlap or 0, self.encoder.patch)
+        bags = []
+        for photo in photos:
+            pixels = square(self.examples.photo(int(photo)), PAPER_SIDE)
+            bags.append(cut_patches(pixels, self._draw(grid, seed, photo), self.encoder.patch))
+        return torch.from_numpy(np.stack(bags))
 
     def _balanced_chances(self) -> Tensor:
         """Oversample, so that each target's positives are drawn as often as its negatives."""
@@ -205,7 +214,6 @@ class _Phases:
         kinds = torch.cat([labels == POSITIVE, labels == NEGATIVE], dim=1).float()
         return (kinds / kinds.sum(dim=0).clamp(min=1)).sum(dim=1)
 
-
-def _draw(pool: np.ndarray, seed: int, photo: Tensor) -> np.ndarray:
-    """A fresh bag. It depends on the step and the photo, not on which process has the photo."""
-    return pool[np.random.default_rng([seed, int(photo)]).choice(len(pool), BAG, replace=False)]
+    def _draw(self, pool: np.ndarray, seed: int, photo: Tensor) -> np.ndarray:
+        """A fresh bag. It depends on the step and the photo, not on which process has the photo."""
+        return pool[np.random.default_rng([seed, int(photo)]).choice(len(pool), self.bag, replace=False)]

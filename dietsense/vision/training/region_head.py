@@ -15,7 +15,6 @@ from sklearn.cluster import KMeans
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy, binary_cross_entropy_with_logits, normalize
 
-from dietsense.vision.encoders.dinov2 import DINO_DIM
 from dietsense.vision.masks.scenes import Regions
 from dietsense.vision.methods.attention import AttentionMIL
 from dietsense.vision.methods.classifier import HINT, name_logs
@@ -52,10 +51,11 @@ class HeadTraining:
 
     def __post_init__(self) -> None:
         self.count = self.regions.settings.regions
-        self.head = self.trainer.create(lambda: NamedHead(self.labels.shape[1]), "head")
+        self.width = self.regions.width
+        self.head = self.trainer.create(lambda: NamedHead(self.labels.shape[1], self.width), "head")
         self.head.photos = self.labels[self.photos].sum(dim=0)
         self.head.learnt = self.head.photos > 0
-        self.head.mean, self.head.whitening = self._whitening(lambda regions: regions.features, DINO_DIM)
+        self.head.mean, self.head.whitening = self._whitening(lambda regions: regions.features, self.width)
         self.head.meaning_mean, self.head.meaning_whitening = self._whitening(
             lambda regions: regions.meanings, MEANING_DIM
         )
@@ -89,13 +89,13 @@ class HeadTraining:
 
     def fit_mil(self, epochs: int) -> AttentionMIL:
         """Return attention over the regions, trained for `epochs` on the photos' labels."""
-        mil = self.trainer.create(lambda: AttentionMIL(DINO_DIM, self.labels.shape[1], hidden=None))
+        mil = self.trainer.create(lambda: AttentionMIL(self.width, self.labels.shape[1], hidden=None))
         positives = self.labels[self.photos].sum(dim=0)
         emphasis = ((len(self.photos) - positives + 1) / (positives + 1)).sqrt()
         mil.classify.bias.data = -1 - emphasis.log()
 
         def loss(module: nn.Module, batch: Tensor, random: torch.Generator) -> Tensor:
-            bags = _dropout(self.whitened[batch], random, (len(batch), 1, DINO_DIM))
+            bags = _dropout(self.whitened[batch], random, (len(batch), 1, self.width))
             logits = module(bags, self.prior[batch])[0]
             return binary_cross_entropy_with_logits(logits, self.labels[batch], pos_weight=emphasis)
 
@@ -124,10 +124,10 @@ class HeadTraining:
             goals *= len(self.photos) / 2 / goals[self.photos].sum(dim=(0, 1)).clamp(min=1)
 
             def loss(module: nn.Module, batch: Tensor, random: torch.Generator, goals: Tensor = goals) -> Tensor:
-                inputs = _dropout(self.whitened[batch], random, (len(batch), 1, DINO_DIM))
+                inputs = _dropout(self.whitened[batch], random, (len(batch), 1, self.width))
                 return -(goals[batch] * module(inputs).log_softmax(dim=2)).sum() / len(batch)
 
-            self.head.is_food = self.trainer.create(lambda: perceptron(DINO_DIM, 64, 2), "food", round_number)
+            self.head.is_food = self.trainer.create(lambda: perceptron(self.width, 64, 2), "food", round_number)
             self.trainer.fit(
                 self._phase(f"food or not {round_number}", epochs, learning_rate=3e-3, weight_decay=0.3),
                 self.head.is_food,
@@ -206,7 +206,7 @@ class HeadTraining:
         places = torch.multinomial(
             food[self.photos].flatten() ** 4 + 1e-9, count, generator=self.trainer.generator("prototypes")
         )
-        sample = torch.empty(count, DINO_DIM)
+        sample = torch.empty(count, self.width)
         for rows, drawn in zip(sample.split(CHUNK), places.split(CHUNK), strict=True):
             features = self.regions[self.photos[drawn // self.count]].features
             rows[:] = normalize(features[torch.arange(len(drawn)), drawn % self.count], dim=1)

@@ -13,7 +13,6 @@ from dietsense.runtime import Runtime
 from dietsense.storage.cache import cache_folder, make_private
 from dietsense.storage.files import writing_in
 from dietsense.storage.store import Store
-from dietsense.vision.encoders.dinov2 import DINO_DIM
 from dietsense.vision.masks.scenes import Regions
 from dietsense.vision.methods.regions import read_scene
 from dietsense.vision.methods.settings import DefaultSettings
@@ -51,6 +50,8 @@ class StoredRegions:
         self, keys: Sequence[str], stores: Sequence[Store], settings: DefaultSettings, runtime: Runtime
     ) -> None:
         self.settings = settings
+        #: The number of the backbone's features.
+        self.width: int = stores[0].get(keys[0])["bag"].shape[1]
         self.areas, self._borders = torch.empty(2, len(keys), settings.regions)
 
         def values() -> Iterator[Tensor]:
@@ -66,7 +67,7 @@ class StoredRegions:
         self._values = Rows(values())
 
     def __getitem__(self, photos: Tensor) -> Regions:
-        features, meanings = self._values[photos].tensor_split([DINO_DIM], dim=2)
+        features, meanings = self._values[photos].tensor_split([self.width], dim=2)
         return Regions(
             features=features[:, :-1],
             areas=self.areas[photos],

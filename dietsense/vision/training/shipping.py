@@ -7,7 +7,7 @@ from dietsense.foods.catalogue import MenuEntry, default_menu, fndds_names
 from dietsense.networks.weights import fetch
 from dietsense.runtime import DEFAULT_RUNTIME
 from dietsense.vision.encoders.encoding import EncoderId
-from dietsense.vision.encoders.prompts import (
+from dietsense.vision.encoders.names.prompts import (
     ANY_FOOD,
     HELPINGS,
     NOT_FOOD,
@@ -16,7 +16,7 @@ from dietsense.vision.encoders.prompts import (
     prompt_vectors,
     write_shipped,
 )
-from dietsense.vision.encoders.scene_prompts import SCENE_PROMPTS
+from dietsense.vision.encoders.names.scene_prompts import SCENE_PROMPTS
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from dietsense.cluster import is_leader
 from dietsense.errors import InputError, UsageError
 from dietsense.evaluation.metrics import average_precision, confusion_matrix, defined_mean, detection_scores
+from dietsense.networks.registry import register
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.files import PathLike, listing
@@ -53,8 +54,11 @@ def train(
     `runtime` says where the networks run.
     """
     recipe = recipe or Recipe()
+    if not isinstance(recipe.backbone, str):
+        name, runtime = register(recipe.backbone, runtime)
+        recipe = replace(recipe, backbone=name)
     if extend and (replace(recipe, seed=0) != Recipe() or not extend.settings.naming):
-        raise UsageError("--extend takes no preset or schedule, and a model of the default preset from 0.3.0 on.")
+        raise UsageError("--extend takes no preset, schedule or backbone, and a model of the default preset from 0.3.0 on.")
     if out:
         check_out(out, force)
     dataset = open_dataset(data, labels)

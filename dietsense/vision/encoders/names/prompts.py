@@ -14,7 +14,7 @@ from dietsense.storage.store import Store, read_arrays, write_arrays
 from dietsense.vision.encoders.encoding import EncoderId
 
 TEMPLATE = "a photo of {}, a type of food."
-SHIPPED = Path(__file__).parent / "names"
+SHIPPED = Path(__file__).parent
 #: What a photo may show in place of a dish, and in place of any food.
 PLATES = tuple(
     TEMPLATE.format(text)
@@ -127,7 +127,7 @@ def _prompt_id(text: str) -> bytes:
 
 def _encode(prompts: list[str], encoder: EncoderId, runtime: Runtime) -> Iterator[np.ndarray]:
     """Names run in fp32 whatever the runtime's precision: their vectors are kept, and become part of models."""
-    from dietsense.vision.encoders.siglip2_text import Siglip2TextNetwork, tokenizer_for
+    from dietsense.vision.encoders.names.siglip2_text import Siglip2TextNetwork, tokenizer_for
 
     tokenizer = tokenizer_for(runtime)
     weights = fetch(encoder.net, runtime.weights, expect=encoder.weights)
