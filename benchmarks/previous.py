@@ -110,10 +110,11 @@ def measure(data, folder, rules):
     report("no memory", np.array(outcomes(meals_of(assembler, files[is_scored]), foods), float), truth)
 
     found = {rule: [] for rule in rules}
-    for day in np.unique(days[is_scored]):
-        assembler.correct(Corrections(list(itertools.compress(steps, days < day))))
-        for rule in rules:
-            with patch("dietsense.diary.assembly.assembler.RULE", rule), patch.object(recall, "RULE", rule):
+    for rule in rules:
+        assembler = Assembler(assembler.observations)  # the last one has kept what another rule gave
+        with patch.object(recall, "RULE", rule):
+            for day in np.unique(days[is_scored]):
+                assembler.correct(Corrections(list(itertools.compress(steps, days < day))))
                 found[rule] += outcomes(meals_of(assembler, files[days == day]), foods)
     tables = {rule: np.array(found[rule], float) for rule in rules}
     report("shipped", tables[recall.RULE], truth)

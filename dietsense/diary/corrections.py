@@ -4,7 +4,7 @@ A step states the whole new state of each plate, photo and meal that it touches,
 files by their hash, and never a meal's number or a mask's value. So it outlives a new model and renamed files.
 """
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -183,6 +183,8 @@ class _Standing:
         hiders = dict(self.hiders)
         for step in steps:
             for mark in step.photos:
+                if not mark.hidden and mark.photo.key not in hiders:
+                    continue
                 if remaining := _hiders_after(step, mark, hiders.pop(mark.photo.key, [])):
                     hiders[mark.photo.key] = remaining
         return _Standing(self.steps + steps, hiders)
@@ -278,18 +280,20 @@ class Decisions:
     claims: list[Claim] = field(default_factory=list)
     orphaned_steps: list[tuple[Step, Anchor]] = field(default_factory=list)
 
-    @classmethod
-    def of(cls, steps: Sequence[Step], files: Sequence[Span], hidden: Container[str] = ()) -> "Decisions":
-        """Return what one participant's standing `steps` decide about their `files`. The latest step counts.
+    def about(self, photos: Sequence[str], claims: list[Claim]) -> "Decisions":
+        """Return the decisions about the `photos` with these names, and these of the `claims`."""
+        plates = {file: self.plates[file] for file in photos if file in self.plates}
+        marks = {file: self.marks[file] for file in photos if file in self.marks}
+        return Decisions(plates, marks, claims)
 
-        A photo whose hash is among the `hidden` ones is not named if it is gone.
+    def followed_by(
+        self, steps: Sequence[Step], copies: Mapping[str, list[Span]], hidden: Container[str]
+    ) -> "Decisions":
+        """Return these decisions, changed by one participant's next standing `steps`. The latest step counts.
+
+        `copies` has their files by hash. A photo whose hash is among the `hidden` ones is not named if it is gone.
         """
-        decisions = cls()
-        if not steps:
-            return decisions
-        copies: dict[str, list[Span]] = {}
-        for file in files:
-            copies.setdefault(file.key, []).append(file)
+        decisions = Decisions(dict(self.plates), dict(self.marks), orphaned_steps=list(self.orphaned_steps))
         meals: dict[str, MealCoding] = {}
         for step in steps:
             for coding in step.plates:
@@ -307,13 +311,14 @@ class Decisions:
                 decisions.orphaned_steps.append((step, lost))
             elif lost and (step.meals or step.plates):
                 decisions.orphaned_steps.append((step, replace(lost, file=HIDDEN_PHOTO)))
+        decisions.claims.extend(claim for claim in self.claims if claim.coding.id not in meals)
         for meal in meals.values():
             members = (_locate(anchor, copies) for anchor in meal.members)
             decisions.claims.append(Claim(meal, [span for span in members if span]))
         return decisions
 
 
-def _locate(anchor: Anchor, copies: dict[str, list[Span]]) -> Span | None:
+def _locate(anchor: Anchor, copies: Mapping[str, list[Span]]) -> Span | None:
     """Where `anchor` is today. Of the `copies` with its hash, the nearest in time wins, then the one of its name."""
     files = copies.get(anchor.key)
     if not files:

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 
+import msgspec
+
 from dietsense.diary.corrections import CORRECTIONS, STEP_FORMAT, Corrections, DamagedLine, Step
 from dietsense.diary.meals.episodes import AudioModelInfo, Recording
 from dietsense.diary.meals.plates import Comparison
@@ -29,6 +31,8 @@ from dietsense.storage.formats import Format, Raw
 
 _RECORD = "observations.json"
 _IMAGES = "observations.zip"
+#: A file apart, because the first meal needs the looks, and to list a large archive takes half a second.
+_LOOKS = "looks.msgpack"
 APPLIED = "applied.json"
 _REMEDY = "Run `dietsense diary` again: it keeps what is encoded."
 
@@ -43,6 +47,7 @@ class _ImageKind:
 
 _MASK = _ImageKind(prefix="masks/", suffix=".png")
 _OVERLAY = _ImageKind(prefix="overlays/", suffix=".jpg")
+#: Earlier diaries have their looks in the archive.
 _LOOK = _ImageKind(prefix="looks/", suffix=".int8")
 
 
@@ -169,6 +174,7 @@ class Observations(ObservationsRecord):
             raise DamagedError(f"{archive_path} is missing or damaged. {_REMEDY}")
         archive_bytes = archive_path.read_bytes()  # the folder may be replaced meanwhile
         archive = cache(lambda: zipfile.ZipFile(io.BytesIO(archive_bytes)))
+        looks_path = Path(folder, _LOOKS)
         composition = fndds()
         if record.tables.has_composition:
             composition = layered([Composition.read(Path(folder))], runtime=None)
@@ -178,7 +184,7 @@ class Observations(ObservationsRecord):
             composition=composition,
             masks=_ArchivedImages(archive, _MASK),
             overlays=_ArchivedImages(archive, _OVERLAY),
-            looks=_ArchivedImages(archive, _LOOK),
+            looks=_read_looks(looks_path) if looks_path.exists() else _ArchivedImages(archive, _LOOK),
         )
 
     def write(self, folder: Path, stored: Path | None = None) -> None:
@@ -194,12 +200,23 @@ class Observations(ObservationsRecord):
             with suppress(OSError):
                 for name in (_RECORD, _IMAGES):
                     (folder / name).hardlink_to(stored / name)
+                if (stored / _LOOKS).exists():
+                    (folder / _LOOKS).hardlink_to(stored / _LOOKS)
                 return
         FORMAT.write(folder / _RECORD, self)
+        with atomic(folder / _LOOKS) as scratch:
+            scratch.write_bytes(msgspec.msgpack.encode(dict(self.looks)))
         with atomic(folder / _IMAGES) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-            for kind, images in ((_MASK, self.masks), (_OVERLAY, self.overlays), (_LOOK, self.looks)):
+            for kind, images in ((_MASK, self.masks), (_OVERLAY, self.overlays)):
                 for key, data in images.items():
                     archive.writestr(zipfile.ZipInfo(kind.prefix + key + kind.suffix), data)
+
+
+def _read_looks(path: Path) -> dict[str, bytes]:
+    try:
+        return msgspec.msgpack.decode(path.read_bytes(), type=dict[str, bytes])
+    except (msgspec.MsgspecError, UnicodeError) as error:
+        raise DamagedError(f"{path} is damaged. {_REMEDY}") from error
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,13 +1,11 @@
 """A diary's participants as the corrections make them. Each is assembled when first needed, and again after a step."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from dietsense.diary.assembly.assembler import Assembler
 from dietsense.diary.assembly.participant import Participant
 from dietsense.diary.corrections import Step, orphan_reason
-from dietsense.diary.meals.intake import MealIntake
 from dietsense.diary.observations import Observations
 from dietsense.diary.outputs.review_queue import QueueEntry, queue_entry, read_queue, steps_digest
 from dietsense.errors import InputError
@@ -15,12 +13,11 @@ from dietsense.errors import InputError
 
 @dataclass
 class _Assembled:
-    """One participant. `entries` are for the steps of `digest`, and `signatures` say what each was made from."""
+    """One participant. `entries` are for the steps of `digest`."""
 
     digest: str
     entries: dict[str, QueueEntry]
     participant: Participant | None = None
-    signatures: dict[str, Hashable] = field(default_factory=dict)
 
 
 @dataclass
@@ -77,12 +74,15 @@ class ParticipantCache:
     def _find_problems(self, name: str, steps: list[Step]) -> list[str]:
         if name not in self._assembled:
             return [orphan_reason(step, None) for step in steps]
-        keys = {self._observations.keys.get(file.name, "") for file in self._assembler.files[name]}
-        keys.update(words.key for words in self._assembler.words(name))
         is_assembled = self._assembled[name].participant and self.is_current(name)
-        if not is_assembled and not any(step.lost(keys) for step in steps):
+        if not is_assembled and not self._names_lost_file(name, steps):
             return []  # assembling every participant to learn this would keep a large study from opening at once
         return [orphan_reason(step, lost) for step, lost in self.participant(name).decisions.orphaned_steps]
+
+    def _names_lost_file(self, name: str, steps: list[Step]) -> bool:
+        keys = {self._observations.keys.get(file.name, "") for file in self._assembler.files[name]}
+        keys.update(words.key for words in self._assembler.words(name))
+        return any(step.lost(keys) for step in steps)
 
     def _summary(self, name: str) -> _StepSummary:
         steps = self._assembler.steps.get(name, [])
@@ -92,43 +92,18 @@ class ParticipantCache:
         return self._summaries[name]
 
     def _assemble(self, name: str) -> Participant:
-        """Only the meals that changed, and those that start from them, get new entries."""
+        """Only the meals that the assembler has made again get new entries."""
         earlier = self._assembled[name]
         steps_are_same = self.is_current(name)
         participant = self._assembler.participant(name)
+        # A meal that has only been given another number keeps its `serve`.
+        unchanged = {intake.serve for intake in earlier.participant.all_meals} if earlier.participant else set()
         entries: dict[str, QueueEntry] = {}
-        signatures = {intake.meal.id: _signature(intake, participant) for intake in participant.all_meals}
-        changed = {meal_id for meal_id in signatures if earlier.signatures.get(meal_id) != signatures[meal_id]}
-        changed_plates = {file for file, known in participant.known.items() if known.intake.meal.id in changed}
         for intake in participant.all_meals:
             meal_id = intake.meal.id
-            recalled = (file for plate in intake.meal.plates if plate.recall for file in plate.recall.files)
-            is_unchanged = steps_are_same or (meal_id not in changed and changed_plates.isdisjoint(recalled))
-            if is_unchanged and meal_id in earlier.entries:
+            if (steps_are_same or intake.serve in unchanged) and meal_id in earlier.entries:
                 entries[meal_id] = earlier.entries[meal_id]
             else:
                 entries[meal_id] = queue_entry(intake, self._observations.settings.day_shift)
-        self._assembled[name] = _Assembled(
-            digest=self._summary(name).digest, entries=entries, participant=participant, signatures=signatures
-        )
+        self._assembled[name] = _Assembled(self._summary(name).digest, entries, participant)
         return participant
-
-
-def _signature(intake: MealIntake, participant: Participant) -> Hashable:
-    """Equal only if the meal itself is. Steps are never changed, so their parts can go by identity."""
-    meal = intake.meal
-    plates = []
-    for plate in meal.plates:
-        coding = participant.decisions.plates.get(plate.served.file)
-        roles = tuple((photo.file, role) for photo, role in plate.photos)
-        plates.append((id(coding), roles, plate.recall and plate.recall.files))
-    return (
-        meal.start,
-        meal.end,
-        meal.exclusion_reason,
-        meal.changes,
-        id(meal.coding),
-        len(meal.episodes),
-        len(meal.words),
-        tuple(plates),
-    )

@@ -108,9 +108,13 @@ class TableWriter:
 
     def _write(self) -> None:
         wakes = self._wakes  # one that comes during the run needs another run
-        run = subprocess.run(self._command, capture_output=True, text=True, **_own_process_group())
+        with subprocess.Popen(
+            self._command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **_own_process_group()
+        ) as run:
+            _give_way(run.pid)
+            _, errors = run.communicate()
         if run.returncode:
-            lines = run.stderr.strip().splitlines()
+            lines = errors.strip().splitlines()
             self.error = lines[-1] if lines else "It was stopped."
         else:
             self.error = None
@@ -118,15 +122,20 @@ class TableWriter:
 
 
 def _own_process_group() -> dict[str, Any]:
-    """The options of `subprocess.run` that keep Ctrl-C in the terminal from stopping the writing half-way."""
+    """The options of `subprocess.Popen` that keep Ctrl-C in the terminal from stopping the writing half-way."""
     if sys.platform == "win32":
         return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
     return {"process_group": 0}
 
 
+def _give_way(pid: int) -> None:
+    """Lower the priority of the process `pid` from outside, so that its imports do not slow the page either."""
+    if sys.platform != "win32":
+        with suppress(OSError):  # it has ended already
+            os.setpriority(os.PRIO_PROCESS, pid, 19)
+
+
 def _main(folder: str, study: str) -> None:
-    if hasattr(os, "nice"):
-        os.nice(19)
     try:
         with garbage_collection_paused():  # collecting would take a third of the time, and the process is short
             refresh(Path(folder), Path(study))

@@ -37,7 +37,8 @@ def recorded(*episodes, name="r.wav", **fields):
 
 
 def counted(*recordings):
-    return [meal for meal in find_meals([], AudioTimeline(recordings, 900)) if not meal.exclusion_reason]
+    sounds = AudioTimeline(recordings, 900)
+    return [meal for meal in find_meals([], sounds.eating, sounds) if not meal.exclusion_reason]
 
 
 @pytest.mark.parametrize(

@@ -1,18 +1,37 @@
-"""One participant's photos and recordings, with what the networks found in them, and which photos are hidden."""
+"""One participant's photos, recordings and words, with what was found in them, and which photos are hidden."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 from dietsense.diary.corrections import Step
-from dietsense.diary.meals.episodes import TimedRecording
+from dietsense.diary.meals.episodes import AudioTimeline, TimedRecording
 from dietsense.diary.meals.plates import TimedPhoto
+from dietsense.diary.meals.timed_words import TimedWords
 from dietsense.diary.observations import Observations
+from dietsense.diary.study.spans import Span
 from dietsense.diary.study.study import TimedFile
 
 
-def timed_media(
-    files: Sequence[TimedFile], observations: Observations
-) -> tuple[list[TimedPhoto], list[TimedRecording]]:
-    """Return the photos and the recordings among those of the `files` that `observations` have analysed."""
+@dataclass(frozen=True)
+class Timeline:
+    """One participant's `photos`, `sounds` and `words`. No step changes them."""
+
+    photos: list[TimedPhoto]
+    sounds: AudioTimeline
+    words: list[TimedWords]
+
+    @cached_property
+    def copies(self) -> dict[str, list[Span]]:
+        """The photos, recordings and words that have each hash."""
+        copies: dict[str, list[Span]] = {}
+        for span in (*self.photos, *self.sounds.recordings, *self.words):
+            copies.setdefault(span.key, []).append(span)
+        return copies
+
+
+def timeline_of(files: Sequence[TimedFile], words: list[TimedWords], observations: Observations) -> Timeline:
+    """Return the timeline of the `words`, and of those of the `files` that `observations` have analysed."""
     photos = []
     recordings = []
     for file in files:
@@ -28,7 +47,7 @@ def timed_media(
             recording = observations.recordings[key]
             end = start.after(recording.seconds)
             recordings.append(TimedRecording(file=file.name, key=key, start=start, end=end, recording=recording))
-    return photos, recordings
+    return Timeline(photos, AudioTimeline(recordings, 60 * observations.settings.gap), words)
 
 
 def hidden_names(

@@ -1,7 +1,8 @@
 """Join one participant's plates, episodes and words into meals."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from functools import cached_property
 
 from dietsense.diary.corrections import Claim, CodedFood, MealCoding, Role
@@ -145,43 +146,55 @@ def meal_without_files(
 
 
 def find_meals(
-    plates: Sequence[Plate], sounds: AudioTimeline, claims: Sequence[Claim] = (), words: Sequence[TimedWords] = ()
+    plates: Sequence[Plate],
+    episodes: Sequence[TimedEpisode],
+    sounds: AudioTimeline,
+    claims: Sequence[Claim] = (),
+    words: Sequence[TimedWords] = (),
 ) -> list[Meal]:
-    """Return, in order, the meals that one participant's `plates`, `sounds` and `words` make.
+    """Return, in order, the meals that one participant's `plates`, `episodes` of eating and `words` make.
 
-    `claims` are the meals that reviewers have coded. What they put together or apart stays so, and anything new joins
-    the nearest.
+    `sounds` are all their recordings. `claims` are the meals that reviewers have coded. What they put together or
+    apart stays so, and anything new joins the nearest.
     """
     plate_of_file = {plate.served.file: plate for plate in plates}
     captions, free_words = _captions(plates, words)
-    claimed_groups, free_groups = _group_spans(plates, free_words, sounds, claims)
+    claimed_groups, free_groups = _group_spans(plates, episodes, free_words, claims, sounds.gap_seconds)
     meals = [_meal(group, plate_of_file, captions, sounds, None) for group in free_groups]
-    added = []
     for claim, group in zip(claims, claimed_groups, strict=True):
         was_heard = not claim.coding.is_undecided and any(member.start < member.end for member in claim.members)
         if group or was_heard:
             meals.append(_meal(in_order(group), plate_of_file, captions, sounds, claim))
-        elif claim.coding.time and not claim.coding.members:
-            added.append(_meal([], plate_of_file, captions, sounds, claim))
-    if added:
-        meals = _with_added(meals, added, max(sounds.gap_seconds, _TYPED_ERROR_SECONDS))
+    return by_start(meals)
+
+
+def by_start(meals: Iterable[Meal]) -> list[Meal]:
+    """Return the `meals` in order of time."""
     return sorted(meals, key=lambda meal: (meal.start.instant, meal.id))
 
 
-def _with_added(meals: list[Meal], added: list[Meal], near_seconds: float) -> list[Meal]:
-    """The `meals` and the `added` ones, which follow the study's time zone. A meal near an added one has a doubt."""
+def with_added(meals: Sequence[Meal], claims: Sequence[Claim], sounds: AudioTimeline) -> list[Meal]:
+    """Return, in order, one participant's `meals` and those that the reviewers' `claims` add. `sounds` are theirs.
+
+    An added meal follows the study's time zone. A meal near an added one has a doubt.
+    """
+    near = timedelta(seconds=max(sounds.gap_seconds, _TYPED_ERROR_SECONDS))
     zones = {meal.start.zone for meal in meals}
     found = list(meals)
-    placed = []
-    for meal in added:
+    added = []
+    for claim in claims:
+        if not claim.coding.time or claim.coding.members:
+            continue
+        meal = _meal([], {}, {}, sounds, claim)
         start = meal.start
         if meals and start.zone not in zones:
             start = min(meals, key=lambda other: abs(other.start - meal.start)).start.at_clock(start.clock)
-        placed.append(replace(meal, start=start, end=start))
+        added.append(replace(meal, start=start, end=start))
+        earliest, latest = start.instant - near, start.instant + near
         for index, other in enumerate(found):
-            if not meal.exclusion_reason and max(start - other.end, other.start - start) <= near_seconds:
+            if other.start.instant <= latest and earliest <= other.end.instant and not meal.exclusion_reason:
                 found[index] = replace(other, doubts=(*other.doubts, _BESIDE_ADDED.format(time=start.local)))
-    return found + placed
+    return by_start(found + added)
 
 
 def _captions(
@@ -202,12 +215,16 @@ def _captions(
 
 
 def _group_spans(
-    plates: Sequence[Plate], words: Sequence[TimedWords], sounds: AudioTimeline, claims: Sequence[Claim]
+    plates: Sequence[Plate],
+    episodes: Sequence[TimedEpisode],
+    words: Sequence[TimedWords],
+    claims: Sequence[Claim],
+    gap_seconds: float,
 ) -> tuple[list[list[Span]], list[list[Span]]]:
     """The plates, episodes and words of each claim, and those of each meal that no reviewer has coded."""
-    claim_index = _claim_indices(plates, sounds.eating, words, claims)
+    claim_index = _claim_indices(plates, episodes, words, claims)
     plates_with_food = [plate.span for plate in plates if not plate.is_empty]
-    close_groups = groups([*plates_with_food, *sounds.eating, *words], sounds.gap_seconds)
+    close_groups = groups([*plates_with_food, *episodes, *words], gap_seconds)
     close_groups += [[plate.span] for plate in plates if plate.is_empty]
     claimed_groups: list[list[Span]] = [[] for _ in claims]
     free_groups: list[list[Span]] = []
@@ -223,7 +240,7 @@ def _group_spans(
                 claimed_groups[claim_index[_span_id(neighbour)]].append(span)
             else:
                 unclaimed.append(span)
-        free_groups += groups(unclaimed, sounds.gap_seconds)
+        free_groups += groups(unclaimed, gap_seconds)
     return claimed_groups, free_groups
 
 

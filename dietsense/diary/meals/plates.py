@@ -12,12 +12,22 @@ from dietsense.diary.meals.plate_changes import UNEATEN, Compare, Comparison, Pl
 from dietsense.diary.study.spans import Span, in_order
 from dietsense.nutrition.portions.photo import photo_foods
 
-__all__ = ["Compare", "Comparison", "Plate", "Recall", "TimedPhoto", "find_plates"]
+__all__ = [
+    "LATE_SECONDS",
+    "Compare",
+    "Comparison",
+    "Plate",
+    "TimedPhoto",
+    "find_plates",
+    "first_copies",
+    "wants_earlier",
+]
 
 #: Leftovers belong to a plate for so long after its last photo, whatever the gap between meals.
 _AFTER_SECONDS = 3600
 #: For so long, a photo that looks like a plate's leftovers counts as food, and a person is asked.
-_LATE_SECONDS = 6 * 3600
+#: No rule looks further back.
+LATE_SECONDS = 6 * 3600
 _BURST_SECONDS = 60  # nothing is eaten sooner
 _HELPING_SECONDS = 300  # nobody takes a second helping sooner
 #: A photo is compared with so many of the latest plates.
@@ -39,21 +49,14 @@ _COLLAGE = "{file} looks like a screenshot or a collage. Check that its food was
 _TABLE = "{file} shows many separate dishes. Check that one person ate them all."
 
 
-@dataclass(frozen=True)
-class Recall:
-    """The `files` of reviewed or weighed plates that look the same. `foods` works out what they give, if any."""
-
-    files: tuple[str, ...]
-    foods: Callable[[], list[CodedFood]]
-
-
 @dataclass
 class Plate:
     """The `photos` of one plate, in order and each with its role. `served` is the one whose foods count.
 
     A photo with no food to count makes a plate that `is_empty`. So does a copy, and its `copy_reason` says so.
     `left` has each food's share that the last after photo shows, by the model's name, and `left_in_all` that of all.
-    `doubts` are the reasons why a person should check its photos. With a `recall`, it starts from another plate.
+    `doubts` are the reasons why a person should check its photos.
+    `recall` works out the foods, if any, that it gets from reviewed or weighed plates that look the same.
     """
 
     served: TimedPhoto
@@ -63,7 +66,7 @@ class Plate:
     left: dict[str, float] = field(default_factory=dict)
     left_in_all: float | None = None
     doubts: list[str] = field(default_factory=list)
-    recall: Recall | None = None
+    recall: Callable[[], list[CodedFood]] | None = None
 
     @property
     def last(self) -> TimedPhoto:
@@ -85,21 +88,26 @@ class _Verdict:
 
 
 def find_plates(
-    photos: Sequence[TimedPhoto], compare: Compare, gap_seconds: float, decisions: Decisions
+    photos: Sequence[TimedPhoto],
+    compare: Compare,
+    gap_seconds: float,
+    decisions: Decisions,
+    originals: Mapping[str, TimedPhoto] | None = None,
 ) -> list[Plate]:
     """Return the plates that one participant's `photos` show. Every photo is in one plate.
 
     `compare` says how two photos line up. A second helping follows within `gap_seconds`. The roles that reviewers
-    gave, which are in `decisions`, come first.
+    gave, which are in `decisions`, come first. If these are only some of their photos, `originals` has the
+    `first_copies` of them all.
     """
     plates: list[Plate] = []
     with_food: list[Plate] = []
     # Repeats that were taken before the photo of their plate as served, by that photo's hash.
     early_repeats: dict[str, list[tuple[TimedPhoto, Role]]] = {}
     photos_to_come = Counter(photo.key for photo in photos)
-    originals: dict[str, TimedPhoto] = {}
+    originals = originals or first_copies(photos)
     for photo in in_order(photos):
-        original = originals.setdefault(photo.picture, photo)
+        original = originals[photo.picture]
         mark = decisions.marks.get(photo.file)
         photos_to_come[photo.key] -= 1
         if mark and mark.role == "repeat" and mark.of and _is_ahead(mark.of, photos_to_come, with_food):
@@ -139,6 +147,26 @@ def find_plates(
     for plate in plates:
         plate.doubts += _layout_doubts(plate.served)
     return plates
+
+
+def first_copies(photos: Sequence[TimedPhoto]) -> dict[str, TimedPhoto]:
+    """Return the earliest of the `photos` that show each picture, by that picture's hash."""
+    return {photo.picture: photo for photo in reversed(in_order(photos))}
+
+
+def wants_earlier(plates: Sequence[Plate], decisions: Decisions) -> bool:
+    """Return whether `decisions` make a photo a repeat or leftovers before any of these `plates` with food is served.
+
+    `find_plates` gives such a photo to the last plate with food, however early. So it needs the photos before these.
+    """
+    served = {plate.served.file for plate in plates if not plate.is_empty}
+    for photo in in_order(photo for plate in plates for photo, _ in plate.photos):
+        mark = decisions.marks.get(photo.file)
+        if mark and mark.role in ("repeat", "after"):
+            return True
+        if photo.file in served:
+            return False
+    return False
 
 
 def _copy(photo: TimedPhoto, original: TimedPhoto) -> Plate:
@@ -182,7 +210,7 @@ def _best_verdict(
 def _verdict(plate: Plate, photo: TimedPhoto, compare: Compare, gap_seconds: float, is_coded: bool) -> _Verdict:
     """What the photo is to this plate. If a reviewer has listed its foods, it `is_coded` and keeps its served photo."""
     pause = photo.start - plate.last.end
-    if pause > _LATE_SECONDS:
+    if pause > LATE_SECONDS:
         return _Verdict()
     change = plate_change(plate.served, photo, compare)
     comparison = change.comparison

@@ -103,7 +103,7 @@ def plate_foods(plate: Plate, decisions: Decisions) -> list[CodedFood]:
     """Return the foods on `plate`: the reviewer's list in `decisions`, a like plate's, or else the models'."""
     if coding := decisions.plates.get(plate.served.file):
         return coding.foods
-    if plate.recall and (recalled := plate.recall.foods()):
+    if plate.recall and (recalled := plate.recall()):
         return recalled
     return [
         CodedFood(food.name, found_as=(food.name,), share=food.share) for food in photo_foods(plate.served.analysis)

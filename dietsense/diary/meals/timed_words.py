@@ -13,7 +13,7 @@ from dietsense.diary.meals.same_food import is_ingredient, likeness, named_food
 from dietsense.diary.study.moments import Moment
 from dietsense.diary.study.spans import Span, in_order
 from dietsense.diary.words.descriptions import DescribedFood, Description
-from dietsense.diary.words.meal_names import MEAL_HOURS
+from dietsense.diary.words.meal_names import MEAL_HOURS, MealHours
 from dietsense.foods.keys import food_key
 from dietsense.nutrition.composition.database import FoodDatabase
 from dietsense.storage.files import settings_hash
@@ -102,6 +102,21 @@ def place_words(
     return placed
 
 
+def within_reach(words: TimedWords, spans: Sequence[Span]) -> Sequence[Span]:
+    """Return those of the sorted `spans` that the `words` may be moved to, because they name their meal."""
+    meal_name = words.descriptions[0].meal_name
+    if not meal_name:
+        return []
+    first, _, last = _named_hours(words, MEAL_HOURS[meal_name])
+    return _between(spans, first, last)
+
+
+def _named_hours(words: TimedWords, hours: MealHours) -> list[Moment]:
+    """The first, the usual and the last of these `hours` on the day of the `words`."""
+    midnight = datetime.combine((words.start.clock - timedelta(hours=MEAL_HOURS["breakfast"].first)).date(), time())
+    return [words.start.at_clock(midnight + timedelta(hours=hour)) for hour in (hours.first, hours.usual, hours.last)]
+
+
 def _between(spans: Sequence[_AnySpan], first: Moment, last: Moment) -> Sequence[_AnySpan]:
     """Those of the sorted `spans` that start from `first` to `last`."""
     start = bisect_left(spans, first.instant, key=lambda span: span.start.instant)
@@ -120,10 +135,7 @@ def _time_of_named_meal(
     if not description.meal_name:
         return None
     hours = MEAL_HOURS[description.meal_name]
-    midnight = datetime.combine((words.start.clock - timedelta(hours=MEAL_HOURS["breakfast"].first)).date(), time())
-    first, usual, last = (
-        words.start.at_clock(midnight + timedelta(hours=hour)) for hour in (hours.first, hours.usual, hours.last)
-    )
+    first, usual, last = _named_hours(words, hours)
     shares = {span.start: _share_said(plates[span.file], words, database) for span in _between(spans, first, last)}
     is_told_later = not description.has_time or last < words.start
     if not hours.is_main:  # a day has many snacks, so only its foods tell which one a photo shows

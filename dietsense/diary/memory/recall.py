@@ -9,9 +9,10 @@ from dietsense.diary.corrections import CodedFood, Decisions, Previous
 from dietsense.diary.meals.codes import fingerprint
 from dietsense.diary.meals.grouping import NO_FOOD, Meal
 from dietsense.diary.meals.intake import MealIntake
-from dietsense.diary.meals.plates import Plate, Recall
+from dietsense.diary.meals.plates import Plate
 from dietsense.diary.meals.same_food import Likeness, NamedFood, likeness, named_food
 from dietsense.diary.meals.servings import Serving, plate_foods
+from dietsense.diary.memory.looks import Looks
 from dietsense.nutrition.composition.database import FoodDatabase
 from dietsense.nutrition.portions.intervals import Amount
 from dietsense.nutrition.portions.portion import PortionSource, summed
@@ -36,7 +37,7 @@ _MEASURED = (PortionSource.WEIGHED, PortionSource.REVIEWED, PortionSource.STATED
 _NO_FOOD_BUT_ALIKE = "No food was recognised in {file}, but it looks like another plate, whose foods count."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class KnownPlate:
     """A `plate` of the meal `intake`, which was reviewed or weighed. `database` has its foods' rows."""
 
@@ -105,33 +106,30 @@ def _widened(amount: Amount | None, error: float) -> Amount | None:
 
 
 def known_plates(
-    intakes: Iterable[MealIntake],
-    decisions: Decisions,
-    weighed: Container[str],
-    hidden: Container[str],
-    database: FoodDatabase,
+    intake: MealIntake, decisions: Decisions, weighed: Container[str], database: FoodDatabase
 ) -> dict[str, KnownPlate]:
-    """Return the plates of `intakes` that others may start from, by the name of the photo that shows them as served.
+    """Return the plates of `intake` that others may start from, by the name of the photo that shows them as served.
 
-    `weighed` has the names of the photos with rows in the table of weights, and `hidden` the hashes of hidden photos.
-    `decisions` has the reviewers' lists of foods, and `database` the foods' rows.
+    `weighed` has the names of the photos with rows in the table of weights. `decisions` has the reviewers' lists of
+    foods, and `database` the foods' rows.
     """
+    meal = intake.meal
+    # What was eaten at a time tells what a photo shows only if that is the meal's one photo.
+    if intake.number is None or (intake.is_weighed_as_eaten and len(meal.photos) > 1):
+        return {}
     known = {}
-    for intake in intakes:
-        meal = intake.meal
-        if intake.number is None:
-            continue
-        # What was eaten at a time tells what a photo shows only if that is the meal's one photo.
-        if intake.is_weighed_as_eaten and len(meal.photos) > 1:
-            continue
-        for plate in meal.plates:
-            is_weighed = intake.is_weighed_as_eaten or any(
-                photo.file in weighed and role != "after" for photo, role in plate.photos
-            )
-            is_reviewed = meal.reviewed and plate_foods(plate, decisions)
-            if (is_reviewed or is_weighed) and plate.served.key not in hidden:
-                known[plate.served.file] = KnownPlate(plate, intake, database)
+    for plate in meal.plates:
+        is_weighed = intake.is_weighed_as_eaten or any(
+            photo.file in weighed and role != "after" for photo, role in plate.photos
+        )
+        if is_weighed or (meal.reviewed and plate_foods(plate, decisions)):
+            known[plate.served.file] = KnownPlate(plate, intake, database)
     return known
+
+
+def alike_plates(looks: Looks, known: Iterable[str]) -> dict[str, dict[str, float]]:
+    """Return, for each other photo in `looks`, the `known` ones that show the same foods, each with its likeness."""
+    return looks.nearest(known, RULE.least_likeness)
 
 
 def with_memory(
@@ -141,32 +139,38 @@ def with_memory(
     decisions: Decisions,
     database: FoodDatabase,
 ) -> Meal:
-    """Return `meal`, whose plates now start from `known` plates. `alike` is from `Looks.nearest`.
+    """Return `meal`, whose plates now start from `known` plates. `alike` is from `alike_plates`.
 
     Foods that reviewers listed, which are in `decisions`, come first. So do a portion model's estimate, and words
     about other foods. `database` tells which foods are the same.
     """
-    if meal.exclusion_reason not in (None, NO_FOOD):
+    if not alike or meal.exclusion_reason not in (None, NO_FOOD):
         return meal
+    plates = []
     for plate in meal.plates:
         photo = plate.served
         is_settled = photo.file in decisions.plates or photo.analysis.estimate or plate.copy_reason
-        if photo.file not in alike or is_settled:
-            continue
-        # It gets a copy, because a plate that refers to itself would leave all `known` plates to the garbage collector.
-        recall = Recall(tuple(alike[photo.file]), partial(_recalled_foods, replace(plate), alike[photo.file], known))
-        if plate.is_empty:
-            is_copy = any(photo.picture == known[file].plate.served.picture for file in recall.files)
-            if is_copy or not recall.foods():
-                continue
-            plate.is_empty = False
-            plate.doubts.append(_NO_FOOD_BUT_ALIKE.format(file=photo.file))
-            meal = replace(meal, exclusion_reason=None)
-        plate.recall = recall
-    if meal.words and any(plate.recall for plate in meal.plates) and _words_differ(meal, decisions, database):
-        for plate in meal.plates:
-            plate.recall = None
+        if photo.file in alike and not is_settled:
+            plate = _with_recall(plate, alike[photo.file], known)
+        plates.append(plate)
+    if any(before.is_empty and not plate.is_empty for before, plate in zip(meal.plates, plates, strict=True)):
+        meal = replace(meal, exclusion_reason=None)
+    meal = replace(meal, plates=plates)
+    if meal.words and any(plate.recall for plate in plates) and _words_differ(meal, decisions, database):
+        return replace(meal, plates=[replace(plate, recall=None) for plate in plates])
     return meal
+
+
+def _with_recall(plate: Plate, alike: dict[str, float], known: Mapping[str, KnownPlate]) -> Plate:
+    """A plate in which no food was recognised gets the foods of those that are `alike`, unless it is a copy of one."""
+    recall = partial(_recalled_foods, plate, alike, known)
+    if not plate.is_empty:
+        return replace(plate, recall=recall)
+    is_copy = any(plate.served.picture == known[file].plate.served.picture for file in alike)
+    if is_copy or not recall():
+        return plate
+    doubts = [*plate.doubts, _NO_FOOD_BUT_ALIKE.format(file=plate.served.file)]
+    return replace(plate, recall=recall, is_empty=False, doubts=doubts)
 
 
 def _recalled_foods(plate: Plate, alike: dict[str, float], known: Mapping[str, KnownPlate]) -> list[CodedFood]:

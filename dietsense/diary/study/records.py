@@ -1,9 +1,10 @@
 """A study's weighed record or recall: amounts for a participant's photo, for their meal at a time, or for a day."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time
+from itertools import groupby
 from pathlib import PurePosixPath
 
 from dietsense.diary.study.findings import Finding, doubt, lost, unused
@@ -65,6 +66,12 @@ def typed_moment(typed: datetime, known: Sequence[Moment] = ()) -> Moment:
     """Return the moment of a `typed` time, in the zone of the nearest of a participant's `known` moments."""
     as_utc = typed.replace(tzinfo=UTC)
     return min(known, key=lambda moment: abs(moment.instant - as_utc), default=Moment(as_utc)).typed(typed)
+
+
+def zone_changes(moments: Iterable[Moment]) -> list[Moment]:
+    """Return the first and the last of `moments` in each stay in a zone. `typed_moment` needs none of the others."""
+    stays = (list(stay) for _, stay in groupby(sorted(moments), key=lambda moment: moment.zone))
+    return [moment for stay in stays for moment in (stay[0], stay[-1])]
 
 
 def sittings(records: Sequence[Record], gap_seconds: float) -> list[list[Record]]:

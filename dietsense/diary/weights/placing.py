@@ -1,18 +1,19 @@
 """Which meal each row of a table of weights belongs to."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import lru_cache
 
 import numpy as np
 
 from dietsense.diary.corrections import Claim
 from dietsense.diary.meals.episodes import AudioTimeline
-from dietsense.diary.meals.grouping import NOT_A_MEAL, Meal, meal_without_files
+from dietsense.diary.meals.grouping import NOT_A_MEAL, Meal, by_start, meal_without_files
 from dietsense.diary.meals.servings import Serving
 from dietsense.diary.study.findings import Finding, doubt, lost
 from dietsense.diary.study.moments import Moment
-from dietsense.diary.study.records import GAP_SECONDS, Record, sittings, typed_moment
+from dietsense.diary.study.records import GAP_SECONDS, Record, sittings, typed_moment, zone_changes
 from dietsense.diary.study.study import TimedFile
 from dietsense.diary.weights.sizes import share_of_seen
 from dietsense.foods.keys import food_key
@@ -48,12 +49,16 @@ def place_weights(
     `files` and `sounds` are the participant's, and `claims` are the meals that reviewers have coded.
     `seen_in` gives a meal's servings before any weights.
     """
+    if not records:
+        return Placement(list(meals), {}, [])
     not_rejected = [meal for meal in meals if meal.exclusion_reason != NOT_A_MEAL]
     placed, unplaced = place_records(records, not_rejected, sounds.gap_seconds)
     findings = []
     for meal in not_rejected:
         far = _far_total(placed.get(meal.id, []), meal, sounds.gap_seconds)
-        seen = seen_in(meal) if far else []
+        if not far:
+            continue
+        seen = seen_in(meal)
         share = share_of_seen(dish_total([record.weight for record in far], "one meal"), seen)
         named = {food_key(record.weight.food) for record in far if record.weight.food}
         if share is None or any(serving.profile.key in named for serving in seen):
@@ -70,8 +75,9 @@ def place_weights(
     file_moments = {file.name: file.moment for file in files}
     meals_by_id = {meal.id: meal for meal in meals}
     findings += [_without_meal(record, file_moments) for record in unplaced if not record.time]
+    zoned = zone_changes(file_moments.values())
     for sitting in sittings(unplaced, sounds.gap_seconds):
-        moments = [typed_moment(record.time, list(file_moments.values())) for record in sitting if record.time]
+        moments = [typed_moment(record.time, zoned) for record in sitting if record.time]
         meal = meal_without_files(sitting[0].participant, min(moments), max(moments), sounds, claims)
         meal = meals_by_id.setdefault(meal.id, meal)  # it is there already if a reviewer has moved it
         if meal.exclusion_reason:
@@ -82,8 +88,7 @@ def place_weights(
             places = "; ".join(record.weight.place for record in sitting)
             reason = f"Weights count as a meal of their own ({places}). Check that they are not those of a meal nearby."
             findings.append(doubt(reason, sitting[0].participant, meal.start))
-    in_order = sorted(meals_by_id.values(), key=lambda meal: (meal.start.instant, meal.id))
-    return Placement(in_order, placed, findings)
+    return Placement(by_start(meals_by_id.values()), placed, findings)
 
 
 def _far_total(records: Sequence[Record], meal: Meal, gap_seconds: float) -> list[Record]:
@@ -114,8 +119,9 @@ def place_records(
     if not records:
         return {}, []
     meal_of_file = {photo.file: meal.id for meal in meals for photo, _ in meal.photos}
-    counted_meals = [meal for meal in meals if not meal.exclusion_reason]
-    meal_of_time = _pair_times(sittings(records, gap_seconds), counted_meals, gap_seconds)
+    counted = tuple((meal.id, meal.start, meal.end) for meal in meals if not meal.exclusion_reason)
+    groups = tuple(tuple(record.time for record in group if record.time) for group in sittings(records, gap_seconds))
+    meal_of_time = _pair_times(groups, counted, gap_seconds)
     placed: dict[str, list[Record]] = {}
     unplaced: list[Record] = []
     for record in records:
@@ -146,8 +152,11 @@ def _with_one_total(records: list[Record]) -> list[Record]:
     return [*(record for record in records if record not in totals), total]
 
 
-def _pair_times(groups: Sequence[Sequence[Record]], meals: Sequence[Meal], gap_seconds: float) -> dict[datetime, str]:
-    """The id of the meal that each typed time belongs to, if it has one.
+@lru_cache(maxsize=8)  # most steps of a reviewer change no meal's times
+def _pair_times(
+    groups: tuple[tuple[datetime, ...], ...], meals: tuple[tuple[str, Moment, Moment], ...], gap_seconds: float
+) -> Mapping[datetime, str]:
+    """The id of the meal that each typed time belongs to, if it has one. Each of the `meals` is an id, start and end.
 
     A group of rows that touches meals joins them. The other groups and meals are paired one to one, as near as can be.
     """
@@ -155,21 +164,21 @@ def _pair_times(groups: Sequence[Sequence[Record]], meals: Sequence[Meal], gap_s
         return {}
     from scipy.optimize import linear_sum_assignment
 
-    starts = [meal.start for meal in meals]
+    ids, starts, ends = zip(*meals, strict=True)
+    zones = zone_changes(starts)
     start_seconds = np.array([start.instant.timestamp() for start in starts])
-    end_seconds = np.array([meal.end.instant.timestamp() for meal in meals])
+    end_seconds = np.array([end.instant.timestamp() for end in ends])
     meal_of_time = {}
     far_times = []
     far_distances = []
-    for group in groups:
-        times = [record.time for record in group if record.time]
-        zoned = typed_moment(times[0], starts)
+    for times in groups:
+        zoned = typed_moment(times[0], zones)
         typed = np.array([[zoned.typed(time).instant.timestamp()] for time in times])
         distances = np.maximum(np.maximum(start_seconds - typed, typed - end_seconds), 0)  # (times, meals)
         touched = np.flatnonzero(distances.min(axis=0) <= min(gap_seconds, WITHIN_SECONDS))
         if len(touched):
             for time, row in zip(times, distances, strict=True):
-                meal_of_time[time] = meals[touched[row[touched].argmin()]].id
+                meal_of_time[time] = ids[touched[row[touched].argmin()]]
         else:
             far_times.append(times)
             far_distances.append(distances.min(axis=0))
@@ -177,9 +186,9 @@ def _pair_times(groups: Sequence[Sequence[Record]], meals: Sequence[Meal], gap_s
         return meal_of_time
     taken = set(meal_of_time.values())
     costs = np.minimum(far_distances, WITHIN_SECONDS + 1)
-    costs[:, [meal.id in taken for meal in meals]] = WITHIN_SECONDS + 1
+    costs[:, [meal_id in taken for meal_id in ids]] = WITHIN_SECONDS + 1
     # The root keeps a near time with its meal, where passing it on would pair one more.
     for group_index, meal_index in zip(*linear_sum_assignment(np.sqrt(costs)), strict=True):
         if costs[group_index, meal_index] <= WITHIN_SECONDS:
-            meal_of_time.update(dict.fromkeys(far_times[group_index], meals[meal_index].id))
+            meal_of_time.update(dict.fromkeys(far_times[group_index], ids[meal_index]))
     return meal_of_time
