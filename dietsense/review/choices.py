@@ -13,6 +13,7 @@ from dietsense.nutrition.composition.search.terms import terms
 from dietsense.nutrition.composition.words import JOINING, stem, words
 from dietsense.nutrition.portions.measures import USUAL_ERROR, Grams
 from dietsense.nutrition.portions.quantities import is_number, is_unit, take_quantity, tokens
+from dietsense.review.aids.extras import denies_extra
 from dietsense.review.views import FoodOption, food_option
 
 _MOST_CHOICES = 12
@@ -149,7 +150,8 @@ class Choices:
         """The menu's name for this very food, the table's best row, narrower names on the menu, and other rows."""
         said = _telling(self._index.terms(as_on_menu(name)))
         narrower = sorted((entry for entry, its_terms in self._menu.items() if said and said < its_terms), key=len)
-        rows = [self._row_option(self._table.preferred(match.row)) for match in self._index.search(name, _MOST_CHOICES)]
+        found = [self._table.preferred(match.row) for match in self._index.search(name, _MOST_CHOICES)]
+        rows = [self._row_option(row, name) for row in found[:1]] + [self._row_option(row) for row in found[1:]]
         on_menu = [food_option(entry, None, self._database) for entry in narrower[:_MOST_NARROWER_NAMES]]
         return [*self._same_on_menu(name), *rows[:1], *on_menu, *rows[1:]][: _MOST_CHOICES - _MOST_COMPLETIONS]
 
@@ -179,11 +181,13 @@ class Choices:
         options = [option for option in self._frequent(food.name, frequent) if option["row"] in likely_rows]
         options += self._same_on_menu(food.name)
         if food.row is not None:
-            options.append(self._row_option(food.row))
+            options.append(self._row_option(food.row, food.name))
         return _best([*options, food_option(food.name, None, self._database)])[0]
 
-    def _row_option(self, row: int) -> FoodOption:
-        return food_option(self._table.names[row], self._table.codes[row], self._database)
+    def _row_option(self, row: int, typed: str = "") -> FoodOption:
+        """It keeps a `typed` name such as `black coffee`, which says more than the row's."""
+        name = typed if denies_extra(typed, self._table.foods[row]) else self._table.names[row]
+        return food_option(name, self._table.codes[row], self._database)
 
     def _offer(self, option: FoodOption, grams: Grams | None) -> FoodOffer:
         if grams:

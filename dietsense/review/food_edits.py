@@ -1,5 +1,6 @@
 """Edits to a meal's foods and their amounts."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 from dietsense.diary.corrections import CodedFood
@@ -80,7 +81,7 @@ def edit_foods(current: MealState, edit: edits.FoodEdit, database: FoodDatabase,
             draft.unsaid += foods.pop(index).said
             continue
         if isinstance(edit, edits.Weigh) and not is_sure:
-            _check_usual(replace(serving.food, grams=edited.grams), database)
+            _check_usual([replace(serving.food, grams=edited.grams)], database)
         foods[index] = replace(edited, reviewed=True)
     return draft.as_change(action, join_parts=isinstance(edit, edits.Rename))
 
@@ -91,8 +92,7 @@ def _add(current: MealState, edit: edits.AddLine, database: FoodDatabase, is_sur
         for new in edit.foods
     ]
     if not is_sure:
-        for food in foods:
-            _check_usual(food, database)
+        _check_usual(foods, database)
     plate = None
     if edit.photo:
         _, plate = current.photo(edit.photo)
@@ -122,14 +122,20 @@ def take_over(current: MealState, other: MealState, edit: edits.TakeOver) -> Cha
     return draft.as_change(f"Took over the meal of {other.meal.start.local:%Y-%m-%d %H:%M}")
 
 
-def _check_usual(food: CodedFood, database: FoodDatabase) -> None:
-    if food.grams is None:
-        return
-    row = database.profile(food.name, food.code).row
-    if row is not None and (doubt := Coder(database.composition).unusual(food.name, row, food.grams)):
-        raise UnusualError(doubt)
-    if food.grams > _MOST_GRAMS:
-        raise UnusualError(f"{food.grams:,.0f} g of {food.name} is far more than a usual helping.")
+def _check_usual(foods: list[CodedFood], database: FoodDatabase) -> None:
+    """One answer saves all the `foods`, so the question names every unusual amount. That of a food is its sum."""
+    grams_of: defaultdict[tuple[str, str | None], float] = defaultdict(float)
+    for food in foods:
+        grams_of[food.name, food.code] += food.grams or 0
+    doubts = []
+    for (name, code), grams in grams_of.items():
+        row = database.profile(name, code).row
+        if grams and row is not None and (doubt := Coder(database.composition).unusual(name, row, grams)):
+            doubts.append(doubt)
+        elif grams > _MOST_GRAMS:
+            doubts.append(f"{grams:,.0f} g of {name} is far more than a usual helping.")
+    if doubts:
+        raise UnusualError(" ".join(doubts))
 
 
 def _chosen_servings(current: MealState, place: int | None) -> list[tuple[Serving, int]]:

@@ -13,7 +13,7 @@ from dietsense.diary import assemble
 from dietsense.diary.outputs.report import pages
 from dietsense.review import ReviewServer
 from tests.reviewing import SHOTS, Reviewer, write_diary
-from tests.studies import Shot, observed
+from tests.studies import Shot, column, observed
 
 AXE = Path(__file__).parents[2] / "node_modules/axe-core/axe.min.js"
 DAY = [Shot("08:00", {"apple": 0.2}), Shot("18:00", {"rice": 0.4, "carrot": 0.2})]
@@ -150,3 +150,22 @@ def test_axe_finds_no_serious_fault(chromium, width):
         faults = page.evaluate("axe.run()")["violations"]
     serious = [fault for fault in faults if fault["impact"] in ("serious", "critical")]
     assert [(fault["id"], fault["nodes"][0]["html"]) for fault in serious] == []
+
+
+def test_each_row_of_the_summary_counts_only_its_own_visit():
+    rows = [
+        "participant,visit,first_day,last_day",
+        "p01,baseline,2026-03-02,2026-03-03",
+        "p01,end,2026-03-20,2026-03-21",
+    ]
+    Path("people.csv").write_text("\n".join(rows))
+    outside = [Shot("10 08:00", {"apple": 0.2}), Shot("11 09:00")]
+    diary = assemble(
+        observed([*DAY, *outside, Shot("20 08:00", {"apple": 0.2}), Shot("21 09:00")], participants="people.csv")
+    )
+    assert column(diary.summary.records(), "participant", "meals", "to review", "doubts") == [
+        ("p01 (baseline)", 2, 2, 0),
+        ("p01 (end)", 1, 2, 1),
+        ("p01 (no visit)", 1, 2, 2),
+    ]
+    assert "p01 (no visit)" in report_of(diary)

@@ -8,6 +8,7 @@ from dietsense.diary import assemble
 from dietsense.nutrition.recipes.table import read_recipes
 from dietsense.review import ReviewServer
 from dietsense.review.table_writer import TableWriter, refresh
+from tests.coding import Coder
 from tests.reviewing import DINNER, LUNCH, SHOTS, Reviewer, corrected_tables, write_diary
 from tests.studies import Shot, by_food, column, observed, tables_of
 
@@ -254,3 +255,64 @@ def test_a_meal_is_saved_as_a_recipe(reviewer):
         "300.0 g",
     )
     assert "already has a recipe" in reviewer.send("api/recipe", recipe)[1]["error"]
+
+
+def test_the_methods_are_served_as_text(reviewer):
+    assert reviewer.send("results/methods.md") == (200, Path("diary/methods.md").read_bytes())
+
+
+def type_line(reviewer, text, status=200):
+    """Add the first offer for `text` to the dinner, as the page does."""
+    foods = [
+        {"name": offer["choice"]["name"], "code": offer["choice"]["code"]}
+        | ({"grams": offer["grams"]} if offer["has_amount"] else {})
+        for offer in reviewer.get("additions", text=text, participant="p01")[0]
+    ]
+    return reviewer.edit("19:00", "addline", status, foods=foods)
+
+
+@pytest.mark.parametrize(
+    ("line", "amounts"),
+    [
+        ("an apple and 5000 g rice", ["5,000 g of rice"]),
+        ("3 kg pasta and 900 g butter", ["3,000 g of pasta", "900 g of butter"]),
+        ("700 g rice; 700 g rice", ["1,400 g of rice"]),
+        ("tea and 4000 g zorblax and 2 kg cheese", ["4,000 g of zorblax", "2,000 g of cheese"]),
+    ],
+)
+def test_the_question_names_every_large_amount_of_a_line(reviewer, line, amounts):
+    question = type_line(reviewer, line, 428)["error"]
+    assert [amount for amount in amounts if amount not in question] == []
+    assert question.count("far more") == len(amounts)
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("coffee", ["milk", "sugar"]),
+        ("black coffee", ["sugar"]),
+        ("a mug of black coffee", ["sugar"]),
+        ("coffee, no milk", ["sugar"]),
+        ("tea without sugar", ["milk"]),
+        ("unsweetened coffee", ["milk"]),
+        ("latte", ["sugar"]),
+        ("mocha", []),
+        ("dry toast", []),
+        ("toast without butter", ["jam"]),
+        ("coleslaw", []),
+        ("caesar salad", ["salad dressing"]),
+        ("tea and toast", ["butter", "jam", "milk", "sugar"]),
+        ("black coffee and a cup of tea", ["milk", "sugar"]),
+    ],
+)
+def test_what_a_food_has_already_or_is_said_to_lack_is_not_offered(reviewer, line, offered):
+    assert column(type_line(reviewer, line)["meal"]["extras"], "name") == offered
+
+
+def test_milk_is_not_offered_for_the_participants_own_black_coffee():
+    Path("study").mkdir()
+    rows = ["participant,time,text", "p01,2026-03-02 08:00,a black coffee", "p01,2026-03-02 10:00,a coffee"]
+    Path("study/entries.csv").write_text("\n".join(rows))
+    write_diary([])
+    offers = [column(Coder("Ann").meal(time)["extras"], "name") for time in ("08:00", "10:00")]
+    assert offers == [["sugar"], ["milk", "sugar"]]

@@ -70,7 +70,8 @@ def test_the_queue_and_one_key_a_meal(tab):
     for number, foods in enumerate(entries):
         assert (tab.text(".entry[aria-current] b"), tab.text("#progress")) == (foods, f"{number} of 6 reviewed")
         tab.keys("Enter")
-    assert tab.text("main h2") == "All 6 meals reviewed"
+    assert (tab.text("main h2"), len(tab.table("meals"))) == ("All 5 meals reviewed", 5)
+    assert "not a meal, and in no total: 1 more" in tab.text(".empty")
     assert {row["reviewed"] for name in ("meals", "foods", "days") for row in tab.table(name)} == {"TRUE"}
     assert "foods were all right in 4" in Path("diary/report.html").read_text("utf-8")
     tab.keys("e")

@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import re
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -270,6 +271,9 @@ def test_the_last_screen_leads_to_the_report_and_names_meals_without_food(tab):
     with tab.page.expect_popup() as report:
         tab.page.get_by_text("Open the report").click()
     expect(report.value.locator("h1")).to_contain_text("Food diary")
+    with tab.page.expect_popup() as methods:
+        tab.page.get_by_text("Methods").click()
+    expect(methods.value.locator("body")).to_contain_text("Dietary assessment")
 
 
 def test_a_hidden_photo_is_not_said_to_be_gone_while_the_report_cannot_be_written(browser):  # noqa: F811
@@ -304,3 +308,44 @@ def test_axe_finds_no_serious_fault(tab, width):
             if fault["impact"] in ("serious", "critical"):
                 faults |= {(fault["id"], node["html"][:100]) for node in fault["nodes"]}
     assert faults == set()
+
+
+@pytest.mark.parametrize(
+    ("key", "text"), [("v", "x" * 300), ("a", "?!"), ("f", "?!"), ("l", "25"), ("Shift+r", "Breakfast")]
+)
+def test_a_refused_text_stays_in_its_dialog_and_a_second_enter_accepts_nothing(tab, key, text):
+    tab.keys("b", "'p01'", "Enter", key)
+    if text in ("25", "Breakfast"):
+        tab.page.route(
+            re.compile("/api/(edit|recipe)"), lambda route: route.fulfill(status=507, json={"error": "Full"})
+        )
+    tab.page.fill("dialog input", text)
+    tab.keys("Enter", "Enter")
+    tab.keys("Enter")
+    expect(tab.page.locator("dialog[open] input")).to_have_value(text)
+    expect(tab.page.locator("dialog .fault")).not_to_be_empty()
+    assert steps() == []
+
+
+def test_a_line_outlives_a_declined_question_and_another_tabs_step(tab):
+    tab.keys("b", "'p01'", "Enter", "v", "'tea and 5000 g rice'", "Enter")
+    assert "5,000 g of rice" in tab.text("dialog[open] h2")
+    tab.keys("Enter")
+    expect(tab.page.locator("dialog[open] input")).to_have_value("tea and 5000 g rice")
+    tab.keys(*["Backspace"] * len("00 g rice"), "'0 g rice'")
+    Reviewer(tab.url).edit("08:00", "remove", food=1)
+    tab.keys("Enter")
+    assert "tea and 500 g rice" in tab.text(".unsaved")
+    tab.keys("Enter")
+    assert "is not saved" in tab.text("dialog[open] h2")
+    tab.keys("Enter", "v", "Enter", "Enter")
+    assert steps() == ["Removed apple", "Changed the foods to tea; rice", "Accepted the meal"]
+
+
+def test_each_hidden_food_has_its_own_key_on_every_meal(tab):
+    tab.keys("b", "'p01'", "Enter", "ArrowRight", "v", "'coffee'", "Enter", "=", "0", "-")
+    tab.keys("v", "'toast; salad; tea'", "Enter")
+    for key in ("0", "Quote", "-", ";", "="):
+        tab.keys(key)
+    added = [step.removeprefix("Added ") for step in steps() if step.startswith("Added")]
+    assert added == ["sugar", "milk", "sugar", "salad dressing", "milk", "jam", "butter"]

@@ -118,7 +118,7 @@ def test_looks_are_read_from_an_earlier_diarys_archive_and_damage_is_named():
     looks = dict(Observations.load("diary").looks)
     assert len(looks) == 2
     Path("diary/looks.msgpack").write_bytes(b"\xc1")
-    with pytest.raises(DamagedError, match="looks.msgpack is damaged"):
+    with pytest.raises(DamagedError, match=r"looks\.msgpack is damaged"):
         Observations.load("diary")
     Path("diary/looks.msgpack").unlink()
     with zipfile.ZipFile("diary/observations.zip", "a") as archive:

@@ -286,3 +286,23 @@ def test_a_hidden_photo_that_was_deleted_is_named_nowhere(also):
     naming = {path.name for path in folder.rglob("*.*") if photo.stamp.encode() in path.read_bytes()}
     assert naming <= ({"observations.json"} if settings else set())
     assert photo.stamp not in str(Coder("Ann").session.overview()["problems"])
+
+
+def test_the_coders_have_one_order_and_the_methods_count_their_clashes():
+    write_diary()
+    ann, bob = Coder("Ann", blind=True), Coder("Bob", blind=True)
+    for time, first, second, grams in [("12:00", ann, bob, 250), ("19:00", bob, ann, 250), ("19:40", bob, ann, 100)]:
+        code(first, time, weigh(100), ACCEPT)
+        code(second, time, weigh(grams), ACCEPT)
+    cat = Coder("Cat")
+    for time in ("12:00", "19:00"):
+        assert column(cat.meal(time)["clash"], "coder") == ["Ann", "Bob"]
+        assert cat.meal(time)["doubts"][0].startswith("Ann and Bob")
+    cat.settle("19:00", "Bob")
+    methods = diary_now().files["methods.md"].decode()
+    assert "3 people checked and accepted 2 of" in methods
+    assert "More than one coder worked on 3 meals" in methods
+    assert "differed for 2 meals, of which a person settled 1 " in methods
+    assert "For the 1 left unsettled" in methods
+    cat.settle("12:00", "Ann")
+    assert "unsettled" not in diary_now().files["methods.md"].decode()

@@ -108,6 +108,11 @@ class Participant:
     def _meal_of_key(self) -> dict[str, MealIntake]:
         return {photo.key: intake for intake in reversed(self.meals) for photo, _ in intake.meal.photos}
 
+    @property
+    def twice_coded(self) -> list[DoubleCoding]:
+        """Each of the double codings once."""
+        return list({coding.thread: coding for coding in self.double_codings.values()}.values())
+
     def clash(self, meal: Meal) -> list[Version]:
         """Return the coders' versions of `meal` if they differ, and nobody has settled that."""
         coding = double_coding_of(meal, self.double_codings)

@@ -54,11 +54,16 @@ class Version:
         return outcome
 
 
+def differ(versions: Sequence[Version]) -> bool:
+    """Return whether the tables would not say the same for all of these `versions`."""
+    return any(version.outcome != versions[0].outcome for version in versions[1:])
+
+
 @dataclass(frozen=True)
 class DoubleCoding:
     """A `thread` with several coders. `first` has their versions from before anything was settled.
 
-    `unsettled` has the versions that nobody has seen together yet.
+    `unsettled` has the versions that nobody has seen together yet. Both are in the order of the coders' names.
     """
 
     thread: Thread
@@ -68,7 +73,7 @@ class DoubleCoding:
     @cached_property
     def is_clash(self) -> bool:
         """Whether the coders differ, and nobody has settled it."""
-        return any(version.outcome != self.unsettled[0].outcome for version in self.unsettled[1:])
+        return differ(self.unsettled)
 
     def marked(self, meal: Meal) -> Meal:
         """Return `meal`, which is one of the thread's, back in the queue if there is a clash."""
@@ -136,7 +141,7 @@ class Versions:
             meals = self._meals({thread: own for thread, own in steps.items() if _ids(own) not in earlier})
             for thread, own in steps.items():
                 versions[thread].append(earlier.get(_ids(own)) or Version(own, meals[thread]))
-        return versions
+        return {thread: sorted(own, key=lambda version: version.coder) for thread, own in versions.items()}
 
     def _meals(self, steps: dict[Thread, list[Step]]) -> dict[Thread, list[MealIntake]]:
         if not steps:

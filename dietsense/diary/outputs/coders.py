@@ -36,7 +36,7 @@ def coder_agreement(participants: Sequence[Participant]) -> CoderAgreement | Non
     """Return the agreement of those who coded the meals of the `participants`, or None if no meal was coded twice."""
     pairs: dict[tuple[str, str], list[tuple[Version, Version]]] = {}
     for person in participants:
-        for coding in {id(coding): coding for coding in person.double_codings.values()}.values():
+        for coding in person.twice_coded:
             finished = [version for version in coding.first if version.is_finished]
             for first, second in combinations(sorted(finished, key=lambda version: version.coder), 2):
                 pairs.setdefault((first.coder, second.coder), []).append((first, second))

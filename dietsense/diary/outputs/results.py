@@ -11,6 +11,7 @@ from dietsense.diary.applied import check_none_dropped, correction_notes, failed
 from dietsense.diary.assembly.assembler import Assembler
 from dietsense.diary.assembly.participant import Participant
 from dietsense.diary.exported import withdraw_labels
+from dietsense.diary.meals.days import day_of
 from dietsense.diary.observations import Observations
 from dietsense.diary.outputs.check_tables import link_table
 from dietsense.diary.outputs.coders import coder_agreement
@@ -30,8 +31,10 @@ from dietsense.diary.outputs.review_queue import (
 from dietsense.diary.outputs.rows import day_rows
 from dietsense.diary.outputs.tables import diary_tables
 from dietsense.diary.outputs.validation import validate
+from dietsense.diary.people.visits import Visit
 from dietsense.diary.settings import DiarySettings
 from dietsense.diary.study.findings import unused
+from dietsense.diary.study.moments import Moment
 from dietsense.nutrition.estimator.model import fallback_notes
 from dietsense.nutrition.portions.portion import PortionSource
 from dietsense.nutrition.portions.usual import USUAL_NOTE
@@ -257,27 +260,35 @@ def _file_notes(participants: Sequence[Participant], observations: Observations,
 
 
 def _summary(participants: Sequence[Participant], participant_table: OutputTable) -> OutputTable:
-    """The short table that the command prints, with a row for each participant and visit."""
-    rows = []
-    visits = [(person, visit) for person in participants for visit in person.visits]
-    for (person, visit), record in zip(visits, participant_table.records(), strict=True):
-        meals = [intake.meal for day in person.days.values() if day.visit is visit for intake in day.meals]
-        kcal, usual_share = record["kcal"], record["kcal_usual_share"]
-        rows.append(
-            [
-                _row_name(record),
-                record["days"],
-                record["meals"],
-                sum(meal.possibly_unreported for meal in meals),
-                meals_to_review(person, visit),
-                record["meals_reviewed"],
-                None if kcal is None else round(kcal),
-                lacking(record["foods_without_energy"], record["meals_without_amount"], record["inputs_left_out"]),
-                None if usual_share is None else round(usual_share * 100),
-                record["valid_days"],
-                len(person.review) if visit is person.visits[0] else None,
-            ]
-        )
+    """The short table that the command prints, with a row for each participant and visit.
+
+    After those, a participant has one more row if any of their meals or doubts lie outside every visit.
+    """
+    rows, outside_rows = [], []
+    records = iter(participant_table.records())
+    for person in participants:
+        for visit in person.visits:
+            record = next(records)
+            kcal, usual_share = record["kcal"], record["kcal_usual_share"]
+            _, unreported, waiting, _, doubts = _counts(person, visit)
+            rows.append(
+                [
+                    _row_name(record),
+                    record["days"],
+                    record["meals"],
+                    unreported,
+                    waiting,
+                    record["meals_reviewed"],
+                    None if kcal is None else round(kcal),
+                    lacking(record["foods_without_energy"], record["meals_without_amount"], record["inputs_left_out"]),
+                    None if usual_share is None else round(usual_share * 100),
+                    record["valid_days"],
+                    doubts,
+                ]
+            )
+        *meal_counts, doubts = _counts(person, None)
+        if any(meal_counts) or doubts:
+            outside_rows.append([f"{person.name} (no visit)", None, *meal_counts, None, None, None, None, doubts])
     return OutputTable(
         [
             "participant",
@@ -292,5 +303,27 @@ def _summary(participants: Sequence[Participant], participant_table: OutputTable
             "valid days",
             "doubts",
         ],
-        rows,
+        rows + outside_rows,
     )
+
+
+def _counts(person: Participant, visit: Visit | None) -> list[int]:
+    """The meals in a `visit`, or outside all: in all, possibly unreported, to review and reviewed. Then the doubts.
+
+    A doubt without a time goes with the first visit.
+    """
+    calendar = person.calendar()
+
+    def is_in_visit(moment: Moment | None) -> bool:
+        if not moment:
+            return visit is person.visits[0]
+        return calendar.visit_on(day_of(moment, person.settings.day_shift)) is visit
+
+    meals = [intake.meal for intake in person.meals if is_in_visit(intake.meal.start)]
+    return [
+        len(meals),
+        sum(meal.possibly_unreported for meal in meals),
+        sum(is_in_visit(meal.start) for meal in meals_to_review(person)),
+        sum(meal.reviewed for meal in meals),
+        sum(is_in_visit(finding.moment) for finding in person.review),
+    ]

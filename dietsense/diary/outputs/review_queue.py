@@ -13,7 +13,6 @@ from dietsense.diary.meals.days import day_of
 from dietsense.diary.meals.grouping import NOT_A_MEAL, Meal
 from dietsense.diary.meals.intake import MealIntake
 from dietsense.diary.observations import Observations
-from dietsense.diary.people.visits import Visit
 from dietsense.errors import InputError
 from dietsense.foods.keys import food_key
 from dietsense.storage.files import atomic, settings_hash
@@ -78,14 +77,9 @@ def _is_done(meal: Meal) -> bool:
     return meal.reviewed or meal.exclusion_reason == NOT_A_MEAL
 
 
-def meals_to_review(person: Participant, visit: Visit) -> int:
-    """Return the number of meals in a `visit` of `person` that a reviewer has neither accepted nor rejected.
-
-    Those that are in no visit, or are not counted, go with the first visit.
-    """
-    visit_of = {intake.number: day.visit for day in person.days.values() for intake in day.meals}
-    waiting = [intake for intake in person.all_meals if not _is_done(intake.meal)]
-    return sum((visit_of.get(intake.number) or person.visits[0]) is visit for intake in waiting)
+def meals_to_review(person: Participant) -> list[Meal]:
+    """Return the meals of `person`, counted or not, that a reviewer has neither accepted nor rejected."""
+    return [intake.meal for intake in person.all_meals if not _is_done(intake.meal)]
 
 
 def uncounted_notes(participants: Sequence[Participant]) -> dict[str, str]:

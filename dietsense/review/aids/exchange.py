@@ -12,6 +12,7 @@ from dietsense.review.aids.results import result_names
 
 _Body = TypeVar("_Body")
 
+_RESULT_TYPES = {".csv": "text/csv", ".html": "text/html", ".md": "text/plain"}
 #: The report carries its own styles and pictures, and runs no script here.
 _REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; media-src data:; frame-ancestors 'none'"
 
@@ -34,10 +35,10 @@ def wav_response(data: bytes) -> flask.Response:
 
 
 def result_response(diary: Path, name: str) -> flask.Response:
-    """Return the table or the page of the report that has this `name` in the folder `diary`."""
-    is_table = name in result_names(diary, ".csv")
-    if not is_table and name not in result_names(diary, ".html"):
+    """Return the table, the page of the report or the methods that have this `name` in the folder `diary`."""
+    suffix = Path(name).suffix
+    if suffix not in _RESULT_TYPES or name not in result_names(diary, suffix):
         flask.abort(404, "The diary has no such table or report.")
-    response = flask.Response((diary / name).read_bytes(), mimetype="text/csv" if is_table else "text/html")
+    response = flask.Response((diary / name).read_bytes(), mimetype=_RESULT_TYPES[suffix])
     response.headers["Content-Security-Policy"] = _REPORT_POLICY
     return response

@@ -1,21 +1,46 @@
 """Ask for what photos hide: the spread on bread, the milk in coffee, the dressing on salad."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TypedDict
 
 from dietsense.diary.meals.servings import Serving
 from dietsense.nutrition.coding.coder import as_addition
 from dietsense.nutrition.composition import categories
 from dietsense.nutrition.composition.database import FoodDatabase
-from dietsense.nutrition.composition.table import FoodRow
+from dietsense.nutrition.composition.search.terms import NO, terms
+from dietsense.nutrition.composition.table import MACROS, FoodRow
+from dietsense.nutrition.composition.words import words
 from dietsense.nutrition.portions.measures import usual
 
-_MOST_SHOWN = 3
-#: For each kind of food: how a thing goes with it, and those things, the likeliest first.
-_GOES_WITH = (
-    (categories.is_bread, "on", ("butter", "jam")),
-    (categories.is_coffee_or_tea, "in", ("milk", "sugar")),
-    (categories.is_salad, "on", ("salad dressing",)),
+
+@dataclass(frozen=True)
+class _Extra:
+    """`name` goes `where` a food is that it `goes_with`. That is without it if it is called one of the `bare` words.
+
+    A food whose 100 g have so many `grams` of the `nutrient` has it already.
+    """
+
+    name: str
+    where: str
+    goes_with: Callable[[FoodRow], bool]
+    bare: tuple[str, ...]
+    nutrient: str = "fat_g"
+    grams: float = math.inf
+
+    def is_denied_by(self, text: str) -> bool:
+        """Whether a food that is called `text` is without it, as `black coffee` and `tea, no milk` are without milk."""
+        return NO + terms(self.name)[-1] in terms(text) or any(word in self.bare for word in words(text))
+
+
+#: The page has a key for each, in `EXTRA_KEYS`.
+_EXTRAS = (
+    _Extra("butter", "on", categories.is_bread, ("dry", "unbuttered")),
+    _Extra("jam", "on", categories.is_bread, ("dry",)),
+    _Extra("milk", "in", categories.is_coffee_or_tea, ("black",), "protein_g", 0.5),
+    _Extra("sugar", "in", categories.is_coffee_or_tea, ("unsweetened",), "carb_g", 6),
+    _Extra("salad dressing", "on", categories.is_salad, ("undressed",), "fat_g", 7.5),
 )
 
 
@@ -31,27 +56,39 @@ class ExtraView(TypedDict):
 def extras(servings: Sequence[Serving], database: FoodDatabase) -> list[ExtraView]:
     """Return what usually goes with the `servings` and is not among them, by the rows of `database`.
 
-    Each has its guideline amount, or else its usual portion.
+    Each has its guideline amount, or else its usual portion. Their order is the same for every meal.
     """
     rows = database.composition.foods
     foods = [(serving, rows[serving.profile.row]) for serving in servings if serving.profile.row is not None]
-    ranked: dict[str, tuple[int, ExtraView]] = {}
-    for serving, base in foods:
-        base_grams = serving.served.values["grams"] or serving.profile.usual_grams
-        for rank, (name, word) in enumerate(_companions(base)):
-            row = database.profile(name).row
-            if row is None or not base_grams or any(_is_same_kind(rows[row], other) for _, other in foods):
-                continue
-            if grams := as_addition(rows[row], base, base_grams) or usual(rows[row]):
+    views = []
+    for extra in _EXTRAS:
+        bases = [(serving, base) for serving, base in foods if _may_hide(serving, base, extra)]
+        row = database.profile(extra.name).row if bases else None
+        if row is None or any(_is_same_kind(rows[row], other) for _, other in foods):
+            continue
+        for serving, base in bases:
+            base_grams = serving.served.values["grams"] or serving.profile.usual_grams
+            if base_grams and (grams := as_addition(rows[row], base, base_grams) or usual(rows[row])):
                 photo = serving.plate.served.file if serving.plate else None
-                label = f"{name} {word} the {serving.food.name}"
-                view = ExtraView(name=name, label=label, grams=round(grams.value, 1), photo=photo)
-                ranked.setdefault(name, (rank, view))
-    return [view for _, view in sorted(ranked.values(), key=lambda pair: pair[0])][:_MOST_SHOWN]
+                label = f"{extra.name} {extra.where} the {serving.food.name}"
+                views.append(ExtraView(name=extra.name, label=label, grams=round(grams.value, 1), photo=photo))
+                break
+    return views
 
 
-def _companions(food: FoodRow) -> list[tuple[str, str]]:
-    return [(name, word) for is_kind, word, names in _GOES_WITH if is_kind(food) for name in names]
+def denies_extra(text: str, food: FoodRow) -> bool:
+    """Return whether `text`, which is what a person calls `food`, says that it is without what usually goes with it."""
+    is_rows_name = sorted(words(text)) == sorted(words(food.name))
+    return not is_rows_name and any(extra.goes_with(food) and extra.is_denied_by(text) for extra in _EXTRAS)
+
+
+def _may_hide(serving: Serving, base: FoodRow, extra: _Extra) -> bool:
+    """A row's own name denies nothing: the table has a salad with `no dressing` so that one can be added."""
+    if not extra.goes_with(base):
+        return False
+    names = {serving.food.name, *(said.food.name for said in serving.said)} - {base.name}
+    has_it = 100 * (serving.profile.per_gram[MACROS.index(extra.nutrient)] or 0) >= extra.grams
+    return not has_it and not any(map(extra.is_denied_by, names))
 
 
 def _is_same_kind(food: FoodRow, other: FoodRow) -> bool:

@@ -28,7 +28,12 @@ function side({ coder, meals }, place) {
   return el(
     "section.card",
     { "aria-label": `Version ${place + 1}, by ${coder}` },
-    el("button.primary", { onmousedown: refuseFocus, onclick }, el("kbd", String(place + 1)), `Take ${coder}'s`),
+    el(
+      "button.primary",
+      { onmousedown: refuseFocus, onclick },
+      el("kbd", String(place + 1)),
+      el("span", `Take ${coder}'s`),
+    ),
     meals.length ? meals.map(versionMeal) : el("p", el("mark", "No meal")),
   );
 }

@@ -12,10 +12,14 @@ import { chosenFood, chosenPhoto, neighbour, state } from "./state.js";
 /** @typedef {[label: string, applies: () => unknown, action: () => unknown]} Command */
 
 const hasMeal = () => state.meal;
+/** Until a clash is settled, its meal can be looked at, but not changed. */
+const canEdit = () => state.meal && !state.meal.clash.length;
+const canEditFood = () => canEdit() && chosenFood();
 const always = () => true;
-/** The keys of the meals to take over, and of the foods that photos hide, in the order in which they are shown. */
+/** The keys of the meals to take over, in the order in which they are shown. */
 export const ALIKE_KEYS = ["j", "[", "]"];
-export const EXTRA_KEYS = ["=", "-", ";"];
+/** @type {Record<string, string>} The key of each food that photos hide, as in extras.py. It is the same on every meal. */
+export const EXTRA_KEYS = { butter: "=", jam: ";", milk: "-", sugar: "0", "salad dressing": "'" };
 const MOST_ZOOM = 4;
 const PAN_PERCENT = 20;
 
@@ -33,6 +37,12 @@ const pan = (axis, step) => () => {
 
 /** @type {(keys: string[], command: (place: number) => Command) => Record<string, Command>} */
 const inTurn = (keys, command) => Object.fromEntries(keys.map((key, place) => [key, command(place)]));
+
+/** @type {(name: string) => Command} */
+function extraCommand(name) {
+  const offer = () => canEdit() && state.meal.extras.find((extra) => extra.name === name);
+  return [`Add ${name}`, offer, () => addExtra(offer())];
+}
 
 /**
  * @param {"food" | "photo"} name
@@ -62,42 +72,38 @@ function play() {
  */
 const GROUPS = {
   Meal: {
-    Enter: ["Accept", hasMeal, () => edit({ type: "accept" }, true)],
-    d: ["Not a meal", hasMeal, () => edit({ type: "reject", rejected: !state.meal.rejected }, !state.meal.rejected)],
-    c: ["Count as a meal", () => state.meal && !state.meal.counted, () => edit({ type: "reject", rejected: false })],
+    Enter: ["Accept", canEdit, meals.accept],
+    d: ["Not a meal", canEdit, () => edit({ type: "reject", rejected: !state.meal.rejected }, !state.meal.rejected)],
+    c: ["Count as a meal", () => canEdit() && !state.meal.counted, () => edit({ type: "reject", rejected: false })],
     w: ["Reopen", () => state.meal?.reviewed, () => edit({ type: "accept", accepted: false })],
-    t: ["Time", hasMeal, meals.move],
-    m: ["Merge", hasMeal, meals.merge],
-    s: ["Split", hasMeal, meals.split],
-    n: ["Note", hasMeal, meals.writeNote],
+    t: ["Time", canEdit, meals.move],
+    m: ["Merge", canEdit, meals.merge],
+    s: ["Split", canEdit, meals.split],
+    n: ["Note", canEdit, meals.writeNote],
     i: ["Add a meal", always, meals.create],
-    "Shift+r": ["Save as recipe", chosenFood, meals.saveRecipe],
+    "Shift+r": ["Save as recipe", canEditFood, meals.saveRecipe],
     ...inTurn(ALIKE_KEYS, (place) => [
       `Same as picture ${place + 1}`,
-      () => state.meal?.alike[place],
+      () => canEdit() && state.meal.alike[place],
       () => takeOver(place),
     ]),
   },
   Food: {
-    ArrowDown: ["Next food", chosenFood, () => cycle("food", 1, state.meal.foods.length)],
-    ArrowUp: ["Previous food", chosenFood, () => cycle("food", -1, state.meal.foods.length)],
-    f: ["Change", chosenFood, () => changeFood()],
-    g: ["Grams", chosenFood, setAmount],
-    l: ["Left", chosenFood, () => setLeft(false)],
-    k: ["Left of all", chosenFood, () => setLeft(true)],
-    x: ["Remove", chosenFood, removeFood],
-    a: ["Add food", hasMeal, () => addFood(false)],
-    v: ["Retype all", hasMeal, () => addFood(true)],
-    "/": ["Shared", chosenFood, share],
-    ...inTurn(EXTRA_KEYS, (place) => [
-      `Add unseen food ${place + 1}`,
-      () => state.meal?.extras[place],
-      () => addExtra(place),
-    ]),
+    ArrowDown: ["Next food", canEditFood, () => cycle("food", 1, state.meal.foods.length)],
+    ArrowUp: ["Previous food", canEditFood, () => cycle("food", -1, state.meal.foods.length)],
+    f: ["Change", canEditFood, () => changeFood()],
+    g: ["Grams", canEditFood, setAmount],
+    l: ["Left", canEditFood, () => setLeft(false)],
+    k: ["Left of all", canEditFood, () => setLeft(true)],
+    x: ["Remove", canEditFood, removeFood],
+    a: ["Add food", canEdit, () => addFood(false)],
+    v: ["Retype all", canEdit, () => addFood(true)],
+    "/": ["Shared", canEditFood, share],
+    ...Object.fromEntries(Object.entries(EXTRA_KEYS).map(([name, key]) => [key, extraCommand(name)])),
   },
   "Photo and sound": {
     p: ["Next photo", chosenPhoto, () => cycle("photo", 1, state.meal.photos.length)],
-    r: ["Before or after", chosenPhoto, meals.markPhoto],
+    r: ["Before or after", () => canEdit() && chosenPhoto(), meals.markPhoto],
     o: ["Outlines", chosenPhoto, () => (state.outlines = !state.outlines)],
     h: [
       "Hide photo",

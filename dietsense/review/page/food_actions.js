@@ -6,12 +6,12 @@ import { ask, edit } from "./session.js";
 import { chosenFood, chosenPhoto, state } from "./state.js";
 
 /** @import { Option, Row } from "./picker.js" */
-/** @import { FoodOffer, FoodOption } from "./types.js" */
+/** @import { ExtraView, FoodOffer, FoodOption } from "./types.js" */
 
 /** @type {(food: FoodOption) => Row} */
 const foodRow = ({ name, code, row, kcal, stand_in }) => ({
   label: name,
-  detail: code ? null : ((stand_in ? `Stand-in: ${row}` : row) ?? "No row in the composition table"),
+  detail: code && name === row ? null : ((stand_in ? `Stand-in: ${row}` : row) ?? "No row in the composition table"),
   aside: kcal == null ? null : `${kcal} kcal/100 g`,
 });
 
@@ -100,11 +100,9 @@ export function addFood(replaces) {
   });
 }
 
-/** @param {number} place */
-export function addExtra(place) {
-  const { name, grams, photo } = state.meal.extras[place];
-  return edit({ type: "addline", foods: [{ name, code: null, grams }], photo });
-}
+/** @param {ExtraView} extra */
+export const addExtra = ({ name, grams, photo }) =>
+  edit({ type: "addline", foods: [{ name, code: null, grams }], photo });
 
 /** @param {number} place */
 export const takeOver = (place) =>

@@ -117,7 +117,7 @@ export function foods({ foods: rows, total, extras }) {
       el(
         ".row.extras",
         el("small", "Not seen in photos:"),
-        extras.map(({ label, grams }, place) => button(EXTRA_KEYS[place], `Add ${label}, ${whole(grams)} g`)),
+        extras.map(({ name, label, grams }) => button(EXTRA_KEYS[name], `Add ${label}, ${whole(grams)} g`)),
       ),
   );
 }

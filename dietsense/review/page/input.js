@@ -10,6 +10,7 @@ const SIGNS = {
   BracketRight: "]",
   Minus: "-",
   Equal: "=",
+  Quote: "'",
 };
 /** The key code of a key that an input method has used. Safari has cleared `isComposing` by then. */
 const COMPOSING = 229;

@@ -39,11 +39,16 @@ function showTablesStatus(text) {
 function drawKeys() {
   /** @type {(keys: string[], label: string) => HTMLElement} */
   const hint = (keys, label) => el("span", keys.map(keyCap), label);
+  const versions = state.meal?.clash.length;
   fill(
     "keys",
-    hint(["Enter"], "Accept"),
-    hint(["1–9"], "Change that food"),
-    hint(["ArrowUp", "ArrowDown"], "Food"),
+    versions && hint([`1–${versions}`], "Take that version"),
+    state.meal &&
+      !versions && [
+        hint(["Enter"], "Accept"),
+        hint(["1–9"], "Change that food"),
+        hint(["ArrowUp", "ArrowDown"], "Food"),
+      ],
     hint(["ArrowLeft", "ArrowRight"], "Meal"),
     hint(["?"], "All keys"),
     el("span.grow"),
@@ -111,6 +116,10 @@ function handle(key, name, wasHeld) {
   if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
   return press(name);
 }
+
+hooks.failed = () => {
+  heldKeys.length = 0;
+};
 
 hooks.idle = () => {
   while (heldKeys.length && !isBusy()) handle(...heldKeys.shift(), true);

@@ -113,23 +113,31 @@ export function create() {
 }
 
 export function writeNote() {
-  const { id, note } = state.meal;
-  /** @param {string} text */
-  async function save(text) {
-    state.unsavedNotes.set(id, text);
-    await edit({ type: "note", text });
-    state.unsavedNotes.delete(id);
-  }
+  const { note } = state.meal;
   ask({
     title: "Note on this meal",
     field: "Note",
-    value: state.unsavedNotes.get(id) ?? note,
+    value: note,
     hint: "It goes into meals.csv and the report.",
     options: (text) => [
-      (text || note || state.unsavedNotes.has(id)) && {
-        label: text ? "Save the note" : "Remove the note",
-        run: () => save(text),
-      },
+      (text || note) && { label: text ? "Save the note" : "Remove the note", run: () => edit({ type: "note", text }) },
+    ],
+  });
+}
+
+/** A meal is not accepted in passing while something that was typed for it is not saved. */
+export function accept() {
+  const { id } = state.meal;
+  async function run() {
+    await edit({ type: "accept" }, true);
+    state.unsaved.delete(id);
+  }
+  if (!state.unsaved.has(id)) return run();
+  return ask({
+    title: `“${state.unsaved.get(id).text}” is not saved. Accept the meal without it?`,
+    options: () => [
+      { label: "No, stay on this meal", run() {} },
+      { label: "Yes, accept it as it is shown", run },
     ],
   });
 }
@@ -170,6 +178,7 @@ export const choosePerson = () =>
   ask({
     title: "Browse a participant",
     field: "Participant",
+    savesNothing: true,
     empty: "No participant has that name.",
     options: (text) =>
       [...state.people]

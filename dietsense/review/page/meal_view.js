@@ -14,6 +14,7 @@ import { countDone, entryOf, listed, state } from "./state.js";
 
 /** @param {MealView} meal */
 function badge(meal) {
+  if (meal.clash.length) return { kind: "usual", status: "Coders differ" };
   if (meal.rejected) return { kind: "none", status: "Not a meal" };
   if (meal.reviewed) return { kind: "reviewed", status: "Reviewed" };
   if (meal.counted && entryOf(meal)?.started) return { kind: "usual", status: "Edited, not accepted" };
@@ -31,9 +32,11 @@ const actionBar = (meal) =>
     button("ArrowLeft", "Previous"),
     button("ArrowRight", "Next"),
     el("span.grow"),
-    meal.counted ? button("w") : button("c", "Count it"),
-    meal.counted ? button("d") : el("span.slot"),
-    button("Enter", meal.counted ? "Accept and next" : "Not a meal, next", "primary"),
+    !meal.clash.length && [
+      meal.counted ? button("w") : button("c", "Count it"),
+      meal.counted ? button("d") : el("span.slot"),
+      button("Enter", meal.counted ? "Accept and next" : "Not a meal, next", "primary"),
+    ],
   );
 
 /** @param {MealView} meal */
@@ -70,12 +73,14 @@ function nothing() {
       el("p", "Choose a participant, and add their meals by hand."),
       el(".row", button("b"), button("i")),
     );
+  const isDone = countDone(entries) === entries.length;
+  const meals = entries.filter((entry) => entry.counted).length;
   return el(
     ".empty",
-    el(
-      "h2",
-      countDone(entries) === entries.length ? `All ${count(entries.length, "meal")}${whose} reviewed` : "Choose a meal",
-    ),
+    el("h2", isDone ? `All ${count(meals, "meal")}${whose} reviewed` : "Choose a meal"),
+    isDone &&
+      meals < entries.length &&
+      el("p", `Marked as not a meal, and in no total: ${entries.length - meals} more.`),
     mealsWithoutFood(),
     !state.blind && resultLinks(),
     el(
@@ -90,16 +95,16 @@ function nothing() {
 
 /** @param {MealView} meal */
 function facts(meal) {
-  const unsaved = state.unsavedNotes.get(meal.id);
+  const unsaved = state.unsaved.get(meal.id);
   return el(
     ".facts",
+    unsaved && el("p.warning.unsaved", el("b", `Not saved. Open “${unsaved.title}” again to save it: `), unsaved.text),
     meal.doubts.map((doubt) => el("p.warning", doubt)),
     meal.clash.length ? clashCards(meal.clash) : foods(meal),
     meal.note && el("p.card.note", el("b", "Note "), meal.note),
-    unsaved && el("p.warning.unsaved", el("b", "This note is not saved. Open Note to save it: "), unsaved),
     el(
       ".row",
-      ["t", "m", "s", "n", "i", "Shift+r"].map((key) => button(key)),
+      (meal.clash.length ? ["i"] : ["t", "m", "s", "n", "i", "Shift+r"]).map((key) => button(key)),
     ),
     dayCard(meal),
   );

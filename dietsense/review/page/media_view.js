@@ -181,7 +181,7 @@ const words = ({ text, time, voice }) =>
 
 /** @param {MealView} meal */
 function alike(meal) {
-  if (!meal.alike.length) return null;
+  if (!meal.alike.length || meal.clash.length) return null;
   const choices = meal.alike.map(({ photo, start, foods }, place) =>
     button(ALIKE_KEYS[place], [
       picture(`photo/${photo}`, "", `small.alike-${place}`),

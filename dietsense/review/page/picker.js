@@ -19,6 +19,8 @@ import { el, fill, focusName, refocus } from "./dom.js";
  * @property {string} [field] The name of its text field. Without one, digits choose too.
  * @property {string} [value] The field's first text.
  * @property {string} [hint]
+ * @property {string} [fault] Why its text was refused.
+ * @property {boolean} [savesNothing] Whether its text only looks for something.
  * @property {HTMLElement} [body] Shown above the options, or in their place.
  * @property {string} [empty] Shown when there is no option.
  * @property {(text: string) => Option[] | Promise<Option[]>} [options] Falsy ones are skipped.
@@ -38,10 +40,11 @@ const row = ({ label, detail, aside }) =>
 
 /**
  * Open the dialog. `choose` runs an option's `run`. `wait` holds keys back until a promise has settled.
+ * `kept` is a text that was typed here before, and not saved.
  * @param {Question} question
- * @param {{ choose: (run: () => unknown) => void, wait: (work: Promise<unknown>) => void }} session
+ * @param {{ choose: (run: () => unknown, text: string) => void, wait: (work: Promise<unknown>) => void, kept?: string }} session
  */
-export function pick({ title, field, value = "", hint, body, empty, options }, { choose, wait }) {
+export function pick({ title, field, value = "", hint, fault, body, empty, options }, { choose, wait, kept }) {
   /** @type {Option[]} */
   let offered = [];
   let place = 0;
@@ -57,7 +60,7 @@ export function pick({ title, field, value = "", hint, body, empty, options }, {
         "aria-expanded": "true",
         placeholder: field,
         "aria-label": field,
-        value,
+        value: kept ?? value,
         maxlength: 2000,
         autocomplete: "off",
         spellcheck: "false",
@@ -122,7 +125,7 @@ export function pick({ title, field, value = "", hint, body, empty, options }, {
   function take(index) {
     if (!offered[index]) return;
     close();
-    choose(offered[index].run);
+    choose(offered[index].run, input ? input.value.trim() : "");
   }
 
   /** Whether it used the key. A key that was held back never reached the field, so it is typed there now. */
@@ -149,6 +152,7 @@ export function pick({ title, field, value = "", hint, body, empty, options }, {
     "dialog",
     el("h2", { id: "dialog-title" }, title),
     input,
+    fault && el("p.fault", { role: "alert" }, fault),
     body,
     list,
     remark,
@@ -164,6 +168,6 @@ export function pick({ title, field, value = "", hint, body, empty, options }, {
   body?.setAttribute("tabindex", "0");
   dialog.showModal();
   (input || (options ? list : body)).focus();
-  input?.select();
+  if (input) input.setSelectionRange(kept ? kept.length : 0, input.value.length);
   update();
 }

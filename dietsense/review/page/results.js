@@ -15,9 +15,12 @@ const DELAYS = {
 /** @param {string} name */
 const tableLink = (name) => el("a", { href: `results/${name}`, download: name, "data-focus": name }, name);
 
+/** @type {(name: string, label: string) => HTMLElement} */
+const pageLink = (name, label) => el("a", { href: `results/${name}`, target: "_blank", "data-focus": name }, label);
+
 /** @param {string[]} tables */
 export const resultLinks = (tables = MAIN_TABLES) => [
-  el("p", el("a", { href: "results/report.html", target: "_blank", "data-focus": "report" }, "Open the report")),
+  el(".row.pages", pageLink("report.html", "Open the report"), pageLink("methods.md", "Methods, for a paper")),
   el(".row", tables.map(tableLink)),
   DELAYS[state.tables] && el("p.warning", DELAYS[state.tables]),
 ];

@@ -14,6 +14,8 @@ export const hooks = {
   draw() {},
   /** Nothing is under way any more. */
   idle() {},
+  /** Something has failed, so the keys that wait for it no longer mean what they did. */
+  failed() {},
   /** @type {(text: string, isError?: boolean) => void} Say how a save is going. */
   saved() {},
   /** @type {(text: string | null) => void} Show or clear a lasting fault. */
@@ -24,9 +26,32 @@ export const hooks = {
 
 /** The status with which the server asks for an edit to be confirmed. */
 const UNUSUAL = 428;
+/** The status of an edit to a meal that has changed since it was shown. */
+const STALE = 409;
+
+/** An edit that may be a slip. */
+class Unusual extends Error {
+  /**
+   * @param {string} message
+   * @param {() => unknown} saveAnyway
+   */
+  constructor(message, saveAnyway) {
+    super(message);
+    this.saveAnyway = saveAnyway;
+  }
+}
 
 let pending = 0;
 export const isBusy = () => pending > 0;
+
+/** @param {Error} error */
+async function report(error) {
+  const status = error instanceof Refusal ? error.status : null;
+  if (status === 0) hooks.trouble(GONE);
+  else toast(error.message, true);
+  if (status === STALE) await reload().catch(() => hooks.trouble(GONE));
+  hooks.failed();
+}
 
 /**
  * Keys are held back until the work is over. A failure is shown, and never taken for success.
@@ -38,10 +63,8 @@ export async function wait(work) {
   try {
     await work;
   } catch (error) {
-    const status = error instanceof Refusal ? error.status : null;
-    if (status === 0) hooks.trouble(GONE);
-    else toast(/** @type {Error} */ (error).message, true);
-    if (status === 409) await reload().catch(() => hooks.trouble(GONE));
+    if (error instanceof Unusual) confirmEdit(error.message, error.saveAnyway);
+    else await report(/** @type {Error} */ (error));
   }
   pending -= 1;
   if (pending === 0) {
@@ -66,8 +89,50 @@ export const runAndDraw = (action) =>
     }
   });
 
-/** @param {Question} question */
-export const ask = (question) => pick(question, { choose: runAndDraw, wait });
+/**
+ * Open a dialog. What is typed there stays with the meal until it is saved, or its dialog is closed on purpose.
+ * @param {Question} question
+ */
+export function ask(question) {
+  const meal = state.meal?.id;
+  const { title, savesNothing } = question;
+  const unsaved = state.unsaved.get(meal);
+  const kept = unsaved?.title === title ? unsaved.text : undefined;
+  if (kept) state.unsaved.delete(meal);
+
+  /** @type {(action: () => unknown, text: string) => Promise<void>} */
+  async function attempt(action, text) {
+    try {
+      await action();
+      if (state.unsaved.get(meal)?.title === title) state.unsaved.delete(meal);
+    } catch (error) {
+      if (!text || savesNothing) throw error;
+      state.unsaved.set(meal, { title, text });
+      if (error instanceof Unusual) {
+        const back = () => ask({ ...question, fault: undefined });
+        confirmEdit(error.message, () => attempt(error.saveAnyway, text), back);
+      } else if (error instanceof Refusal && error.status && error.status !== STALE) {
+        ask({ ...question, fault: error.message });
+        hooks.failed();
+      } else throw error;
+    }
+  }
+  pick(question, { choose: (action, text) => runAndDraw(() => attempt(action, text)), wait, kept });
+  if (kept) hooks.draw();
+}
+
+/**
+ * @param {string} doubt
+ * @param {() => unknown} saveAnyway
+ */
+const confirmEdit = (doubt, saveAnyway, decline = () => {}) =>
+  ask({
+    title: `${doubt} Is that right?`,
+    options: () => [
+      { label: "No, do not save it", run: decline },
+      { label: "Yes, save it", run: saveAnyway },
+    ],
+  });
 
 /**
  * The place of the food to highlight in an edited meal: the first one that is new, or else the same as before.
@@ -203,12 +268,6 @@ export async function edit(change, thenNext = false, participant = state.meal.pa
     await save(() => server.edit(request), { thenNext });
   } catch (error) {
     if (!(error instanceof Refusal && error.status === UNUSUAL)) throw error;
-    ask({
-      title: `${error.message} Is that right?`,
-      options: () => [
-        { label: "No, do not save it", run() {} },
-        { label: "Yes, save it", run: () => save(() => server.edit({ ...request, is_sure: true }), { thenNext }) },
-      ],
-    });
+    throw new Unusual(error.message, () => save(() => server.edit({ ...request, is_sure: true }), { thenNext }));
   }
 }

@@ -23,8 +23,8 @@ export const state = {
   ownSteps: new Set(),
   /** @type {"current" | "writing" | "failed"} Whether the diary's tables have every step. */
   tables: "current",
-  /** @type {Map<string, string>} Notes whose saving failed, by their meal's id. */
-  unsavedNotes: new Map(),
+  /** @type {Map<string, { title: string, text: string }>} A dialog's text that was not saved, by its meal's id. */
+  unsaved: new Map(),
   /** @type {Map<string, Entry[]>} Each participant's meals, in order of time. */
   people: new Map(),
   /** @type {Entry[]} All meals, in the order of the queue. */

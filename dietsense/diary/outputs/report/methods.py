@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import dietsense
 from dietsense.diary.assembly.participant import Participant
+from dietsense.diary.coders.versions import differ
 from dietsense.diary.meals.intake import MealIntake
 from dietsense.diary.observations import Observations
 from dietsense.diary.people.body import ADULT_ACTIVITY
@@ -40,6 +41,7 @@ def methods_text(
         f"Records at most {observations.settings.gap:g} minutes apart were joined into one meal, "
         f"and a day started at {observations.settings.day_starts}.",
         *_review(participants, intakes),
+        *_double_coding(participants),
         *_composition(intakes, observations.composition),
         *_valid_days(tables["days.csv"], observations.settings),
         *_amounts(participants),
@@ -98,10 +100,31 @@ def _inputs(intakes: Sequence[MealIntake], observations: Observations) -> list[s
 
 def _review(participants: Sequence[Participant], intakes: Sequence[MealIntake]) -> list[str]:
     if reviewed := sum(intake.meal.reviewed for intake in intakes):
-        return [f"A person checked and accepted {reviewed:,} of the {_counted(len(intakes), 'meal')}."]
+        names = {name for person in participants for intake in person.meals for name in person.reviewers(intake.meal)}
+        who = f"{len(names)} people" if len(names) > 1 else "A person"
+        return [f"{who} checked and accepted {reviewed:,} of the {_counted(len(intakes), 'meal')}."]
     if any(person.decisions.plates or person.decisions.claims for person in participants):
         return ["A person made corrections, but accepted no meal as checked."]
     return ["No meal was checked by a person."]
+
+
+def _double_coding(participants: Sequence[Participant]) -> list[str]:
+    codings = [coding for person in participants for coding in person.twice_coded]
+    if not codings:
+        return []
+    meals = _counted(len(codings), "meal")
+    sentences = [f"More than one coder worked on {meals}, each without seeing the others' steps."]
+    differing = [coding for coding in codings if coding.is_clash or differ(coding.first)]
+    if not differing:
+        return [*sentences, "Their versions were the same."]
+    unsettled = sum(coding.is_clash for coding in differing)
+    sentences.append(
+        f"Their versions differed for {_counted(len(differing), 'meal')}, of which a person settled "
+        f"{len(differing) - unsettled:,} by choosing one version."
+    )
+    if unsettled:
+        sentences.append(f"For the {unsettled:,} left unsettled, the later steps counted.")
+    return sentences
 
 
 def _composition(intakes: Sequence[MealIntake], composition: Composition) -> list[str]:
