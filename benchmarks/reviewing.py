@@ -1,7 +1,8 @@
 """The review page on a large study, in a browser: python -m benchmarks.reviewing PHOTOS [--photos 28000]
 
 Each time runs from a key to what the page then shows. Meanwhile the diary's tables are rewritten, as in use.
-With --long, five participants have 2,000 photos each, and all but 60 meals are reviewed.
+With --reviewed -60, all but 60 meals are reviewed. So they are with --long, where five participants have 2,000 photos
+each.
 With --cpu, no browser is started, and the times are the server's own, on the CPU.
 """
 
@@ -124,6 +125,7 @@ def measure(diary):
                     times["search"].append(page.evaluate(TIMED, [None, FOODS[number % len(FOODS)]]))
                     times["save"].append(page.evaluate(TIMED, ["Enter", None]))
                     times["accept and next meal"].append(page.evaluate(TIMED, ["Enter", None]))
+                times["undo"] = [page.evaluate(TIMED, ["u", None]) for _ in range(10)]
                 for name, taken in times.items():
                     median = statistics.median(taken)
                     print(f"{name}: median {median:.0f} ms, slowest of {len(taken)} {max(taken):.0f} ms")
@@ -141,7 +143,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--photos", type=int, default=28_000)
     parser.add_argument("--participants", type=int, default=100)
-    parser.add_argument("--reviewed", type=int, default=0, help="So many meals are accepted beforehand.")
+    parser.add_argument("--reviewed", type=int, default=0, help="So many are accepted beforehand, or all but so many.")
     parser.add_argument("--long", action="store_true")
     parser.add_argument("--cpu", action="store_true")
     arguments = parser.parse_args()

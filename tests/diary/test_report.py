@@ -169,3 +169,16 @@ def test_each_row_of_the_summary_counts_only_its_own_visit():
         ("p01 (no visit)", 1, 2, 2),
     ]
     assert "p01 (no visit)" in report_of(diary)
+
+
+@pytest.mark.browser
+def test_the_table_of_participants_fits_a_laptops_screen(chromium):
+    name = "a_participant_whose_folder_has_a_very_long_name_without_spaces"
+    rows = ["participant,visit,first_day,last_day", f"{name},the second follow-up,2026-03-01,2026-04-30"]
+    Path("people.csv").write_text("\n".join(rows))
+    shots = [Shot("08:00", {"zorblax": 0.2}, participant=name), Shot("12:00", {"rice": 0.2}, participant=name)]
+    report = report_of(assemble(observed(shots, participants="people.csv")))
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": 1280, "height": 720})
+        page.set_content(report)
+        assert page.locator(".scroll:has(.people)").evaluate("box => box.scrollWidth - box.clientWidth") == 0

@@ -13,7 +13,11 @@ export const settle = (place) => edit({ type: "settle", version: state.meal.clas
 /** @param {VersionMeal} meal */
 function versionMeal({ start, counted, note, foods }) {
   const rows = foods.map(({ name, grams, kcal, differs }) =>
-    el("li.row", el("span.label", el(differs ? "mark" : "span", name)), `${whole(grams)} g, ${whole(kcal)} kcal`),
+    el(
+      "li.row",
+      el("span.label", el(differs ? "mark" : "span", name)),
+      el("span.aside", `${whole(grams)} g, ${whole(kcal)} kcal`),
+    ),
   );
   return [el("small", start), counted ? el("ul", rows) : el("p", el("mark", "Not a meal")), note && el("p", note)];
 }

@@ -6,7 +6,7 @@ import { addExtra, addFood, changeFood, removeFood, setAmount, setLeft, share, t
 import { describe, history, redo, undoLatest } from "./history.js";
 import * as meals from "./meal_actions.js";
 import { showResults } from "./results.js";
-import { ask, edit, isBusy, runAndDraw, show } from "./session.js";
+import { ask, edit, isBusy, run, show } from "./session.js";
 import { chosenFood, chosenPhoto, neighbour, state } from "./state.js";
 
 /** @typedef {[label: string, applies: () => unknown, action: () => unknown]} Command */
@@ -186,7 +186,7 @@ function help() {
  * @param {() => unknown} action
  */
 export function act(action) {
-  if (!isBusy()) runAndDraw(action);
+  if (!isBusy()) run(action);
 }
 
 /**

@@ -60,6 +60,24 @@ const personRow = ([name, entries]) =>
     el("span.aside", `${countDone(entries)}/${entries.length}`),
   );
 
+/** @type {{ entries: Entry[], isCurrent: boolean }[]} What each participant's row was drawn from. */
+let drawnPeople = [];
+
+/** A step changes one row, of perhaps hundreds. */
+function drawPeople() {
+  const people = [...state.people];
+  const rows = document.getElementById("people").children;
+  if (rows.length !== people.length) fill("people", people.map(personRow));
+  else {
+    people.forEach(([name, entries], place) => {
+      const drawn = drawnPeople[place];
+      if (drawn.entries !== entries || drawn.isCurrent !== (name === state.person))
+        rows[place].replaceWith(personRow([name, entries]));
+    });
+  }
+  drawnPeople = people.map(([name, entries]) => ({ entries, isCurrent: name === state.person }));
+}
+
 let firstDrawn = 0;
 const firstInView = () => Math.max(0, Math.floor(scroller.scrollTop / ROW_PIXELS) - SPARE_ROWS);
 
@@ -82,7 +100,7 @@ export function drawList() {
     button("q", "Queue", state.person === null ? "on" : ""),
     button("b", state.person ?? "Participants", state.person === null ? "" : "on"),
   );
-  fill("people", [...state.people].map(personRow));
+  drawPeople();
   Object.assign(document.getElementById("entries").style, {
     height: `${listed().length * ROW_PIXELS}px`,
     paddingTop: "0",

@@ -58,6 +58,7 @@ function drawKeys() {
 }
 
 hooks.draw = () => {
+  drawMeal(); // first, because it reads how far the meal is scrolled, which would lay out whatever was drawn before
   document.title = `${state.study} · dietsense review`;
   fill("study", state.study);
   fill(
@@ -70,9 +71,8 @@ hooks.draw = () => {
     ["u", "Shift+u", "y", "Shift+e", "e", "?"].map((key) => button(key)),
   );
   drawBanner();
-  drawList();
-  drawMeal();
   drawKeys();
+  drawList();
 };
 
 hooks.preload = preload;

@@ -128,16 +128,16 @@ export function writeNote() {
 /** A meal is not accepted in passing while something that was typed for it is not saved. */
 export function accept() {
   const { id } = state.meal;
-  async function run() {
+  async function save() {
     await edit({ type: "accept" }, true);
     state.unsaved.delete(id);
   }
-  if (!state.unsaved.has(id)) return run();
+  if (!state.unsaved.has(id)) return save();
   return ask({
     title: `“${state.unsaved.get(id).text}” is not saved. Accept the meal without it?`,
     options: () => [
       { label: "No, stay on this meal", run() {} },
-      { label: "Yes, accept it as it is shown", run },
+      { label: "Yes, accept it as it is shown", run: save },
     ],
   });
 }

@@ -121,7 +121,9 @@ export function drawMeal() {
   if (meal) fill("meal", actionBar(meal), heading(meal), el(".columns", media(meal), facts(meal)));
   else fill("meal", nothing());
   endDrawing();
-  if (isSame) SCROLLERS.forEach((selector, place) => (document.querySelector(selector).scrollTop = tops[place]));
+  SCROLLERS.forEach((selector, place) => {
+    if (isSame && tops[place]) document.querySelector(selector).scrollTop = tops[place];
+  });
   if (isSame && food !== drawn.food) document.querySelector("tr.chosen")?.scrollIntoView({ block: "nearest" });
   drawn = { meal: meal?.id, food };
 }

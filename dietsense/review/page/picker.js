@@ -64,7 +64,10 @@ export function pick({ title, field, value = "", hint, fault, body, empty, optio
         maxlength: 2000,
         autocomplete: "off",
         spellcheck: "false",
-        oninput: update,
+        oninput: () => {
+          refusal?.remove();
+          update();
+        },
       })
     );
   const list = el("ul.options", {
@@ -74,6 +77,7 @@ export function pick({ title, field, value = "", hint, fault, body, empty, optio
     "aria-label": "Choices",
     hidden: !options,
   });
+  const refusal = fault ? el("p.fault", { role: "alert" }, fault) : null;
   const remark = el("p.remark", { role: "status" });
 
   /** @param {string} [message] */
@@ -152,7 +156,7 @@ export function pick({ title, field, value = "", hint, fault, body, empty, optio
     "dialog",
     el("h2", { id: "dialog-title" }, title),
     input,
-    fault && el("p.fault", { role: "alert" }, fault),
+    refusal,
     body,
     list,
     remark,

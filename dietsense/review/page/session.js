@@ -49,7 +49,7 @@ async function report(error) {
   const status = error instanceof Refusal ? error.status : null;
   if (status === 0) hooks.trouble(GONE);
   else toast(error.message, true);
-  if (status === STALE) await reload().catch(() => hooks.trouble(GONE));
+  if (status === STALE) await reload().then(hooks.draw, () => hooks.trouble(GONE));
   hooks.failed();
 }
 
@@ -73,21 +73,20 @@ export async function wait(work) {
   }
 }
 
-/** @param {() => unknown} action */
-export const run = (action) => wait((async () => action())());
-
 /**
- * Run an action, and then draw what it has chosen.
+ * Run an action, and then draw the page, once.
  * @param {() => unknown} action
  */
-export const runAndDraw = (action) =>
-  run(async () => {
+export function run(action) {
+  async function runAndDraw() {
     try {
       await action();
     } finally {
-      hooks.draw();
+      if (state.study) hooks.draw();
     }
-  });
+  }
+  return wait(runAndDraw());
+}
 
 /**
  * Open a dialog. What is typed there stays with the meal until it is saved, or its dialog is closed on purpose.
@@ -117,7 +116,7 @@ export function ask(question) {
       } else throw error;
     }
   }
-  pick(question, { choose: (action, text) => runAndDraw(() => attempt(action, text)), wait, kept });
+  pick(question, { choose: (action, text) => run(() => attempt(action, text)), wait, kept });
   if (kept) hooks.draw();
 }
 
@@ -178,7 +177,6 @@ function display(meal) {
   state.meal = meal;
   if (meal && state.person !== null) state.person = meal.participant;
   keepPlace();
-  hooks.draw();
 }
 
 /** @param {{ participant: string, id: string }} [entry] */
@@ -194,10 +192,10 @@ const PREFETCH_MS = 150;
  * @param {{ participant: string, id: string }} [entry]
  */
 async function prefetch(entry) {
+  await new Promise((resolve) => setTimeout(resolve, PREFETCH_MS));
   /** @type {HTMLImageElement | null} */
   const shownPhoto = document.querySelector(".full img");
   await shownPhoto?.decode().catch(() => {});
-  await new Promise((resolve) => setTimeout(resolve, PREFETCH_MS));
   const meal = entry && (await server.meal(entry.participant, entry.id).catch(() => {}));
   if (meal) hooks.preload(meal);
 }
