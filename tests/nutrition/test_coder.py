@@ -314,3 +314,36 @@ def test_words_are_joined_only_where_they_name_one_food(text, starts):
 
 def test_no_linked_name_is_split_into_foods():
     assert [name for name in default_links() if len(code(name)) > 1] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "start"),
+    [
+        ("chocolate with nuts", "Chocolate candy with nuts"),
+        ("11g of chocolate with nuts", "Chocolate candy with nuts"),
+        ("a scone with fruit", "Scone, with fruit"),
+        ("a hamburger on a white bun", "Hamburger, on white bun"),
+        ("a tamale stuffed with meat", "Tamale, "),
+        ("a jar of baby food", "Baby Toddler food"),
+        ("2 pouches of baby food", "Baby Toddler food"),
+        ("100 g baby food", "Baby Toddler food"),
+    ],
+)
+def test_a_food_stays_of_its_kind_and_a_rows_whole_name_is_a_food(text, start):
+    assert [name[: len(start)] for name in names(text)] == [start]
+
+
+@pytest.mark.parametrize(
+    ("text", "weight"),
+    [
+        ("43g 100 GRAND Bar", 43),
+        ("56g 5th Avenue bar", 56),
+        ("a 23g Special K bar", 23),
+        ("200g 3 bean salad", 200),
+        ("30g 1000 island dressing", 30),
+        ("150 g x 2 rice", 300),
+        ("100 g 2 packs of rice", 200),
+    ],
+)
+def test_a_weighed_food_keeps_its_weight_whatever_its_name(text, weight):
+    assert grams(text) == [weight]

@@ -89,17 +89,19 @@ def test_random_steps_give_what_a_whole_assembly_gives(seed):
     assert {"previous", "weighed", "usual"} <= sources
 
 
-@pytest.mark.parametrize("of", [None, "gone"])
+@pytest.mark.parametrize(("of", "host"), [(None, 1), ("gone", 1), ("first", 0)])
 @pytest.mark.parametrize("role", ["after", "repeat"])
-def test_a_marked_photo_without_its_plate_joins_the_last_one_however_early(role, of):
-    write_diary([FIRST, shot("03 12:00", 90, {}), shot("04 10:00", 180)])
+def test_a_marked_photo_joins_its_plate_or_else_the_last_one_however_early(role, of, host):
+    write_diary([FIRST, shot("03 09:00", 90), shot("04 12:00", 90, {}), shot("05 10:00", 180)])
     ann = Coder("Ann")
     ann.edit("10:00", "note", text="late")
     (step,) = ann.file.read().steps
-    photo = ann.session.assembler.participant("p01").meals[-1].meal.plates[0].served
-    corrections = Corrections([replace(step, meals=[], photos=[PhotoMark(changes.anchor(photo), role, of)])])
+    first, *_, last = (intake.meal.plates[0].served for intake in ann.session.assembler.participant("p01").meals)
+    mark = PhotoMark(changes.anchor(last), role, first.key if of == "first" else of)
+    corrections = Corrections([replace(step, meals=[], photos=[mark])])
     person = Assembler(replace(ann.session.observations, corrections=corrections)).participant("p01")
-    assert [[own for _, own in intake.meal.photos] for intake in person.meals] == [["before", role]]
+    plates = [plate for intake in person.meals for plate in intake.meal.plates]
+    assert (len(plates), plates[host].photos[1:]) == (2, [(last, role)])
 
 
 def test_a_step_leaves_other_days_alone_but_for_the_plates_that_start_from_it():

@@ -8,7 +8,7 @@ from dietsense.nutrition.composition.search.names import head_of
 from dietsense.nutrition.composition.search.spelling import is_english
 from dietsense.nutrition.composition.search.vocabulary import NAMELESS, SHAPES
 from dietsense.nutrition.composition.table import Composition, FoodRow
-from dietsense.nutrition.composition.words import JOINING, term_set
+from dietsense.nutrition.composition.words import JOINING, stem, term_set
 from dietsense.nutrition.portions.quantities import Quantity
 from dietsense.nutrition.portions.units import MASS_UNITS
 
@@ -93,7 +93,8 @@ class MentionReader:
         """Return whether `mention` has a noun that some food goes by, or is a row's whole name, as `frozen dinner`."""
         if self.nouns(mention) or self.index.link(mention.terms):
             return True
-        known = self.known_terms(mention)
+        as_typed = filter(self.index.knows, map(stem, mention.words))  # a synonym may have made one term of them
+        known = {*self.known_terms(mention), *as_typed} - JOINING
         matches = self.matches(mention.terms) if len(known) > 1 and mention.quantity.is_stated else []
         return bool(matches) and all(term in known for term in self.index.first_terms(matches[0].row))
 
@@ -103,7 +104,8 @@ class MentionReader:
         if has_amount and mention.unknown:
             return True
         if not self.names_food(mention):
-            return mention.is_weighed and "of" in mention.words[:-1] and not NAMELESS.issuperset(mention.terms[-1:])
+            is_thing = "of" in mention.words[:-1] or not SHAPES.isdisjoint(mention.terms[1:][-1:])
+            return mention.is_weighed and is_thing and not NAMELESS.issuperset(mention.terms[-1:])
         if has_amount:
             return True
         if self.index.common_nouns.isdisjoint(mention.terms) and not self._is_evident(mention):

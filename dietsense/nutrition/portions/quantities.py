@@ -115,7 +115,8 @@ def take_quantity(phrase: Sequence[str], *, is_amount: bool = False) -> tuple[Qu
             quantity = _with_unit(quantity, value, unit)
             end += 1
         elif value is not None:
-            quantity = _with_count(quantity, value)
+            if not (quantity.unit and _starts_name(phrase[position - 1], following)):
+                quantity = _with_count(quantity, value)
         else:
             end = position + 1
             is_measure = is_amount or phrase[end : end + 1] == ["of"]
@@ -126,6 +127,12 @@ def take_quantity(phrase: Sequence[str], *, is_amount: bool = False) -> tuple[Qu
                 rest += token.split("_")
         position = end
     return quantity, rest
+
+
+def _starts_name(before: str, following: str) -> bool:
+    """Whether a number after a weight or a volume multiplies nothing: `200 g 3 bean salad`, but not `330 ml 2 cans`."""
+    is_measure = _with_word(Quantity(), following, is_measure=False, is_first=True) is not None
+    return is_unit(before) and following not in ("", "x", "times") and not is_measure
 
 
 def _with_count(quantity: Quantity, value: float) -> Quantity:

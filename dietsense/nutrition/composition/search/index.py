@@ -44,6 +44,8 @@ _MAIN_NAME_SHARE = 0.55
 _ORDER_GAIN = 1.0
 _HEAD_GAIN = 0.8
 _LINK_GAIN = 5.0
+#: For `chocolate with nuts`, a row gains this if it is of the kind that `chocolate` is linked to, and has the nuts.
+_SAME_KIND_GAIN = 2.5
 _UNSPECIFIED_GAIN = 0.3
 _RANK_GAIN = 0.5
 _RAREST_RANK = 2500
@@ -85,7 +87,8 @@ class FoodIndex:
             linked_names[composition.row(link.code)].append(read_name(link.food))
         entries: list[tuple[int, Name, dict[str, float], float]] = []
         all_main_names = [main_names(food) for food in self._foods]
-        head_counts = Counter(names[0].head for names in all_main_names)
+        self._heads = [names[0].head for names in all_main_names]
+        head_counts = Counter(self._heads)
         for row, (food, main) in enumerate(zip(self._foods, all_main_names, strict=True)):
             others, links = other_names(food), linked_names.get(row, [])
             gain = _usualness(food)
@@ -204,10 +207,23 @@ class FoodIndex:
             scores[self._names_by_head.get(head, [])] += _HEAD_GAIN
         if link := self.link(said):
             scores[self._row_of_name == self._row_of_code[str(link.code)]] += _LINK_GAIN
+        if rows := self._linked_kind_with(said):
+            scores[np.isin(self._row_of_name, rows)] += _SAME_KIND_GAIN
         for number, own_terms in self._own_names.items():
             is_candidate[number] = own_terms <= weights.keys() and (not head or head in own_terms)
             scores[number] += _OWN_GAIN
         return self._best_rows(scores, np.flatnonzero(is_candidate), most)
+
+    def _linked_kind_with(self, said: Sequence[str]) -> list[int]:
+        """The rows that have all that was `said`, and are of the kind of the everyday food before its `with`."""
+        before_with = list(itertools.takewhile(lambda term: term not in WITH, said))
+        has_addition = not self.nouns.isdisjoint(said[len(before_with) :])
+        link = self.link(before_with) if has_addition else None
+        if not link:
+            return []
+        telling = {term for term in said if self._is_telling(term)} - JOINING
+        linked_head = self._heads[self._row_of_code[str(link.code)]]
+        return [row for row, head in enumerate(self._heads) if head == linked_head and telling <= self._main_terms[row]]
 
     def _weights(self, said: Sequence[str]) -> dict[str, float]:
         """What a row loses for lacking each known term."""
