@@ -121,7 +121,8 @@ def test_a_negative_amount_says_why_and_an_unusual_one_asks(tab):
     assert "49,999 g of rice is far more than the usual" in tab.text("dialog h2")
     tab.keys("Enter")
     assert not CORRECTIONS_FILE.exists()
-    tab.keys("g", "'3 kg'", "Enter", "2", "l", "'40 grams'", "Enter")
+    expect(tab.page.locator("dialog[open] input")).to_have_value("49999")
+    tab.keys("Escape", "g", "'3 kg'", "Enter", "2", "l", "'40 grams'", "Enter")
     assert "40 g of 3,000 g left" in tab.text("tr.chosen")
 
 
