@@ -70,7 +70,8 @@ def test_the_queue_and_one_key_a_meal(tab):
     for number, foods in enumerate(entries):
         assert (tab.text(".entry[aria-current] b"), tab.text("#progress")) == (foods, f"{number} of 6 reviewed")
         tab.keys("Enter")
-    assert tab.text("main h2") == "All 6 meals reviewed"
+    assert (tab.text("main h2"), len(tab.table("meals"))) == ("All 5 meals reviewed", 5)
+    assert "not a meal, and in no total: 1 more" in tab.text(".empty")
     assert {row["reviewed"] for name in ("meals", "foods", "days") for row in tab.table(name)} == {"TRUE"}
     assert "foods were all right in 4" in Path("diary/report.html").read_text("utf-8")
     tab.keys("e")
@@ -120,7 +121,8 @@ def test_a_negative_amount_says_why_and_an_unusual_one_asks(tab):
     assert "49,999 g of rice is far more than the usual" in tab.text("dialog h2")
     tab.keys("Enter")
     assert not CORRECTIONS_FILE.exists()
-    tab.keys("g", "'3 kg'", "Enter", "2", "l", "'40 grams'", "Enter")
+    expect(tab.page.locator("dialog[open] input")).to_have_value("49999")
+    tab.keys("Escape", "g", "'3 kg'", "Enter", "2", "l", "'40 grams'", "Enter")
     assert "40 g of 3,000 g left" in tab.text("tr.chosen")
 
 
