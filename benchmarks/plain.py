@@ -3,9 +3,12 @@
 The benchmarks time it, and the tests compare against it. It shares no code with the package.
 """
 
+from pathlib import Path
+
 import librosa
 import numpy as np
 import safetensors.torch
+import soundfile
 import torch
 import torchvision
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -63,3 +66,17 @@ def seeded_alexnet(path):
         torch.nn.init.kaiming_normal_(weight)
     torch.save(model.state_dict(), path)
     return path
+
+
+def transformers_loop(net):
+    """A function that gives the last hidden state of each 16 kHz clip in a folder, as transformers' manual does."""
+    from transformers import AutoFeatureExtractor, AutoModel
+
+    model, extractor = AutoModel.from_pretrained(net), AutoFeatureExtractor.from_pretrained(net)
+
+    @torch.inference_mode()
+    def loop(folder):
+        clips = (soundfile.read(file, dtype="float32")[0] for file in sorted(Path(folder).iterdir()))
+        return [model(**extractor(clip, sampling_rate=16000, return_tensors="pt")).last_hidden_state for clip in clips]
+
+    return loop

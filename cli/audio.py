@@ -14,14 +14,16 @@ app = o.group("Recognise eating from sound: extract features, score them, train 
 
 NETS = (
     "vgg16; alexnet (the paper's best, and much lighter); whisper-tiny (the fastest), whisper-base or "
-    "whisper-small; or a timm image model."
+    "whisper-small; a timm image model; or hf:OWNER/NAME or hf:FOLDER for an audio model of transformers."
 )
 Features = Annotated[
     list[Path] | None,
     Argument(metavar="FEATURES...", help="Feature sets or tables; several are fused. [default: features]"),
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A folder from `audio train`.")]
-Layers = Annotated[list[str] | None, Option("--layer", help="fc6, fc7 or fc8. Repeatable.")]
+Layers = Annotated[
+    list[str] | None, Option("--layer", help="fc6, fc7 or fc8; for hf:, a hidden state's number. Repeatable.")
+]
 Cmap = Annotated[str | None, Option(help="Any matplotlib colour map. [default: viridis]")]
 Window = Annotated[float | None, Option(help="Seconds per plot. [default: 0.16]")]
 Hop = Annotated[float | None, Option(help="Seconds between plots. [default: 0.08]")]
@@ -33,7 +35,7 @@ Targets = Annotated[list[str] | None, Option("--target", metavar="COLUMN", help=
 Group = Annotated[str | None, Option(metavar="COLUMN", help="The speakers' column. [default: subject_id or speaker]")]
 Task = Annotated[str | None, Option(help="classification or regression. [default: from the values]")]
 Pooling = Annotated[
-    str | None, Option(help="random or kmeans codebook, or mean-std. [default: random; mean-std for Whisper]")
+    str | None, Option(help="random or kmeans codebook, or mean-std. [default: random; mean-std for Whisper, hf:]")
 ]
 Words = Annotated[int | None, Option(help="Codebook size. [default: 11000; 500 for kmeans]")]
 Assignments = Annotated[int | None, Option(help="Nearest words per frame. [default: 60; 10 for kmeans]")]
@@ -208,7 +210,10 @@ def predict(
     as_json: o.Json = False,
     quiet: o.Quiet = False,
 ) -> None:
-    """Predict clips, with calibrated probabilities and a file in the challenge's format."""
+    """Predict clips, with calibrated probabilities and a file in the challenge's format.
+
+    A model that was trained on a feature table takes such a table as PATH.
+    """
     from dietsense import audio
 
     out = destination(out, force, "results/audio-predict")

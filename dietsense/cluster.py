@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from copy import copy
 from operator import call
+from pickle import PicklingError
 from typing import TypeVar
 
 from dietsense.errors import KEPT, DietsenseError, UsageError
@@ -34,7 +35,11 @@ def as_they_finish(
     with client:
         if not client.nthreads():
             log.warning("Waiting for workers: the scheduler at %s has none yet.", scheduler)
-        shared_task = client.submit(copy, task, pure=False)  # it may hold a codebook, which each worker should get once
+        try:
+            shared_task = client.submit(copy, task, pure=False)  # it may hold a codebook: each worker gets it once
+        except (TypeError, PicklingError) as error:
+            cause = error.__cause__ or error
+            raise UsageError(f"The work, with any own encoder, cannot be sent to the workers: {cause}.") from error
         futures = client.map(call, [shared_task] * len(items), items, pure=False)
         index_of = {future: index for index, future in enumerate(futures)}
         for future in as_completed(index_of, loop=client.loop):

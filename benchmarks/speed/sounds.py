@@ -54,6 +54,18 @@ def whisper(bench):
     yield bench.command_row("`whisper-base` extraction, 326 clips of 5 s", [words])
 
 
+def wav2vec2(bench):
+    """Against a loop over transformers' own model, on every fourth clip. Both run in fp32, without start-up."""
+    net = "facebook/wav2vec2-base-960h"
+    files = sorted((bench.data / "emodb4/audio").iterdir())
+    first, clips = bench.copies("first", files[1:3]), bench.copies("clips", files[::4])
+    load = f"from benchmarks.plain import transformers_loop; loop = transformers_loop('{net}'); loop('{first}')"
+    before = bench.call(None, load, f"loop('{clips}')")[-1]
+    extract = f"audio.extract('{{}}', 'hf:{net}', out=out / '{{}}')".format
+    now = bench.call(None, extract(first, "first"), extract(clips, "all"))[-1]
+    yield Row(f"`hf:{net}` extraction, {len(files[::4])} clips", "Python", before, now, "Plain")
+
+
 def one_clip(bench):
     """Each release has models of its own. The old one takes the faster of its two settings."""
     speech = sorted((bench.data / "emodb4/audio").iterdir())
@@ -120,4 +132,4 @@ def loso(bench):
     yield Row(f"`audio loso`, 1,355 clips in {GROUPS} groups, three targets", "Command", *times, "0.2.0")
 
 
-JOBS = (vgg16, alexnet, whisper, one_clip, detector, loso)
+JOBS = (vgg16, alexnet, whisper, wav2vec2, one_clip, detector, loso)

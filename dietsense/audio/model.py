@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from dietsense.audio.decoding import as_samples
-from dietsense.audio.encoders.encoders import encode_all
+from dietsense.audio.encoders.encoders import LoadedEncoders, with_weights
 from dietsense.audio.encoders.settings import FeatureSettings
 from dietsense.audio.pooling import CODEBOOK_ARRAYS, Pooling
 from dietsense.errors import UsageError
@@ -57,14 +57,25 @@ class Readout:
 
 @dataclass(frozen=True)
 class AudioTraining:
-    """What a model saw: its clips' content hashes, their speakers and that column's name, and their median length."""
+    """What a model saw: its clips' content hashes, their speakers and that column's name, and their median length.
+
+    Ready features do not tell that length.
+    """
 
     clips: list[str]
     group: str | None
     speakers: list[str]
-    clip_seconds: Annotated[float, msgspec.Meta(gt=0)]
+    clip_seconds: Annotated[float, msgspec.Meta(gt=0)] | None
     c: float
     seed: int
+
+
+@dataclass(frozen=True)
+class ReadyInput:
+    """The `width` of features that a model must be given and, if they came from a table, the names of its `columns`."""
+
+    width: int
+    columns: list[str]
 
 
 @dataclass(frozen=True)
@@ -77,6 +88,8 @@ class AudioRecord:
     `background` has the classes that are not eating. A sound is of a class's kind while it is `unexplained` by
     less than that class's `reach`. A model without reaches takes every sound for one of its classes.
     `asks_detector` marks a model whose foods the bundled detector hears, and so may have a say on.
+
+    A model that learnt from a table or from arrays cannot encode sound. `ready` then describes each of its `features`.
     """
 
     target: str
@@ -89,6 +102,7 @@ class AudioRecord:
     background: list[str] = field(default_factory=list)
     reach: list[Annotated[float, msgspec.Meta(gt=0)]] = field(default_factory=list)
     asks_detector: bool = False
+    ready: list[ReadyInput] = field(default_factory=list)
 
 
 def _one_to_two(stored: Raw) -> Raw:
@@ -105,6 +119,11 @@ def _two_to_three(stored: Raw) -> Raw:
     return stored | added | {"background": [], "reach": [], "asks_detector": False}
 
 
+def _three_to_four(stored: Raw) -> Raw:
+    """Every model of version 3 encoded sound."""
+    return stored | {"ready": []}
+
+
 @dataclass(frozen=True)
 class AudioModel(SavedModel, AudioRecord):
     """Decision values are (pooled vector − mean) @ weights + bias.
@@ -112,7 +131,7 @@ class AudioModel(SavedModel, AudioRecord):
     Those three are its arrays, with the codebooks, and the `spread` and `directions` of its training clips.
     """
 
-    FORMAT: ClassVar = Format("audio", AudioRecord, REMEDY, {1: _one_to_two, 2: _two_to_three})
+    FORMAT: ClassVar = Format("audio", AudioRecord, REMEDY, {1: _one_to_two, 2: _two_to_three, 3: _three_to_four})
 
     @classmethod
     def load(cls, path: PathLike) -> "AudioModel":
@@ -124,7 +143,10 @@ class AudioModel(SavedModel, AudioRecord):
         needed |= {"mean", "weights", "bias"}
         novelty_arrays = self.arrays.keys() & {"spread", "directions"}
         class_count = len(self.classes)
+        is_ready = any(settings.family == "ready" for settings in self.features)
         fits = {
+            "ready": len(self.ready) == (len(self.features) if is_ready else 0),
+            "training.clip_seconds": (self.training.clip_seconds is None) == is_ready,
             "pooling": len(self.pooling) == len(self.features) and self.arrays.keys() - novelty_arrays == needed,
             "readout.classes": len(self.arrays.get("bias", ())) == max(1, class_count),
             "readout.priors": len(self.readout.priors) in (0, class_count),
@@ -183,27 +205,33 @@ class AudioModel(SavedModel, AudioRecord):
             return self.features
         return [replace(settings, precision=runtime.precision) for settings in self.features]
 
+    def pinned_on(self, runtime: Runtime) -> "AudioModel":
+        """Return the model with the pins of the encoders that the `runtime` finds, which must be those of training.
+
+        An own encoder's pin changes with its code, so what is cached under this model's settings is never stale.
+        """
+        return replace(self, features=[with_weights(settings, runtime) for settings in self.features])
+
     def needs_pieces(self, seconds: float) -> bool:
         """Return whether a clip of so many `seconds` is too far from the training clips' length to be taken whole."""
         usual = self.piece_seconds or seconds
         return not usual / self.length_factor <= seconds <= usual * self.length_factor
 
-    def encode(self, by_rate: Mapping[int, np.ndarray], runtime: Runtime) -> list[np.ndarray]:
+    def encode(self, by_rate: Mapping[int, np.ndarray], encoders: LoadedEncoders) -> list[np.ndarray]:
         """Return a clip's (pieces, frames, features) bags, one array per feature set.
 
-        `by_rate` has the clip's samples at each of the model's `rates`. The `runtime` runs the networks.
+        `by_rate` has the clip's samples at each of the model's `rates`. The `encoders` are those of its features.
 
         A clip of familiar length is one piece. Another is looped, or cut evenly, to the length of the training clips.
         """
-        features = self.features_on(runtime)
         seconds = len(by_rate[self.rates[0]]) / self.rates[0]
         length = self.piece_seconds
         if not (length and self.needs_pieces(seconds)):
-            return [bag[None] for bag in encode_all(by_rate, features, runtime)]
+            return [bag[None] for bag in encoders(by_rate)]
         pieces = []
         for start in np.linspace(0, max(0, seconds - length), math.ceil(seconds / length)):
             piece = {rate: _piece(sound, int(start * rate), round(length * rate)) for rate, sound in by_rate.items()}
-            pieces.append(encode_all(piece, features, runtime))
+            pieces.append(encoders(piece))
         return [np.stack(set_bags) for set_bags in zip(*pieces, strict=True)]
 
     def decide(self, pieces: Sequence[np.ndarray]) -> np.ndarray:
@@ -216,8 +244,9 @@ class AudioModel(SavedModel, AudioRecord):
         `samples` are floats or integer PCM, mono or with several channels, at `rate` hertz. The `runtime` says where
         the networks run, and where their weights are.
         """
+        encoders = LoadedEncoders(self.pinned_on(runtime).features_on(runtime), runtime)
         by_rate = {model_rate: as_samples(samples, rate, model_rate) for model_rate in self.rates}
-        decisions = self.decide(self.encode(by_rate, runtime))[None]
+        decisions = self.decide(self.encode(by_rate, encoders))[None]
         probabilities = self.readout.probabilities(decisions)[0].tolist()
         return Prediction(
             value=self.readout.predict(decisions)[0].item(),

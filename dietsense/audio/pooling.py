@@ -97,9 +97,12 @@ class Pooling:
         return f"{self.method}{sizes}"
 
 
-def default_method(follows_position: bool) -> str:
-    """Return the paper's codebook, or `mean-std` if a frame `follows_position`, that is, its place in the clip."""
-    return "mean-std" if follows_position else "random"
+def default_method(follows_position: bool, is_one_vector: bool = False) -> str:
+    """Return the paper's codebook, or else `mean-std`.
+
+    That suits a frame that `follows_position`, that is, its place in the clip, and a clip that `is_one_vector`.
+    """
+    return "mean-std" if follows_position or is_one_vector else "random"
 
 
 def reduction_notes(poolings: Sequence[Pooling], in_use: Iterable[Sequence[int]]) -> list[str]:

@@ -1,6 +1,6 @@
 """Predict clips with a trained model, and score the ones that have labels."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -12,17 +12,22 @@ from dietsense.audio.corpus import eat
 from dietsense.audio.corpus.labels import SPEAKER_COLUMNS, Labels, corpus_labels
 from dietsense.audio.corpus.targets import read_speakers, read_target, target_column
 from dietsense.audio.decoding import AUDIO, load_clip, open_clip
-from dietsense.audio.encoders.encoders import chosen_engines, prepare_networks, with_weights
+from dietsense.audio.encoders.encoders import LoadedEncoders, encoding_threads, prepare_networks
+from dietsense.audio.encoders.settings import FeatureSettings
+from dietsense.audio.features.features import Features, bag_hash
+from dietsense.audio.features.opening import FeatureSources, as_sources
 from dietsense.audio.model import AudioModel
+from dietsense.audio.ready import open_for
 from dietsense.audio.scoring import score_target, summary, target_section
-from dietsense.errors import InputError
+from dietsense.errors import InputError, UsageError
+from dietsense.networks.own import naming
 from dietsense.reports.report import Section
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.batch import hash_files
 from dietsense.storage.discovery import find_files
 from dietsense.storage.engines import stamp, stamped_engines
-from dietsense.storage.files import PathLike, as_paths, listing
+from dietsense.storage.files import PathLike, listing
 from dietsense.storage.store import Arrays, Store
 from dietsense.tables.cells import spelling_key
 from dietsense.tables.columns import find_column
@@ -33,7 +38,7 @@ _LEAST_CERTAIN_SHOWN = 25
 
 def predict(
     model: AudioModel,
-    paths: PathLike | Iterable[PathLike],
+    paths: FeatureSources,
     *,
     labels: PathLike | None = None,
     runtime: Runtime = DEFAULT_RUNTIME,
@@ -42,8 +47,16 @@ def predict(
 
     `labels` is a table to score against. Without it, labels come from the tables and folders at `paths`. The `runtime`
     says where the networks run. Returns the predictions, and the scores of the clips that have labels.
+
+    A model that learnt from a feature table or from arrays takes such features as `paths`, in place of sound.
     """
-    sources = [path.absolute() for path in as_paths(paths)]
+    if model.ready:
+        return _predict_ready(model, paths, labels)
+    sources = []
+    for source in as_sources(paths):
+        if isinstance(source, Features | Mapping):
+            raise UsageError("This model encodes sound itself. Pass it files or folders of clips, not features.")
+        sources.append(Path(source).absolute())
     inputs = find_files(sources, AUDIO)
     files = inputs.paths
     clip_labels = None
@@ -57,17 +70,18 @@ def predict(
         except InputError as error:
             notes.append(f"Not scored: {error}")
     piece_settings = {"pieces": model.piece_seconds, "factor": model.length_factor}
-    features = model.features_on(runtime)
-    stores = [Store.cached("clips", asdict(with_weights(settings, runtime)) | piece_settings) for settings in features]
+    pinned = model.pinned_on(runtime)
+    features = pinned.features_on(runtime)
+    stores = [Store.cached("clips", asdict(settings) | piece_settings) for settings in features]
     prepare_networks(features, runtime)
-    encode = partial(_encode_clip, model, runtime.for_worker())
+    encode = partial(_encode_clip, pinned, runtime.for_worker())
     clips = hash_files(files, open_clip, runtime)
-    clips = clips.fill("Encoding clips", stores, encode, runtime, runtime.encoding_threads())
+    clips = clips.fill("Encoding clips", stores, encode, runtime, encoding_threads(features, runtime))
     if not clips.keys:
         raise InputError(f"No readable audio: {listing(map(' '.join, clips.failed.items()))}.")
     keys = runtime.track("Predicting", clips.keys.values(), len(clips.keys))
     decisions = np.stack([model.decide([store.get(key)["bag"] for store in stores]) for key in keys])
-    results = report(model, clips.keys, decisions, clip_labels)
+    results = _report(model, clips.keys, decisions, clip_labels)
     unscored = clip_labels.left_out if clip_labels and results.metrics["targets"] else {}
     return replace(
         results,
@@ -79,12 +93,46 @@ def predict(
 
 
 def _encode_clip(model: AudioModel, runtime: Runtime, key: str, path: Path) -> list[Arrays]:
-    bags = model.encode({rate: load_clip(path, rate) for rate in model.rates}, runtime)
-    stamps = [stamp(chosen_engines([settings], runtime)) for settings in model.features_on(runtime)]
-    return [{"bag": pieces, **engines} for pieces, engines in zip(bags, stamps, strict=True)]
+    by_rate = {rate: load_clip(path, rate) for rate in model.rates}
+    encoders = LoadedEncoders(model.features_on(runtime), runtime)
+    with naming(path):
+        bags = model.encode(by_rate, encoders)
+    return [{"bag": pieces, **stamp(engines)} for pieces, engines in zip(bags, encoders.engines, strict=True)]
 
 
-def report(model: AudioModel, clips: dict[str, str], decisions: np.ndarray, labels: Labels | None) -> Results:
+def _predict_ready(model: AudioModel, sources: FeatureSources, labels: PathLike | None) -> Results:
+    sets, clip_labels = open_for(model, sources, labels)
+    if labels:
+        target_column(clip_labels, model.target)
+    clips = [clip for clip in sets[0].clips if all(clip in features.clips for features in sets)]
+    if not clips:
+        raise InputError(f"No clip is in all of {listing(features.name for features in sets)}.")
+    results = report_features(model, sets, clips, clip_labels)
+    left_out = dict(clip_labels.left_out) if results.metrics["targets"] else {}
+    for features in sets:
+        left_out |= dict.fromkeys(sorted(features.clips.keys() - set(clips)), f"is only in {features.name}")
+    return replace(
+        results, left_out=left_out, notes=[note for features in sets for note in features.notes] + results.notes
+    )
+
+
+def content_keys(features: Features, settings: FeatureSettings, clips: Iterable[str]) -> dict[str, str]:
+    """Return the hash by which a model knows each of the `clips` among the `features`, which have these `settings`.
+
+    Ready features go by their values, whether they are stored beside their sound or not.
+    """
+    if settings.family == "ready":
+        return {clip: bag_hash(features.frames(clip)) for clip in clips}
+    return {clip: features.clips[clip] for clip in clips}
+
+
+def report_features(model: AudioModel, sets: list[Features], clips: list[str], labels: Labels) -> Results:
+    """Return the `model`'s results on these `clips`, whose features are in the `sets`, scored against the `labels`."""
+    decisions = model.decisions([features.bags(clips) for features in sets])
+    return _report(model, content_keys(sets[0], model.features[0], clips), decisions, labels)
+
+
+def _report(model: AudioModel, clips: dict[str, str], decisions: np.ndarray, labels: Labels | None) -> Results:
     """Return the results of the `model`'s (clips, outputs) `decisions`, with scores if there are `labels`.
 
     `clips` maps names to content hashes, in the order of the decisions.

@@ -3,6 +3,7 @@
 import logging
 import os
 import platform
+import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -61,6 +62,11 @@ def load(network: Network, runtime: Runtime, precision: str) -> LoadedNetwork:
     """
     backend = choose(network, runtime, precision)
     return LoadedNetwork(network, backend, _forward(network, backend))
+
+
+def engines_of(network: Network, runtime: Runtime, precision: str) -> Engines:
+    """Return the entry in `run.json` of the `network` on this `runtime` and in this `precision`, without loading it."""
+    return {network.name: choose(network, runtime, precision).record()}
 
 
 def prepare(network: Network, runtime: Runtime, precision: str) -> None:
@@ -190,7 +196,7 @@ def _imported(network: Network, backend: Backend, streams: int) -> Forward:
         return _exported(Builder(network).build(backend))
 
     stored = _store().remembered(_compiled_key(network, backend), compile_again)
-    return OpenVinoForward.imported(stored["compiled"], backend.floats, streams)
+    return OpenVinoForward.imported(stored["compiled"], backend.floats, streams, network.KEPT_KERNELS)
 
 
 def _exported(forward: Forward) -> Arrays:
@@ -209,11 +215,16 @@ def _store() -> Store:
 
 
 def _choice_key(network: Network, backends: list[Backend]) -> str:
-    return f"{network.name}-choice-{_digest(network, tuple(backends))}"
+    return f"{_stem(network)}-choice-{_digest(network, tuple(backends))}"
 
 
 def _compiled_key(network: Network, backend: Backend) -> str:
-    return f"{network.name}-compiled-{_digest(network, (backend,))}"
+    return f"{_stem(network)}-compiled-{_digest(network, (backend,))}"
+
+
+def _stem(network: Network) -> str:
+    """The end of its name, as any system takes it for a file's."""
+    return re.sub(r"[^\w.-]", "_", network.name)[-60:]
 
 
 def _digest(network: Network, backends: tuple[Backend, ...]) -> str:

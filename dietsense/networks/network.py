@@ -68,6 +68,8 @@ class Network(ABC):
     FREE_AXES: ClassVar[tuple[int, ...]] = (0,)
     #: Whether one call keeps all cores busy. Threads then take turns, so that a last long file leaves no core idle.
     FILLS_ALL_CORES: ClassVar[bool] = False
+    #: How many compiled kernels an engine may keep, if its own limit is too high. Each length of input adds some.
+    KEPT_KERNELS: ClassVar[int | None] = None
 
     name: str
     weights: Weights
@@ -87,6 +89,14 @@ class Network(ABC):
 
         It is never a user's, so no file's features depend on another file.
         """
+
+    def further_samples(self) -> list[np.ndarray]:
+        """Return more inputs on which a back end must agree with fp32."""
+        return []
+
+    def input_shape(self, sample: np.ndarray) -> list[int]:
+        """Return the shape of inputs like this `sample`, with -1 for an axis of any length."""
+        return [-1 if axis in self.FREE_AXES else length for axis, length in enumerate(sample.shape)]
 
     def cpu_backends(self) -> tuple[Backend, ...]:
         """Return the candidates on a CPU, with the likeliest winner first."""

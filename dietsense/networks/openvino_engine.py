@@ -73,13 +73,17 @@ class OpenVinoForward:
         return cls(_core().compile_model(graph, "CPU", _configuration(floats, streams=1)))
 
     @classmethod
-    def imported(cls, exported: np.ndarray, floats: str, streams: int) -> "OpenVinoForward":
+    def imported(cls, exported: np.ndarray, floats: str, streams: int, kernels: int | None = None) -> "OpenVinoForward":
         """Return the network from the `exported` bytes that `export` gave on this kind of CPU.
 
-        It computes in these `floats`, and divides the cores among so many `streams` of calls.
+        It computes in these `floats`, and divides the cores among so many `streams` of calls. It keeps at most so
+        many compiled `kernels`, if that is given.
         """
         tensor = _openvino().Tensor(exported, shared_memory=True)
-        return cls(_core().import_model(tensor, "CPU", _configuration(floats, streams)), exported)
+        configuration = _configuration(floats, streams)
+        if kernels:
+            configuration["CPU_RUNTIME_CACHE_CAPACITY"] = kernels
+        return cls(_core().import_model(tensor, "CPU", configuration), exported)
 
     def export(self) -> np.ndarray:
         """Return the compiled network as bytes."""

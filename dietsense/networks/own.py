@@ -5,12 +5,12 @@ import inspect
 import re
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import PurePath
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ import numpy as np
 from dietsense.errors import DietsenseError, UsageError, WeightsError
 from dietsense.runtime import full_memory
 from dietsense.storage.engines import Engines
-from dietsense.storage.files import settings_hash
+from dietsense.storage.files import PathLike, settings_hash
 
 #: Two answers are the same if they differ by less than this share of their length. Machines differ by much less.
 _TOLERANCE = 1e-3
@@ -56,7 +56,7 @@ def checked_rows(output: object, width: int | None, source: str) -> np.ndarray:
 
 
 @contextmanager
-def naming(file: PurePath) -> Iterator[None]:
+def naming(file: PathLike) -> Iterator[None]:
     """Make an `EncoderError` within the block say which `file` was being encoded."""
     try:
         yield
@@ -113,18 +113,18 @@ class OwnEncoder:
         the code and the plain attributes, so any change leads to another store. The rest is a sketch of the answers.
         `expect` is a stored model's pin. Only its sketch must agree, so that a model outlives rounding and tidying.
         """
-        before = _plain_values(getattr(self.encoder, "__dict__", {}))
+        before = _makeup(self.encoder)
         answers = [self(probe.copy()) for probe in probes]
         if not _agree(_sketch(self(probes[0].copy())), _sketch(answers[0])):
             raise EncoderError(
                 f"The encoder '{self.name}' gives different features for the same input. "
                 "Switch off what is random in it, as a PyTorch module's eval() does."
             )
-        after = _plain_values(getattr(self.encoder, "__dict__", {}))
-        attributes = {name: value for name, value in before.items() if after.get(name) == value}  # so no counters
+        after = _makeup(self.encoder)
+        lasting = sorted(before & after)  # what encoding itself changes, such as a counter, is no setting
         stated = settings_hash([str(getattr(self.encoder, "version", "")), [answer.shape for answer in answers]])
         exact = [hashlib.sha256(answer.data).hexdigest() for answer in answers]
-        digest = settings_hash([stated, exact, attributes, _code_of(type(self.encoder))])
+        digest = settings_hash([stated, exact, lasting])
         sketches = [_sketch(answer) for answer in answers]
         if expect and not _fits(expect, stated, sketches):
             raise WeightsError(
@@ -170,34 +170,44 @@ def _is_plain(value: object) -> bool:
     return isinstance(value, int | float | str | bytes | np.generic | PurePath | None)
 
 
-def _plain_values(values: Mapping[str, object]) -> dict[str, str]:
+def _plain_values(values: Mapping[str, object]) -> set[str]:
     """Those of the values that are settings. Weights show in the answers."""
-    return {name: repr(value) for name, value in values.items() if _is_plain(value) and not name.startswith("__")}
+    return {f"{name}={value!r}" for name, value in values.items() if _is_plain(value) and not name.startswith("__")}
 
 
-def _code_of(encoder_class: type) -> list[object]:
-    """The class's methods and constants, and the functions and constants of their module that they use.
+def _makeup(encoder: object) -> set[str]:
+    """The encoder's plain attributes and its methods, and the functions and constants of their module that they use.
 
     It goes by compiled code, which a notebook has too, and in which comments and line numbers play no part.
     """
-    parts: list[object] = []
-    functions: list[Any] = []
-    for base in encoder_class.__mro__:
-        parts.append(_plain_values(vars(base)))
-        members = [getattr(member, "__func__", getattr(member, "fget", member)) for member in vars(base).values()]
-        functions += [inspect.unwrap(member) for member in members if inspect.isfunction(member)]
+    members: dict[str, Any] = {}
+    functions = []
+    for holder in (*reversed(type(encoder).__mro__), encoder):
+        members |= getattr(holder, "__dict__", {})
+        functions += _functions_among(getattr(holder, "__dict__", {}).values())
+    parts = _plain_values(members)
     for function in functions:  # it grows on the way
-        if not inspect.isfunction(function):
-            continue
+        parts |= _plain_values({function.__qualname__: (function.__defaults__, function.__kwdefaults__)})
         for code in _with_nested(function.__code__):
+            constants = [constant for constant in code.co_consts if _is_plain(constant)]
+            parts.add(repr([code.co_qualname, code.co_code, code.co_names, constants]))
             used = {name: function.__globals__[name] for name in code.co_names if name in function.__globals__}
-            constants = [repr(constant) for constant in code.co_consts if _is_plain(constant)]
-            parts.append([code.co_code.hex(), code.co_names, constants, _plain_values(used)])
-            for helper in filter(inspect.isfunction, used.values()):
+            parts |= _plain_values(used)
+            for helper in _functions_among(used.values()):
                 if helper.__module__ == function.__module__ and helper not in functions:
                     functions.append(helper)
-        parts.append(_plain_values({"defaults": function.__defaults__, "keywords": function.__kwdefaults__}))
     return parts
+
+
+def _functions_among(members: Iterable[object]) -> list[FunctionType]:
+    """Those that are written in Python, from behind any decorator."""
+    functions = []
+    for member in members:
+        if isinstance(member, FunctionType | staticmethod | classmethod):
+            functions.append(inspect.unwrap(member))  # type: ignore[arg-type]
+        elif isinstance(member, property):
+            functions.append(member.fget)
+    return [function for function in functions if isinstance(function, FunctionType)]
 
 
 def _with_nested(code: CodeType) -> Iterator[CodeType]:

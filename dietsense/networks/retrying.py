@@ -43,6 +43,12 @@ def failure(error: Exception) -> str:
     return str(first_cause).strip().partition("\n")[0].rstrip(".") or type(first_cause).__name__
 
 
+def status(error: Exception) -> int | None:
+    """The HTTP status that led to the `error` of a download, or None if no server answered."""
+    response = _response(error)
+    return None if response is None else int(response.status_code)
+
+
 def _pause(error: Exception, earlier_failures: int) -> int | None:
     """The seconds to wait before the next try, or None to give up."""
     response = _response(error)

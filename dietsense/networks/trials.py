@@ -48,18 +48,14 @@ class Builder:
             return self.network.forward_by_winograd(self._module(backend))
         form = (backend.int8, backend.pruned)
         if form not in self._graphs:  # only the last one is kept, as each holds all the weights
-            self._graphs = {form: convert(self._module(backend), self.sample[:1], self._shape)}
+            shape = self.network.input_shape(self.sample)
+            self._graphs = {form: convert(self._module(backend), self.sample[:1], shape)}
         return OpenVinoForward.compiled(self._graphs[form], backend.floats)
 
     @cached_property
     def sample(self) -> np.ndarray:
         """The input on which the network is traced, checked and timed."""
         return self.network.sample(0)
-
-    @property
-    def _shape(self) -> list[int]:
-        """The input's, with -1 for an axis of any length."""
-        return [-1 if axis in self.network.FREE_AXES else length for axis, length in enumerate(self.sample.shape)]
 
     def _module(self, backend: Backend) -> nn.Module:
         module = self.network.pruned_module() if backend.pruned else self.network.module()
@@ -85,8 +81,9 @@ class _Trial:
         self.agreeing: set[Backend] = set()
         self.causes: list[str] = []
         reference = self.builder.build(REFERENCE)
-        self.exact = reference(self.builder.sample)
-        if REFERENCE in backends and np.isfinite(self.exact).all():
+        self.samples = [self.builder.sample, *network.further_samples()]
+        self.exact = [reference(sample) for sample in self.samples]
+        if REFERENCE in backends and np.isfinite(self.exact[0]).all():
             self.leader = _Entrant(REFERENCE, reference)
             self.agreeing.add(REFERENCE)
 
@@ -97,7 +94,8 @@ class _Trial:
         try:
             forward = self.builder.build(backend)
             tolerance = _FP32_TOLERANCE if backend.precision == "fp32" else self.network.TOLERANCE
-            _check(forward(self.builder.sample), self.exact, tolerance)
+            for sample, exact in zip(self.samples, self.exact, strict=True):
+                _check(forward(sample), exact, tolerance)
         except Exception as error:
             self._drop(backend, error)
             return
@@ -168,6 +166,8 @@ def relative_error(output: np.ndarray, exact: np.ndarray) -> float:
 
 
 def _check(output: np.ndarray, exact: np.ndarray, tolerance: float) -> None:
+    if output.shape != exact.shape:
+        raise DisagreementError(f"gives the shape {output.shape}, where fp32 gives {exact.shape}")
     error = relative_error(output, exact)
     if not error <= tolerance:  # NaN too
         raise DisagreementError(f"disagrees with fp32 by {error:.1%}")

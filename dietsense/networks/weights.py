@@ -158,7 +158,7 @@ def fetch(net: str, local: Path | None, *, source: WeightsSource | None = None, 
     source = source or SOURCES[net]
     own_file = _local_file(net, source, Path(local)) if local else None
     path = own_file or _download(net, source, local)
-    digest = _hash(path, file_state(path))
+    digest = file_hash(path)
     if not own_file and source.sha256 and not digest.startswith(source.sha256):
         raise WeightsError(f"{path.resolve()} is damaged: delete it, and it is downloaded again.")
     if expect and digest != expect:
@@ -167,6 +167,11 @@ def fetch(net: str, local: Path | None, *, source: WeightsSource | None = None, 
             "Pass the ones it was trained with as --weights FILE."
         )
     return Weights(path, digest)
+
+
+def file_hash(path: Path) -> str:
+    """Return the SHA-256 of the weights file at `path`. It is read again only once it has changed."""
+    return _hash(path, file_state(path))
 
 
 @lru_cache(maxsize=32)
@@ -201,12 +206,12 @@ def _local_file(net: str, source: WeightsSource, local: Path) -> Path | None:
 
 
 def _is_published(file: Path, source: WeightsSource) -> bool:
-    return source.sha256 is not None and _hash(file, file_state(file)).startswith(source.sha256)
+    return source.sha256 is not None and file_hash(file).startswith(source.sha256)
 
 
 def _download(net: str, source: WeightsSource, local: Path | None) -> Path:
     """The file from an earlier download, or a new one. `local` is what the user gave, which lacks it."""
-    download = _from_url if source.is_url else _from_hub
+    download = _from_url if source.is_url else from_hub
     try:
         return with_retries(lambda: download(source), f"the {net} weights")
     except Exception as error:
@@ -230,7 +235,8 @@ def _patience() -> float:
     return max(constants.HF_HUB_ETAG_TIMEOUT, constants.HF_HUB_DOWNLOAD_TIMEOUT)
 
 
-def _from_hub(source: WeightsSource) -> Path:
+def from_hub(source: WeightsSource) -> Path:
+    """Return the file of this `source` in Hugging Face's cache, which downloads it if it is not there."""
     import huggingface_hub
 
     name = source.file

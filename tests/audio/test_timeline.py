@@ -99,9 +99,11 @@ def recording(path):
 
 def test_the_command_encodes_each_sound_once_and_writes_every_output(run, eat_model, monkeypatch, empty_cache):
     recording("r.wav")
-    encoded, encode = [], scanning.encode_all
+    encoded, encode = [], scanning.LoadedEncoders.__call__
     monkeypatch.setattr(
-        scanning, "encode_all", lambda by_rate, *rest: encoded.append(len(by_rate[16000])) or encode(by_rate, *rest)
+        scanning.LoadedEncoders,
+        "__call__",
+        lambda encoders, by_rate: encoded.append(len(by_rate[16000])) or encode(encoders, by_rate),
     )
     save_table(
         "truth", [["file", "start", "end", "label"], ["r", "6", "0:00:14", "crisp"], ["r", "14", "20", "No_Food"]]

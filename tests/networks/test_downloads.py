@@ -8,10 +8,10 @@ from threading import Thread
 from types import SimpleNamespace
 
 import pytest
-from huggingface_hub import constants
 
 from dietsense.errors import WeightsError
 from dietsense.networks import retrying, weights
+from tests.hubs import use_as_hub
 
 DATA = b"weights" * 100
 HASH = hashlib.sha256(DATA).hexdigest()
@@ -50,13 +50,7 @@ def server(tmp_path, monkeypatch):
             "hub": weights.WeightsSource("some/net", COMMIT, HASH),
             "url": weights.WeightsSource(f"{address}/net.pth", sha256=HASH),
         }
-        monkeypatch.setattr(constants, "ENDPOINT", address)
-        template = address + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
+        use_as_hub(address, tmp_path / "hub", monkeypatch)
         monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
         monkeypatch.setattr(retrying, "time", SimpleNamespace(sleep=server.pauses.append))
         Thread(target=server.serve_forever, args=[0.01], daemon=True).start()

@@ -17,6 +17,7 @@ PROBES = [np.linspace(-1, 1, 40), np.cos(np.arange(80))]
 SOURCE = """
 import numpy as np
 LONGEST = 1000
+LENGTHS = []
 def cut(values):
     return values[:LONGEST]
 class Toy:
@@ -27,6 +28,7 @@ class Toy:
         self.calls = 0
     def encode(self, values):
         self.calls += 1
+        LENGTHS.append(len(values))
         return cut(values)[: self.limit][:900].reshape(-1, 4) @ self.weights
 """
 

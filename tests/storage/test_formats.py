@@ -151,7 +151,7 @@ def test_a_migration_rewrites_nothing_and_saves_as_the_current_version(name):
     assert (ONE / name / "model.json").read_bytes() == before
     assert (
         json.loads(Path("again/model.json").read_text())["format_version"]
-        == {"audio": 3, "vision": 2}[model.FORMAT.kind]
+        == {"audio": 4, "vision": 2}[model.FORMAT.kind]
     )
     assert LOADERS[name]("again").fingerprint() == model.fingerprint()
 

@@ -1,18 +1,30 @@
 """Encode a corpus into feature sets, one clip at a time, skipping what is already stored."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from dietsense.audio.corpus.labels import CORPUS_TABLES
 from dietsense.audio.decoding import AUDIO, AUDIO_SUFFIXES, load_clip, open_clip
-from dietsense.audio.encoders.encoders import chosen_engines, encode_all, prepare_networks, with_precision, with_weights
+from dietsense.audio.encoders.encoders import (
+    LoadedEncoders,
+    as_settings,
+    encoding_threads,
+    passes,
+    prepare_networks,
+    with_precision,
+    with_weights,
+)
 from dietsense.audio.encoders.settings import FeatureSettings
+from dietsense.audio.features.arrays import from_arrays, settings_of, store_arrays
 from dietsense.audio.features.features import INDEX, FeatureSet
+from dietsense.audio.features.peers import TableFeatures
 from dietsense.errors import DamagedError, InputError, UsageError
+from dietsense.networks.own import naming
 from dietsense.reports.results import Results
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.batch import FileBatch, hash_files
@@ -47,7 +59,7 @@ class Extraction:
 
 def extract(
     paths: PathLike | Iterable[PathLike],
-    settings: FeatureSettings | Sequence[FeatureSettings] | None = None,
+    settings: object = None,
     *,
     out: PathLike = "features",
     labels: PathLike | None = None,
@@ -55,20 +67,26 @@ def extract(
 ) -> Extraction:
     """Encode the clips at `paths`, which are files or folders, and return the feature sets that were written.
 
-    Each of the `settings` gets a set in a subfolder of `out`. The default is the paper's VGG16. Settings that differ
+    `settings` is a `FeatureSettings`, a network's name, an own encoder, or a mapping from clips to their ready arrays.
+    The default is the paper's VGG16. Each of a list of them gets a set in a subfolder of `out`, and those that differ
     only in the layer share a pass. `labels` is a label table to use in place of the corpus's. The `runtime` says where
     the networks run, and where their weights are.
     """
-    settings = settings or FeatureSettings()
-    wanted = [settings] if isinstance(settings, FeatureSettings) else settings
+    wanted, arrays, runtime = _wanted(settings, runtime)
     sources = [path.absolute() for path in as_paths(paths)]
     inputs = find_files(sources, AUDIO)
     labels = labels and existing(labels)
-    pinned = [with_weights(options, runtime) for options in dict.fromkeys(wanted)]
+    _check_weights_apply(wanted, runtime)
+    pinned = [options if options in arrays else with_weights(options, runtime) for options in wanted]
     runtime.devices()
     batch = hash_files(inputs.paths, open_clip, runtime).failing(inputs.failed)
     sets = [_open_set(options, Path(out, options.name), sources, batch, runtime) for options in pinned]
-    batch = _encode_clips(batch, sets, runtime)
+    left_out = dict(inputs.left_out)
+    for feature_set in sets:
+        if feature_set.settings in arrays:
+            batch, unused = store_arrays(arrays[feature_set.settings], feature_set.store, batch)
+            left_out |= unused
+    batch = _encode_clips(batch, [feature_set for feature_set in sets if feature_set.settings not in arrays], runtime)
     tables = [Path(labels).absolute()] if labels else find_tables(sources, batch.keys, CORPUS_TABLES)
     for feature_set in sets:
         feature_set.clips = batch.keys
@@ -79,21 +97,46 @@ def extract(
             feature_set.sources = [str(path) for path in (tables if labels else sources)]
             feature_set.table_copies = [_copy_table(table, feature_set.folder) for table in tables]
         feature_set.save()
-    return Extraction(sets, batch.encoded, batch.failed, inputs.left_out)
+    return Extraction(sets, batch.encoded, batch.failed, left_out)
+
+
+def _wanted(
+    given: object, runtime: Runtime
+) -> tuple[list[FeatureSettings], dict[FeatureSettings, TableFeatures], Runtime]:
+    """The settings of each set, the arrays of those that are ready, and a runtime that holds the own encoders."""
+    encoders = list(given) if isinstance(given, list | tuple) else [given]
+    if given is None or not encoders:
+        encoders = [FeatureSettings()]
+    wanted: list[FeatureSettings] = []
+    arrays = {}
+    for encoder in encoders:
+        if isinstance(encoder, Mapping):
+            ready = from_arrays(encoder)
+            settings = settings_of(ready)
+            arrays[settings] = ready
+        else:
+            settings, runtime = as_settings(encoder, runtime)
+        if settings.changes and settings.name in [earlier.name for earlier in wanted]:
+            raise UsageError(f"Two feature sets would be called {settings.name}. Give each a `name`, or its own `out`.")
+        wanted.append(settings)
+    return list(dict.fromkeys(wanted)), arrays, runtime
+
+
+def _check_weights_apply(wanted: list[FeatureSettings], runtime: Runtime) -> None:
+    """A user who names weights must never get the published model's features in their place."""
+    weights = runtime.weights and Path(runtime.weights)
+    if weights and weights.is_file() and all(settings.family == "hf" for settings in wanted):
+        raise UsageError(f"--weights {weights} does not apply to {wanted[0].net}. Name its folder: --net hf:FOLDER.")
 
 
 def _encode_clips(batch: FileBatch, sets: list[FeatureSet], runtime: Runtime) -> FileBatch:
-    passes: defaultdict[FeatureSettings, list[FeatureSet]] = defaultdict(list)
-    for feature_set in sets:
-        passes[replace(feature_set.settings, layer=None)].append(feature_set)
-    for pass_settings, layer_sets in passes.items():
-        stage = f"Encoding with {' '.join(filter(None, (pass_settings.net, pass_settings.cmap)))}"
-        layers = [feature_set.settings for feature_set in layer_sets]
-        stores = [feature_set.store for feature_set in layer_sets]
+    stores = {feature_set.settings: feature_set.store for feature_set in sets}
+    for layers in passes(list(stores)):
+        stage = f"Encoding with {' '.join(filter(None, (layers[0].net, layers[0].cmap)))}"
         prepare_networks(layers, runtime)
         encode = partial(_encode_clip, layers, runtime.for_worker())
-        threads = runtime.encoding_threads() + 1  # bags are large, so one thread is often waiting for the disk
-        batch = batch.fill(stage, stores, encode, runtime, threads)
+        threads = encoding_threads(layers, runtime, spare=1)  # bags are large, so one is often waiting for the disk
+        batch = batch.fill(stage, [stores[settings] for settings in layers], encode, runtime, threads)
     return batch
 
 
@@ -102,7 +145,8 @@ def _open_set(
 ) -> FeatureSet:
     """A set to fill. A new one is marked as unfinished.
 
-    An old one stays usable until the new list is saved, and goes on in the precision that it began with.
+    An old one stays usable until the new list is saved, and goes on in the precision that it began with. Where the
+    user's encoder or arrays have changed, all bags are made again, in a store of their own.
     """
     try:
         earlier = FeatureSet.load(folder) if (folder / INDEX).is_file() else None
@@ -115,7 +159,7 @@ def _open_set(
     if settings.precision == "auto":
         settings = replace(settings, precision=earlier.settings.precision)
     fresh = FeatureSet(settings, folder=folder)
-    if differing := fresh.settings.differences(earlier.settings):
+    if not settings.changes and (differing := fresh.settings.differences(earlier.settings)):
         stored = f" (they are in {earlier.settings.precision})" if "precision" in differing else ""
         raise InputError(
             f"{fresh.folder} holds features made with other {', '.join(differing)}{stored}. Choose another --out."
@@ -149,9 +193,14 @@ def _lost_clips(earlier: FeatureSet, sources: list[Path], batch: FileBatch) -> l
 
 def _encode_clip(layers: list[FeatureSettings], runtime: Runtime, key: str, path: Path) -> list[Arrays]:
     rate = layers[0].sample_rate
-    bags = encode_all({rate: load_clip(path, rate)}, layers, runtime)
-    engines = stamp(chosen_engines(layers[:1], runtime))
-    return [{"bag": bag, **engines} for bag in bags]
+    samples = load_clip(path, rate)
+    encoders = LoadedEncoders(layers, runtime)
+    with naming(path):
+        bags = encoders({rate: samples})
+    beside = dict(stamp(encoders.engines[0]))
+    if layers[0].changes:
+        beside["seconds"] = np.array([len(samples) / rate])
+    return [{"bag": bag, **beside} for bag in bags]
 
 
 def _copy_table(table: Path, folder: Path) -> str:

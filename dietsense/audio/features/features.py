@@ -1,5 +1,6 @@
 """Feature sets: a corpus's bags under one setting, with the list of its clips and its label tables."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -22,6 +23,11 @@ from dietsense.tables.reading import Table
 INDEX = "features.json"
 
 
+def bag_hash(bag: np.ndarray) -> str:
+    """Return the hash by which a clip is known whose `bag` came ready, with no sound to hash."""
+    return hashlib.sha256(bag.data).hexdigest()
+
+
 class Features(ABC):
     """Bags by clip name. `clips` maps each name to a hash of its content."""
 
@@ -36,9 +42,19 @@ class Features(ABC):
         """Whether a frame depends on its place in the clip, as Whisper's do."""
 
     @property
+    @abstractmethod
+    def is_one_vector(self) -> bool:
+        """Whether each clip has a single frame, and so needs no codebook."""
+
+    @property
+    def width(self) -> int:
+        """The number of features in a frame."""
+        return int(self.frames(next(iter(self.clips))).shape[1])
+
+    @property
     def default_pooling(self) -> str:
         """The pooling method that is used unless another is asked for."""
-        return default_method(self.follows_position)
+        return default_method(self.follows_position, self.is_one_vector)
 
     @abstractmethod
     def frames(self, clip: str) -> np.ndarray:
@@ -134,8 +150,16 @@ class FeatureSet(FeatureIndex, Features):
 
     @property
     def follows_position(self) -> bool:
-        """Whether the frames are Whisper's."""
-        return self.settings.is_whisper
+        return self.settings.follows_position
+
+    @property
+    def is_one_vector(self) -> bool:
+        return self.settings.is_one_vector
+
+    def seconds(self, clip: str) -> float:
+        """Return the time that the frames of the `clip` cover. For an own encoder, it is stored with them."""
+        entry = self.store.get(self.clips[clip])
+        return float(entry["seconds"][0]) if "seconds" in entry else self.settings.seconds(len(entry["bag"]))
 
     def frames(self, clip: str) -> np.ndarray:
         """Return the stored (frames, features) bag of the `clip` with this name."""

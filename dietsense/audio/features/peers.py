@@ -1,7 +1,6 @@
 """Read the feature tables of DeepSpectrum, openSMILE and openXBOW: CSV or ARFF, frames or clips."""
 
 import csv
-import hashlib
 import itertools
 import re
 from collections import defaultdict
@@ -15,7 +14,7 @@ import numpy as np
 from dietsense.audio.corpus import eat
 from dietsense.audio.corpus.labels import SPEAKER_COLUMNS
 from dietsense.audio.encoders.settings import WHISPER_STEP
-from dietsense.audio.features.features import Features
+from dietsense.audio.features.features import Features, bag_hash
 from dietsense.audio.features.table_rows import NAME_COLUMNS, TableRows, table_rows
 from dietsense.errors import InputError
 from dietsense.storage.files import listing
@@ -45,17 +44,16 @@ class TableFeatures(Features):
 
     def __post_init__(self) -> None:
         self.failed = {}
-        self.clips = {clip: hashlib.sha256(bag.data).hexdigest() for clip, bag in self.by_clip.items()}
+        self.clips = {clip: bag_hash(bag) for clip, bag in self.by_clip.items()}
 
     @property
     def follows_position(self) -> bool:
         """Whether the table's step and width are those of Whisper's frames."""
-        return self.step == WHISPER_STEP and next(iter(self.by_clip.values())).shape[1] in _WHISPER_WIDTHS
+        return self.step == WHISPER_STEP and self.width in _WHISPER_WIDTHS
 
     @property
-    def default_pooling(self) -> str:
-        """The usual method, except that a table with one row per clip needs no codebook."""
-        return "mean-std" if all(len(bag) == 1 for bag in self.by_clip.values()) else super().default_pooling
+    def is_one_vector(self) -> bool:
+        return all(len(bag) == 1 for bag in self.by_clip.values())
 
     def frames(self, clip: str) -> np.ndarray:
         """Return the (frames, features) rows of the `clip` with this name."""

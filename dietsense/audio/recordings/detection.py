@@ -82,6 +82,8 @@ class EatingSearch:
             if background:
                 raise UsageError("--background names classes of your own model, and no audio model is given.")
             return cls(Detector.load(), None, [])
+        if model.ready:
+            raise UsageError("This model learnt from ready features, so it cannot listen to recordings.")
         if not model.classes:
             raise UsageError(f"A timeline needs a model of classes; this one predicts the quantity '{model.target}'.")
         named = background_classes(model.classes, background)
@@ -118,8 +120,9 @@ class EatingSearch:
         """
         jobs: list[tuple[Store, Scanner, Runtime]] = []
         if self.model:
-            prepare_networks(self.model.features_on(runtime), runtime)
-            jobs.append((scan_store(self.model.fingerprint(), runtime), partial(scan_with_model, self.model), runtime))
+            model = self.model.pinned_on(runtime)
+            prepare_networks(model.features_on(runtime), runtime)
+            jobs.append((scan_store(model.fingerprint(), runtime), partial(scan_with_model, model), runtime))
         if self.detector:
             detector_runtime = self.detector.beside_others(runtime) if beside_others or self.model else runtime
             prepare(self.detector.network(detector_runtime), detector_runtime, detector_runtime.precision)
@@ -140,7 +143,8 @@ class EatingSearch:
 
     def engines(self, keys: Collection[str], runtime: Runtime) -> Engines:
         """Return the back ends that scanned the recordings with the content hashes `keys` on this `runtime`."""
-        stores = [scan_store(used.fingerprint(), runtime) for used in (self.model, self.detector) if used]
+        model = self.model and self.model.pinned_on(runtime)
+        stores = [scan_store(used.fingerprint(), runtime) for used in (model, self.detector) if used]
         return stamped_engines(stores, keys)
 
     def _finding(self, scan: Scan, detected: Scan | None = None) -> Finding:

@@ -17,7 +17,7 @@ from dietsense.audio.encoders.whisper import WhisperSummaryNetwork, levelled_mel
 from dietsense.audio.recordings.loudness import Loudness, Meter
 from dietsense.audio.recordings.scans import STEP_SECONDS, Scan, expected_stretches, stretches
 from dietsense.errors import WeightsError
-from dietsense.networks.backends import choose, load
+from dietsense.networks.backends import engines_of, load
 from dietsense.runtime import Runtime, map_in_threads
 from dietsense.storage.files import PathLike
 from dietsense.storage.formats import Format
@@ -116,13 +116,12 @@ class Detector(SavedModel, DetectorRecord):
 
         loudness = Loudness.joined(parts())
         eating = np.repeat(np.frombuffer(probability_bytes, np.float32) * _by_piece(loudness.audible), PIECE_STEPS)
-        network = self.network(runtime)
         return Scan(
             scores=eating[: len(loudness.peaks), None],
             loudness=loudness,
             seconds=samples / WHISPER_RATE,
             step=STEP_SECONDS,
-            engines={network.name: choose(network, runtime, runtime.precision).record()},
+            engines=engines_of(self.network(runtime), runtime, runtime.precision),
         )
 
 

@@ -13,11 +13,12 @@ from pathlib import Path
 
 import numpy as np
 
-from dietsense.audio.encoders.encoders import chosen_engines, encode_all
+from dietsense.audio.encoders.encoders import LoadedEncoders, chosen_engines, encoding_threads
 from dietsense.audio.encoders.settings import WHISPER_RATE, FeatureSettings
 from dietsense.audio.model import AudioModel
 from dietsense.audio.recordings.loudness import Loudness, Meter
 from dietsense.audio.recordings.scans import STEP_SECONDS, Scan, expected_stretches, stretches
+from dietsense.networks.own import naming
 from dietsense.runtime import Runtime, map_in_threads
 
 _SHORTEST_STRETCH, _LONGEST_STRETCH = 0.16, 30
@@ -42,6 +43,7 @@ def scan_with_model(model: AudioModel, file: Path, runtime: Runtime) -> Scan:
     """
     # Features depend on a clip's length, so a stretch has the length in which training clips were encoded.
     usual = model.training.clip_seconds
+    assert usual
     stretch = max(_SHORTEST_STRETCH, usual / math.ceil(usual / _LONGEST_STRETCH))
     length = max(1, round(stretch / STEP_SECONDS))
     step = stretch / length
@@ -106,16 +108,19 @@ def _steps(
         if mask.any():
             by_rate = zip(model.rates, sounds, strict=True)
             filled = {rate: _filled(samples, step * rate, mask, length) for rate, samples in by_rate}
-            bags = encode_all(filled, model.features_on(runtime), runtime)
+            with naming(file):
+                bags = LoadedEncoders(model.features_on(runtime), runtime)(filled)
         sets = list(zip(bags, model.features, strict=False))
+        if any(settings.is_one_vector for settings in model.features):  # it cannot be divided among the steps
+            sets = []
         return [
-            _Step(is_audible, [_frames_at(bag, settings, index, step) for bag, settings in sets], bags)
+            _Step(is_audible, [_frames_at(bag, settings, index, step, length) for bag, settings in sets], bags)
             for index, is_audible in enumerate(mask)
         ]
 
     masks = (audible[first : first + length] for first in range(0, len(audible), length))
     streams = [stretches(file, rate, length * step) for rate in model.rates]
-    encoded = map_in_threads(steps_of, zip(masks, *streams, strict=False), runtime.encoding_threads())
+    encoded = map_in_threads(steps_of, zip(masks, *streams, strict=False), encoding_threads(model.features, runtime))
     for steps in runtime.track(file.name, encoded, expected_stretches(file, length * step)):
         yield from steps
 
@@ -128,9 +133,12 @@ def _filled(samples: np.ndarray, per_step: float, audible: np.ndarray, length: i
     return filled
 
 
-def _frames_at(bag: np.ndarray, settings: FeatureSettings, index: int, step: float) -> np.ndarray:
-    """The frames whose centre lies in a step of the stretch, or else the nearest one."""
-    centres = np.arange(len(bag)) * settings.step + (settings.window or settings.step) / 2
+def _frames_at(bag: np.ndarray, settings: FeatureSettings, index: int, step: float, length: int) -> np.ndarray:
+    """The frames whose centre lies in one of the stretch's `length` steps, or else the nearest one."""
+    if settings.changes:  # an own encoder need not state its step
+        centres = (np.arange(len(bag)) + 0.5) * length * step / len(bag)
+    else:
+        centres = np.arange(len(bag)) * settings.step + (settings.window or settings.step) / 2
     first, last = np.searchsorted(centres, [index * step, (index + 1) * step])
     first = min(first, len(bag) - 1)
     return bag[first : max(last, first + 1)]

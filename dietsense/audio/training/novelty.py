@@ -74,7 +74,10 @@ def fit_novelty(
 
 
 def _directions(scaled: np.ndarray, seed: int) -> np.ndarray:
-    """The (directions, features) along which the clips differ most."""
+    """The (directions, features) along which the clips differ most.
+
+    They are at most half of all, as nothing would be left unexplained by a narrow encoder's every direction.
+    """
     sample = np.random.default_rng(seed).permutation(len(scaled))[:_MOST_CLIPS]
-    count = max(1, min(_DIRECTIONS, len(sample) - 1))
+    count = max(1, min(_DIRECTIONS, len(sample) - 1, np.count_nonzero(np.ptp(scaled, axis=0)) // 2))
     return np.asarray(randomized_svd(scaled[sample].astype(np.float32), count, n_iter=2, random_state=seed)[2])

@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dietsense.audio.design import Design
-from dietsense.audio.features.features import FeatureSet
+from dietsense.audio.encoders.settings import FeatureSettings
+from dietsense.audio.features.arrays import settings_of
+from dietsense.audio.features.features import Features, FeatureSet
 from dietsense.audio.features.opening import FeatureSources
-from dietsense.audio.model import AudioModel, AudioTraining, background_classes, codebook_names
+from dietsense.audio.features.peers import TableFeatures
+from dietsense.audio.model import AudioModel, AudioTraining, ReadyInput, background_classes, codebook_names
 from dietsense.audio.pooling import reduction_notes
-from dietsense.audio.prediction import report
+from dietsense.audio.prediction import content_keys, report_features
 from dietsense.audio.training.experiment import Experiment, prepare
 from dietsense.errors import UsageError
 from dietsense.reports.results import Results
@@ -33,8 +36,9 @@ def train(
     force: bool = False,
     runtime: Runtime = DEFAULT_RUNTIME,
 ) -> tuple[AudioModel, Results]:
-    """Train a model on the training partition of `features`: one feature set or its folder, or several to fuse.
+    """Train a model on the training partition of `features`, and score it on their test partition.
 
+    They are a feature set or its folder, a feature table, a mapping from clips to arrays, or a list of those to fuse.
     `design` says what to learn. `background` names the classes that are not eating, besides `No_Food`. Timelines and
     diaries go by it. The `runtime` says where the work runs.
 
@@ -53,10 +57,8 @@ def train(
         if all(clip in feature_set.clips for feature_set in experiment.features)
     ]
     if test:
-        first = _feature_sets(experiment)[0]
-        decisions = model.decisions([feature_set.bags(test) for feature_set in experiment.features])
-        results = report(model, {clip: first.clips[clip] for clip in test}, decisions, experiment.labels)
-        notes += _length_notes(model, first, test)
+        results = report_features(model, experiment.features, test, experiment.labels)
+        notes += _length_notes(model, experiment.features[0], test)
     else:
         what = listing(model.classes) or "a quantity"
         row = [model.target, what, len(model.training.clips), f"{model.training.c:g}"]
@@ -86,25 +88,31 @@ def _one_target(experiment: Experiment) -> Experiment:
     return replace(experiment, targets=experiment.targets[:1], notes=notes)
 
 
-def _feature_sets(experiment: Experiment) -> list[FeatureSet]:
-    sets = [features for features in experiment.features if isinstance(features, FeatureSet)]
-    if len(sets) < len(experiment.features):
-        raise UsageError("A model must encode new audio, so it needs features from `audio extract`, not a table.")
-    return sets
+def _settings(features: Features) -> FeatureSettings:
+    if isinstance(features, TableFeatures):
+        return settings_of(features)
+    assert isinstance(features, FeatureSet)
+    return features.settings
+
+
+def _ready_input(features: Features) -> ReadyInput:
+    return ReadyInput(features.width, list(features.columns) if isinstance(features, TableFeatures) else [])
 
 
 def _fit_model(experiment: Experiment, background: list[str], runtime: Runtime) -> tuple[AudioModel, list[str]]:
-    sets = _feature_sets(experiment)
+    sets = experiment.features
+    settings = [_settings(features) for features in sets]
+    is_ready = any(options.family == "ready" for options in settings)
     from dietsense.audio.training.folds import c_values, fit, pool_once
 
     fitted = fit(experiment, np.ones(len(experiment.clips), bool), pool_once(experiment), runtime)
     (target,) = experiment.targets
     (machine,) = fitted.machines
     training = AudioTraining(
-        clips=sorted({sets[0].clips[clip] for clip in experiment.clips}),
+        clips=sorted(set(content_keys(sets[0], settings[0], experiment.clips).values())),
         group=experiment.group,
         speakers=[] if experiment.speakers is None else np.unique(experiment.speakers).tolist(),
-        clip_seconds=max(_median_seconds(feature_set, experiment.clips) for feature_set in sets),
+        clip_seconds=None if is_ready else max(_median_seconds(feature_set, experiment.clips) for feature_set in sets),
         c=float(c_values(experiment)[machine.chosen]),
         seed=int(experiment.design.seed),
     )
@@ -118,11 +126,12 @@ def _fit_model(experiment: Experiment, background: list[str], runtime: Runtime) 
     follows_position = any(feature_set.follows_position for feature_set in sets)
     model = AudioModel(
         target=target.name,
-        features=[feature_set.settings for feature_set in sets],
+        features=settings,
         pooling=experiment.poolings,
         readout=machine.readout,
         training=training,
         piece_seconds=training.clip_seconds if follows_position else None,
+        ready=[_ready_input(features) for features in sets] if is_ready else [],
         arrays=arrays,
     )
     notes = reduction_notes(experiment.poolings, fitted.sizes)
@@ -130,6 +139,8 @@ def _fit_model(experiment: Experiment, background: list[str], runtime: Runtime) 
         notes.append("Without speakers, C and the calibration come from folds of clips: expect less on new people.")
     if target.is_quantity:
         return model, notes
+    if is_ready:
+        return replace(model, background=background), notes
     model, detector_notes = _for_recordings(replace(model, background=background), experiment, fitted, runtime)
     return model, notes + detector_notes
 
@@ -144,7 +155,9 @@ def _for_recordings(
     known = target.known
     truth = target.values[known]
     foods = np.array(experiment.clips)[known][~np.isin(truth, model.background)]
-    heard = heard_share(_feature_sets(experiment)[0], foods.tolist(), runtime)
+    first = experiment.features[0]
+    assert isinstance(first, FeatureSet)
+    heard = heard_share(first, foods.tolist(), runtime)
     speakers = None if experiment.speakers is None else experiment.speakers[known]
     spread, directions, reach = fit_novelty(fitted.vectors[known], truth, speakers, heard, model.training.seed)
     arrays = {**model.arrays, "spread": spread * fitted.scale, "directions": directions.astype(np.float16)}
@@ -157,10 +170,10 @@ def _for_recordings(
     return replace(model, reach=reach, asks_detector=asks_detector, arrays=arrays), notes
 
 
-def _length_notes(model: AudioModel, features: FeatureSet, test: list[str]) -> list[str]:
-    if not model.piece_seconds:
+def _length_notes(model: AudioModel, features: Features, test: list[str]) -> list[str]:
+    if not (model.piece_seconds and isinstance(features, FeatureSet)):
         return []
-    odd = [clip for clip in test if model.needs_pieces(features.settings.seconds(len(features.frames(clip))))]
+    odd = [clip for clip in test if model.needs_pieces(features.seconds(clip))]
     note = (
         f"Test clips far from the training clips' length ({len(odd)}): {listing(odd, 3)}. They are scored "
         "whole here. `audio predict` fits them to that length, so its answers can differ."
@@ -168,6 +181,7 @@ def _length_notes(model: AudioModel, features: FeatureSet, test: list[str]) -> l
     return [note] if odd else []
 
 
-def _median_seconds(features: FeatureSet, clips: list[str]) -> float:
+def _median_seconds(features: Features, clips: list[str]) -> float:
     """The time that a typical clip's frames cover."""
-    return features.settings.seconds(float(np.median([len(bag) for bag in features.bags(clips)])))
+    assert isinstance(features, FeatureSet)
+    return float(np.median([features.seconds(clip) for clip in clips]))
