@@ -104,7 +104,9 @@ def _wanted(
     given: object, runtime: Runtime
 ) -> tuple[list[FeatureSettings], dict[FeatureSettings, TableFeatures], Runtime]:
     """The settings of each set, the arrays of those that are ready, and a runtime that holds the own encoders."""
-    encoders = list(given) if isinstance(given, list | tuple) else [given]
+    encoders: list[object] = [given]
+    if isinstance(given, Iterable) and not isinstance(given, str | Mapping) and not hasattr(given, "encode"):
+        encoders = list(given)
     if given is None or not encoders:
         encoders = [FeatureSettings()]
     wanted: list[FeatureSettings] = []
