@@ -85,6 +85,7 @@ def loso(
     pooling: Pooling = None,
     words: Words = None,
     assignments: Assignments = None,
+    fusion: Annotated[str, Option(help="Fuse the sets' features, or their decisions.")] = "features",
     normalize: Normalize = None,
     c: FixedC = None,
     seed: o.Seed = 0,
@@ -104,7 +105,7 @@ def loso(
         labels, targets or (), group=group, task=task, pooling=pool, normalize=normalize, c=c, seed=seed
     )
     with running(quiet, device, scheduler=scheduler) as runtime:
-        results = audio.loso(features or "features", design, runtime=runtime)
+        results = audio.loso(features or "features", design, fusion=fusion, runtime=runtime)
     finish(results, results.save(out, force=force), as_json)
 
 
@@ -117,9 +118,16 @@ def sweep(
     layers: Layers = None,
     cmaps: Annotated[list[str] | None, Option("--cmap", help="Repeatable. [default: viridis, magma]")] = None,
     words: Annotated[list[int] | None, Option(help="Codebook sizes to compare. Repeatable.")] = None,
-    fuse: Annotated[
-        list[str] | None, Option(metavar="A+B", help="Add a row that fuses these sets. Repeatable.")
+    assignments: Annotated[
+        list[int] | None, Option(help="Nearest words per frame, crossed with the sizes. Repeatable.")
     ] = None,
+    fuse: Annotated[
+        list[str] | None, Option(metavar="A+B", help="Add a row that fuses these sets, or these layers. Repeatable.")
+    ] = None,
+    fusion: Annotated[
+        str | None, Option(help="Fuse features or decisions. Without --fuse, of all layers. [default: features]")
+    ] = None,
+    test: Annotated[bool, Option("--test", help="Also score each target's best row on the test partition.")] = False,
     precision: Precision = "auto",
     features: Annotated[Path, Option(metavar="DIR", help="Where features and finished folds are kept.")] = Path(
         "features"
@@ -129,7 +137,6 @@ def sweep(
     group: Group = None,
     task: Task = None,
     pooling: Pooling = None,
-    assignments: Assignments = None,
     normalize: Normalize = None,
     seed: o.Seed = 0,
     out: o.Out = None,
@@ -141,7 +148,7 @@ def sweep(
     as_json: o.Json = False,
     quiet: o.Quiet = False,
 ) -> None:
-    """Compare networks, layers and colour maps on a corpus, as in the paper's Table II."""
+    """Compare networks, layers, colour maps and codebooks on a corpus, as in the paper's Table II."""
     from dietsense import audio
 
     out = destination(out, force, "results/sweep")
@@ -152,8 +159,11 @@ def sweep(
         words=words or (),
         fusions=fuse or (),
         precision=precision,
+        assignments=assignments or (),
+        fusion=fusion,
+        test=test,
     )
-    pool = audio.Pooling(pooling, assignments=assignments)
+    pool = audio.Pooling(pooling)
     design = audio.Design(labels, targets or (), group=group, task=task, pooling=pool, normalize=normalize, seed=seed)
     with running(quiet, device, weights, scheduler) as runtime:
         results = audio.sweep(paths or ".", grid, design, features=features, runtime=runtime)

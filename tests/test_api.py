@@ -36,7 +36,7 @@ def test_each_name_is_a_function_or_a_class_and_no_module_can_shadow_it(package)
         (audio.FeatureSettings, "net layer cmap window hop bands rate mel precision weights"),
         (audio.Design, "labels targets group task pooling normalize c seed"),
         (audio.Pooling, "method words assignments"),
-        (audio.Sweep, "nets layers cmaps words fusions precision"),
+        (audio.Sweep, "nets layers cmaps words fusions precision assignments fusion test"),
         (vision.Recipe, "preset epochs finetune_epochs finetune_photos pool overlap validation seed schedule"),
         (vision.Food, "name id probability share"),
         (diary.DiarySettings, "times timezone gap background photos day_starts composition links weighed truth"),

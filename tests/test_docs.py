@@ -55,7 +55,8 @@ GAPS = "kcal_usual_share meals_without_amount foods_without_energy"
 COLUMNS = {
     "audio loso": {"predictions.csv": "file speaker target truth prediction"},
     "audio sweep": {
-        "sweep.csv": "target metric features pooling score low high difference difference_low difference_high",
+        "sweep.csv": "target metric features pooling score low high difference difference_low difference_high "
+        "words assignments at_best_fixed_c",
         "predictions.csv": "features pooling file target truth prediction",
     },
     "audio train": {"predictions.csv": CLIPS},

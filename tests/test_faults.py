@@ -177,7 +177,9 @@ def test_ctrl_c_is_quiet_and_loses_nothing(job, clean, run, inputs):
 
 
 def test_a_stopped_loso_goes_on_from_its_finished_folds(monkeypatch):
-    monkeypatch.setattr("dietsense.audio.training.folds._MOST_THREADS", 1)  # more would finish folds before the stop
+    monkeypatch.setattr(
+        "dietsense.audio.training.cross_validation._MOST_THREADS", 1
+    )  # more would finish folds before the stop
     totals = []
 
     def stop_once(stage, done, total):

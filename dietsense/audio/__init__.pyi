@@ -11,7 +11,7 @@ from .model import AudioModel as AudioModel
 from .pooling import Pooling as Pooling
 from .prediction import predict as predict
 from .recordings.timelines import timeline as timeline
-from .training.sweeping import Sweep as Sweep
-from .training.sweeping import sweep as sweep
+from .training.sweeps.grid import Sweep as Sweep
+from .training.sweeps.sweeping import sweep as sweep
 from .training.training import train as train
 from .training.validation import loso as loso

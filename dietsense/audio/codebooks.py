@@ -28,16 +28,22 @@ class Codebook:
 
         Each frame counts for its nearest words.
         """
-        words = torch.from_numpy(self.words).to(self.device)
         assignments = usable_assignments(self.assignments, len(self.words))
-        half_norms = torch.linalg.vecdot(words, words) / 2
-        counts = np.zeros((count, len(words)), np.float32)
-        for bag_numbers, block in blocks(bags):
-            frames = torch.from_numpy(finite(standardised(block, self.mean, self.scale))).to(self.device)
-            # |x − w|² / 2 without the |x|² / 2 that all words share
-            distances = torch.addmm(half_norms, frames, words.T, alpha=-1)
+        counts = np.zeros((count, len(self.words)), np.float32)
+        for bag_numbers, distances in self.distances(bags):
             tally(counts, bag_numbers, smallest(distances, assignments))
         return weighted(counts)
+
+    def distances(self, bags: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, Tensor]]:
+        """Yield, for a block of the frames of `bags`, each frame's bag and its (frames, words) distances.
+
+        They are |x − w|² / 2 without the |x|² / 2 that all words share.
+        """
+        words = torch.from_numpy(self.words).to(self.device)
+        half_norms = torch.linalg.vecdot(words, words) / 2
+        for bag_numbers, block in blocks(bags):
+            frames = torch.from_numpy(finite(standardised(block, self.mean, self.scale))).to(self.device)
+            yield bag_numbers, torch.addmm(half_norms, frames, words.T, alpha=-1)
 
 
 @dataclass(frozen=True)
@@ -121,6 +127,13 @@ def smallest(distances: Tensor, count: int) -> np.ndarray:
     tied = (values[:, count:] == values[:, count - 1 : count]).any(dim=1)
     columns[tied] = distances[tied].argsort(stable=True)[:, :count]
     return columns.cpu().numpy()
+
+
+def ranked(distances: Tensor, count: int) -> np.ndarray:
+    """Return the `count` `smallest` of the `distances`, in such an order that any first few are the smallest few."""
+    columns = np.sort(smallest(distances, count), axis=1)
+    values = distances.gather(1, torch.from_numpy(columns).to(distances.device)).cpu().numpy()
+    return np.take_along_axis(columns, values.argsort(axis=1, kind="stable"), axis=1)
 
 
 def tally(counts: np.ndarray, bag_numbers: np.ndarray, nearest: np.ndarray) -> None:

@@ -8,7 +8,8 @@ from sklearn.svm import SVC, SVR
 
 from dietsense import audio
 from dietsense.audio import Design, Pooling
-from dietsense.audio.training import folds
+from dietsense.audio.training import folds, smo, svm
+from dietsense.audio.training.cross_validation import cross_validate
 from dietsense.audio.training.experiment import prepare
 from dietsense.audio.training.svm import C_VALUES, fit_machine
 from dietsense.errors import InputError
@@ -33,11 +34,34 @@ def test_gram_solutions_equal_linear_machines_at_every_c(dim):
     amounts = (amounts - amounts.mean()) / amounts.std()
     by_class, by_amount = (fit_machine(train @ train.T, y, None).decisions(test @ train.T) for y in (classes, amounts))
     for index, c in enumerate(C_VALUES):
-        svm = OneVsRestClassifier(SVC(kernel="linear", C=c, class_weight="balanced")).fit(train, classes)
-        np.testing.assert_allclose(by_class[index], svm.decision_function(test), atol=0.01)
+        plain = OneVsRestClassifier(SVC(kernel="linear", C=c, class_weight="balanced")).fit(train, classes)
+        np.testing.assert_allclose(by_class[index], plain.decision_function(test), atol=0.01)
         np.testing.assert_allclose(
             by_amount[index, :, 0], SVR(kernel="linear", C=c).fit(train, amounts).predict(test), atol=0.01
         )
+
+
+@pytest.mark.parametrize("target", ["classes", "two classes", "amounts"])
+@pytest.mark.parametrize(("dim", "copies"), [(300, 0), (300, 20), (90, 0), (3, 0)])
+def test_our_solver_ends_where_libsvm_does(target, dim, copies, monkeypatch):
+    random = np.random.default_rng(dim)
+    vectors = random.normal(size=(80, dim))
+    vectors[:copies] = vectors[80 - copies :]  # whose labels differ
+    truth = {
+        "classes": random.choice(list("aaabc"), 80),
+        "two classes": random.choice(list("aab"), 80),
+        "amounts": vectors[:, 0] + random.normal(size=80),
+    }[target]
+    gram, by_libsvm, handed_over = vectors @ vectors.T, svm._by_libsvm, []
+    monkeypatch.setattr(svm, "_by_libsvm", lambda gram, y, c: handed_over.append(c) or by_libsvm(gram, y, c))
+    ours = fit_machine(gram, truth, np.arange(80) % 4)
+    assert min(handed_over, default=1) >= 0.01
+    monkeypatch.setattr(smo, "_optimise", lambda *_: False)
+    theirs = fit_machine(gram, truth, np.arange(80) % 4)
+    assert min(handed_over) == C_VALUES[0]
+    np.testing.assert_allclose(ours.decisions(gram), theirs.decisions(gram), atol=5e-3)
+    np.testing.assert_allclose(ours.decisions(gram)[:2], theirs.decisions(gram)[:2], atol=1e-9)
+    assert ours.chosen == theirs.chosen
 
 
 @pytest.mark.slow
@@ -47,7 +71,7 @@ def test_a_held_out_speaker_changes_nothing_that_its_fold_fits(pooling, monkeypa
         kept, fit = {}, folds.fit
         with monkeypatch.context() as patch:
             patch.setattr(folds, "fit", lambda *given: kept.setdefault(given[1].argmin(), fit(*given)))
-            folds.cross_validate(prepare(features, Design(pooling=pooling), needs_speakers=True), Runtime("cpu"))
+            cross_validate([prepare(features, Design(pooling=pooling), needs_speakers=True)], Runtime("cpu"))
         return [
             [fold.mean, fold.scale, *(getattr(fold.poolers[0], name, 0) for name in ("mean_", "scale_", "codebook_"))]
             + [part for m in fold.machines for part in (m.duals, m.biases, m.chosen, m.readout.gain, m.readout.offset)]

@@ -8,7 +8,8 @@ from scipy.spatial.distance import cdist
 
 from dietsense import audio
 from dietsense.audio import BagOfFeatures, Design, Pooling
-from dietsense.audio.training import folds, nearest_words, shared_bags
+from dietsense.audio.codebooks import weighted
+from dietsense.audio.training import cross_validation, nearest_words, shared_bags
 from dietsense.audio.training.experiment import prepare
 from dietsense.runtime import Runtime
 from dietsense.storage.store import Store
@@ -31,8 +32,9 @@ def awkward_features(seed):
 def counts_by_fold(features, folder):
     experiment = prepare(features, Design(pooling=POOLING, seed=3), needs_speakers=True)
     names = np.unique(experiment.speakers).tolist()
-    sharer = shared_bags.Sharer(features.bags(experiment.clips), experiment.speakers, POOLING, 3, Runtime("cpu"))
-    return experiment, dict(zip(names, sharer.count(names, Store(folder)), strict=True))
+    sharer = shared_bags.Sharer(features.bags(experiment.clips), experiment.speakers, [POOLING], 3, Runtime("cpu"))
+    by_fold = zip(names, sharer.count(names, Store(folder)), strict=True)
+    return experiment, {name: counts[POOLING] for name, counts in by_fold}
 
 
 @pytest.mark.parametrize("looks", [24, 72, 768])
@@ -54,6 +56,26 @@ def test_bags_equal_a_plain_search_fold_by_fold(seed, looks, monkeypatch, tmp_pa
                 np.testing.assert_array_equal(bag_counts, np.bincount(nearest.ravel(), minlength=300))
 
 
+@pytest.mark.parametrize("how", ["all folds", "all folds, few looks", "one fold", "k-means"])
+def test_crossed_codebooks_count_as_each_does_alone(how, monkeypatch, tmp_path):
+    """The smallest has fewer words than assignments, and the largest more than a fold has frames."""
+    monkeypatch.setattr(nearest_words, "_MOST_LOOKS", 24 if "few looks" in how else 768)
+    method, sizes = ("kmeans", (6, 20)) if how == "k-means" else ("random", (40, 6, 5000, 300))
+    poolings = [Pooling(method, words, assignments) for words in sizes for assignments in (7, 1, 12)]
+    features = awkward_features(1)
+    experiment = prepare(features, Design(), needs_speakers=True)
+    bags, names, runtime = features.bags(experiment.clips), ["s0", "s1", "s5"], Runtime("cpu")
+    if how.startswith("all folds"):
+        by_fold = shared_bags.Sharer(bags, experiment.speakers, poolings, 3, runtime).count(names, Store(tmp_path))
+    else:
+        by_fold = [shared_bags.count_in_fold(bags, experiment.speakers != name, poolings, 3, runtime) for name in names]
+    for name, counts in zip(names, by_fold, strict=True):
+        train = np.flatnonzero(experiment.speakers != name).tolist()
+        for pooling in poolings:
+            alone = pooling.pooler(3).fit([bags[at] for at in train], numbers=train).transform(bags)
+            np.testing.assert_array_equal(weighted(counts[pooling]), alone)
+
+
 def test_a_held_out_speaker_changes_no_other_clips_bag(tmp_path):
     features = awkward_features(0)
     changed = {name: 3 * bag[:5] + 1 if name.startswith("s0") else bag for name, bag in features.by_clip.items()}
@@ -72,13 +94,13 @@ def test_no_frame_is_measured_for_a_codebook_that_is_too_small_to_share(monkeypa
 
 @pytest.mark.slow
 def test_scores_are_those_without_sharing_in_any_batches(monkeypatch):
-    searches, nearest = [], nearest_words.SharedSearch.nearest
+    searches, bounds = [], nearest_words.SharedSearch.bounds
     monkeypatch.setattr(
-        nearest_words.SharedSearch, "nearest", lambda search, x: searches.append(search) or nearest(search, x)
+        nearest_words.SharedSearch, "bounds", lambda search, x: searches.append(search) or bounds(search, x)
     )
     features, design = toy_features(speakers=7, noise=3), Design(targets=["kind"], pooling=POOLING)
     whole = audio.loso(features, design, runtime=Runtime("cpu")).metrics
-    monkeypatch.setattr(folds, "_BATCH", (3, 3))
+    monkeypatch.setattr(cross_validation, "_BATCH", (3, 3))
     assert audio.loso(features, design, runtime=Runtime("cpu")).metrics == whole
     monkeypatch.setattr(shared_bags, "_LEAST_FOLDS", 8)
     assert audio.loso(features, design, runtime=Runtime("cpu")).metrics == whole
@@ -91,9 +113,9 @@ def test_a_stopped_search_keeps_its_finished_parts(monkeypatch, empty_cache):
             raise KeyboardInterrupt
 
     monkeypatch.setattr(shared_bags, "_FRAMES_A_TASK", 100)
-    frames, nearest = [], nearest_words.SharedSearch.nearest
+    frames, bounds = [], nearest_words.SharedSearch.bounds
     monkeypatch.setattr(
-        nearest_words.SharedSearch, "nearest", lambda search, x: frames.append(len(x)) or nearest(search, x)
+        nearest_words.SharedSearch, "bounds", lambda search, x: frames.append(len(x)) or bounds(search, x)
     )
     features, design = toy_features(), Design(targets=["kind"], pooling=POOLING)
     with pytest.raises(KeyboardInterrupt):

@@ -30,11 +30,9 @@ def corpus(tmp_path):
 def test_two_commands_score_the_three_eat_tasks(run, corpus):
     run("audio extract EAT --layer fc6 --cmap viridis")
     printed = run("audio loso")
-    lines = {line.split()[0]: line.split() for line in printed.out.splitlines()}
-    assert [lines[task][-2:] for task in ("food_type", "likability", "difficulty")] == [
-        ["0.770", "0.643"], ["0.591", "0.665"], ["0.317", "0.470"],
-    ]  # fmt: skip
-    assert "cannot be compared" in printed.err
+    assert [line.split()[0] for line in printed.out.splitlines()[1:]] == ["food_type", "likability", "difficulty"]
+    assert "on EAT" not in printed.out
+    assert "21 training clips, not EAT's 945. So no published score is shown." in printed.err
     targets = json.loads(Path("results/loso/metrics.json").read_text())["targets"]
     assert targets["food_type"]["uar"] > 0.4
     assert "ccc" in targets["difficulty"]

@@ -31,7 +31,7 @@ CALLS = {
 }
 #: A value for each option, and a pattern for how the library receives it.
 VALUES = {
-    "--assignments": ("7", "assignments=7"),
+    "--assignments": ("7", r"assignments=\[?7"),
     "--audio-model": (AUDIO_MODEL, "audio_model=AudioModel"),
     "--background": ("talk", r"background=\['talk"),
     "--bags": (None, "bags=True"),
@@ -59,6 +59,7 @@ VALUES = {
     "--finetune-epochs": ("7", "finetune_epochs=7"),
     "--finetune-photos": ("7", "finetune_photos=7"),
     "--fuse": ("a+b", r"fusions=\['a\+b"),
+    "--fusion": ("decisions", "fusion='decisions"),
     "--gap": ("7", "gap=7"),
     "--group": ("who", "group='who"),
     "--hop": ("0.5", "hop=0.5"),
@@ -84,6 +85,7 @@ VALUES = {
     "--seed": ("7", "seed=7"),
     "--target": ("rice", r"targets=[\[(]'rice"),
     "--task": ("regression", "task='regression"),
+    "--test": (None, "test=True"),
     "--times": ("my.csv", r"times=\w+\('my.csv"),
     "--timezone": ("Asia/Tokyo", "timezone='Asia/Tokyo"),
     "--truth": (TABLE, r"truth=\w+Path"),
@@ -157,6 +159,7 @@ def test_an_option_has_its_effect(name, option, call):
 
 #: Two values for each option that can be repeated, which differ from its default.
 TWO_VALUES = {
+    "--assignments": ("7654", "4567"),
     "--background": ("talk", "music"),
     "--cmap": ("jet", "plasma"),
     "--composition": (TABLE, TABLE.with_name("test_main.py")),

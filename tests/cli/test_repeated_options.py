@@ -18,7 +18,7 @@ def test_every_option_of_one_value_refuses_a_second(name, run):
     [
         "audio loso --c=0.001 --c 1",
         "diary --gap 5 . --quiet --gap=5",
-        "audio sweep --assignments 2 --net a --net b --assignments 8",
+        "audio sweep --seed 2 --net a --net b --seed 8",
     ],
 )
 def test_the_form_and_place_of_the_second_do_not_matter(line, run):

@@ -1,13 +1,14 @@
-"""What is known of the EAT corpus (iHEARu-EAT, ICMI 2018): its tasks and the published scores."""
+"""What is known of the EAT corpus (iHEARu-EAT, ICMI 2018): its tasks, its size and its submissions."""
 
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from dietsense.audio.corpus.labels import Labels
+from dietsense.tables.cells import is_missing
 from dietsense.tables.columns import column_key, find_column
 
 FOODS = ("Apple", "Banana", "Biscuit", "Crisp", "Haribo", "Nectarine", "No_Food")
-TRAIN_CLIPS, TRAIN_SPEAKERS, TEST_CLIPS = 945, 20, 469
+TRAIN_CLIPS, TRAIN_SPEAKERS, TEST_CLIPS, TEST_SPEAKERS = 945, 20, 469, 10
 
 _COLUMNS = {"food": ("food_type", "food"), "likability": ("likability", "likeability"), "difficulty": ("difficulty",)}
 
@@ -43,11 +44,21 @@ def other_names(name: str) -> tuple[str, ...]:
 
 def task_columns(labels: Labels) -> list[str]:
     """Return the columns of the challenge's tasks, or none if the `labels` are not in EAT's layout."""
-    food = find_column(labels.cells, "food_type")
-    foods = {column_key(text) for text, _ in labels.cells[food].values()} if food else set()
-    if len(foods & set(map(column_key, FOODS))) < 2:
+    if len(_foods(labels) & set(map(column_key, FOODS))) < 2:
         return []
     return [column for task in _COLUMNS for column in labels.cells if task_of(column) == task]
+
+
+def has_its_foods(labels: Labels) -> bool:
+    """Return whether the `labels` have all of EAT's seven classes of food, and no other."""
+    return _foods(labels) == set(map(column_key, FOODS))
+
+
+def _foods(labels: Labels) -> set[str]:
+    column = find_column(labels.cells, "food_type")
+    if column is None:
+        return set()
+    return {column_key(text) for text, _ in labels.cells[column].values() if not is_missing(text)}
 
 
 def submission(clips: Sequence[str], predictions: Sequence[str]) -> bytes:

@@ -17,6 +17,7 @@ from dietsense.audio.features.leaks import without_labels
 from dietsense.audio.features.opening import FeatureSources, open_features
 from dietsense.audio.features.peers import TableFeatures
 from dietsense.audio.pooling import Pooling
+from dietsense.audio.published import Published, published_on_eat
 from dietsense.errors import InputError
 from dietsense.storage.engines import Engines, merge_engines
 from dietsense.storage.files import listing
@@ -47,15 +48,26 @@ class Experiment:
 
     @property
     def is_eat(self) -> bool:
-        """Whether the labels are in the layout of the EAT corpus."""
+        """Whether the labels are in the layout of the EAT corpus. They may still be another corpus's."""
         return bool(eat.task_columns(self.labels))
 
-    def published(self, target: str, protocol: str) -> dict[str, float]:
-        """Return the paper's and the challenge's score on EAT for this `target`, if the corpus has EAT's layout.
+    def pooled_by(self, pooling: Pooling) -> "Experiment":
+        """Return this experiment with another `pooling`."""
+        poolings = pooling.resolve([features.default_pooling for features in self.features])
+        return replace(self, design=replace(self.design, pooling=pooling), poolings=poolings)
 
-        The `protocol` is `loso` or `test`.
+    def members(self) -> list["Experiment"]:
+        """Return an experiment on the same clips for each feature set alone."""
+        sets = zip(self.features, self.poolings, strict=True)
+        return [replace(self, features=[features], poolings=[pooling]) for features, pooling in sets]
+
+    def published(self, target: LabelColumn, protocol: str, speakers: np.ndarray) -> Published:
+        """Return the published scores that belong beside this experiment's score on a `target`.
+
+        The `protocol` is `loso` or `test`. `speakers` has the speaker of each clip that it scores.
         """
-        return eat.PUBLISHED[protocol].get(eat.task_of(target) or "", {}) if self.is_eat else {}
+        settings = [features.settings if isinstance(features, FeatureSet) else None for features in self.features]
+        return published_on_eat(protocol, self.labels, speakers, target, settings, self.poolings)
 
     def engines(self) -> Engines:
         """Return the back ends that encoded the features."""
@@ -96,7 +108,7 @@ def prepare(sources: FeatureSources, design: Design, *, needs_speakers: bool) ->
         if missing := [clip for clip, known in zip(clips, target.known, strict=True) if not known]:
             notes.append(f"Clips without a value for '{target.name}' ({len(missing)}): {listing(missing, 5)}.")
     notes += [note for features in sets for note in features.notes]
-    notes += _twin_notes(sets[0], clips, speakers) + _eat_notes(labels, clips, speakers)
+    notes += _twin_notes(sets[0], clips, speakers)
     return Experiment(
         design=design,
         features=sets,
@@ -164,14 +176,3 @@ def _twin_notes(features: Features, clips: list[str], speakers: np.ndarray | Non
         by_content[features.clips[clip]].setdefault(speaker, clip)
     twins = [" = ".join(copies.values()) for copies in by_content.values() if len(copies) > 1]
     return [f"Identical files fall into different folds, which inflates scores: {listing(twins, 4)}."] if twins else []
-
-
-def _eat_notes(labels: Labels, clips: list[str], speakers: np.ndarray | None) -> list[str]:
-    speaker_count = 0 if speakers is None else len(np.unique(speakers))
-    has_eats_size = len(clips) == eat.TRAIN_CLIPS and speaker_count == eat.TRAIN_SPEAKERS
-    if not eat.task_columns(labels) or has_eats_size:
-        return []
-    return [
-        f"This corpus has EAT's layout but {len(clips)} training clips from {speaker_count} speakers, not EAT's "
-        f"{eat.TRAIN_CLIPS} from {eat.TRAIN_SPEAKERS}. Its scores cannot be compared with those published on EAT."
-    ]

@@ -1,37 +1,22 @@
-"""Leave one speaker out. Everything that a fold fits, it fits without that speaker."""
+"""One fold. Everything that it fits, it fits without the clips that it holds out."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import torch
 
 import dietsense
 from dietsense.audio.bags import MeanAndDeviation, Pooler
-from dietsense.audio.codebooks import weighted
 from dietsense.audio.corpus.targets import LabelColumn
 from dietsense.audio.features.features import Features
 from dietsense.audio.model import Readout
-from dietsense.audio.pooling import reduction_notes
 from dietsense.audio.training.experiment import Experiment
 from dietsense.audio.training.scaling import fit_scaling, within_speakers
-from dietsense.audio.training.shared_bags import Sharer
 from dietsense.audio.training.svm import C_VALUES, SvmPath, fit_machine
-from dietsense.errors import InputError
 from dietsense.runtime import Runtime
 from dietsense.storage.files import settings_hash
 from dietsense.storage.store import Arrays, Store
-
-#: The fewest and most folds that share a search.
-_BATCH = (8, 24)
-#: The word counts that memory should hold.
-_COUNT_CELLS = 500_000_000
-#: An SVM uses one core, so folds run side by side: as many as have room for their Gram matrices.
-_MOST_THREADS = 4
-_GRAM_CELLS = 32_000_000
 
 
 @dataclass(frozen=True)
@@ -50,12 +35,18 @@ class FittedFold:
 
 
 @dataclass(frozen=True)
-class Predictions:
-    """One target's held-out predictions: as reported, at each fixed C, and the C that each speaker got."""
+class Decisions:
+    """What one fold makes of one target: the class or quantity that is `predicted` for each held-out clip, and why.
 
-    final: np.ndarray
-    by_c: dict[float, np.ndarray]
-    chosen: dict[str, float]
+    `held_out` has those clips' (clips, outputs) decision values. `inner` has those of the training clips with a value,
+    each from the inner fold that left its speaker out, and `inner_score` is their score. So these two can choose among
+    models without the held-out clips.
+    """
+
+    predicted: np.ndarray
+    held_out: np.ndarray
+    inner: np.ndarray
+    inner_score: float
 
 
 @dataclass(frozen=True)
@@ -122,120 +113,23 @@ def fit(
     return FittedFold(poolers=poolers, sizes=sizes, mean=mean, scale=scale, machines=machines, vectors=vectors)
 
 
-def cross_validate(
-    experiment: Experiment, runtime: Runtime, keep: Path | None = None
-) -> tuple[list[Predictions], list[str]]:
-    """Return, per target, every clip's prediction from the fold that left its speaker out, and any notes.
-
-    The `experiment`'s folds run on the `runtime`. Each finished fold is stored: in the folder `keep` for good, or else
-    in the cache until all are done.
-    """
-    speakers = experiment.speakers
-    assert speakers is not None
-    names = np.unique(speakers).tolist()
-    if len(names) < 2:
-        raise InputError(
-            f"Leaving one speaker out needs two speakers or more; '{experiment.group}' has only '{names[0]}'."
-        )
-    notes = [note for target in experiment.targets for note in _check_folds(target, speakers)]
-    if len(names) == 2 and experiment.design.c is None:
-        notes.append("With two speakers, C is chosen on folds of the one training speaker's clips.")
-    inputs = _inputs(experiment)
-    store = Store(keep.absolute() / settings_hash(inputs)) if keep else Store.cached("checkpoints", inputs)
-    done = {name: fold for name in names if (fold := store.find(settings_hash(name)))}
-    if len(done) < len(names):
-        done |= _run_folds(experiment, names, done.keys(), store, runtime)
-    if not keep:
-        store.empty()
-    order = np.argsort(np.argsort(speakers, kind="stable"))  # from speaker order back to clip order
-    predictions = []
-    for index, target in enumerate(experiment.targets):
-        values = np.concatenate([done[name][f"target {index}"] for name in names], axis=1)[:, order]
-        values = values if target.is_quantity else np.unique(target.values)[values]
-        chosen = {name: c_values(experiment)[done[name]["chosen"][index]] for name in names}
-        predictions.append(Predictions(values[0], dict(zip(c_values(experiment), values[1:], strict=True)), chosen))
-    reductions = (reduction_notes(experiment.poolings, done[name]["sizes"].tolist()) for name in names)
-    return predictions, notes + next(filter(None, reductions), [])
-
-
 def c_values(experiment: Experiment) -> tuple[float, ...]:
     """Return the values of the SVM's C that the `experiment` tries."""
     return C_VALUES if experiment.design.c is None else (experiment.design.c,)
 
 
-def _inputs(experiment: Experiment) -> dict[str, Any]:
-    """All that the folds depend on."""
-    return {
-        "release": dietsense.__version__,
-        "settings": experiment.describe(),
-        "clips": [[features.clips[clip] for clip in experiment.clips] for features in experiment.features],
-        "speakers": np.asarray(experiment.speakers).tolist(),
-        "targets": [target.values.tolist() for target in experiment.targets],
-    }
-
-
-def _run_folds(
-    experiment: Experiment, names: list[str], done: Collection[str], store: Store, runtime: Runtime
-) -> dict[str, Arrays]:
-    """The folds that are not done, in batches that share their search for the nearest words."""
-    assert experiment.speakers is not None
-    sharers = {
-        index: Sharer(features.bags(experiment.clips), experiment.speakers, pooling, experiment.design.seed, runtime)
-        for index, (features, pooling) in enumerate(zip(experiment.features, experiment.poolings, strict=True))
-        if Sharer.may_gain(pooling, len(names), runtime)
-    }
-    moments = pool_once(experiment)
-    folds: dict[str, Arrays] = {}
-    threads = min(torch.get_num_threads(), _MOST_THREADS, max(1, _GRAM_CELLS // len(experiment.clips) ** 2))
-    cells = len(experiment.clips) * sum(sharer.pooling.words or 0 for sharer in sharers.values())
-    size = np.clip(_COUNT_CELLS // cells, *_BATCH) if cells else len(names)
-    for batch in map(np.ndarray.tolist, np.array_split(names, -(-len(names) // size))):
-        if all(name in done for name in batch):
-            continue
-        count_stores = {
-            index: Store.cached("checkpoints", {"counts": [str(store.folder), batch, index]}) for index in sharers
-        }
-        counts = _shared_counts(sharers, batch, count_stores)
-        todo = [name for name in batch if name not in done]
-        task = partial(_run_fold, experiment, moments, store, runtime.for_worker())
-        work = [(name, counts[name]) for name in todo]
-        finished = runtime.map(f"Folds of {experiment.name}", task, work, threads=threads)
-        folds.update(zip(todo, finished, strict=True))
-        for count_store in count_stores.values():
-            count_store.empty()
-    return folds
-
-
-def _shared_counts(
-    sharers: dict[int, Sharer], speakers: list[str], stores: dict[int, Store]
-) -> dict[str, dict[int, np.ndarray]]:
-    """The (clips, words) counts, by the speaker that a fold leaves out and then by the number of the feature set."""
-    counts: dict[str, dict[int, np.ndarray]] = {speaker: {} for speaker in speakers}
-    for index, sharer in sharers.items():
-        if by_fold := sharer.count(speakers, stores[index]):
-            for speaker, fold_counts in zip(speakers, by_fold, strict=True):
-                counts[speaker][index] = fold_counts
-    return counts
-
-
-def _run_fold(
-    experiment: Experiment,
-    moments: list[Moments | None],
-    store: Store,
-    runtime: Runtime,
-    speaker_and_counts: tuple[str, dict[int, np.ndarray]],
+def run_fold(
+    experiment: Experiment, train: np.ndarray, pooled: Sequence[Moments | np.ndarray | None], runtime: Runtime
 ) -> Arrays:
-    """From a speaker, and by their numbers the sets that are counted for that fold.
+    """Return what to store of the fold that `fit` gives for the `experiment`, `train`, `pooled` and `runtime`.
 
-    Returns per target the number of the chosen C, and the speaker's predictions: as reported, then at each C.
+    That is, per target, the number of the chosen C and the held-out clips' predictions and decisions.
     """
-    speaker, counts = speaker_and_counts
-    train = np.asarray(experiment.speakers != speaker)
-    pooled = [weighted(counts[index]) if index in counts else moments[index] for index in range(len(moments))]
     fitted = fit(experiment, train, pooled, runtime)
     products = fitted.vectors[~train] @ fitted.vectors.T
     fold = {
         "chosen": np.array([machine.chosen for machine in fitted.machines]),
+        "inner scores": np.array([machine.inner_score for machine in fitted.machines]),
         "sizes": np.array(fitted.sizes),
     }
     for index, (target, machine) in enumerate(zip(experiment.targets, fitted.machines, strict=True)):
@@ -243,20 +137,35 @@ def _run_fold(
         by_c = [Readout(machine.readout.classes).predict(at_c) for at_c in decisions]
         values = np.stack([machine.readout.predict(decisions[machine.chosen]), *by_c])
         fold[f"target {index}"] = values if target.is_quantity else np.searchsorted(np.unique(target.values), values)
-    store.put(settings_hash(speaker), fold)
+        fold[f"held out {index}"] = decisions[machine.chosen]
+        fold[f"inner {index}"] = machine.inner.astype(np.float32)
     return fold
 
 
-def _check_folds(target: LabelColumn, speakers: np.ndarray) -> list[str]:
-    notes = []
-    for speaker in np.unique(speakers):
-        in_training = set(target.values[target.known & (speakers != speaker)].tolist())
-        if len(in_training) < 2:
-            raise InputError(f"Without speaker '{speaker}', '{target.name}' has fewer than two values to learn from.")
-        if not target.is_quantity:
-            held_out = set(target.values[target.known & (speakers == speaker)].tolist())
-            notes += [
-                f"Only speaker '{speaker}' has the class '{name}' of '{target.name}', so that fold cannot predict it."
-                for name in sorted(held_out - in_training)
-            ]
-    return notes
+def stored_predictions(fold: Arrays, index: int, target: LabelColumn) -> np.ndarray:
+    """Return a stored `fold`'s predictions of the `target` with this `index`: a row as reported, then one at each C."""
+    values = fold[f"target {index}"]
+    return values if target.is_quantity else np.unique(target.values)[values]
+
+
+def stored_decisions(fold: Arrays, index: int, target: LabelColumn) -> Decisions:
+    """Return a stored `fold`'s decisions on the `target` with this `index`."""
+    return Decisions(
+        predicted=stored_predictions(fold, index, target)[0],
+        held_out=fold[f"held out {index}"],
+        inner=fold[f"inner {index}"],
+        inner_score=float(fold["inner scores"][index]),
+    )
+
+
+def fold_store(experiment: Experiment, keep: Path | None) -> Store:
+    """Return the store of the `experiment`'s folds: in the folder `keep`, or else in the cache."""
+    inputs = {
+        "release": dietsense.__version__,
+        "holds": "predictions and decisions",
+        "settings": experiment.describe(),
+        "clips": [[features.clips[clip] for clip in experiment.clips] for features in experiment.features],
+        "speakers": np.asarray(experiment.speakers).tolist(),
+        "targets": [target.values.tolist() for target in experiment.targets],
+    }
+    return Store(keep.absolute() / settings_hash(inputs)) if keep else Store.cached("checkpoints", inputs)

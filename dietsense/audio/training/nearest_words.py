@@ -11,7 +11,7 @@ import numba
 import numpy as np
 import torch
 
-from dietsense.audio.codebooks import smallest
+from dietsense.audio.codebooks import ranked
 
 #: Past so many looks for one frame, a plain search is cheaper for the folds that are still open.
 _MOST_LOOKS = 768
@@ -51,25 +51,32 @@ class SharedSearch:
         places = np.where(members, members.cumsum(axis=0) - 1, -1)
         return cls(centre=centre, words=words, weights=weights, places=places, norms=norms, assignments=assignments)
 
-    def nearest(self, frames: np.ndarray) -> np.ndarray:
-        """Return the nearest words of the (frames, features) `frames`.
+    def bounds(self, frames: np.ndarray) -> torch.Tensor:
+        """Return the (frames, words) lower bounds of the squared distances of the (frames, features) `frames`.
 
-        The result is (frames, folds, assignments), and holds places in each fold's codebook.
+        This product is most of the work. Its columns also serve a search among some of the words.
         """
         frames = np.subtract(frames, self.centre, dtype=np.float32)
         least_weights = self.weights.min(axis=0)
-        partial_bounds = self._without_frame_norms(frames * least_weights, (1 - _SLACK) * self.norms[-1])
-        candidates = partial_bounds.topk(min(_MOST_LOOKS, len(self.words)), largest=False)
+        bounds = self._without_frame_norms(frames * least_weights, (1 - _SLACK) * self.norms[-1])
+        return bounds.add_(torch.from_numpy((1 - _SLACK) * (np.square(frames) @ least_weights))[:, None])
+
+    def nearest(self, frames: np.ndarray, bounds: torch.Tensor) -> np.ndarray:
+        """Return the nearest words of the (frames, features) `frames`, which have these `bounds`.
+
+        The result is (frames, folds, assignments), nearest first, and holds places in each fold's codebook.
+        """
+        frames = np.subtract(frames, self.centre, dtype=np.float32)
+        candidates = bounds.topk(min(_MOST_LOOKS, len(self.words)), largest=False)
         order = candidates.indices.numpy()
-        bounds = candidates.values.numpy()
-        bounds += (1 - _SLACK) * (np.square(frames) @ least_weights)[:, None]
-        nearest, is_open = _look(frames, self.words, self.weights, self.places, order, bounds, self.assignments)
+        rising = candidates.values.numpy()
+        nearest, is_open = _look(frames, self.words, self.weights, self.places, order, rising, self.assignments)
         open_pairs = np.argwhere(is_open)
         for start in range(0, len(open_pairs), 512):
             rows, folds = open_pairs[start : start + 512].T
             norms = np.where(self.places.T[folds] >= 0, self.norms[folds], np.inf)
             distances = self._without_frame_norms(frames[rows] * self.weights[folds], norms)
-            nearest[rows, folds] = smallest(distances, self.assignments)
+            nearest[rows, folds] = ranked(distances, self.assignments)
         return self.places[nearest, np.arange(len(self.weights))[:, None]]
 
     def _without_frame_norms(self, weighted: np.ndarray, norms: np.ndarray) -> torch.Tensor:
@@ -94,6 +101,7 @@ def _look(
     squares = np.empty((_LOOKS_AT_A_TIME, words.shape[1]), np.float32)
     for row, frame in enumerate(frames):
         nearest_distances = np.full((folds, count), np.inf, np.float32)
+        seen = np.zeros(folds, np.int64)
         for start in range(0, candidates, _LOOKS_AT_A_TIME):
             if bounds[row, start] > nearest_distances[:, -1].max():
                 break
@@ -103,7 +111,10 @@ def _look(
             distances = squares[: len(chosen)] @ weights.T
             for slot, fold in np.ndindex(distances.shape):
                 if places[chosen[slot], fold] >= 0:
-                    _insert(nearest_distances[fold], nearest[row, fold], distances[slot, fold], chosen[slot])
+                    _insert(
+                        nearest_distances[fold], nearest[row, fold], seen[fold], distances[slot, fold], chosen[slot]
+                    )
+                    seen[fold] += 1
         is_open[row] = (nearest_distances[:, -1] >= bounds[row, -1]) & (candidates < len(words))
     return nearest, is_open
 
@@ -115,9 +126,9 @@ def _squared_differences(first: np.ndarray, second: np.ndarray, squares: np.ndar
 
 
 @numba.njit(nogil=True, cache=True, inline="always")
-def _insert(distances: np.ndarray, words: np.ndarray, distance: float, word: int) -> None:
-    """Into lists that are sorted by distance and then by word. Their last entry drops out."""
-    slot = len(distances)
+def _insert(distances: np.ndarray, words: np.ndarray, seen: int, distance: float, word: int) -> None:
+    """Into lists of the nearest of the `seen` words, sorted by distance and then by word. The last may drop out."""
+    slot = min(seen, len(distances))
     while slot and (distance, word) < (distances[slot - 1], words[slot - 1]):
         slot -= 1
         if slot + 1 < len(distances):

@@ -3,6 +3,7 @@
 Clips are far fewer than features, so one Gram matrix serves every target, fold and value of C.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.svm import SVC, SVR
 
 from dietsense.audio.corpus.targets import score
 from dietsense.audio.model import Readout
+from dietsense.audio.training import smo
 
 C_VALUES = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)
 INNER_FOLDS = 5
@@ -23,12 +25,18 @@ _CHANCE_EVIDENCE = 6.6
 
 @dataclass(frozen=True)
 class SvmPath:
-    """The solutions at every C: `duals` is (C, clips, outputs) and `biases` (C, 1, outputs)."""
+    """The solutions at every C: `duals` is (C, clips, outputs) and `biases` (C, 1, outputs).
+
+    `inner` has the (clips, outputs) decision values at the `chosen` C, each from the inner fold that left the clip out.
+    `inner_score` is their score.
+    """
 
     duals: np.ndarray
     biases: np.ndarray
     chosen: int
     readout: Readout
+    inner: np.ndarray
+    inner_score: float
 
     def decisions(self, gram: np.ndarray) -> np.ndarray:
         """Return the (C, new clips, outputs) decision values. `gram` is (new clips, training clips) products."""
@@ -51,15 +59,20 @@ def fit_machine(gram: np.ndarray, truth: np.ndarray, speakers: np.ndarray | None
         duals, biases = _solve(gram[np.ix_(train, train)], truth[train], classes, c_values)
         held_out[:, test] = gram[np.ix_(test, train)] @ duals + biases
         learnt[test] = np.isin(truth[test], truth[train])
-    readouts = [Readout(classes) if classes else _rescale(truth, decisions[:, 0]) for decisions in held_out]
+    readouts = [Readout(classes) if classes else rescale(truth, decisions[:, 0]) for decisions in held_out]
     scores = [score(truth, readout.predict(decisions)) for readout, decisions in zip(readouts, held_out, strict=True)]
-    chosen = int(np.argmax(np.nan_to_num(scores, nan=-1).round(9)))
+    chosen = best_of(scores)
     # A clip whose class its fold lacked says nothing about the calibration. It is used only if all are like that.
     if not learnt.any():
         learnt[:] = True
     readout = _calibrate(truth[learnt], held_out[chosen, learnt], classes) if classes else readouts[chosen]
     duals, biases = _solve(gram, truth, classes, c_values)
-    return SvmPath(duals=duals, biases=biases, chosen=chosen, readout=readout)
+    return SvmPath(duals, biases, chosen, readout, inner=held_out[chosen], inner_score=scores[chosen])
+
+
+def best_of(scores: Sequence[float]) -> int:
+    """Return the place of the highest of the `scores`. Of equal ones the first wins, and NaN is the lowest."""
+    return int(np.argmax(np.nan_to_num(scores, nan=-1).round(9)))
 
 
 def inner_folds(truth: np.ndarray, speakers: np.ndarray | None) -> np.ndarray:
@@ -73,41 +86,52 @@ def _solve(
     gram: np.ndarray, truth: np.ndarray, classes: tuple[str, ...], c_values: tuple[float, ...]
 ) -> tuple[np.ndarray, np.ndarray]:
     """One class against the rest with balanced weights, or one regression on the standardised truth."""
+    kernel = smo.Kernel.of(gram, for_regression=not classes)
     if not classes:
         spread = truth.std() or 1.0
-        duals, biases = _path(SVR(kernel="precomputed"), gram, (truth - truth.mean()) / spread, c_values)
+        duals, biases = _path(gram, kernel, (truth - truth.mean()) / spread, c_values)
         return spread * duals[..., None], (spread * biases + truth.mean())[:, None, None]
-    machine = SVC(kernel="precomputed", class_weight="balanced")
     if len(classes) == 2:
-        duals, biases = _path(machine, gram, truth == classes[1], c_values)
+        duals, biases = _path(gram, kernel, truth == classes[1], c_values)
         paths = [(-duals, -biases), (duals, biases)]
     else:
-        paths = [_path(machine, gram, truth == name, c_values) for name in classes]
+        paths = [_path(gram, kernel, truth == name, c_values) for name in classes]
     duals_by_class, biases_by_class = zip(*paths, strict=True)
     return np.stack(duals_by_class, axis=2), np.stack(biases_by_class, axis=1)[:, None]
 
 
 def _path(
-    machine: SVC | SVR, gram: np.ndarray, y: np.ndarray, c_values: tuple[float, ...]
+    gram: np.ndarray, kernel: smo.Kernel, y: np.ndarray, c_values: tuple[float, ...]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(C, clips) dual coefficients and (C,) biases, for rising C."""
+    """(C, clips) dual coefficients and (C,) biases, for rising C. From the first hard one on, libsvm solves them."""
     duals = np.zeros((len(c_values), len(y)))
     biases = np.zeros(len(c_values))
+    is_class = y.dtype == bool
     if (y == y[0]).all():  # an inner fold can lack a class
-        return duals, biases + (2 * y[0] - 1 if y.dtype == bool else y[0])
+        return duals, biases + (2 * y[0] - 1 if is_class else y[0])
+    balance = len(y) / (2 * np.bincount(y))[y.astype(int)] if is_class else 1
+    is_hard = False
     for index, c in enumerate(c_values):
-        machine.set_params(C=c).fit(gram, y)
-        biases[index:] = machine.intercept_[0]
-        duals[index:] = 0
-        duals[index:, machine.support_] = machine.dual_coef_[0]
-        bounds = c * machine.class_weight_[y.astype(int)] if isinstance(machine, SVC) else c
-        if (np.abs(duals[index]) < 0.999 * bounds).all():
+        solution = None
+        if not is_hard:
+            solution = smo.classify(kernel, y, c * balance) if is_class else smo.regress(kernel, y, c)
+        is_hard = solution is None
+        duals[index:], biases[index:] = solution or _by_libsvm(gram, y, c)
+        if (np.abs(duals[index]) < 0.999 * c * balance).all():
             break  # no coefficient is held back by C, so every larger C has this solution too
     return duals, biases
 
 
-def _rescale(truth: np.ndarray, predicted: np.ndarray) -> Readout:
-    """Matching the truth's mean and spread gives held-out predictions the highest CCC of any linear map."""
+def _by_libsvm(gram: np.ndarray, y: np.ndarray, c: float) -> tuple[np.ndarray, float]:
+    machine = SVC(class_weight="balanced") if y.dtype == bool else SVR()
+    machine.set_params(kernel="precomputed", C=c).fit(gram, y)
+    duals = np.zeros(len(y))
+    duals[machine.support_] = machine.dual_coef_[0]
+    return duals, machine.intercept_[0]
+
+
+def rescale(truth: np.ndarray, predicted: np.ndarray) -> Readout:
+    """Return the linear map that gives `predicted` the mean and spread of the `truth`. No other has a higher CCC."""
     if not score(truth, predicted) > 0:
         return Readout(())
     gain = truth.std() / predicted.std()
