@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from dietsense.demo.plates import write_foodseg
 from dietsense.demo.sounds import write_eat_corpus
 from dietsense.demo.study import DISHES, MEALS, write_study
 from dietsense.demo.tables import write_tables
+from dietsense.networks import weights
 from dietsense.nutrition.composition.table import fndds
 from dietsense.nutrition.quality.asa24 import PATTERNS
 from dietsense.nutrition.quality.hei import COMPONENTS
@@ -30,7 +32,7 @@ PRINTS = {
     "audio extract": r"features +clips +encoded\n\S+ +28 +\d+\n",
     "audio plot": r"file +windows +folder\ntrain_001.wav +1 +train_001\n",
     "audio loso": r"target +metric +score +95% interval.*\nfood_type +UAR +[01]\.\d{3} ",
-    "audio sweep": r"target +metric +features +pooling +score.*\nfood_type +UAR +vgg16-fc6-viridis .* [01]\.",
+    "audio sweep": r"target +metric +features +pooling +score.*\nfood_type +UAR +\w+-fc6-viridis .* [01]\.",
     "audio train": r"target +metric +score.*\nfood_type +UAR +[01]\.\d{3} ",
     "audio predict": r"target +metric +score.*\nfood_type +UAR +[01]\.\d{3} ",
     "audio timeline": r"file +start +end +label +confidence\n\S+\.flac +\d",
@@ -133,10 +135,23 @@ def _short_epochs(monkeypatch):
     monkeypatch.setattr(region_head, "_MIN_DRAWS", 32)
 
 
+@pytest.fixture
+def seeded_alexnet(alexnet_weights, monkeypatch):
+    """Seeded weights stand in for AlexNet's download, which needs the open internet."""
+    download = weights._download
+    monkeypatch.setitem(weights.SOURCES, "alexnet", replace(weights.SOURCES["alexnet"], sha256=None))
+    monkeypatch.setattr(
+        weights, "_download", lambda net, *more: alexnet_weights if net == "alexnet" else download(net, *more)
+    )
+
+
 @pytest.mark.weights
 @pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(page.read_text())], ids=lambda p: p.name)
-def test_examples_run(page, run, plates, capsys):
+def test_examples_run(page, run, plates, capsys, request):
     write_eat_corpus(Path("corpus"), speakers=3, test_speakers=1, seconds=0.16)
+    if page.name == "papers.md":
+        Path("EAT").symlink_to("corpus")
+        request.getfixturevalue("seeded_alexnet")
     write_study(Path("study"), meals=MEALS[:4])
     for recording in sorted(Path("study").rglob("*.flac"))[1:]:
         recording.unlink()
@@ -183,7 +198,9 @@ def check_outputs(name, outcome, page):
         return
     folder = Path(re.search("Report: (.*)", outcome.err)[1]).parent
     tables = {path.name: path.read_text().split("\n")[0].split(",") for path in folder.glob("*.csv")}
-    tables.pop("submission.csv", None)
+    tables = {table: columns for table, columns in tables.items() if not table.startswith("submission")}
+    if folder.name == "table-3":
+        assert [tables["sweep.csv"].pop() for _ in range(3)] == ["test_high", "test_low", "test"]
     if page.name == "tutorial.md":  # its study has a column of its own
         assert [tables[table].pop() for table in ("days.csv", "participants.csv")] == ["arm", "arm"]
     assert tables == {table: columns.split() for table, columns in COLUMNS[name].items()}
