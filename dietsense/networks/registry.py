@@ -27,7 +27,13 @@ BUILT_IN: dict[Medium, dict[str, str]] = {
         "whisper-base": "whisper",
         "whisper-small": "whisper",
     },
-    "photos": {"dinov2": "dinov2", "siglip2": "siglip2", "resnet34": "resnet34"},
+    "photos": {
+        "dinov2": "dinov2",
+        "siglip2": "siglip2",
+        "siglip2-384": "siglip2",
+        "siglip2-large": "siglip2",
+        "resnet34": "resnet34",
+    },
 }
 #: The families that a name states before a colon. `ready` features were made elsewhere, and have no encoder.
 _PREFIXES = ("hf", "own", "ready")

@@ -82,6 +82,20 @@ SOURCES = {
         second=True,
         for_photos=True,
     ),
+    "siglip2-384": WeightsSource(
+        "google/siglip2-base-patch16-384",
+        "f775b65a79762255128c981547af89addcfe0f88",
+        "ed72c0ace85020ae610fc817c2538b9cae5a477b012a50859c60af5b3ad30857",
+        second=True,
+        for_photos=True,
+    ),
+    "siglip2-large": WeightsSource(
+        "google/siglip2-large-patch16-256",
+        "787800c8990e6f058423089178e718139608408c",
+        "fa34f822f016dbb167d8d0e3a8af99b5e199aa28573360d4295252b9ec418e2a",
+        second=True,
+        for_photos=True,
+    ),
     "siglip2-tokenizer": WeightsSource(
         "google/siglip2-base-patch16-224",
         "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",

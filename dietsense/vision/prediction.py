@@ -20,7 +20,14 @@ from dietsense.storage.files import PathLike, safe_stems, unchanged
 from dietsense.storage.runs import run_folder
 from dietsense.storage.store import Arrays, Store
 from dietsense.tables.writing import OutputTable
-from dietsense.vision.encoders.encoding import Encoder, encode_photos, engines_of, networks_of, prepare_encoders, stores_of
+from dietsense.vision.encoders.encoding import (
+    Encoder,
+    encode_photos,
+    engines_of,
+    networks_of,
+    prepare_encoders,
+    stores_of,
+)
 from dietsense.vision.masks.outlines import ClassMaps, Outline
 from dietsense.vision.masks.saving import PhotoSaver, SavedPhoto
 from dietsense.vision.model import VisionModel
@@ -134,7 +141,9 @@ def predict(
         batch, saving = _use_outlines(model, hash_files(files, open_image, runtime), runtime, None, save)
         photos = list(saving)
         rows = [row for photo in photos for row in photo.rows()]
-        shares = [[name, food or f"({model.absence})", probability, share] for name, food, _, probability, share in rows]
+        shares = [
+            [name, food or f"({model.absence})", probability, share] for name, food, _, probability, share in rows
+        ]
         results = Results(
             "Foods in the photos",
             {"photos": {photo.name: photo.record() for photo in photos}},

@@ -126,7 +126,7 @@ class DishFeaturiser:
 
     def __init__(self, arrays: Arrays) -> None:
         self.tensors: Mapping[str, Tensor] = {name: torch.tensor(array).float() for name, array in arrays.items()}
-        self.head = RegionHead(1, hidden=1, prototypes=1).requires_grad_(False)
+        self.head = RegionHead(1, DINO_DIM, hidden=1, prototypes=1).requires_grad_(False)
         state = {
             name.removeprefix("head."): tensor for name, tensor in self.tensors.items() if name.startswith("head.")
         }

@@ -130,4 +130,6 @@ def encode_photos(photos: FileBatch, encoders: Sequence[Encoder], runtime: Runti
 def _encode(encoders: Sequence[Encoder], runtime: Runtime, key: str, path: Path) -> list[Arrays | None]:
     photo = load_photo(path, WORKING_SIDE)
     with naming(path):
-        return [None if encoder.store(runtime).has(key) else encoder.encode(photo, runtime, key) for encoder in encoders]
+        return [
+            None if encoder.store(runtime).has(key) else encoder.encode(photo, runtime, key) for encoder in encoders
+        ]

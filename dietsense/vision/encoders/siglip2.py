@@ -19,23 +19,48 @@ SIGLIP_DIM = 768
 SIGLIP_GRID = 14
 
 _PATCH = 16
-_SIDE = _PATCH * SIGLIP_GRID
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A model has `depth` layers of this `width` in each half, and sees a photo as `grid` × `grid` patches."""
+
+    width: int
+    depth: int
+    grid: int
+
+    @property
+    def side(self) -> int:
+        """The pixels along a side of its input."""
+        return _PATCH * self.grid
+
+    @property
+    def heads(self) -> int:
+        """The number of its attention heads."""
+        return self.width // 64
+
+
+SHAPES = {
+    "siglip2": Shape(SIGLIP_DIM, 12, SIGLIP_GRID),
+    "siglip2-384": Shape(768, 12, 24),
+    "siglip2-large": Shape(1024, 24, 16),
+}
 
 
 @dataclass(frozen=True)
 class Siglip2(NetworkEncoder):
-    """Its `bag` is the last layer's 14 × 14 tokens."""
+    """Its `bag` is the last layer's grid of tokens."""
 
     def network(self, runtime: Runtime) -> Network:
         return Siglip2Network(self.identity.net, self.weights(runtime))
 
     def bag(self, photo: Image.Image, forward: Forward, key: str) -> np.ndarray:
-        return forward(square(photo, _SIDE)[None])
+        return forward(square(photo, SHAPES[self.identity.net].side)[None])
 
 
 @dataclass(frozen=True)
 class Siglip2Network(Network):
-    """From (1, 224, 224, 3) bytes to (196, 768) tokens."""
+    """From (1, side, side, 3) bytes to (patches, width) tokens."""
 
     TOLERANCE = 0.25
     FREE_AXES = ()
@@ -44,9 +69,10 @@ class Siglip2Network(Network):
         return TRANSFORMER_BACKENDS
 
     def sample(self, seed: int) -> np.ndarray:
-        return sample_photo(_SIDE, seed)
+        return sample_photo(SHAPES[self.name].side, seed)
 
     def module(self) -> "nn.Module":
         from dietsense.vision.encoders.vit import build_siglip2
 
-        return build_siglip2(self.weights, width=SIGLIP_DIM, patch=_PATCH, grid=SIGLIP_GRID)
+        shape = SHAPES[self.name]
+        return build_siglip2(self.weights, width=shape.width, depth=shape.depth, patch=_PATCH, grid=shape.grid)

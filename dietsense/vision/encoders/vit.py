@@ -24,14 +24,22 @@ class VisionTransformer(nn.Module):
     """From (1, side, side, 3) bytes to (tokens, width). The `leading` tokens, if any, come before the patches."""
 
     def __init__(
-        self, normalisation: Normalisation, *, width: int, patch: int, grid: int, leading: int, activation: Activation
+        self,
+        normalisation: Normalisation,
+        *,
+        width: int,
+        depth: int,
+        patch: int,
+        grid: int,
+        leading: int,
+        activation: Activation,
     ) -> None:
         super().__init__()
         self.normalisation = normalisation
         self.embed = nn.Conv2d(3, width, patch, patch)
         self.leading = nn.Parameter(torch.empty(1, leading, width))
         self.positions = nn.Parameter(torch.empty(1, grid**2, width))
-        self.blocks = nn.ModuleList(Block(width, 1e-6, activation) for _ in range(DEPTH))
+        self.blocks = nn.ModuleList(Block(width, 1e-6, activation) for _ in range(depth))
         self.norm = nn.LayerNorm(width, 1e-6)
 
     def forward(self, pixels: Tensor) -> Tensor:
@@ -60,18 +68,20 @@ def build_dinov2(weights: Weights, *, width: int, patch: int, grid: int) -> Visi
     except KeyError as error:
         raise WeightsError(f"These are not dinov2 weights: {error} is missing.") from error
     with torch.device("meta"):
-        module = VisionTransformer(Normalisation(), width=width, patch=patch, grid=grid, leading=1, activation=gelu)
+        module = VisionTransformer(
+            Normalisation(), width=width, depth=DEPTH, patch=patch, grid=grid, leading=1, activation=gelu
+        )
     load_into(module, state, "dinov2")
     return module
 
 
-def build_siglip2(weights: Weights, *, width: int, patch: int, grid: int) -> VisionTransformer:
+def build_siglip2(weights: Weights, *, width: int, depth: int, patch: int, grid: int) -> VisionTransformer:
     """Return SigLIP 2's vision half, without its pooling head, from transformers' `weights`.
 
-    It takes `grid` × `grid` patches of `patch` pixels, and gives tokens of `width`.
+    It takes `grid` × `grid` patches of `patch` pixels, and gives tokens of `width` after `depth` layers.
     """
     published = weights.tensors("vision_model.")
-    state = block_states(published, "encoder.layers", _SIGLIP_PARTS, DEPTH) | {"leading": torch.empty(1, 0, width)}
+    state = block_states(published, "encoder.layers", _SIGLIP_PARTS, depth) | {"leading": torch.empty(1, 0, width)}
     try:
         state["positions"] = published["embeddings.position_embedding.weight"][None]
         for kind in ("weight", "bias"):
@@ -83,6 +93,7 @@ def build_siglip2(weights: Weights, *, width: int, patch: int, grid: int) -> Vis
         module = VisionTransformer(
             Normalisation([0.5] * 3, [0.5] * 3),
             width=width,
+            depth=depth,
             patch=patch,
             grid=grid,
             leading=0,

@@ -1,4 +1,4 @@
-"""The default method: a backbone's tokens become regions, and a head and SigLIP 2's names say which food each one is."""
+"""The default method: a backbone's tokens become regions, and a head and SigLIP 2's names say which food each is."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -31,6 +31,7 @@ class DefaultMethod:
         head = NamedHead(
             classes=len(arrays["head.learnt"]),
             width=len(arrays["head.mean"]),
+            meaning_width=len(arrays["head.meaning_mean"]),
             prototypes=len(arrays["head.prototypes"]),
         )
         self.head = with_state(head, arrays, "head")

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from dietsense.vision.encoders.siglip2 import SIGLIP_DIM
 from dietsense.vision.masks.scenes import Regions
 from dietsense.vision.methods.attention import AttentionMIL
 from dietsense.vision.targets import Grouping
@@ -78,7 +77,7 @@ class RegionHead(nn.Module):
 
 
 class NamedHead(RegionHead):
-    """A head that also reads the regions' meanings.
+    """A head that also reads the regions' meanings, which have `meaning_width` values.
 
     `presence` judges from the whole bag whether a trained class is there at all, which `presence_calibration` weighs
     in. `calibration` serves the other classes. `samples` are inputs from training, whose classes later teaching must
@@ -92,11 +91,11 @@ class NamedHead(RegionHead):
     sample_classes: Tensor
     photos: Tensor
 
-    def __init__(self, classes: int, width: int, prototypes: int = PROTOTYPES) -> None:
+    def __init__(self, classes: int, width: int, meaning_width: int, prototypes: int = PROTOTYPES) -> None:
         super().__init__(classes, width, MEANING_DIM, 512, prototypes)
         self.presence = AttentionMIL(width + MEANING_DIM, classes, hidden=None)
-        self.register_buffer("meaning_mean", torch.zeros(SIGLIP_DIM))
-        self.register_buffer("meaning_whitening", torch.zeros(SIGLIP_DIM, MEANING_DIM))
+        self.register_buffer("meaning_mean", torch.zeros(meaning_width))
+        self.register_buffer("meaning_whitening", torch.zeros(meaning_width, MEANING_DIM))
         self.register_buffer("presence_calibration", torch.tensor([1.0, 0, 0, 0]))
         self.register_buffer("photos", torch.zeros(classes))
         self.register_buffer("sample_classes", torch.zeros(SAMPLES, dtype=torch.int64))

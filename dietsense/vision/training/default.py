@@ -25,7 +25,7 @@ from dietsense.vision.training.distributed import DistributedContext
 from dietsense.vision.training.examples import Examples
 from dietsense.vision.training.learner import FitResult, TrainingData
 from dietsense.vision.training.loop import Trainer
-from dietsense.vision.training.recipes import Recipe
+from dietsense.vision.training.recipes import PRESETS, Recipe
 from dietsense.vision.training.region_head import CHUNK, HeadTraining
 from dietsense.vision.training.rows import StoredRegions
 
@@ -44,7 +44,7 @@ class DefaultLearner:
     def __init__(self, recipe: Recipe, runtime: Runtime) -> None:
         self.epochs = recipe.epochs or 0
         backbone = pinned(str(recipe.backbone), runtime)
-        self.naming = Naming(pinned("siglip2", runtime))
+        self.naming = Naming(pinned(str(PRESETS[recipe.preset].names), runtime))
         self.settings = DefaultSettings(backbone, naming=self.naming)
         self.encoders = self.settings.encoders({})
 

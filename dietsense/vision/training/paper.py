@@ -17,8 +17,8 @@ from dietsense.runtime import Runtime
 from dietsense.storage.store import Arrays
 from dietsense.vision.data.truth import EXCLUDED, NEGATIVE, POSITIVE
 from dietsense.vision.encoders.backbones import pinned
-from dietsense.vision.encoders.patches import PAPER_SIDE, patch_grid
 from dietsense.vision.encoders.patch_encoder import PatchEncoder, PatchModule, cut_patches
+from dietsense.vision.encoders.patches import PAPER_SIDE, patch_grid
 from dietsense.vision.methods.paper import PatchHead
 from dietsense.vision.methods.settings import PaperSettings
 from dietsense.vision.methods.states import state_arrays
@@ -34,8 +34,8 @@ log = logging.getLogger(__name__)
 _FINETUNE_BATCH = 4
 #: Gradients of the backbone and of the head meet the same optimiser, so its rate suits the backbone.
 _FINETUNE_RATE = 1e-5
-#: The share of the backbone's features that the short schedule hides from the head at each step. Without that, attention
-#: soon rests on a few patches that it knows by heart, and the heat map shrinks to them.
+#: The share of the backbone's features that the short schedule hides from the head at each step. Without that,
+#: attention soon rests on a few patches that it knows by heart, and the heat map shrinks to them.
 _SHORT_DROPOUT = 0.7
 
 _Bags = Callable[[Tensor, int], Tensor]

@@ -14,11 +14,13 @@ class Preset:
     """A method, and for each of its schedules the options that apply to it with their defaults.
 
     With `labels_by_area`, a mask gives labels by the paper's 20,000-pixel rule. Otherwise any amount is positive.
+    `names` is the network that compares regions with the names of foods, if the method has one.
     """
 
     method: type[MethodSettings]
     labels_by_area: bool
     schedules: Mapping[str, Mapping[str, str | float | None]]
+    names: str | None = None
 
 
 _PAPER: Mapping[str, str | float | None] = {
@@ -38,7 +40,9 @@ _SHORT = {**_PAPER, "epochs": 30, "finetune_epochs": 0}
 _SHORT_POOL = 256
 _DEFAULT: Mapping[str, str | float | None] = {"backbone": "dinov2", "epochs": 30, "validation": 0.2}
 PRESETS = {
-    "dinov2": Preset(DefaultSettings, labels_by_area=False, schedules={"full": _DEFAULT}),
+    "dinov2": Preset(DefaultSettings, labels_by_area=False, schedules={"full": _DEFAULT}, names="siglip2"),
+    "384": Preset(DefaultSettings, labels_by_area=False, schedules={"full": _DEFAULT}, names="siglip2-384"),
+    "large": Preset(DefaultSettings, labels_by_area=False, schedules={"full": _DEFAULT}, names="siglip2-large"),
     "paper": Preset(PaperSettings, labels_by_area=True, schedules={"full": _PAPER, "short": _SHORT}),
 }
 _RANGES = {

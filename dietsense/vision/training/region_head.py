@@ -52,7 +52,9 @@ class HeadTraining:
     def __post_init__(self) -> None:
         self.count = self.regions.settings.regions
         self.width = self.regions.width
-        self.head = self.trainer.create(lambda: NamedHead(self.labels.shape[1], self.width), "head")
+        self.head = self.trainer.create(
+            lambda: NamedHead(self.labels.shape[1], self.width, self.names.shape[1]), "head"
+        )
         self.head.photos = self.labels[self.photos].sum(dim=0)
         self.head.learnt = self.head.photos > 0
         self.head.mean, self.head.whitening = self._whitening(lambda regions: regions.features, self.width)

@@ -58,7 +58,9 @@ def train(
         name, runtime = register(recipe.backbone, runtime)
         recipe = replace(recipe, backbone=name)
     if extend and (replace(recipe, seed=0) != Recipe() or not extend.settings.naming):
-        raise UsageError("--extend takes no preset, schedule or backbone, and a model of the default preset from 0.3.0 on.")
+        raise UsageError(
+            "--extend takes no preset, schedule or backbone, and a model of the default preset from 0.3.0 on."
+        )
     if out:
         check_out(out, force)
     dataset = open_dataset(data, labels)

@@ -12,6 +12,7 @@ from dietsense.networks.weights import SOURCES, fetch
 from dietsense.runtime import Runtime
 from dietsense.storage.store import Store, read_arrays, write_arrays
 from dietsense.vision.encoders.encoding import EncoderId
+from dietsense.vision.encoders.siglip2 import SHAPES
 
 TEMPLATE = "a photo of {}, a type of food."
 SHIPPED = Path(__file__).parent
@@ -71,7 +72,7 @@ def prompt(text: str) -> str:
 
 
 def prompt_vectors(prompts: Sequence[str], encoder: EncoderId, runtime: Runtime) -> np.ndarray:
-    """Return the (prompts, 768) unit vectors of `prompts`, in the space of the `encoder`.
+    """Return the (prompts, width) unit vectors of `prompts`, in the space of the `encoder`.
 
     Those that are neither shipped nor cached are encoded where the `runtime` says, and kept in the cache.
     """
@@ -131,7 +132,8 @@ def _encode(prompts: list[str], encoder: EncoderId, runtime: Runtime) -> Iterato
 
     tokenizer = tokenizer_for(runtime)
     weights = fetch(encoder.net, runtime.weights, expect=encoder.weights)
-    forward = load(Siglip2TextNetwork("siglip2-text", weights, tokenizer.get_vocab_size()), runtime, "fp32")
+    network = Siglip2TextNetwork(f"{encoder.net}-text", weights, tokenizer.get_vocab_size(), SHAPES[encoder.net])
+    forward = load(network, runtime, "fp32")
     starts = range(0, len(prompts), _BATCH)
     for start in runtime.track("Encoding names", starts, len(starts)):
         texts = tokenizer.encode_batch(prompts[start : start + _BATCH])

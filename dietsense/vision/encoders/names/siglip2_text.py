@@ -13,6 +13,7 @@ from dietsense.networks.network import REFERENCE, Backend, Network
 from dietsense.networks.pytorch_engine import load_into
 from dietsense.networks.weights import Weights, fetch
 from dietsense.runtime import Runtime
+from dietsense.vision.encoders.siglip2 import Shape
 
 #: The model was trained on texts padded to this length, and attends to the padding.
 _TOKENS = 64
@@ -33,11 +34,12 @@ def _read_tokenizer(file: Weights) -> Tokenizer:
 
 @dataclass(frozen=True)
 class Siglip2TextNetwork(Network):
-    """From (texts, tokens) ids, each below `vocabulary`, to (texts, 768)."""
+    """From (texts, tokens) ids, each below `vocabulary`, to (texts, width) of a model with this `shape`."""
 
     TOLERANCE = 0.01
 
     vocabulary: int
+    shape: Shape
 
     def cpu_backends(self) -> tuple[Backend, ...]:
         """A name is encoded once. Converting 1.1 GB of weights would take longer than a usual menu's names do."""
@@ -47,8 +49,17 @@ class Siglip2TextNetwork(Network):
         return np.random.default_rng(seed).integers(self.vocabulary, size=(4, _TOKENS))
 
     def module(self) -> nn.Module:
+        config = SiglipTextConfig(
+            vocab_size=self.vocabulary,
+            hidden_size=self.shape.width,
+            intermediate_size=4 * self.shape.width,
+            num_hidden_layers=self.shape.depth,
+            num_attention_heads=self.shape.heads,
+            bos_token_id=2,
+            eos_token_id=1,
+        )
         with torch.device("meta"):
-            model = SiglipTextModel(SiglipTextConfig(vocab_size=self.vocabulary, bos_token_id=2, eos_token_id=1))
+            model = SiglipTextModel(config)
         transformer = getattr(model, "text_model", model)  # transformers dropped the wrapper during version 5
         load_into(transformer, self.weights.tensors("text_model."), "siglip2")
         transformer.embeddings.position_ids = torch.arange(_TOKENS)[None]
