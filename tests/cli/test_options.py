@@ -34,6 +34,8 @@ VALUES = {
     "--assignments": ("7", r"assignments=\[?7"),
     "--audio-model": (AUDIO_MODEL, "audio_model=AudioModel"),
     "--background": ("talk", r"background=\['talk"),
+    "--backbone": ("resnet18.a1_in1k", "backbone='resnet18"),
+    "--bag": ("70", "bag=70"),
     "--bags": (None, "bags=True"),
     "--bands": ("64", "bands=64"),
     "--c": ("0.5", "c=0.5"),
@@ -62,6 +64,8 @@ VALUES = {
     "--fusion": ("decisions", "fusion='decisions"),
     "--gap": ("7", "gap=7"),
     "--group": ("who", "group='who"),
+    "--heat-maps": (None, "heat_maps=True"),
+    "--heat-threshold": ("0.7", "heat_threshold=0.7"),
     "--hop": ("0.5", "hop=0.5"),
     "--labels": ("my.csv", r"labels=\w+\('my.csv"),
     "--layer": ("fc8", r"layers?=\[?'fc8"),
@@ -73,6 +77,7 @@ VALUES = {
     "--normalize": ("speaker", "normalize='speaker"),
     "--only": (None, r"targets=\[Target\(name='Kefir'"),
     "--overlap": ("0.5", "overlap=0.5"),
+    "--patch": ("96", "patch=96"),
     "--pool": ("70", "pool=70"),
     "--pooling": ("kmeans", "method='kmeans"),
     "--portions": ("portion-model", "portions='portion-model"),
@@ -88,6 +93,7 @@ VALUES = {
     "--test": (None, "test=True"),
     "--times": ("my.csv", r"times=\w+\('my.csv"),
     "--timezone": ("Asia/Tokyo", "timezone='Asia/Tokyo"),
+    "--train-overlap": ("0.5", "train_overlap=0.5"),
     "--truth": (TABLE, r"truth=\w+Path"),
     "--validation": ("0.3", "validation=0.3"),
     "--weighed": (TABLE, r"weighed=\w+Path"),
@@ -95,7 +101,17 @@ VALUES = {
     "--window": ("0.5", "window=0.5"),
     "--words": ("7", r"words=\[?7"),
 }
-PAPER_ONLY = ("--finetune-epochs", "--finetune-photos", "--pool", "--overlap", "--schedule")
+PAPER_ONLY = (
+    "--finetune-epochs",
+    "--finetune-photos",
+    "--pool",
+    "--overlap",
+    "--schedule",
+    "--patch",
+    "--bag",
+    "--train-overlap",
+    "--heat-threshold",
+)
 OPTIONS = [
     (name, option)
     for name, command in commands().items()

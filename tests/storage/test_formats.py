@@ -143,6 +143,16 @@ def test_the_maps_of_the_first_release(name, shape):
     np.testing.assert_allclose(maps.mean(dim=(1, 2)), EXPECTED[name], atol=1e-3)
 
 
+def test_a_paper_model_of_version_2_keeps_its_maps():
+    """Release 0.5.0 saved the model of version 1 again, which changed only its record."""
+    folder = shutil.copytree(FIXTURES / "format-2/paper-model", "paper-model")
+    shutil.copy(ONE / "paper-model/model.safetensors", folder)
+    model = vision.VisionModel.load(folder)
+    assert (model.settings.patch, model.settings.heat_threshold, model.settings.encoder.overlap) == (64, 0.3, 0.875)
+    maps = model.read([{"bag": np.random.RandomState(0).standard_normal((64, 512)).astype(np.float16)}]).maps
+    np.testing.assert_allclose(maps.mean(dim=(1, 2)), EXPECTED["paper-model"], atol=1e-3)
+
+
 @pytest.mark.parametrize("name", [name for name in LOADERS if name != "features"])
 def test_a_migration_rewrites_nothing_and_saves_as_the_current_version(name):
     before = (ONE / name / "model.json").read_bytes()
@@ -151,7 +161,7 @@ def test_a_migration_rewrites_nothing_and_saves_as_the_current_version(name):
     assert (ONE / name / "model.json").read_bytes() == before
     assert (
         json.loads(Path("again/model.json").read_text())["format_version"]
-        == {"audio": 4, "vision": 2}[model.FORMAT.kind]
+        == {"audio": 4, "vision": 3}[model.FORMAT.kind]
     )
     assert LOADERS[name]("again").fingerprint() == model.fingerprint()
 

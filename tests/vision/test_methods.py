@@ -45,6 +45,15 @@ def test_the_papers_grids(overlap, positions):
     assert (len(np.unique(grid, axis=0)), grid.min(), grid.max()) == (positions, 0, 512 - 64)
 
 
+@pytest.mark.parametrize(("overlap", "patch"), [(0, 32), (0.3, 64), (0.75, 96), (0.5, 100), (0.9, 256)])
+def test_any_grid_reaches_the_edges_and_overlaps_at_least_as_asked(overlap, patch):
+    starts = np.unique(patch_grid(overlap, patch))
+    assert (starts[0], starts[-1]) == (0, 512 - patch)
+    stride = patch * (1 - overlap)
+    assert np.diff(starts).max() < stride + 1  # a corner is a whole pixel
+    assert (len(starts) - 2) * stride < 512 - patch  # one patch fewer would not do
+
+
 @torch.no_grad()
 def test_attention_follows_the_papers_equations():
     torch.manual_seed(0)
@@ -60,22 +69,22 @@ def test_attention_follows_the_papers_equations():
         torch.testing.assert_close(logits[0, target], mil.classify(sum(a[k] * h[k] for k in range(5)))[target])
 
 
-@pytest.mark.parametrize("overlap", [0, 0.5, 0.875])
-def test_heat_maps_equal_a_loop_over_patches(overlap):
-    grid = patch_grid(overlap)
+@pytest.mark.parametrize(("overlap", "patch"), [(0, 64), (0.5, 64), (0.875, 64), (0.3, 64), (0.75, 96), (0, 200)])
+def test_heat_maps_equal_a_loop_over_patches(overlap, patch):
+    grid = patch_grid(overlap, patch)
     attention = np.random.default_rng(0).dirichlet(np.ones(len(grid)))
     total, covered = np.zeros((2, 512, 512))
     for (top, left), weight in zip(grid, attention, strict=True):
-        total[top : top + 64, left : left + 64] += weight
-        covered[top : top + 64, left : left + 64] += 1
+        total[top : top + patch, left : left + patch] += weight
+        covered[top : top + patch, left : left + patch] += 1
     mean = total / covered
     np.testing.assert_allclose(
-        heat_maps(torch.tensor(attention).float()[:, None])[0], (mean - mean.min()) / np.ptp(mean), atol=1e-5
+        heat_maps(torch.tensor(attention).float()[:, None], patch)[0], (mean - mean.min()) / np.ptp(mean), atol=1e-5
     )
 
 
 def test_a_flat_heat_map_and_an_absent_food_give_empty_masks():
-    photo, flat = Image.new("RGB", (30, 20)), heat_maps(torch.full((841, 2), 1 / 841))
+    photo, flat = Image.new("RGB", (30, 20)), heat_maps(torch.full((841, 2), 1 / 841), 64)
     for maps, probability in ((flat, 1.0), (torch.ones(2, 8, 8), 0.0)):
         outline = outline_of(maps, photo, PAPER_MODEL, probability)
         assert (outline.foods, outline.mask.shape, outline.mask.any()) == ([], (20, 30), False)

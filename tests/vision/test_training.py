@@ -140,5 +140,5 @@ def test_options_of_the_other_preset_are_errors():
         Recipe(pool=100)
     with pytest.raises(UsageError, match="--schedule short applies only"):
         Recipe(schedule="short")
-    with pytest.raises(UsageError, match="does not tile"):
-        Recipe("paper", overlap=0.3)
+    with pytest.raises(UsageError, match="--patch applies only"):
+        Recipe(patch=96)

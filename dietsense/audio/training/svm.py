@@ -109,7 +109,7 @@ def _path(
     is_class = y.dtype == bool
     if (y == y[0]).all():  # an inner fold can lack a class
         return duals, biases + (2 * y[0] - 1 if is_class else y[0])
-    balance = len(y) / (2 * np.bincount(y))[y.astype(int)] if is_class else 1
+    balance = len(y) / (2 * np.bincount(y))[y.astype(int)] if is_class else np.ones(len(y))
     is_hard = False
     for index, c in enumerate(c_values):
         solution = None

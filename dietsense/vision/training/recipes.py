@@ -108,6 +108,8 @@ class Recipe:
         if isinstance(self.backbone, str):
             object.__setattr__(self, "backbone", self.backbone.removeprefix("timm/"))
             family = family_of(str(self.backbone), "photos")
+        if family in ("hf", "ready"):
+            raise UsageError(f"--backbone takes a timm model, such as resnet18.a1_in1k, not '{self.backbone}'.")
         if self.preset == "paper" and family not in (PAPER_NET, "timm"):
             raise UsageError("The paper preset takes a timm model as its --backbone, such as resnet18.a1_in1k.")
 
