@@ -57,7 +57,7 @@ def train(
     model: Annotated[
         Path | None, Option("--model", metavar="MODEL", help="The one to extend. [default: the bundled one]")
     ] = None,
-    preset: Annotated[str, Option(help="dinov2, or paper for ResNet-34 on patches.")] = "dinov2",
+    preset: Annotated[str, Option(help="dinov2; large, which is slower and more accurate; or paper.")] = "dinov2",
     backbone: Annotated[
         str | None, Option(metavar="NAME", help="A timm model, such as resnet18.a1_in1k, in place of the preset's.")
     ] = None,
@@ -79,6 +79,9 @@ def train(
     ] = None,
     overlap: Overlap = None,
     heat_threshold: HeatThreshold = None,
+    context: Annotated[
+        bool | None, Option(help="Paper preset: show each patch its surroundings. [default: no; short: yes]")
+    ] = None,
     validation: Annotated[float | None, Option(help="The share of photos kept for validation.")] = None,
     seed: o.Seed = 0,
     out: Annotated[Path | None, Option(metavar="MODEL", help="[default: a new folder in results/]")] = None,
@@ -111,6 +114,7 @@ def train(
         bag=bag,
         train_overlap=train_overlap,
         heat_threshold=heat_threshold,
+        context=context,
     )
     if model and not extend:
         raise UsageError("--model applies only with --extend.")

@@ -114,7 +114,7 @@ COLUMNS = {
 }
 #: What the examples in Python print, in order.
 PYTHON_PRINTS = {
-    "encoders.md": [r"(0\.[5-9]\d*|1\.0)\n", r"Apple\n"],
+    "encoders.md": [r"(0\.[5-9]\d*|1\.0)\n", r"Apple\n", r"0\.\d+\n"],
     "python.md": [
         r"[01]\.\d+\n\{'Apple': 0\.\d+, .*'No_Food': [^,]+\}\n",
         r"\[[0-6]\]\n",

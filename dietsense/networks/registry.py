@@ -30,7 +30,6 @@ BUILT_IN: dict[Medium, dict[str, str]] = {
     "photos": {
         "dinov2": "dinov2",
         "siglip2": "siglip2",
-        "siglip2-384": "siglip2",
         "siglip2-large": "siglip2",
         "resnet34": "resnet34",
     },

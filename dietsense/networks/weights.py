@@ -82,13 +82,6 @@ SOURCES = {
         second=True,
         for_photos=True,
     ),
-    "siglip2-384": WeightsSource(
-        "google/siglip2-base-patch16-384",
-        "f775b65a79762255128c981547af89addcfe0f88",
-        "ed72c0ace85020ae610fc817c2538b9cae5a477b012a50859c60af5b3ad30857",
-        second=True,
-        for_photos=True,
-    ),
     "siglip2-large": WeightsSource(
         "google/siglip2-large-patch16-256",
         "787800c8990e6f058423089178e718139608408c",

@@ -59,7 +59,7 @@ class VisionTraining:
 
     data: str
     photos: int
-    recipe: dict[str, str | int | float | None]
+    recipe: dict[str, str | bool | int | float | None]
     positives: dict[str, int]
 
 
@@ -95,11 +95,11 @@ class _VersionOne:
 
 
 def _two_to_three(stored: Raw) -> Raw:
-    """Until version 2, the paper's method always had patches of the paper's size."""
+    """Until version 2, the paper's method always had patches of the paper's size, and no context."""
     settings = msgspec.convert(stored, _VersionTwo).settings
     if settings.get("name") != "paper":
         return stored
-    return stored | {"settings": settings | {"patch": PAPER_PATCH}}
+    return stored | {"settings": settings | {"patch": PAPER_PATCH, "context": None}}
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,7 @@ VALUES = {
     "--c": ("0.5", "c=0.5"),
     "--cmap": ("jet", r"cmaps?=\[?'jet"),
     "--composition": (TABLE, r"composition=\[\w+Path"),
+    "--context": (None, "context=True"),
     "--activity": ("1.7", "activity=1.7"),
     "--date-order": ("mdy", "date_order='mdy"),
     "--entries": (TABLE, r"entries=\w+Path"),
@@ -111,6 +112,7 @@ PAPER_ONLY = (
     "--bag",
     "--train-overlap",
     "--heat-threshold",
+    "--context",
 )
 OPTIONS = [
     (name, option)

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from dietsense import vision
 from dietsense.errors import UsageError
 from dietsense.vision import Recipe
+from dietsense.vision.encoders.patches import patch_grid, surroundings
 from dietsense.vision.methods.attention import AttentionMIL
 from dietsense.vision.model import BUNDLED
 from tests.helpers import DISHES
@@ -48,6 +50,40 @@ def test_the_options_reach_training_and_the_saved_model(plates, monkeypatch):
     assert (model.settings.patch, model.settings.heat_threshold, model.training.recipe["pool"]) == (128, 0.6, 16)
     model.predict(DISHES[0])
     assert bags[-1] == 7 * 7  # (512 − 128) / 64 + 1 along each side
+
+
+@pytest.mark.parametrize(("side", "patch"), [(16, 64), (8, 100), (32, 32)])
+def test_a_patchs_context_is_the_mean_over_its_pixels(side, patch):
+    tokens = np.random.default_rng(0).standard_normal((side, side, 3))
+    by_pixel = tokens.repeat(512 // side, axis=0).repeat(512 // side, axis=1)
+    corners = patch_grid(0.3, patch)
+    means = [by_pixel[top : top + patch, left : left + patch].mean(axis=(0, 1)) for top, left in corners]
+    np.testing.assert_allclose(surroundings(tokens.reshape(-1, 3), corners, patch), means, atol=1e-5)
+
+
+@pytest.mark.weights
+@pytest.mark.parametrize("finetune_epochs", [0, 1])
+def test_training_gives_a_patch_the_context_that_prediction_gives_it(finetune_epochs, plates, monkeypatch):
+    bags = []
+    forward = AttentionMIL.forward
+    monkeypatch.setattr(AttentionMIL, "forward", lambda mil, bag: bags.append(bag.detach()) or forward(mil, bag))
+    options = {"patch": 128, "bag": 3, "pool": 8, "train_overlap": 0.0, "overlap": 0.0, "context": True}
+    recipe = Recipe("paper", epochs=1, finetune_epochs=finetune_epochs, finetune_photos=1, **options)
+    model, _ = vision.train(plates, ["rice"], recipe)
+    trained_on = bags[-1].flatten(0, 1)
+    bags.clear()
+    vision.predict(plates / "Images/img_dir/train", "out", model)
+    predicted_from = torch.cat(bags).flatten(0, 1)
+    assert trained_on.shape[1] == predicted_from.shape[1] == 2 * 512
+    same_context = torch.cdist(trained_on[:, 512:], predicted_from[:, 512:]).min(dim=1)
+    assert same_context.values.max() < 0.1
+    own_features = torch.cosine_similarity(trained_on[:, :512], predicted_from[same_context.indices, :512])
+    assert own_features.min() > 0.97  # fine-tuning runs in fp32, and prediction perhaps in int8
+
+
+def test_only_the_short_schedule_has_context_unless_asked():
+    assert (Recipe("paper").context, Recipe("paper", schedule="short").context) == (False, True)
+    assert not Recipe("paper", schedule="short", context=False).context
 
 
 @pytest.mark.weights

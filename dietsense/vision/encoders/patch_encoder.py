@@ -19,7 +19,7 @@ from dietsense.storage.files import content_hash
 from dietsense.storage.models import arrays_hash
 from dietsense.storage.store import Arrays, Store
 from dietsense.vision.encoders.encoding import EncoderId, NetworkEncoder
-from dietsense.vision.encoders.patches import PAPER_NET, PAPER_PATCH, PAPER_SIDE, patch_grid
+from dietsense.vision.encoders.patches import PAPER_NET, PAPER_PATCH, PAPER_SIDE, input_side, patch_grid
 from dietsense.vision.encoders.samples import sample_pictures
 from dietsense.vision.photos import square
 
@@ -44,19 +44,11 @@ class PatchModule(nn.Module):
 
     def forward(self, patches: Tensor) -> Tensor:
         pixels = self.normalisation(patches)
-        side = _input_side(self.name, patches.shape[1])
+        side = input_side(self.name, patches.shape[1])
         if side != patches.shape[1]:
             pixels = interpolate(pixels, side, mode="bilinear")
         features: Tensor = self.backbone(pixels)
         return features
-
-
-def _input_side(name: str, patch: int) -> int:
-    """A patch keeps its size, unless the model takes only its own."""
-    if name == PAPER_NET:  # asking timm would add seconds to every prediction
-        return patch
-    config = timm_config(name, "photos")
-    return int(config.input_size[-1]) if config.fixed_input_size else patch
 
 
 @dataclass(frozen=True)
@@ -82,12 +74,18 @@ class PatchEncoder(NetworkEncoder):
     def network(self, runtime: Runtime) -> Network:
         return PatchNetwork(self.identity.net, self.weights(runtime), self.patch)
 
+    def corners(self, key: str) -> np.ndarray:
+        """Return the (patches, 2) corners of the rows of the bag of the photo whose hash is `key`."""
+        corners = patch_grid(self.identity.overlap or 0, self.patch)
+        if not self.identity.pool:
+            return corners
+        order = np.random.default_rng(int(key[:16], 16)).permutation(len(corners))
+        return corners[order[: self.identity.pool]]
+
     def bag(self, photo: Image.Image, forward: Forward, key: str) -> np.ndarray:
         pixels = square(photo, PAPER_SIDE)
-        corners = patch_grid(self.identity.overlap or 0, self.patch)
-        if self.identity.pool:
-            corners = np.random.default_rng(int(key[:16], 16)).permutation(corners)[: self.identity.pool]
-        side = _input_side(self.identity.net, self.patch)
+        corners = self.corners(key)
+        side = input_side(self.identity.net, self.patch)
         batches = np.array_split(corners, math.ceil(len(corners) * side**2 / _BATCH_PIXELS))
         return np.concatenate([forward(cut_patches(pixels, batch, self.patch)) for batch in batches])
 
@@ -122,7 +120,7 @@ class PatchNetwork(Network):
         return super().cpu_backends()
 
     def sample(self, seed: int) -> np.ndarray:
-        side = _input_side(self.name, self.patch)
+        side = input_side(self.name, self.patch)
         return sample_pictures(math.ceil(_BATCH_PIXELS / 4 / side**2), self.patch, seed)
 
     def module(self) -> nn.Module:

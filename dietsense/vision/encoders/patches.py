@@ -1,10 +1,11 @@
-"""Where the paper's patches lie."""
+"""Where the paper's patches lie, and what lies under them."""
 
 import math
 
 import numpy as np
 
 from dietsense.errors import UsageError
+from dietsense.networks.registry import timm_config
 
 PAPER_NET = "resnet34"
 PAPER_SIDE = 512
@@ -40,3 +41,23 @@ def patch_grid(overlap: float, patch: int = PAPER_PATCH) -> np.ndarray:
         )
     starts = patch_starts(across, patch)
     return np.stack(np.meshgrid(starts, starts, indexing="ij"), axis=-1).reshape(-1, 2)
+
+
+def input_side(name: str, wanted: int) -> int:
+    """Return the side of the pictures for the timm model `name`: the `wanted` one, unless it takes only its own."""
+    if name == PAPER_NET:  # asking timm would add seconds to every prediction
+        return wanted
+    config = timm_config(name, "photos")
+    return int(config.input_size[-1]) if config.fixed_input_size else wanted
+
+
+def surroundings(tokens: np.ndarray, corners: np.ndarray, patch: int) -> np.ndarray:
+    """Return the mean of a whole photo's square grid of `tokens` under each patch, as (patches, width) in float32.
+
+    The patches are `patch` pixels wide, and begin at the (patches, 2) `corners`.
+    """
+    edges = np.linspace(0, PAPER_SIDE, math.isqrt(len(tokens)) + 1, dtype=np.float32)
+    starts = corners[..., None].astype(np.float32)
+    shares = (np.minimum(starts + patch, edges[1:]) - np.maximum(starts, edges[:-1])).clip(min=0) / patch
+    by_token = (shares[:, 0, :, None] * shares[:, 1, None, :]).reshape(len(corners), -1)
+    return np.asarray(by_token @ tokens.astype(np.float32))

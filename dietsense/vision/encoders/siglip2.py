@@ -42,7 +42,6 @@ class Shape:
 
 SHAPES = {
     "siglip2": Shape(SIGLIP_DIM, 12, SIGLIP_GRID),
-    "siglip2-384": Shape(768, 12, 24),
     "siglip2-large": Shape(1024, 24, 16),
 }
 

@@ -15,6 +15,7 @@ from dietsense.networks.registry import timm_config, timm_model
 from dietsense.networks.weights import Weights
 from dietsense.runtime import Runtime
 from dietsense.vision.encoders.encoding import NetworkEncoder
+from dietsense.vision.encoders.patches import input_side
 from dietsense.vision.encoders.samples import sample_photo
 from dietsense.vision.photos import square
 
@@ -34,8 +35,7 @@ class TimmTokens(NetworkEncoder):
 
     @property
     def _side(self) -> int:
-        config = timm_config(self.identity.net, "photos")
-        return int(config.input_size[-1]) if config.fixed_input_size else _SIDE
+        return input_side(self.identity.net, _SIDE)
 
 
 @dataclass(frozen=True)

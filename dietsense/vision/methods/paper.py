@@ -9,7 +9,7 @@ from torch.nn.functional import normalize
 
 from dietsense.runtime import Runtime
 from dietsense.storage.store import Arrays
-from dietsense.vision.encoders.patches import PAPER_SIDE, patch_starts
+from dietsense.vision.encoders.patches import PAPER_SIDE, patch_grid, patch_starts, surroundings
 from dietsense.vision.masks.outlines import ClassMaps
 from dietsense.vision.methods.attention import AttentionMIL
 from dietsense.vision.methods.settings import PaperSettings
@@ -51,7 +51,12 @@ class PaperMethod:
 
         A group takes the highest value of its classes.
         """
-        logits, attention, _ = self.head.mil(torch.from_numpy(encoded[0]["bag"]).float()[None])
+        bag = torch.from_numpy(encoded[0]["bag"]).float()
+        if self.settings.context:
+            corners = patch_grid(self.settings.encoder.overlap or 0, self.settings.patch)
+            context = surroundings(encoded[1]["bag"], corners, self.settings.patch)
+            bag = torch.cat([bag, torch.from_numpy(context)], dim=1)
+        logits, attention, _ = self.head.mil(bag[None])
         by_class = heat_maps(attention[0], self.settings.patch)
         belongs = torch.from_numpy(grouping.members)
         maps = torch.stack([by_class[members].amax(dim=0) for members in belongs.T])

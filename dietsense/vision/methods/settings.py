@@ -47,7 +47,10 @@ class Naming:
 
 
 class PaperSettings(msgspec.Struct, frozen=True, tag_field="name", tag="paper"):
-    """The paper's method, on patches of `patch` pixels. A heat map becomes a mask at `heat_threshold`."""
+    """The paper's method, on patches of `patch` pixels. A heat map becomes a mask at `heat_threshold`.
+
+    `context` is an encoder of the whole photo, whose features under a patch follow the patch's own. The paper has none.
+    """
 
     #: Whether it learns all the classes of its data, or only the targets.
     LEARNS_EVERY_CLASS: ClassVar = False
@@ -55,6 +58,7 @@ class PaperSettings(msgspec.Struct, frozen=True, tag_field="name", tag="paper"):
     encoder: EncoderId
     heat_threshold: _Fraction = 0.3
     patch: int = PAPER_PATCH
+    context: EncoderId | None = None
 
     def __post_init__(self) -> None:
         patch_grid(self.encoder.overlap or 0, self.patch)
@@ -74,13 +78,14 @@ class PaperSettings(msgspec.Struct, frozen=True, tag_field="name", tag="paper"):
         if heat_threshold is None:
             heat_threshold = self.heat_threshold
         check_heat_threshold(heat_threshold)
-        return PaperSettings(encoder, heat_threshold, self.patch)
+        return PaperSettings(encoder, heat_threshold, self.patch, self.context)
 
     def encoders(self, arrays: Arrays) -> Sequence[Encoder]:
-        """Return the encoder of patches, with the fine-tuned weights among the model's `arrays` if there are any."""
+        """Return the encoder of patches, with any fine-tuned weights among the model's `arrays`, and any of context."""
         from dietsense.vision.encoders.patch_encoder import patch_encoder_of
 
-        return [patch_encoder_of(self.encoder, self.patch, arrays)]
+        patches = patch_encoder_of(self.encoder, self.patch, arrays)
+        return [patches, token_encoder(self.context)] if self.context else [patches]
 
 
 class DefaultSettings(msgspec.Struct, frozen=True, tag_field="name", tag="dinov2"):

@@ -16,9 +16,10 @@ from dietsense.cluster import under_torchrun
 from dietsense.runtime import Runtime
 from dietsense.storage.store import Arrays
 from dietsense.vision.data.truth import EXCLUDED, NEGATIVE, POSITIVE
-from dietsense.vision.encoders.backbones import pinned
+from dietsense.vision.encoders.backbones import pinned, token_encoder
+from dietsense.vision.encoders.encoding import Encoder
 from dietsense.vision.encoders.patch_encoder import PatchEncoder, PatchModule, cut_patches
-from dietsense.vision.encoders.patches import PAPER_SIDE, patch_grid
+from dietsense.vision.encoders.patches import PAPER_SIDE, patch_grid, surroundings
 from dietsense.vision.methods.paper import PatchHead
 from dietsense.vision.methods.settings import PaperSettings
 from dietsense.vision.methods.states import state_arrays
@@ -38,7 +39,8 @@ _FINETUNE_RATE = 1e-5
 #: attention soon rests on a few patches that it knows by heart, and the heat map shrinks to them.
 _SHORT_DROPOUT = 0.7
 
-_Bags = Callable[[Tensor, int], Tensor]
+#: From photo numbers and a seed to their instances, and to the context of each, which may have no values.
+_Bags = Callable[[Tensor, int], tuple[Tensor, Tensor]]
 
 
 class _Network(nn.Module):
@@ -49,9 +51,10 @@ class _Network(nn.Module):
         self.backbone = backbone.requires_grad_(True)
         self.mil = head.mil
 
-    def forward(self, instances: Tensor, kept: Tensor | float = 1.0) -> Tensor:
+    def forward(self, instances: Tensor, context: Tensor, kept: Tensor | float = 1.0) -> Tensor:
         """The bags' logits. `kept` multiplies the features."""
-        return self.mil(kept * self.backbone(instances.flatten(0, 1)).unflatten(0, instances.shape[:2]))[0]
+        features = self.backbone(instances.flatten(0, 1)).unflatten(0, instances.shape[:2])
+        return self.mil(kept * torch.cat([features, context], dim=2))[0]
 
 
 class PaperLearner:
@@ -61,9 +64,13 @@ class PaperLearner:
         self.recipe = recipe
         assert recipe.patch and recipe.bag and recipe.heat_threshold
         backbone = pinned(str(recipe.backbone), runtime)
-        self.settings = PaperSettings(replace(backbone, overlap=recipe.overlap), recipe.heat_threshold, recipe.patch)
+        context = backbone if recipe.context else None
+        self.settings = PaperSettings(
+            replace(backbone, overlap=recipe.overlap), recipe.heat_threshold, recipe.patch, context
+        )
         self.encoder = PatchEncoder(replace(backbone, overlap=recipe.train_overlap, pool=recipe.pool), recipe.patch)
-        self.encoders = [self.encoder]
+        self.context = token_encoder(context) if context else None
+        self.encoders = [self.encoder, self.context] if self.context else [self.encoder]
         self.bag = recipe.bag
         self.runtime = runtime
 
@@ -103,7 +110,7 @@ class PaperLearner:
 
     def learn(self, training_data: TrainingData, trainer: Trainer) -> FitResult:
         """Return what the `trainer` learns from the `training_data`, in one phase or in both."""
-        phases = _Phases(training_data, self.recipe, self.encoder, trainer)
+        phases = _Phases(training_data, self.recipe, self.encoder, self.context, trainer)
         arrays, probabilities = phases.run()
         use = "chose the epoch" if phases.keeps_best else None
         return FitResult(self.settings, arrays, threshold=0.5, probabilities=probabilities.numpy(), validation_use=use)
@@ -114,6 +121,7 @@ class _Phases:
     training_data: TrainingData
     recipe: Recipe
     encoder: PatchEncoder
+    context: Encoder | None
     trainer: Trainer
 
     def __post_init__(self) -> None:
@@ -122,7 +130,8 @@ class _Phases:
         self.validation = self.training_data.validation
         self.bag = self.recipe.bag or 0
         self.store = self.encoder.store(self.trainer.runtime)
-        self.width = self.store.get(self.examples.keys[0])["bag"].shape[1]
+        self.context_store = self.context.store(self.trainer.runtime) if self.context else None
+        self.width = sum(features.shape[2] for features in self._stored(self.train[:1], seed=0))
         self.labels = torch.from_numpy(self.examples.labels).float()
         is_short = self.recipe.schedule == "short"
         self.dropout = _SHORT_DROPOUT if is_short else 0.0
@@ -134,12 +143,6 @@ class _Phases:
         train = self.train
         recipe = self.recipe
 
-        def stored(photos: Tensor, seed: int) -> Tensor:
-            pools = (self.store.get(self.examples.keys[photo])["bag"] for photo in photos)
-            return torch.from_numpy(
-                np.stack([self._draw(pool, seed, photo) for pool, photo in zip(pools, photos, strict=True)])
-            ).float()
-
         frozen = Phase(
             name="Frozen backbone",
             epochs=recipe.epochs or 0,
@@ -149,7 +152,7 @@ class _Phases:
             weight_decay=0.05,
             chances=self._balanced_chances(),
         )
-        probabilities = self._run(frozen, _Network(nn.Identity(), head), stored)
+        probabilities = self._run(frozen, _Network(nn.Identity(), head), self._stored)
         if not recipe.finetune_epochs:
             return state_arrays(head, "head"), probabilities
         patch_module = PatchModule(self.encoder.identity.net, self.encoder.weights(self.trainer.runtime))
@@ -172,16 +175,19 @@ class _Phases:
         distributed = self.trainer.distributed
         validation = self.validation
 
+        def on_device(photos: Tensor, seed: int) -> list[Tensor]:
+            return [part.to(distributed.device) for part in bags(photos, seed)]
+
         def loss(module: nn.Module, batch: Tensor, random: torch.Generator) -> Tensor:
             seed = random.initial_seed()
             kept = self._kept(batch, seed).to(distributed.device) if self.dropout else 1.0
-            return self._loss(module(bags(batch, seed).to(distributed.device), kept), batch)
+            return self._loss(module(*on_device(batch, seed), kept), batch)
 
         @torch.no_grad()
         def validation_logits() -> Tensor:
             logits = torch.zeros(len(validation), self.labels.shape[1])
             for rows in torch.arange(len(validation)).split(phase.batch)[distributed.rank :: distributed.size]:
-                logits[rows] = network(bags(validation[rows], self.recipe.seed).to(distributed.device)).cpu()
+                logits[rows] = network(*on_device(validation[rows], self.recipe.seed)).cpu()
             return torch.stack(distributed.gather(logits)).sum(dim=0)
 
         def validate() -> float:
@@ -200,13 +206,29 @@ class _Phases:
         labels = self.labels[photos].to(logits.device)
         return binary_cross_entropy_with_logits(logits, labels.clamp(min=0), weight=(labels != EXCLUDED).float())
 
-    def _patches(self, photos: Tensor, seed: int) -> Tensor:
-        grid = patch_grid(self.recipe.train_overlap or 0, self.encoder.patch)
-        bags = []
+    def _stored(self, photos: Tensor, seed: int) -> tuple[Tensor, Tensor]:
+        bags, contexts = [], []
         for photo in photos:
-            pixels = square(self.examples.photo(int(photo)), PAPER_SIDE)
-            bags.append(cut_patches(pixels, self._draw(grid, seed, photo), self.encoder.patch))
-        return torch.from_numpy(np.stack(bags))
+            key = self.examples.keys[photo]
+            pool = self.store.get(key)["bag"]
+            drawn = self._draw(len(pool), seed, photo)
+            bags.append(pool[drawn])
+            contexts.append(self._context_at(self.encoder.corners(key)[drawn], key))
+        return torch.from_numpy(np.stack(bags)).float(), torch.from_numpy(np.stack(contexts))
+
+    def _patches(self, photos: Tensor, seed: int) -> tuple[Tensor, Tensor]:
+        grid = patch_grid(self.recipe.train_overlap or 0, self.encoder.patch)
+        bags, contexts = [], []
+        for photo in photos:
+            corners = grid[self._draw(len(grid), seed, photo)]
+            bags.append(cut_patches(square(self.examples.photo(int(photo)), PAPER_SIDE), corners, self.encoder.patch))
+            contexts.append(self._context_at(corners, self.examples.keys[photo]))
+        return torch.from_numpy(np.stack(bags)), torch.from_numpy(np.stack(contexts))
+
+    def _context_at(self, corners: np.ndarray, key: str) -> np.ndarray:
+        if self.context_store is None:
+            return np.zeros((len(corners), 0), np.float32)
+        return surroundings(self.context_store.get(key)["bag"], corners, self.encoder.patch)
 
     def _balanced_chances(self) -> Tensor:
         """Oversample, so that each target's positives are drawn as often as its negatives."""
@@ -214,6 +236,6 @@ class _Phases:
         kinds = torch.cat([labels == POSITIVE, labels == NEGATIVE], dim=1).float()
         return (kinds / kinds.sum(dim=0).clamp(min=1)).sum(dim=1)
 
-    def _draw(self, pool: np.ndarray, seed: int, photo: Tensor) -> np.ndarray:
-        """A fresh bag. It depends on the step and the photo, not on which process has the photo."""
-        return pool[np.random.default_rng([seed, int(photo)]).choice(len(pool), self.bag, replace=False)]
+    def _draw(self, patches: int, seed: int, photo: Tensor) -> np.ndarray:
+        """A fresh bag's places among so many patches. It depends on the step and the photo, not on the process."""
+        return np.random.default_rng([seed, int(photo)]).choice(patches, self.bag, replace=False)

@@ -34,14 +34,14 @@ _PAPER: Mapping[str, str | float | None] = {
     "pool": None,
     "overlap": 0.875,
     "heat_threshold": 0.3,
+    "context": False,
     "validation": 0.1,
 }
-_SHORT = {**_PAPER, "epochs": 30, "finetune_epochs": 0}
+_SHORT = {**_PAPER, "epochs": 30, "finetune_epochs": 0, "context": True}
 _SHORT_POOL = 256
 _DEFAULT: Mapping[str, str | float | None] = {"backbone": "dinov2", "epochs": 30, "validation": 0.2}
 PRESETS = {
     "dinov2": Preset(DefaultSettings, labels_by_area=False, schedules={"full": _DEFAULT}, names="siglip2"),
-    "384": Preset(DefaultSettings, labels_by_area=False, schedules={"full": _DEFAULT}, names="siglip2-384"),
     "large": Preset(DefaultSettings, labels_by_area=False, schedules={"full": _DEFAULT}, names="siglip2-large"),
     "paper": Preset(PaperSettings, labels_by_area=True, schedules={"full": _PAPER, "short": _SHORT}),
 }
@@ -57,14 +57,15 @@ _RANGES = {
 class Recipe:
     """A preset and its options. One left out takes the preset's value; one that does not apply is an error.
 
-    `preset` is `dinov2` or `paper`. `backbone` is the name of a timm model, or an encoder of your own, in place of the
-    preset's. `epochs` are those with the backbone frozen, `validation` is the share of photos kept for validation, and
-    `seed` decides every random choice.
+    `preset` is `dinov2`, `large` or `paper`. `backbone` is the name of a timm model, or an encoder of your own, in
+    place of the preset's. `epochs` are those with the backbone frozen, `validation` is the share of photos kept for
+    validation, and `seed` decides every random choice.
 
     The rest are for the paper preset. Its `schedule` is the paper's `full` one, or a `short` one for CPUs. Patches are
     `patch` pixels wide, and overlap by the share `train_overlap` in training and by `overlap` in prediction. Of a
     photo's patches, a `pool` is encoded for the frozen phase, and a `bag` is drawn at each step. Fine-tuning takes
-    `finetune_epochs` epochs of `finetune_photos` photos each. A heat map becomes a mask at `heat_threshold`.
+    `finetune_epochs` epochs of `finetune_photos` photos each. A heat map becomes a mask at `heat_threshold`. With
+    `context`, a patch also has the features that the backbone finds at its place in the whole photo.
     """
 
     preset: str = "dinov2"
@@ -81,10 +82,11 @@ class Recipe:
     bag: int | None = None
     train_overlap: float | None = None
     heat_threshold: float | None = None
+    context: bool | None = None
 
     def __post_init__(self) -> None:
         if self.preset not in PRESETS:
-            raise UsageError(f"--preset must be {' or '.join(PRESETS)}, not '{self.preset}'.")
+            raise UsageError(f"--preset must be one of {', '.join(PRESETS)}, not '{self.preset}'.")
         if self.schedule not in PRESETS["paper"].schedules:
             raise UsageError(f"--schedule must be full or short, not '{self.schedule}'.")
         defaults = PRESETS[self.preset].schedules.get(self.schedule)
