@@ -152,6 +152,7 @@ def test_examples_run(page, run, plates, capsys, request):
     write_eat_corpus(Path("corpus"), speakers=3, test_speakers=1, seconds=0.16)
     if page.name == "papers.md":
         Path("EAT").symlink_to("corpus")
+        Path("FoodSeg103").symlink_to(plates)
         request.getfixturevalue("seeded_alexnet")
     write_study(Path("study"), meals=MEALS[:4])
     for recording in sorted(Path("study").rglob("*.flac"))[1:]:

@@ -14,6 +14,7 @@ from dietsense.vision import Recipe
 from dietsense.vision.data.datasets import open_dataset
 from tests.helpers import PAPER, save_table
 
+PIZZA = 60
 QUICK = Recipe(epochs=2)
 SHORT = Recipe("paper", epochs=2, pool=50, overlap=0.5, schedule="short")
 
@@ -58,6 +59,19 @@ def test_a_table_of_foods_trains_and_scores_without_masks(plates):
 @pytest.mark.weights
 def test_few_photos_outline_the_food_and_not_the_plate(plates):
     assert vision.evaluate(plates, vision.train(plates, recipe=Recipe(epochs=16))[0]).metrics["miou"] > 0.4
+
+
+@pytest.mark.weights
+def test_a_class_in_no_training_photo_is_found_by_its_name(foodseg_slice, shared):
+    data = Path(shutil.copytree(foodseg_slice, "data"))
+    for mask in data.glob("Images/ann_dir/train/*"):
+        if PIZZA in np.array(Image.open(mask)):
+            mask.unlink()
+            (data / "Images/img_dir/train" / f"{mask.stem}.jpg").unlink()
+    model, _ = vision.train(data, recipe=Recipe(epochs=8))
+    assert model.training.positives["pizza"] == 0
+    found = [[food.name for food in model.predict(photo).foods] for photo in sorted(shared.glob("data/dishes/pizza/*"))]
+    assert sum("pizza" in foods for foods in found) >= len(found) / 2 > 0
 
 
 @pytest.mark.weights

@@ -88,7 +88,7 @@ class DefaultLearner:
             head.min_likeness = 0.85 * with_food.quantile(0.01)
         # Photos that names do not describe, such as drawings, must not be turned away as no food.
         naming = best.naming if names.any(dim=1).float().mean() > 0.5 else replace(best.naming, least_margin=-200.0)
-        arrays = state_arrays(head, "head") | Menu.trained(names.numpy()).arrays()
+        arrays = state_arrays(head, "head") | _menu(training_data.classes, names, head.learnt).arrays()
         arrays |= _fixed_arrays(naming, regions.width, runtime)
         settings = DefaultSettings(self.settings.encoder, naming=naming)
         surplus = _SURPLUS if training_data.grouping.count == len(training_data.classes) else 1
@@ -165,6 +165,15 @@ def _useful_names(
             fits = food_class.key in entries or np.median(score[truth]) > _LEAST_FIT
             useful.append(fits and roc_auc_score(truth, score) >= _LEAST_AUC)
     return torch.from_numpy(np.array(useful, bool))
+
+
+def _menu(classes: list[Target], names: Tensor, learnt: Tensor) -> Menu:
+    """A food of the default menu that is in no training photo is found by its name, as the menu's further foods are."""
+    menu = Menu.trained(names.numpy())
+    for place, food_class in enumerate(classes):
+        if not learnt[place] and (entry := default_menu().get(food_class.key)):
+            menu.name(place, entry, names[place].numpy(), is_trained=False)
+    return menu
 
 
 def _fixed_arrays(naming: Naming, width: int, runtime: Runtime) -> dict[str, np.ndarray]:
