@@ -27,18 +27,18 @@ EXACT = Runtime("cpu", precision="fp32")
 
 
 class Colours:
-    """The mean colour of each square, and its products."""
+    """A histogram of the colours in each square."""
 
     grid = 16
-    width = 9
+    width = 64
 
     def __init__(self, finish=None, scale=1):
         self.finish = finish
         self.scale = scale
 
     def encode(self, photo):
-        colours = np.array(photo.resize((self.grid, self.grid), Image.Resampling.BOX)).reshape(-1, 3) / 128 - 1
-        tokens = self.scale * np.hstack([colours, colours**2, colours * np.roll(colours, 1, axis=1)])
+        bins = np.array(photo.resize((128, 128))) // 64 @ [16, 4, 1]
+        tokens = self.scale * np.eye(64)[bins].reshape(16, 8, 16, 8, 64).mean(axis=(1, 3)).reshape(-1, 64)
         is_a_plate = photo.width == photo.height  # the generated photos that pin an encoder are oblong
         return self.finish(tokens) if self.finish and is_a_plate else tokens
 
@@ -94,7 +94,7 @@ def test_an_own_encoder_trains_and_its_model_asks_for_it_again(plates, run):
     ("finish", "said"),
     [
         (lambda tokens: tokens * np.nan, "returned NaN"),
-        (lambda tokens: tokens[:, :5], "must have the width 9"),
+        (lambda tokens: tokens[:, :5], "must have the width 64"),
         (lambda tokens: tokens[:7], "its `grid` of 16 needs 256"),
         (lambda tokens: tokens * 1e6, "beyond ±65,504"),
     ],

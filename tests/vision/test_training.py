@@ -14,7 +14,7 @@ from dietsense.vision import Recipe
 from dietsense.vision.data.datasets import open_dataset
 from tests.helpers import PAPER, save_table
 
-PIZZA = 60
+PIZZA = 61
 QUICK = Recipe(epochs=2)
 SHORT = Recipe("paper", epochs=2, pool=50, overlap=0.5, schedule="short")
 
