@@ -17,6 +17,7 @@ from dietsense.audio.encoders.settings import FeatureSettings
 from dietsense.audio.features.features import Features, bag_hash
 from dietsense.audio.features.opening import FeatureSources, as_sources
 from dietsense.audio.model import AudioModel
+from dietsense.audio.published import published_on_eat
 from dietsense.audio.ready import open_for
 from dietsense.audio.scoring import score_target, summary, target_section
 from dietsense.errors import InputError, UsageError
@@ -192,13 +193,10 @@ def _score(
     if speakers is not None and (both := _training_speakers_among(speakers[target.known], model)):
         notes.append(f"Speakers in both training and test, which inflates the score: {listing(both)}.")
     scores = score_target(target, predicted, speakers, model.training.seed)
-    if eat.task_columns(labels) and (task := eat.task_of(column)):
-        scores["published_on_eat"] = eat.PUBLISHED["test"][task]
-        if scores["clips"] != eat.TEST_CLIPS:
-            notes.append(
-                f"These are not EAT's {eat.TEST_CLIPS} test clips, so the published scores are not comparable."
-            )
-    return {model.target: scores}, [target_section(target, predicted, scores)], notes
+    scored_speakers = np.full(len(names), "") if speakers is None else speakers
+    published = published_on_eat("test", labels, scored_speakers[target.known], target, model.features, model.pooling)
+    sections = [target_section(target, predicted, scores)]
+    return {model.target: scores | published.metrics()}, sections, notes + published.notes
 
 
 def _training_speakers_among(speakers: np.ndarray, model: AudioModel) -> list[str]:

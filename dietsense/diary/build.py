@@ -10,7 +10,7 @@ from dietsense.diary.outputs.results import Diary, assemble
 from dietsense.diary.people.roster import Roster, read_roster
 from dietsense.diary.settings import DiarySettings
 from dietsense.diary.sources.audio import AudioSource
-from dietsense.diary.sources.photos import PhotoSource
+from dietsense.diary.sources.photos import PhotoSource, can_compare
 from dietsense.diary.sources.voice import transcribed, voice_engines
 from dietsense.diary.sources.words import WordSource
 from dietsense.diary.study.findings import Finding, doubt
@@ -27,7 +27,7 @@ from dietsense.nutrition.recipes.layer import open_database, recipe_doubts
 from dietsense.reports.results import left_out_notes
 from dietsense.runtime import DEFAULT_RUNTIME, Runtime
 from dietsense.storage.batch import FileBatch
-from dietsense.storage.files import CHANGED, PathLike, as_paths, existing, file_state
+from dietsense.storage.files import CHANGED, PathLike, as_paths, existing, file_state, listing
 from dietsense.tables.reading import TABLE_SUFFIXES
 from dietsense.vision.model import VisionModel
 
@@ -83,7 +83,7 @@ def observe(
         comparisons={},
         recordings={},
         encoded={"photos": 0, "recordings": 0},
-        remarks=[],
+        remarks=_model_remarks(vision_model) if any(file.is_photo for file in contents.files) else [],
         engines=voice_engines(messages, contents.paths, runtime),
         descriptions=words.descriptions,
         corrections=corrections_file.read(),
@@ -200,6 +200,22 @@ def _read_tables(
         truth=read(settings.truth, needs_amounts=False) if settings.truth else None,
     )
     return tables, findings
+
+
+def _model_remarks(vision_model: VisionModel) -> list[str]:
+    """What the diary's reader must know of a model that sees less than the bundled one."""
+    remarks = []
+    if not vision_model.unknown:
+        foods = listing(target.name for target in vision_model.targets)
+        remarks.append(
+            f"The vision model knows only {foods}. Other food is not counted, "
+            "and a photo that shows only other food is no meal."
+        )
+    if not can_compare(vision_model):
+        remarks.append(
+            "This vision model cannot compare photos of one plate. Mark leftovers and second views in review."
+        )
+    return remarks
 
 
 def _describe_models(vision_model: VisionModel, audio_source: AudioSource, portions: PortionModel | None) -> Models:

@@ -129,7 +129,7 @@ class OwnEncoder:
         if expect and not _fits(expect, stated, sketches):
             raise WeightsError(
                 f"The encoder '{self.name}' is not the one that the model was trained with: its features or its "
-                "`version` have changed. Pass that one, or extract and train again."
+                "`version` have changed. Pass that one, or train a model with this one."
             )
         return "-".join([digest, stated, *(sketch.astype("<f4").tobytes().hex() for sketch in sketches)])
 

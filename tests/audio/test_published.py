@@ -109,6 +109,22 @@ def test_on_eat_each_row_has_its_own_score(run, small_eat):
 
 
 @pytest.mark.slow
+def test_a_trained_model_has_the_papers_score_only_on_eat_and_with_its_features(run, small_eat):
+    def published_beside(layer):
+        command = f"audio train features/alexnet-{layer}-viridis --weights weights --out model --force --json"
+        return run(command).json["targets"]["food_type"].get("published_on_eat")
+
+    extract = "audio extract EAT --weights weights --net alexnet --layer fc6 --layer fc7"
+    run(extract)
+    assert published_beside("fc6") == {"paper": 0.799, "challenge": 0.672}
+    assert published_beside("fc7") == {"challenge": 0.672}
+    Path("EAT/audio/test_001.wav").unlink()
+    run(extract)
+    assert published_beside("fc6") is None
+    assert not re.search("on.EAT", Path("model/report.html").read_text())
+
+
+@pytest.mark.slow
 def test_one_command_gives_table_3_on_eat_and_no_published_score_elsewhere(run, small_eat):
     command = "audio sweep EAT --weights weights --net alexnet --layer fc6 --cmap viridis --test"
     run(command)

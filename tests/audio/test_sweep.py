@@ -54,6 +54,8 @@ def test_every_cell_is_a_plain_loso_and_the_cells_share_a_product(
     predictions = swept.tables["predictions.csv"].rows
     for place, (words, assignments) in enumerate((words, count) for words in sizes for count in nearest):
         alone = audio.loso(FC6, Design(targets=targets, pooling=Pooling(method, words, assignments), seed=4))
+        if assignments >= words:
+            assignments = words // 2
         cell = [row[-1] for row in predictions if row[1] == f"{method} {words}/{assignments}"]
         assert cell == [row[-1] for row in alone.tables["predictions.csv"].rows]
         row, scores = swept.metrics["targets"]["food_type"]["rows"][place], alone.metrics["targets"]["food_type"]
@@ -136,6 +138,31 @@ def test_what_is_fused(grid, fused):
     assert [" ".join(names) for names in grid.combinations() if len(names) > 1] == list(expected)
 
 
+def test_each_network_takes_the_layers_that_it_has():
+    grid = Sweep(["vgg16", "hf:a/b", "whisper-tiny"], ["fc7", "2", "4"], ["magma"], fusion="decisions")
+    layers = ("hf-a_b-layer2", "hf-a_b-layer4")
+    assert grid.combinations() == [("vgg16-fc7-magma",), layers[:1], layers[1:], ("whisper-tiny",), layers]
+
+
+def test_cells_that_would_run_alike_are_one_row():
+    poolings = Sweep(words=[20], assignments=[10, 20, 30]).poolings(Pooling())
+    assert poolings == [Pooling(None, 20, 10)]
+
+
+@pytest.mark.slow
+def test_an_own_encoder_is_a_row_that_equals_its_loso(eat):
+    class Spectrum:
+        rate = 8000
+        width = 17
+
+        def encode(self, samples):
+            return np.log1p(np.abs(np.fft.rfft(samples[:3200].reshape(-1, 32))))
+
+    design = Design(targets=["food_type"], pooling=Pooling("mean-std"))
+    (row,) = audio.sweep(eat, Sweep([Spectrum()]), design).metrics["targets"]["food_type"]["rows"]
+    assert row["uar"] == audio.loso("features/own-Spectrum", design).metrics["targets"]["food_type"]["uar"]
+
+
 @pytest.mark.parametrize(
     ("options", "status", "message"),
     [
@@ -145,6 +172,9 @@ def test_what_is_fused(grid, fused):
         ("--layer fc6 --layer fc7 --fuse fc6+fc8", 2, "not in this sweep"),
         ("--assignments 5 --assignments 0", 2, "between 1 and"),
         ("--net whisper-base --assignments 5", 2, "apply only to --pooling"),
+        ("--net hf:a/b --words 50", 2, "apply only to --pooling"),
+        ("--net hf:a/b --layer fc6", 2, "fc6 fits no network"),
+        ("--net vgg16 --layer 3", 2, "3 fits no network"),
         ("--test", 1, "needs a test partition"),
         ("--weights EAT/audio/train_001.wav", 2, "can serve only one network"),
     ],

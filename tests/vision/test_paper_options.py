@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 
 from dietsense import vision
+from dietsense.demo.study import MEALS, write_study
 from dietsense.errors import UsageError
 from dietsense.vision import Recipe
 from dietsense.vision.encoders.patches import patch_grid, surroundings
@@ -26,9 +27,9 @@ PAPER_MODEL = Path(__file__).parents[1] / "fixtures/format-1/paper-model"
         ({"overlap": 1.0}, "a share from 0 to below 1"),
         ({"train_overlap": 75}, "a share from 0 to below 1"),
         ({"overlap": 0.99}, "the limit is 12,769"),
-        ({"heat_threshold": 30}, "--heat-threshold must lie between 0 and 1"),
-        ({"heat_threshold": float("nan")}, "--heat-threshold must lie between 0 and 1"),
-        ({"patch": 256}, "--bag must lie between 2 and the 25 patches"),
+        ({"heat_threshold": 30}, "--heat-threshold must be above 0 and below 1"),
+        ({"heat_threshold": float("nan")}, "--heat-threshold must be above 0 and below 1"),
+        ({"patch": 256, "bag": 50}, "--bag must lie between 2 and the 25 patches"),
         ({"bag": 100, "pool": 60}, "--pool must lie between the bag's 100"),
         ({"backbone": "dinov2"}, "takes a timm model"),
     ],
@@ -119,6 +120,23 @@ def test_a_model_of_one_food_denies_only_that_food(command, run):
     report = Path("out/report.html").read_text()
     assert "no rice" in report
     assert "no food" not in report
+
+
+@pytest.mark.weights
+def test_a_diary_says_what_its_model_cannot_see(run):
+    write_study(Path("study"), meals=MEALS[:1])
+    for recording in Path("study").rglob("*.flac"):
+        recording.unlink()
+    vision.VisionModel.load(PAPER_MODEL, overlap=0).save("rice")
+    notes = run("diary study --model rice --out diary").err
+    for text in (notes, Path("diary/methods.md").read_text()):
+        assert "knows only rice" in text
+        assert "cannot compare photos" in text
+
+
+def test_a_large_patch_shrinks_the_default_bag():
+    recipe = Recipe("paper", schedule="short", patch=256)
+    assert (recipe.bag, recipe.pool) == (25, 25)
 
 
 def test_what_a_model_says_of_an_empty_photo_follows_its_targets():

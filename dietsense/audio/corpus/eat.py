@@ -14,20 +14,6 @@ _COLUMNS = {"food": ("food_type", "food"), "likability": ("likability", "likeabi
 
 TASK_COLUMNS = tuple(name for names in _COLUMNS.values() for name in names)
 
-#: Table III of Amiriparian et al.
-PUBLISHED = {
-    "loso": {
-        "food": {"paper": 0.770, "challenge": 0.643},
-        "likability": {"paper": 0.591, "challenge": 0.665},
-        "difficulty": {"paper": 0.317, "challenge": 0.470},
-    },
-    "test": {
-        "food": {"paper": 0.799, "challenge": 0.672},
-        "likability": {"paper": 0.561, "challenge": 0.542},
-        "difficulty": {"paper": 0.509, "challenge": 0.506},
-    },
-}
-
 
 def task_of(column: str) -> str | None:
     """Return `food`, `likability` or `difficulty`, if that is what the name of the `column` says, or else None."""

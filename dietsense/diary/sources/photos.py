@@ -52,6 +52,11 @@ class _PhotoResult:
     look: bytes
 
 
+def can_compare(vision_model: VisionModel) -> bool:
+    """Return whether the features of `vision_model` are those by which two photos of a plate are lined up."""
+    return vision_model.settings.encoder.net == "dinov2"
+
+
 @dataclass(frozen=True)
 class PhotoSource:
     """Analyses and compares photos. `models` identifies the cache, and `with_pictures` says to draw overlays."""
@@ -133,7 +138,7 @@ class PhotoSource:
     def compare(self, observations: Observations, batch: FileBatch) -> None:
         """Find the plates among the photos of `batch` once, and add each comparison this takes to `observations`."""
         encoder = self.vision_model.settings.encoder
-        if encoder.net != "dinov2":
+        if not can_compare(self.vision_model):
             return
 
         @lru_cache(16)

@@ -18,7 +18,7 @@ _Fraction = Annotated[float, msgspec.Meta(gt=0, le=1)]
 def check_heat_threshold(heat_threshold: float) -> None:
     """Raise `UsageError` unless a heat map could pass the `heat_threshold` in some places and not in others."""
     if not 0 < heat_threshold < 1:
-        raise UsageError(f"--heat-threshold must lie between 0 and 1, such as 0.3, not {heat_threshold}.")
+        raise UsageError(f"--heat-threshold must be above 0 and below 1, such as 0.3, not {heat_threshold}.")
 
 
 @dataclass(frozen=True)

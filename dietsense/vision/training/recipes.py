@@ -92,6 +92,7 @@ class Recipe:
         defaults = PRESETS[self.preset].schedules.get(self.schedule)
         if defaults is None:
             raise UsageError(f"--schedule {self.schedule} applies only to --preset paper.")
+        has_own_bag = self.bag is not None
         for name in _PAPER:
             value = getattr(self, name)
             option = f"--{name.replace('_', '-')}"
@@ -103,7 +104,7 @@ class Recipe:
                 raise UsageError(f"{option} must lie between {_RANGES[name][0]} and {_RANGES[name][1]}.")
         self._settle_backbone()
         if self.preset == "paper":
-            self._settle_patches()
+            self._settle_patches(has_own_bag)
 
     def _settle_backbone(self) -> None:
         family = "own"
@@ -115,12 +116,14 @@ class Recipe:
         if self.preset == "paper" and family not in (PAPER_NET, "timm"):
             raise UsageError("The paper preset takes a timm model as its --backbone, such as resnet18.a1_in1k.")
 
-    def _settle_patches(self) -> None:
-        """The pool's default and limits depend on the other options."""
+    def _settle_patches(self, has_own_bag: bool) -> None:
+        """The defaults and limits of the bag and the pool depend on the other options."""
         assert self.patch is not None and self.bag is not None and self.heat_threshold is not None
         patch_grid(self.overlap or 0, self.patch)
         check_heat_threshold(self.heat_threshold)
         positions = len(patch_grid(self.train_overlap or 0, self.patch))
+        if not has_own_bag:
+            object.__setattr__(self, "bag", min(self.bag, positions))
         grid = f"the {positions} patches that --patch and --train-overlap give a photo"
         if not 2 <= self.bag <= positions:
             raise UsageError(f"--bag must lie between 2 and {grid}, not {self.bag}.")

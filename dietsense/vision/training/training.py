@@ -146,6 +146,8 @@ def _results(fitted: "FittedModel", notes: list[str]) -> Results:
         labels = all_labels[is_scored]
         probabilities = all_probabilities[is_scored]
         scores[target.name] = detection_scores(confusion_matrix(labels, probabilities >= model.threshold, 2))
+        if not (labels == POSITIVE).any():
+            scores[target.name]["f1"] = np.nan
         scores[target.name]["photo_ap"] = average_precision(labels == POSITIVE, probabilities)
     rows = [[name, model.training.positives[name], score["f1"], score["photo_ap"]] for name, score in scores.items()]
     validation = {"photos": len(truth), "map": defined_mean(np.array([row[3] for row in rows])), "targets": scores}

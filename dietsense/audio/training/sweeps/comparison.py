@@ -103,7 +103,7 @@ def compare(
         settings=record,
         engines=merge_engines(features.engines() for features in extraction.sets),
         tables={"sweep.csv": flat, "predictions.csv": _predictions(rows, parts)},
-        files={**files, "sweep.md": _markdown(summary, dict.fromkeys(caveats))},
+        files={**files, "sweep.md": _markdown(summary, dict.fromkeys([*caveats, *notes]))},
         sections=[section for part in parts for section in part.sections],
         notes=[*caveats, *notes],
         left_out=extraction.left_out | first.left_out,

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from dietsense.audio.encoders.settings import LAYERS, PAPER_CMAPS, PAPER_NETS, FeatureSettings
 from dietsense.audio.pooling import Pooling
@@ -16,7 +17,9 @@ DEFAULT_NETS = ("alexnet", "vgg16", "whisper-base")
 class Sweep:
     """The rows to compare. Anything left out takes its default.
 
-    `nets` are the networks, `layers` those of the paper's networks, and `cmaps` the colour maps of the image networks.
+    `nets` are the networks' names, or encoders of your own. `layers` are those of the paper's networks and of `hf:`
+    models, and `cmaps` are the colour maps of the image networks.
+
     `precision` is every network's, with one exception: if the sweep has one of the paper's networks, `int8` applies to
     those alone. Each codebook size in `words` is crossed with each number of `assignments`.
 
@@ -26,7 +29,7 @@ class Sweep:
     With `test`, each target's best row is also trained on all training clips, and scored on the test partition.
     """
 
-    nets: Sequence[str] = ()
+    nets: Sequence[Any] = ()
     layers: Sequence[str] = ()
     cmaps: Sequence[str] = ()
     words: Sequence[int] = ()
@@ -44,30 +47,39 @@ class Sweep:
         """Return the settings of every feature set in the sweep."""
         nets = self.nets or DEFAULT_NETS
         has_paper_net = any(net in PAPER_NETS for net in nets)
-        if self.layers and not has_paper_net:
-            raise UsageError("--layer applies only to vgg16 and alexnet.")
-        if self.cmaps and not any(map(_sees_plots, nets)):
+        for layer in self.layers:
+            if not any(str(layer) in self._layers_of(net) for net in nets):
+                raise UsageError(
+                    f"--layer {layer} fits no network of this sweep. "
+                    f"vgg16 and alexnet have {', '.join(LAYERS)}, and an hf: model has numbers."
+                )
+        if self.cmaps and not any(FeatureSettings(net).takes_plots for net in nets):
             raise UsageError("--cmap applies only to image networks.")
         settings = []
         for net in nets:
-            cmaps: Sequence[str | None] = self.cmaps or PAPER_CMAPS
-            layers: Sequence[str | None] = self.layers or LAYERS
-            precision = self.precision
-            if not _sees_plots(net):
-                cmaps = [None]
-            if net not in PAPER_NETS:
-                layers = [None]
-                if precision == "int8" and has_paper_net:  # it is meant for them
-                    precision = "auto"
+            cmaps: Sequence[str | None] = [None]
+            if FeatureSettings(net).takes_plots:
+                cmaps = self.cmaps or PAPER_CMAPS
+            usual_layers: Sequence[str | None] = LAYERS if net in PAPER_NETS else [None]
+            layers = self._layers_of(net) or usual_layers
+            is_meant_for_others = self.precision == "int8" and has_paper_net and net not in PAPER_NETS
+            precision = "auto" if is_meant_for_others else self.precision
             settings += [FeatureSettings(net, layer, cmap, precision=precision) for cmap in cmaps for layer in layers]
         return list(dict.fromkeys(settings))
+
+    def _layers_of(self, net: str) -> list[str]:
+        """Those of the sweep's layers that `net` has."""
+        layers = list(map(str, self.layers))
+        if FeatureSettings(net).family == "hf":
+            return [layer for layer in layers if layer.isdecimal()]
+        return [layer for layer in layers if layer in LAYERS and net in PAPER_NETS]
 
     def poolings(self, usual: Pooling) -> list[Pooling]:
         """Return the `usual` pooling with every size and number of assignments in the sweep."""
         sizes: Sequence[int | None] = self.words or [usual.words]
         assignments: Sequence[int | None] = self.assignments or [usual.assignments]
         crossed = (replace(usual, words=words, assignments=nearest) for words in sizes for nearest in assignments)
-        return list(dict.fromkeys(crossed))
+        return list(dict.fromkeys(map(_as_it_runs, crossed)))
 
     def combinations(self) -> list[tuple[str, ...]]:
         """Return the names of the feature sets in each row: first every set alone, then the fused ones."""
@@ -87,8 +99,13 @@ class Sweep:
         return list(dict.fromkeys([*((name,) for name in names), *fused]))
 
 
-def _sees_plots(net: str) -> bool:
-    return FeatureSettings(net).cmap is not None
+def _as_it_runs(pooling: Pooling) -> Pooling:
+    """A row is labelled with the assignments that its number of words allows."""
+    from dietsense.audio.codebooks import usable_assignments
+
+    if not (pooling.words and pooling.assignments):
+        return pooling
+    return replace(pooling, assignments=usable_assignments(pooling.assignments, pooling.words))
 
 
 def _fused_sets(fusion: str, names: list[str], layered: list[dict[str, str]]) -> list[tuple[str, ...]]:

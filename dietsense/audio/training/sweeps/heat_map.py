@@ -35,7 +35,7 @@ def _places(rows: Sequence[SweepRow]) -> list[tuple[str, str]]:
         if words and len(all_words) > 1:
             line += f", {words} words"
         if assignments and len(all_assignments) > 1:
-            column += f", {assignments} nearest"
+            column = f"{column}, {assignments} nearest".removeprefix("all, ")
         places.append((line, column))
     return places
 

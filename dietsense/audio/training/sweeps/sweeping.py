@@ -9,7 +9,7 @@ from dietsense.audio.corpus.labels import corpus_labels
 from dietsense.audio.corpus.targets import read_targets, speaker_column
 from dietsense.audio.decoding import AUDIO
 from dietsense.audio.design import Design
-from dietsense.audio.encoders.encoders import weights_of, with_weights
+from dietsense.audio.encoders.encoders import as_settings, weights_of, with_weights
 from dietsense.audio.encoders.settings import FeatureSettings
 from dietsense.audio.features.extraction import extract
 from dietsense.audio.features.features import FeatureSet
@@ -39,11 +39,11 @@ def sweep(
     `design` says what to learn. Features and finished folds are kept in the folder `features`, and are not made again.
     The `runtime` says where the work runs.
     """
-    grid = grid or Sweep()
+    grid, runtime = _by_name(grid or Sweep(), runtime)
     design = design or Design()
     sources = as_paths(paths)
     poolings = grid.poolings(design.pooling)
-    defaults = [default_method(options.is_whisper) for options in grid.settings()]
+    defaults = [default_method(options.follows_position) for options in grid.settings()]
     poolings[0].resolve(defaults)  # refuses sizes that no row would use
     combinations = grid.combinations()
     _check_labels([source.absolute() for source in sources], design, grid.test)
@@ -51,7 +51,9 @@ def sweep(
     if lone_file:
         runtime = replace(runtime, weights=lone_file.parent)
     settings, notes = _available(grid, runtime)
-    if lone_file and lone_file not in {weights_of(options, runtime).path for options in settings}:
+    if lone_file and lone_file not in {
+        weights_of(options, runtime).path for options in settings if not options.changes
+    }:
         raise UsageError(f"--weights {lone_file} can serve only one network. Name it after that one: alexnet.pth, say.")
     extraction = extract(sources, settings, out=features, labels=design.labels, runtime=runtime)
     sets = {feature_set.name: feature_set for feature_set in extraction.sets}
@@ -76,6 +78,15 @@ def sweep(
     confirmations = confirm(rows, runtime, keep) if grid.test else []
     record = {"sweep": asdict(grid), "rows": [row.experiment.describe() | {"fusion": row.fusion} for row in rows]}
     return compare(rows, confirmations, record, notes, extraction)
+
+
+def _by_name(grid: Sweep, runtime: Runtime) -> tuple[Sweep, Runtime]:
+    """The grid with names in place of own encoders, and a runtime that finds those."""
+    names = []
+    for net in grid.nets:
+        settings, runtime = as_settings(net, runtime)
+        names.append(settings.net)
+    return replace(grid, nets=names), runtime
 
 
 def _experiments(members: list[FeatureSet], design: Design, poolings: list[Pooling]) -> list[Experiment]:
