@@ -1,3 +1,3 @@
 """Tell what people eat, from photos and from sound."""
 
-__version__ = "0.7.0"
+__version__ = "0.8.0"

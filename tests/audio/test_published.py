@@ -114,12 +114,14 @@ def test_a_trained_model_has_the_papers_score_only_on_eat_and_with_its_features(
         command = f"audio train features/alexnet-{layer}-viridis --weights weights --out model --force --json"
         return run(command).json["targets"]["food_type"].get("published_on_eat")
 
-    extract = "audio extract EAT --weights weights --net alexnet --layer fc6 --layer fc7"
-    run(extract)
+    make_features = (
+        "audio sweep EAT --weights weights --net alexnet --layer fc6 --layer fc7 --cmap viridis"
+    )
+    run(make_features)
     assert published_beside("fc6") == {"paper": 0.799, "challenge": 0.672}
     assert published_beside("fc7") == {"challenge": 0.672}
     Path("EAT/audio/test_001.wav").unlink()
-    run(extract)
+    run(make_features)
     assert published_beside("fc6") is None
     assert not re.search("on.EAT", Path("model/report.html").read_text())
 

@@ -143,7 +143,9 @@ def test_plot_writes_what_the_network_sees(run, corpus):
 @pytest.mark.weights
 def test_sweep_shares_passes_resumes_and_matches_loso(run, corpus, alexnet_weights, monkeypatch):
     passes, encode = [], deep_spectrum.PaperNetwork.encode
-    monkeypatch.setattr(deep_spectrum.PaperNetwork, "encode", lambda *given: passes.append(1) or encode(*given))
+    monkeypatch.setattr(
+        deep_spectrum.PaperNetwork, "encode", lambda *given, **named: passes.append(1) or encode(*given, **named)
+    )
     command = (
         "audio sweep EAT --net alexnet --layer fc6 --layer fc8 --words 20 --words 30 --target food_type --json",
         TINY, "--fuse alexnet-fc6-magma+whisper-tiny --weights", alexnet_weights.parent,

@@ -1,6 +1,7 @@
 """Foods by name: SigLIP 2 against transformers' own model, menus, unknown food, and teaching."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,8 +9,9 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import save_file
 from torch.nn.functional import normalize
-from transformers import AutoTokenizer, SiglipModel
+from transformers import AutoTokenizer, SiglipConfig, SiglipModel
 
 from dietsense import vision
 from dietsense.errors import InputError
@@ -19,8 +21,12 @@ from dietsense.foods.menus import read_menu
 from dietsense.networks.weights import SOURCES, fetch
 from dietsense.runtime import Runtime
 from dietsense.vision.data.datasets import open_dataset
+from dietsense.vision.encoders.backbones import pinned, token_encoder
 from dietsense.vision.encoders.names import prompts
 from dietsense.vision.encoders.names.prompts import prompt, prompt_vectors
+from dietsense.vision.encoders.names.siglip2_text import Siglip2TextNetwork
+from dietsense.vision.encoders.samples import sample_pictures
+from dietsense.vision.encoders.siglip2 import SHAPES
 from dietsense.vision.encoders.siglip2_pooling import pool_regions
 from dietsense.vision.model import BUNDLED
 from dietsense.vision.targets import Target
@@ -61,6 +67,31 @@ def test_vectors_equal_those_of_transformers(bundled, empty_cache):
     assert whole @ expected.image_embeds[0] > 0.9999
     one_token = expected.vision_model_output.last_hidden_state[:, 90:91]
     assert region @ normalize(reference.vision_model.head(one_token)[0], dim=0) > 0.9999
+
+
+@pytest.mark.parametrize("net", SHAPES)
+@torch.no_grad()
+def test_each_size_of_siglip_equals_transformers_on_seeded_weights(net, monkeypatch, empty_cache):
+    """With one layer in each half, so that the large one needs no download of 3.5 GB."""
+    shape = replace(SHAPES[net], depth=1)
+    monkeypatch.setitem(SHAPES, net, shape)
+    sizes = {"hidden_size": shape.width, "intermediate_size": 4 * shape.width, "num_hidden_layers": 1}
+    sizes["num_attention_heads"] = {"siglip2": 12, "siglip2-large": 16}[net]
+    text = sizes | {"vocab_size": 50, "bos_token_id": 2, "eos_token_id": 1}
+    torch.manual_seed(0)
+    reference = SiglipModel(SiglipConfig(text_config=text, vision_config=sizes | {"image_size": shape.side})).eval()
+    save_file(reference.state_dict(), f"{net}.safetensors")
+    runtime = Runtime("cpu", Path(f"{net}.safetensors").absolute(), precision="fp32")
+    encoder = token_encoder(pinned(net, runtime))
+
+    pixels = sample_pictures(1, shape.side, seed=1)
+    ids = torch.randint(50, (2, 64))
+    expected = reference(input_ids=ids, pixel_values=torch.from_numpy(pixels).permute(0, 3, 1, 2) / 127.5 - 1)
+    encoded = encoder.encode(Image.fromarray(pixels[0]), runtime)
+    _, whole = pool_regions(encoder, encoded, torch.ones(1, shape.grid**2), runtime)
+    assert whole @ expected.image_embeds[0] > 0.9999
+    names = Siglip2TextNetwork(net, encoder.weights(runtime), 50, shape).module()(ids)
+    assert torch.cosine_similarity(names, expected.text_embeds).min() > 0.9999
 
 
 @pytest.mark.weights

@@ -44,8 +44,9 @@ class DefaultLearner:
     def __init__(self, recipe: Recipe, runtime: Runtime) -> None:
         self.epochs = recipe.epochs or 0
         backbone = pinned(str(recipe.backbone), runtime)
-        self.naming = Naming(pinned(str(PRESETS[recipe.preset].names), runtime))
-        self.settings = DefaultSettings(backbone, naming=self.naming)
+        preset = PRESETS[recipe.preset]
+        self.naming = Naming(pinned(preset.names, runtime))
+        self.settings = DefaultSettings(backbone, preset.regions, naming=self.naming)
         self.encoders = self.settings.encoders({})
 
     def start(self, examples: Examples, distributed: DistributedContext) -> DistributedContext:
@@ -90,7 +91,7 @@ class DefaultLearner:
         naming = best.naming if names.any(dim=1).float().mean() > 0.5 else replace(best.naming, least_margin=-200.0)
         arrays = state_arrays(head, "head") | _menu(training_data.classes, names, head.learnt).arrays()
         arrays |= _fixed_arrays(naming, regions.width, runtime)
-        settings = DefaultSettings(self.settings.encoder, naming=naming)
+        settings = DefaultSettings(self.settings.encoder, self.settings.regions, naming=naming)
         surplus = _SURPLUS if training_data.grouping.count == len(training_data.classes) else 1
         threshold = _best_threshold(truth.numpy(), best.probabilities, surplus)
         return FitResult(settings, arrays, threshold, best.probabilities, validation_use="set the threshold")

@@ -14,13 +14,14 @@ class Preset:
     """A method, and for each of its schedules the options that apply to it with their defaults.
 
     With `labels_by_area`, a mask gives labels by the paper's 20,000-pixel rule. Otherwise any amount is positive.
-    `names` is the network that compares regions with the names of foods, if the method has one.
+    The default method divides a photo into so many `regions`, and the network `names` compares those with foods' names.
     """
 
     method: type[MethodSettings]
     labels_by_area: bool
     schedules: Mapping[str, Mapping[str, str | float | None]]
-    names: str | None = None
+    names: str = "siglip2"
+    regions: int = 32
 
 
 _PAPER: Mapping[str, str | float | None] = {
@@ -41,8 +42,10 @@ _SHORT = {**_PAPER, "epochs": 30, "finetune_epochs": 0, "context": True}
 _SHORT_POOL = 256
 _DEFAULT: Mapping[str, str | float | None] = {"backbone": "dinov2", "epochs": 30, "validation": 0.2}
 PRESETS = {
-    "dinov2": Preset(DefaultSettings, labels_by_area=False, schedules={"full": _DEFAULT}, names="siglip2"),
-    "large": Preset(DefaultSettings, labels_by_area=False, schedules={"full": _DEFAULT}, names="siglip2-large"),
+    "dinov2": Preset(DefaultSettings, labels_by_area=False, schedules={"full": _DEFAULT}),
+    "large": Preset(
+        DefaultSettings, labels_by_area=False, schedules={"full": _DEFAULT}, names="siglip2-large", regions=64
+    ),
     "paper": Preset(PaperSettings, labels_by_area=True, schedules={"full": _PAPER, "short": _SHORT}),
 }
 _RANGES = {

@@ -26,7 +26,7 @@ from dietsense.vision.training.rows import Rows, StoredRegions
 _MIN_DRAWS = 640  # a small data set repeats within an epoch, so that it still gets enough steps
 CHUNK = 128
 _OTHER_PHOTOS = 64
-_DRAWN_PER_PHOTO = 14
+_DRAWN_SHARE = 14 / 32  # of a photo's regions, at each step
 _RARE_FIRST = 0.2
 
 
@@ -152,7 +152,7 @@ class HeadTraining:
         nn.init.zeros_(self.head.which_food.get_parameter("2.weight"))  # it starts from the names alone
 
         def loss(module: nn.Module, batch: Tensor, random: torch.Generator) -> Tensor:
-            drawn = torch.multinomial(mass[batch], _DRAWN_PER_PHOTO, generator=random)[..., None]
+            drawn = torch.multinomial(mass[batch], round(_DRAWN_SHARE * self.count), generator=random)[..., None]
             inputs, seeded, by_name, is_food = (
                 rows[batch].take_along_dim(drawn, dim=1)
                 for rows in (self.inputs, seeds, self.name_logs, food[..., None])
