@@ -114,9 +114,7 @@ def test_a_trained_model_has_the_papers_score_only_on_eat_and_with_its_features(
         command = f"audio train features/alexnet-{layer}-viridis --weights weights --out model --force --json"
         return run(command).json["targets"]["food_type"].get("published_on_eat")
 
-    make_features = (
-        "audio sweep EAT --weights weights --net alexnet --layer fc6 --layer fc7 --cmap viridis"
-    )
+    make_features = "audio sweep EAT --weights weights --net alexnet --layer fc6 --layer fc7 --cmap viridis"
     run(make_features)
     assert published_beside("fc6") == {"paper": 0.799, "challenge": 0.672}
     assert published_beside("fc7") == {"challenge": 0.672}
