@@ -38,7 +38,7 @@ PRINTS = {
     "audio timeline": r"file +start +end +label +confidence\n\S+\.flac +\d",
     "audio export": r"file +clips +rows\n\S+ +28 +28\n",
     "vision predict": r"photo +food +probability +share of food area\nlunch.jpg ",
-    "vision inspect": r"target +train positive.*\nmeat( +\d+){6}\n",
+    "vision inspect": r"target +train positive.*\n(meat|steak)( +\d+){6}\n",  # without --target, each class
     "vision train": r"(target +training photos +validation F1 +validation AP|food +class_id +photos)\n\w+ +[1-9]",
     "vision evaluate": r"target +measure +score.*\nall +mIoU +0\.\d{3} ",
     "nutrition predict": r"photo +grams +kcal +80% interval +lacks +source +foods\nlunch.jpg ",
@@ -223,7 +223,7 @@ def test_the_manual_lists_true_columns_and_options():
     true_headers = {header for tables in COLUMNS.values() for header in tables.values()}
     assert [columns for columns in column_lists if " ".join(columns) not in true_headers] == []
     parameters = [parameter for subcommand in commands().values() for parameter in subcommand.params]
-    options = {option for parameter in parameters for option in parameter.opts}
+    options = {option for parameter in parameters for option in (*parameter.opts, *parameter.secondary_opts)}
     of_other_tools = {"--host", "--nworkers", "--nthreads", "--standalone", "--nproc-per-node", "--clear", "--editable"}
     scripts = "".join(path.read_text() for path in ROOT.glob("benchmarks/*.py"))
     options |= set(re.findall(r'add_argument\("(--[a-z-]+)', scripts))

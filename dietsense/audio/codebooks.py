@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dietsense.audio.assignments import usable_assignments
 from dietsense.audio.moments import finite
 
 _BLOCK = 2048
@@ -107,14 +108,6 @@ def frames_at(bags: Sequence[np.ndarray], lengths: np.ndarray, places: np.ndarra
         if len(places_in_bag):
             frames.append(np.asarray(bags[index])[places_in_bag - starts[index]])
     return np.concatenate(frames)
-
-
-def usable_assignments(assignments: int, words: int) -> int:
-    """Return how many of the `assignments` a codebook of so many `words` allows.
-
-    Counting a frame for every word would say nothing, so it then counts for half of them.
-    """
-    return assignments if assignments < words else max(1, words // 2)
 
 
 def smallest(distances: Tensor, count: int) -> np.ndarray:

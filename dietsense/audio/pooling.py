@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dietsense.audio.assignments import usable_assignments
 from dietsense.audio.moments import mean_and_deviation
 from dietsense.errors import UsageError
 
@@ -85,8 +86,6 @@ class Pooling:
 
     def in_use(self, vectors: np.ndarray) -> tuple[int, int]:
         """Return the words and assignments that made the (clips, features) `vectors`: both 0 without a codebook."""
-        from dietsense.audio.codebooks import usable_assignments
-
         if not self.assignments:
             return 0, 0
         words = vectors.shape[1]

@@ -82,7 +82,8 @@ VALUES = {
     "--pool": ("70", "pool=70"),
     "--pooling": ("kmeans", "method='kmeans"),
     "--portions": ("portion-model", "portions='portion-model"),
-    "--precision": ("fp32", r"precision='fp32'(\)|, weights=None)"),  # a model's own precision comes with its weights
+    # A model's own precision comes with its weights, and must not match.
+    "--precision": ("fp32", r"precision='fp32', (encoders=|weights=None|assignments=)"),
     "--preset": ("paper", "preset='paper"),
     "--quiet": (None, "progress=None"),
     "--rate": ("8000", "rate=8000"),

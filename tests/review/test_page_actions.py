@@ -258,8 +258,9 @@ def test_a_long_list_scrolls_marks_do_not_overlap_and_a_new_run_is_shown(tab):
     tab.page.locator(".entries").hover()
     tab.page.mouse.wheel(0, 9000)
     tab.page.locator(".entry", has_text="dish 11 13 5").click()
+    expect(tab.page.locator(".day h3")).to_contain_text(re.compile(r"\b11\b.*:"))
     expect(tab.page.locator(".day")).to_contain_text("8 foods without energy")
-    boxes = [mark.bounding_box() for mark in tab.page.locator(".timeline button").all()]
+    boxes = tab.page.locator(".timeline button").evaluate_all("all => all.map(mark => mark.getBoundingClientRect())")
     assert len(boxes) == 8 and all(one["x"] + one["width"] <= two["x"] for one, two in itertools.pairwise(boxes))
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from dietsense.audio import codebooks
+from dietsense.audio.assignments import usable_assignments
 from dietsense.audio.bags import BagOfFeatures
 from dietsense.audio.codebooks import FrameStatistics
 from dietsense.audio.features.features import Bags
@@ -156,7 +157,7 @@ def _has_enough_words(words: int, poolings: Sequence[Pooling]) -> bool:
 
 
 def _assignments(pooling: Pooling, words: int) -> int:
-    return codebooks.usable_assignments(pooling.assignments or 0, words)
+    return usable_assignments(pooling.assignments or 0, words)
 
 
 def _columns(all_places: np.ndarray, places: np.ndarray) -> Columns:

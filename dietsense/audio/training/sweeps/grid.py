@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from dietsense.audio.assignments import usable_assignments
 from dietsense.audio.encoders.settings import LAYERS, PAPER_CMAPS, PAPER_NETS, FeatureSettings
 from dietsense.audio.pooling import Pooling
 from dietsense.audio.training.validation import check_fusion
@@ -101,8 +102,6 @@ class Sweep:
 
 def _as_it_runs(pooling: Pooling) -> Pooling:
     """A row is labelled with the assignments that its number of words allows."""
-    from dietsense.audio.codebooks import usable_assignments
-
     if not (pooling.words and pooling.assignments):
         return pooling
     return replace(pooling, assignments=usable_assignments(pooling.assignments, pooling.words))
