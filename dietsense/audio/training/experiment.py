@@ -10,18 +10,16 @@ import numpy as np
 from dietsense.audio.corpus import eat
 from dietsense.audio.corpus.labels import CORPUS_TABLES, Labels, read_labels
 from dietsense.audio.corpus.targets import LabelColumn, read_speakers, read_targets, speaker_column
-from dietsense.audio.decoding import AUDIO_SUFFIXES
 from dietsense.audio.design import Design
 from dietsense.audio.features.features import Features, FeatureSet
 from dietsense.audio.features.leaks import without_labels
-from dietsense.audio.features.opening import FeatureSources, open_features
+from dietsense.audio.features.opening import FeatureSources, named_like, open_features
 from dietsense.audio.features.peers import TableFeatures
 from dietsense.audio.pooling import Pooling
 from dietsense.audio.published import Published, published_on_eat
 from dietsense.errors import InputError
 from dietsense.storage.engines import Engines, merge_engines
 from dietsense.storage.files import listing
-from dietsense.tables.matching import FileIndex
 
 MAX_CLIPS = 12_000  # the Gram matrix grows with the square
 
@@ -127,7 +125,7 @@ def _features_and_labels(sources: FeatureSources, design: Design) -> tuple[list[
     """The feature sets, under the first one's clip names and with no label among their columns, and the labels."""
     opened = open_features(sources, design)
     first = opened[0]
-    sets = [first, *(_named_like(features, first) for features in opened[1:])]
+    sets = [first, *(named_like(features, first) for features in opened[1:])]
     tables = [CORPUS_TABLES.read(design.labels, first.clips)] if design.labels else first.label_tables()
     labels = read_labels(tables, [*first.clips, *first.failed])
     sets = [without_labels(features, labels) if isinstance(features, TableFeatures) else features for features in sets]
@@ -147,27 +145,6 @@ def check_size(clips: Sequence[str]) -> None:
     """Raise `InputError` if there are more `clips` than can be fitted."""
     if len(clips) > MAX_CLIPS:
         raise InputError(f"{len(clips):,} labelled clips are more than the limit of {MAX_CLIPS:,}.")
-
-
-def _named_like(features: Features, first: Features) -> Features:
-    """The features under the clip names of the `first` set, which it is fused with."""
-    index = FileIndex(first.clips, AUDIO_SUFFIXES)
-    names = {}
-    for clip in features.clips:
-        matches = index.find(clip)[0]
-        names[clip] = matches[0] if len(matches) == 1 else clip
-    if len(set(names.values())) < len(names):
-        names = {clip: clip for clip in names}
-    if isinstance(features, TableFeatures):
-        return replace(features, by_clip={names[clip]: bag for clip, bag in features.by_clip.items()})
-    assert isinstance(features, FeatureSet)
-    clips = {names[clip]: key for clip, key in features.clips.items()}
-    changed = [clip for clip, key in clips.items() if first.clips.get(clip, key) != key]
-    if changed and isinstance(first, FeatureSet):
-        raise InputError(
-            f"{first.name} and {features.name} come from different audio for {listing(changed, 3)}. Extract both again."
-        )
-    return replace(features, clips=clips)
 
 
 def _twin_notes(features: Features, clips: list[str], speakers: np.ndarray | None) -> list[str]:
