@@ -57,7 +57,7 @@ def train(
     model: Annotated[
         Path | None, Option("--model", metavar="MODEL", help="The one to extend. [default: the bundled one]")
     ] = None,
-    preset: Annotated[str, Option(help="dinov2; large, with a larger and slower network for names; or paper.")] = "dinov2",
+    preset: Annotated[str, Option(help="dinov2; large, which has a slower network for names; or paper.")] = "dinov2",
     backbone: Annotated[
         str | None, Option(metavar="NAME", help="A timm model, such as resnet18.a1_in1k, in place of the preset's.")
     ] = None,
