@@ -240,6 +240,16 @@ def test_arrays_fuse_with_a_feature_set(eat):
         audio.predict(model, sources[::-1])
 
 
+@pytest.mark.parametrize("command", ["train --out model", "loso"])
+def test_tables_of_different_clips_are_not_taken_for_a_fusion(command, run):
+    def table(name):
+        rows = [[f"{name}{clip}.wav", clip * 0.37, f"s{clip % 3}", "AB"[clip % 2]] for clip in range(12)]
+        return save_table(name, [["name", "neuron_0", "speaker", "food"], *rows])
+
+    said = run("audio", command, table("first"), table("second"), "--target food", status=1).err
+    assert "have no clip in common" in said and "`audio predict`" in said
+
+
 def test_models_of_format_4_predict_what_they_did():
     expected = json.loads((FIXTURES / "format-4/answers.json").read_text())
     samples, rate = soundfile.read(FIXTURES / "inputs/usual.flac")

@@ -126,6 +126,11 @@ def _features_and_labels(sources: FeatureSources, design: Design) -> tuple[list[
     opened = open_features(sources, design)
     first = opened[0]
     sets = [first, *(named_like(features, first) for features in opened[1:])]
+    if not set(first.clips).intersection(*(features.clips for features in sets)):
+        raise InputError(
+            f"{listing([features.name for features in sets])} have no clip in common, so they cannot be fused. "
+            "If one holds the test clips, train without it, and give it to `audio predict`."
+        )
     tables = [CORPUS_TABLES.read(design.labels, first.clips)] if design.labels else first.label_tables()
     labels = read_labels(tables, [*first.clips, *first.failed])
     sets = [without_labels(features, labels) if isinstance(features, TableFeatures) else features for features in sets]
