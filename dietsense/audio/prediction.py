@@ -15,7 +15,7 @@ from dietsense.audio.decoding import AUDIO, load_clip, open_clip
 from dietsense.audio.encoders.encoders import LoadedEncoders, encoding_threads, prepare_networks
 from dietsense.audio.encoders.settings import FeatureSettings
 from dietsense.audio.features.features import Features, bag_hash
-from dietsense.audio.features.opening import FeatureSources, as_sources
+from dietsense.audio.features.opening import FeatureSources, as_sources, shared_clips
 from dietsense.audio.model import AudioModel
 from dietsense.audio.published import published_on_eat
 from dietsense.audio.ready import open_for
@@ -105,9 +105,7 @@ def _predict_ready(model: AudioModel, sources: FeatureSources, labels: PathLike 
     sets, clip_labels = open_for(model, sources, labels)
     if labels:
         target_column(clip_labels, model.target)
-    clips = [clip for clip in sets[0].clips if all(clip in features.clips for features in sets)]
-    if not clips:
-        raise InputError(f"No clip is in all of {listing(features.name for features in sets)}.")
+    clips = shared_clips(sets)
     results = report_features(model, sets, clips, clip_labels)
     left_out = dict(clip_labels.left_out) if results.metrics["targets"] else {}
     for features in sets:

@@ -7,7 +7,7 @@ from dietsense.audio.design import Design
 from dietsense.audio.encoders.settings import FeatureSettings
 from dietsense.audio.features.features import Features, FeatureSet
 from dietsense.audio.features.leaks import without_labels
-from dietsense.audio.features.opening import FeatureSources, as_sources, is_features, named_like, open_features
+from dietsense.audio.features.opening import FeatureSources, as_sources, is_features, open_features
 from dietsense.audio.features.peers import TableFeatures
 from dietsense.audio.model import AudioModel, ReadyInput
 from dietsense.errors import InputError, UsageError
@@ -25,10 +25,10 @@ def open_for(model: AudioModel, sources: FeatureSources, labels: PathLike | None
         names = " and then ".join(settings.name.removeprefix("ready-") for settings in model.features)
         raise UsageError(f"The model learnt from ready features, and cannot encode sound. Pass features like {names}.")
     design = Design(labels, model.target, model.training.group)
-    first, *others = open_features(given, design)
+    opened = open_features(given, design)
+    first = opened[0]
     tables = [CORPUS_TABLES.read(labels, first.clips)] if labels else first.label_tables()
     clip_labels = read_labels(tables, first.clips)
-    opened = [first, *(named_like(features, first) for features in others)]
     inputs = zip(opened, model.features, model.ready, strict=True)
     return [_fitted(features, settings, ready, clip_labels) for features, settings, ready in inputs], clip_labels
 

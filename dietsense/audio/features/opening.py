@@ -37,8 +37,8 @@ def is_features(source: FeatureSource) -> bool:
 def open_features(sources: FeatureSources, design: Design) -> list[Features]:
     """Return the features at `sources`: folders of feature sets, feature tables, arrays, or open features.
 
-    In a table, the columns that the `design` names as labels are not read as features. An unfinished or empty set
-    raises `InputError`.
+    Several are to be fused, so all get the first one's clip names. In a table, the columns that the `design` names as
+    labels are not read as features. An unfinished or empty set, or sets without a clip in common, raise `InputError`.
     """
     opened: list[Features] = []
     for source in as_sources(sources):
@@ -56,11 +56,23 @@ def open_features(sources: FeatureSources, design: Design) -> list[Features]:
             raise InputError(f"The extraction into {features.folder} did not finish. Run it again: it goes on.")
         if not features.clips:
             raise InputError(f"{features.name} holds no clips.")
-    return opened
+    first, *others = opened
+    sets = [first, *(_named_like(features, first) for features in others)]
+    if not shared_clips(sets):
+        raise InputError(
+            f"{listing(features.name for features in sets)} have no clip in common, so they cannot be fused. "
+            "A table of test clips goes to `audio predict` without the training table."
+        )
+    return sets
 
 
-def named_like(features: Features, first: Features) -> Features:
-    """Return the `features` under the clip names of the `first` set, which it is fused with."""
+def shared_clips(sets: list[Features]) -> list[str]:
+    """Return the clips that all the `sets` have, in the first one's order."""
+    return [clip for clip in sets[0].clips if all(clip in features.clips for features in sets)]
+
+
+def _named_like(features: Features, first: Features) -> Features:
+    """The `features` under the clip names of the `first` set, which it is fused with."""
     index = FileIndex(first.clips, AUDIO_SUFFIXES)
     names = {}
     for clip in features.clips:

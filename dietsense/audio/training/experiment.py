@@ -13,7 +13,7 @@ from dietsense.audio.corpus.targets import LabelColumn, read_speakers, read_targ
 from dietsense.audio.design import Design
 from dietsense.audio.features.features import Features, FeatureSet
 from dietsense.audio.features.leaks import without_labels
-from dietsense.audio.features.opening import FeatureSources, named_like, open_features
+from dietsense.audio.features.opening import FeatureSources, open_features
 from dietsense.audio.features.peers import TableFeatures
 from dietsense.audio.pooling import Pooling
 from dietsense.audio.published import Published, published_on_eat
@@ -123,14 +123,8 @@ def prepare(sources: FeatureSources, design: Design, *, needs_speakers: bool) ->
 
 def _features_and_labels(sources: FeatureSources, design: Design) -> tuple[list[Features], Labels]:
     """The feature sets, under the first one's clip names and with no label among their columns, and the labels."""
-    opened = open_features(sources, design)
-    first = opened[0]
-    sets = [first, *(named_like(features, first) for features in opened[1:])]
-    if not set(first.clips).intersection(*(features.clips for features in sets)):
-        raise InputError(
-            f"{listing([features.name for features in sets])} have no clip in common, so they cannot be fused. "
-            "If one holds the test clips, train without it, and give it to `audio predict`."
-        )
+    sets = open_features(sources, design)
+    first = sets[0]
     tables = [CORPUS_TABLES.read(design.labels, first.clips)] if design.labels else first.label_tables()
     labels = read_labels(tables, [*first.clips, *first.failed])
     sets = [without_labels(features, labels) if isinstance(features, TableFeatures) else features for features in sets]

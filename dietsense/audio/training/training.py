@@ -10,7 +10,7 @@ from dietsense.audio.design import Design
 from dietsense.audio.encoders.settings import FeatureSettings
 from dietsense.audio.features.arrays import settings_of
 from dietsense.audio.features.features import Features, FeatureSet
-from dietsense.audio.features.opening import FeatureSources
+from dietsense.audio.features.opening import FeatureSources, shared_clips
 from dietsense.audio.features.peers import TableFeatures
 from dietsense.audio.model import AudioModel, AudioTraining, ReadyInput, background_classes, codebook_names
 from dietsense.audio.pooling import reduction_notes
@@ -51,11 +51,7 @@ def train(
     (target,) = experiment.targets
     classes = [] if target.is_quantity else np.unique(target.values[target.known]).tolist()
     model, notes = _fit_model(experiment, background_classes(classes, background), runtime)
-    test = [
-        clip
-        for clip in sorted(experiment.labels.test)
-        if all(clip in feature_set.clips for feature_set in experiment.features)
-    ]
+    test = sorted(clip for clip in shared_clips(experiment.features) if clip in experiment.labels.test)
     if test:
         results = report_features(model, experiment.features, test, experiment.labels)
         notes += _length_notes(model, experiment.features[0], test)
