@@ -288,6 +288,26 @@ def test_a_hidden_photo_is_not_said_to_be_gone_while_the_report_cannot_be_writte
         tab.page.close()
 
 
+@pytest.mark.parametrize(
+    ("keys", "waiting", "key", "result"),
+    [
+        (["h"], "leaves the report and the export in a moment", "ArrowRight", "main h2:has-text('12:00')"),
+        (["Enter"] * 4, "still being written", "b", "dialog[open] h2:has-text('Browse')"),
+    ],
+)
+def test_a_click_outlives_the_news_that_the_tables_are_written(tab, monkeypatch, keys, waiting, key, result):
+    monkeypatch.setattr(TableWriter, "is_current", False)
+    for name in ("b", "'p01'", "Enter", *keys):
+        tab.keys(name)
+    expect(tab.page.locator("main")).to_contain_text(waiting)
+    tab.page.locator(f'main button[data-focus="{key}"]').hover()
+    tab.page.mouse.down()
+    monkeypatch.setattr(TableWriter, "is_current", True)
+    expect(tab.page.locator("main")).not_to_contain_text(waiting)
+    tab.page.mouse.up()
+    expect(tab.page.locator(result)).to_be_visible()
+
+
 @pytest.mark.skipif(not AXE.exists(), reason="needs `npm ci`")
 @pytest.mark.parametrize("width", [1280, 768])
 def test_axe_finds_no_serious_fault(tab, width):

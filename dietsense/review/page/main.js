@@ -8,6 +8,7 @@ import { progressBar, drawList } from "./list.js";
 import { drawMeal } from "./meal_view.js";
 import { preload } from "./media_view.js";
 import { picking } from "./picker.js";
+import { updateTablesNotes } from "./results.js";
 import { goBackTo, hooks, isBusy, open, reload, run } from "./session.js";
 import { countDone, state } from "./state.js";
 
@@ -167,13 +168,11 @@ function showStatus(status) {
   }
   if (fault !== trouble) hooks.trouble(fault);
 
-  const before = state.tables;
   if (fault) state.tables = "failed";
   else if (status.current && status.version === state.version && !isBusy()) state.tables = "current";
   else if (!status.current || state.tables === "failed") state.tables = "writing";
   showTablesStatus({ failed: "", current: "Tables are up to date", writing: WRITING }[state.tables]);
-  const tellsOfTables = !state.meal || state.meal.photos.some((photo) => photo.hidden);
-  if (state.tables !== before && tellsOfTables && state.study) drawMeal();
+  updateTablesNotes();
 }
 
 /** @type {number | null} The run of `dietsense diary` that the page shows. */

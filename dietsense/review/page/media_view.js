@@ -4,6 +4,7 @@ import { whyNot } from "./api.js";
 import { ALIKE_KEYS, act, button, zoom } from "./commands.js";
 import { el, momentName, refuseFocus, toast, whole } from "./dom.js";
 import { ROLES } from "./meal_actions.js";
+import { tablesNote } from "./results.js";
 import { chosenFood, chosenPhoto, state } from "./state.js";
 
 /** @import { FoodView, MealView, PhotoView, SoundView, WordsView } from "./types.js" */
@@ -11,9 +12,10 @@ import { chosenFood, chosenPhoto, state } from "./state.js";
 const MOST_PRELOADED = 4;
 /** What is true of a hidden photo depends on whether the diary's files have followed. */
 const HIDDEN = {
-  current: "It is in no report or export",
-  writing: "It leaves the report and the export in a moment",
-  failed: "It may still be in the report and the export, which could not be written",
+  current: "This photo is hidden. It is in no report or export. Its foods still count.",
+  writing: "This photo is hidden. It leaves the report and the export in a moment. Its foods still count.",
+  failed:
+    "This photo is hidden. It may still be in the report and the export, which could not be written. Its foods still count.",
 };
 
 // Pictures and players outlive a redraw, so that nothing flickers or stops.
@@ -65,8 +67,7 @@ function stage(meal, photo) {
         meal.sounds.length ? "No photo. Play the sound, and add what was eaten." : "No photo. Add what was eaten.",
       ),
     );
-  if (photo.hidden)
-    return el(".stage", el("p.missing", `This photo is hidden. ${HIDDEN[state.tables]}. Its foods still count.`));
+  if (photo.hidden) return el(".stage", tablesNote("p.missing", HIDDEN));
   const outlines = layers(meal, photo).map(({ food, image }) => {
     image.className = `outline ${food && food === chosenFood() ? "chosen" : ""}`;
     return state.outlines && (food || photo.role !== "before") && image;

@@ -6,11 +6,30 @@ import { ask } from "./session.js";
 import { state } from "./state.js";
 
 const MAIN_TABLES = ["days.csv", "meals.csv", "foods.csv", "participants.csv"];
+/** Each fits on one line, so that the buttons below stay in place. */
 const DELAYS = {
-  current: "",
-  writing: "Your latest corrections are still being written. They are there once the foot of the page says so.",
-  failed: "These lack some of your corrections. The message at the foot of the page says why.",
+  current: "These have all your corrections.",
+  writing: "Your latest corrections are still being written.",
+  failed: "These lack some corrections. The foot of the page says why.",
 };
+
+/**
+ * A paragraph with the one of the `sentences` that is true of the tables.
+ * @param {string} selector
+ * @param {Record<typeof state.tables, string>} sentences
+ */
+export const tablesNote = (selector, sentences) =>
+  el(selector, { "data-tables": state.tables, "data-sentences": JSON.stringify(sentences) }, sentences[state.tables]);
+
+/** The notes change in place, because a redraw would lose a click that is under way. */
+export function updateTablesNotes() {
+  /** @type {NodeListOf<HTMLElement>} */
+  const outdated = document.querySelectorAll(`[data-tables]:not([data-tables=${state.tables}])`);
+  for (const note of outdated) {
+    note.dataset.tables = state.tables;
+    note.textContent = JSON.parse(note.dataset.sentences)[state.tables];
+  }
+}
 
 /** @param {string} name */
 const tableLink = (name) => el("a", { href: `results/${name}`, download: name, "data-focus": name }, name);
@@ -22,7 +41,7 @@ const pageLink = (name, label) => el("a", { href: `results/${name}`, target: "_b
 export const resultLinks = (tables = MAIN_TABLES) => [
   el(".row.pages", pageLink("report.html", "Open the report"), pageLink("methods.md", "Methods, for a paper")),
   el(".row", tables.map(tableLink)),
-  DELAYS[state.tables] && el("p.warning", DELAYS[state.tables]),
+  tablesNote("p.warning", DELAYS),
 ];
 
 export async function showResults() {
