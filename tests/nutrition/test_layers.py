@@ -139,3 +139,9 @@ def test_meanings_are_those_of_the_published_network():
     for name, vector in zip(names, meanings(names, Runtime(precision="fp32")), strict=True):
         expected = network(**tokenizer(name, return_tensors="pt")).last_hidden_state[0].mean(0).detach().numpy()
         assert vector @ expected / np.linalg.norm(expected) > 0.999
+
+
+def test_a_note_quotes_a_food_once_whatever_its_commas():
+    notes = " ".join(FoodDatabase.open().notes([("herbs", None), ("xyzzy, fried", None)]))
+    assert "(1): 'herbs' (Cilantro, raw)." in notes
+    assert "(1): 'xyzzy, fried'." in notes

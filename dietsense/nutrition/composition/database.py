@@ -150,5 +150,4 @@ class FoodDatabase:
 
 
 def _counted(names: list[str]) -> str:
-    quoted = [f"'{name}'" if "," in name else name for name in names]
-    return f"({len(names)}): {listing(quoted, 20)}"
+    return f"({len(names)}): {listing(names, 20)}"
